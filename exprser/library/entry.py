@@ -1,0 +1,141 @@
+"""The record that describes one library function or method.
+
+Validation, analysis, the compiler, review and the reference page all derive from it.
+
+Costs are counted in *elements* (a character, a byte, an item of a container at any depth) and
+*steps* (about 50 ns of work).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
+from typing import Any, NamedTuple
+
+from ..shapes import ANY, Shape
+
+BULK = 1 / 16
+"""Steps per element for work at the speed of copying or scanning text."""
+
+
+class Reads(Enum):
+    """How much of an argument a call may look at."""
+
+    PEEK = "peek"
+    """A fixed amount. The result may be, or hold, any part of it (`len`, `dict.get`, `next`)."""
+    SPINE = "spine"
+    """Its top level; the items pass through unread (`list`, `zip`, `any`)."""
+    DEEP = "deep"
+    """All of it, by comparing, hashing, printing or flattening."""
+
+
+class Feed(Enum):
+    """What a callback is called with."""
+
+    ITEMS = "items"
+    """One item of each argument named in `over` (`map`, `filter`, `key=`)."""
+    FOLD = "fold"
+    """Its own last result, and one item (`reduce`, `accumulate`)."""
+    PARTS = "parts"
+    """Values of unknown shape, made of those in `over` (`starmap`, `sub`, `max(a, b, key=)`)."""
+
+
+class Use(Enum):
+    """What becomes of a callback's result."""
+
+    TEST = "test"
+    """Only its truth is used."""
+    READ = "read"
+    """It is read deeply: compared, hashed or joined."""
+    EMIT = "emit"
+    """It passes unread into the result: as its items, or, for `reduce`, as the result itself."""
+
+
+class Callback(NamedTuple):
+    over: tuple[str, ...]
+    feed: Feed
+    use: Use
+    arity: int | None = 1
+    """How many arguments it gets; None when the call decides (`map`, `starmap`)."""
+
+
+class Param(NamedTuple):
+    name: str
+    reads: Reads = Reads.DEEP
+    callback: Callback | None = None
+    """Set when the argument may be a `Lambda`. Any other argument here is never called."""
+    positional: bool = True
+    keyword: bool = True
+    variadic: bool = False
+    """Takes all remaining positional arguments or, if not `positional`, all other keywords."""
+    required: bool = True
+
+
+class Known(NamedTuple):
+    """What is known of an argument when a call is compiled."""
+
+    shape: Shape = ANY
+    constant: bool = False
+    value: Any = None
+
+
+class Demand(NamedTuple):
+    """What a call is about to take, beyond reading its arguments."""
+
+    elements: float
+    """An upper bound on the elements in its result."""
+    width: int = 1
+    """Bytes per element: 1 for text, 8 for containers."""
+    steps: float = 0
+    """Work on top of writing those elements."""
+
+
+NOTHING = Demand(0)
+
+
+class Cost(NamedTuple):
+    """A call's cost rule. Without `predict` or `endless`, it is linear in what it reads."""
+
+    steps: float = 1
+    """The fixed work of one call."""
+    rate: float = 1
+    """Steps per element read."""
+    growth: float = 1
+    """The result has at most this many elements per element of the arguments; 0 if it is small."""
+    predict: Callable[..., Demand] | None = None
+    """Takes the call's arguments and runs before it. It must be cheap, must not consume
+    iterators, and gives `NOTHING` for arguments that the call will reject."""
+    settle: Callable[[Mapping[str, Known]], float | None] | None = None
+    """Given the arguments by parameter name, a `growth` that makes `predict` needless, or None."""
+    safe: tuple[type, ...] = ()
+    """`predict` is needless for a call with one argument, of exactly one of these types."""
+    gather: tuple[str, ...] = ()
+    """Parameters whose iterators are made into lists first, so that `predict` can see them."""
+    endless: bool = False
+    """The result is an iterator that can outgrow the arguments; each item is charged."""
+    polynomial: bool = False
+    """Time can grow faster than the input, and only a deadline bounds it."""
+
+
+class Entry(NamedTuple):
+    name: str
+    """As on the wire: `len`, `math.sqrt`, `str.zfill`, `datetime.datetime.strptime`."""
+    group: str
+    original: Any
+    """The object in Python's own library; capture and method guards match it by identity."""
+    run: Callable[..., Any]
+    """What is called: `original`, or a wrapper that keeps ambient state out."""
+    owner: type | None
+    """The receiver's type if this is a method; the receiver is then the first parameter."""
+    params: tuple[Param, ...]
+    returns: Callable[[Sequence[Shape]], Shape]
+    """The result's shape, from those of the positional arguments. A `Lambda`'s is its result's.
+    It gets an empty sequence when `*` hides the positions."""
+    cost: Cost
+    examples: tuple[tuple[str, Any], ...]
+    lazy: bool = False
+    """The result is an iterator."""
+    mutates: bool = False
+    """Changes its receiver, so it is allowed only on a container that a helper made."""
+    fresh: bool = False
+    """The result is a new list, set or dict that nothing else holds."""
