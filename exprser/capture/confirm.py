@@ -1,0 +1,128 @@
+"""The check that stands between a proposed function and the live one.
+
+Source can be stale and a rebuilt expression can be wrong, so neither is believed until the
+compiler turns it into the code that is really there. Only what decides behaviour is compared:
+never files, positions, specialized instructions or a monitor's instrumentation.
+"""
+
+from __future__ import annotations
+
+import __future__
+
+import ast
+import copy
+import struct
+import warnings
+from collections.abc import Hashable, Iterator
+from types import CodeType
+
+# *args, **kwargs, generator, coroutine, iterable coroutine, asynchronous generator.
+_MEANINGFUL_FLAGS = 0x04 | 0x08 | 0x20 | 0x80 | 0x100 | 0x200
+
+
+def same_code(a: CodeType, b: CodeType) -> bool:
+    """Whether two code objects, and all those inside them, do the same thing."""
+    return _identity(a) == _identity(b)
+
+
+def confirms(node: ast.Lambda | ast.FunctionDef, code: CodeType) -> bool:
+    """Whether `node`, compiled in surroundings like those of `code`, gives `code`."""
+    for imported in _possible_imports(node, code):
+        compiled = _compile(node, code, imported)
+        if compiled is None:
+            return False
+        if same_code(compiled, code):
+            return True
+    return False
+
+
+def _identity(value: object) -> Hashable:
+    """A key that tells apart what `==` does not: 1, 1.0 and True, the two zeros, and NaNs."""
+    if isinstance(value, CodeType):
+        return (
+            value.co_code,
+            value.co_exceptiontable,
+            (value.co_argcount, value.co_posonlyargcount, value.co_kwonlyargcount),
+            value.co_flags & _MEANINGFUL_FLAGS,
+            (value.co_names, value.co_varnames, value.co_cellvars, value.co_freevars),
+            _identity(value.co_consts),
+        )
+    if isinstance(value, float | complex):
+        return type(value), struct.pack("dd", value.real, value.imag)
+    if isinstance(value, tuple):
+        return tuple, *map(_identity, value)
+    if isinstance(value, frozenset):
+        return frozenset, len(value), frozenset(map(_identity, value))
+    if isinstance(value, slice):
+        return slice, _identity((value.start, value.stop, value.step))
+    return type(value), value
+
+
+def _possible_imports(node: ast.AST, code: CodeType) -> Iterator[set[str]]:
+    """Guesses at which names the module imported: `math.sqrt(x)` compiles differently if so."""
+    receivers = {
+        call.func.value.id
+        for call in ast.walk(node)
+        if isinstance(call, ast.Call)
+        and isinstance(call.func, ast.Attribute)
+        and isinstance(call.func.value, ast.Name)
+    }
+    yield set()
+    if receivers:
+        yield receivers - set(_method_receivers(code))
+
+
+def _method_receivers(code: CodeType) -> Iterator[str]:
+    import dis
+    import itertools
+
+    steps = (step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG")
+    for load, step in itertools.pairwise(steps):
+        if step.opname == "LOAD_METHOD" or (step.opname == "LOAD_ATTR" and "NULL" in step.argrepr):
+            yield load.argval[-1] if isinstance(load.argval, tuple) and load.argval else load.argval
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _method_receivers(constant)
+
+
+def _compile(
+    node: ast.Lambda | ast.FunctionDef, like: CodeType, imported: set[str]
+) -> CodeType | None:
+    """`node`'s code, with the free variables of `like` and in its class, which mangles names."""
+    module = ast.parse("class _:\n def _(): pass")
+    owner = module.body[0]
+    assert isinstance(owner, ast.ClassDef)
+    scope = owner.body[0]
+    assert isinstance(scope, ast.FunctionDef)
+    owner.name = _class_name(like)
+    scope.args.args = [ast.arg(name) for name in like.co_freevars]
+    scope.body = [ast.Expr(node)] if isinstance(node, ast.Lambda) else [_undecorated(node)]
+    if isinstance(node, ast.FunctionDef) and node.name not in like.co_freevars:
+        scope.body.insert(0, ast.Global([node.name]))
+    module.body += [ast.Import([ast.alias(name)]) for name in imported]
+    flags = like.co_flags & __future__.annotations.compiler_flag
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            code = compile(ast.fix_missing_locations(module), "", "exec", flags, dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+    for _ in ("class", "scope", "function"):
+        # Defaults and annotations are compiled first, and may hold code of their own.
+        code = [constant for constant in code.co_consts if isinstance(constant, CodeType)][-1]
+    return code
+
+
+def _undecorated(node: ast.FunctionDef) -> ast.FunctionDef:
+    bare = copy.copy(node)
+    bare.decorator_list = []
+    vars(bare)["type_params"] = []
+    return bare
+
+
+def _class_name(code: CodeType) -> str:
+    """The innermost class around `code`, or `_`, which mangles nothing."""
+    parts = code.co_qualname.split(".")
+    for part, inner in zip(parts[-2::-1], parts[::-1], strict=False):
+        if part.isidentifier() and inner != "<locals>":
+            return part
+    return "_"
