@@ -1,0 +1,37 @@
+"""Map/reduce jobs made of shipped lambdas.
+
+Names load on first use, so a command pays only for the engine that it runs.
+"""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .failures import RecordError
+    from .formats import Files
+    from .job import Job, map_reduce
+    from .sandbox import Sandbox
+    from .summary import Summary
+
+__all__ = ["Files", "Job", "RecordError", "Sandbox", "Summary", "map_reduce"]
+
+_HOMES = {
+    "Files": "formats",
+    "Job": "job",
+    "RecordError": "failures",
+    "Sandbox": "sandbox",
+    "Summary": "summary",
+    "map_reduce": "job",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from importlib import import_module
+
+        value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
