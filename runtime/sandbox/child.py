@@ -1,0 +1,255 @@
+"""The parent's hold on one child process.
+
+A child is a fresh interpreter that never runs the parent's main script, and inherits neither its
+environment nor its descriptors. It holds the reading end of a *lifeline*, a pipe that nothing is
+written to, and dies when the parent's end closes, however the parent itself ended.
+"""
+
+from __future__ import annotations
+
+import _socket
+import os
+import select
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, Self
+
+import exprser
+from exprser.errors import ExprserError
+from exprser.policy import Policy
+
+from . import carry, frames
+from .frames import CHANNEL, LIFELINE
+from .limits import Limits
+
+SUPPORTED = hasattr(os, "posix_spawn") and bool(sys.executable)
+"""False on Windows, which cannot pass descriptors over a socket or set resource limits."""
+
+# Without `site` an editable install is invisible, so both packages are loaded by their place.
+_BOOT = """\
+import sys, _frozen_importlib as bootstrap, _frozen_importlib_external as files
+sys.path[:] = sys.argv[3:]
+for name, file in zip(("exprser", "exprser_runtime"), sys.argv[1:]):
+    spec = files.spec_from_file_location(name, file)
+    sys.modules[name] = bootstrap.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+from exprser_runtime.sandbox.boot import main
+main()
+"""
+_NEEDED_TO_START = ("PYTHONHOME", "LD_LIBRARY_PATH")
+
+
+class ChildDied(ExprserError):
+    """A child was killed from outside, or crashed. Its work may be tried again."""
+
+
+class Child:
+    """A running child. Not thread-safe. Whatever it replies is untrusted: check its form."""
+
+    max_reply = 256 << 20
+    """Bytes in one frame from the child."""
+
+    def __init__(
+        self,
+        pid: int,
+        channel: frames.Socket,
+        lifeline: int,
+        limits: Limits,
+        reap: Callable[[int], int | None],
+    ) -> None:
+        self.pid = pid
+        self.channel = channel
+        self.limits = limits
+        self.closed = False
+        self._lifeline = lifeline
+        self._reap = reap
+        self._exit_code: int | None = None
+
+    def fileno(self) -> int:
+        return self.channel.fileno()
+
+    def send(self, message: Any, descriptors: Sequence[int] = ()) -> None:
+        """Sends plain msgpack data, and copies of `descriptors`.
+
+        If the child has died this does nothing, and the next `receive` says why.
+        """
+        self._send(frames.MESSAGE, message, descriptors)
+
+    def receive(self, timeout: float | None = None) -> Any:
+        """The next message. Raises what the child gave to `Link.fail`, or why it has died.
+
+        After a death, or `timeout` seconds of silence, `closed` is true.
+        """
+        return self._receive(frames.MESSAGE, timeout)
+
+    def layers(self) -> list[str]:
+        """Waits until the child has started, and names the protections in force. Ask it first."""
+        self._send(frames.LAYERS, None)
+        return [str(layer) for layer in self._receive(frames.LAYERS, None)]
+
+    def close(self) -> None:
+        """Kills the child and collects it."""
+        if not self.closed:
+            self.closed = True
+            self._exit_code = self._reap(self.pid)
+            os.close(self._lifeline)
+            self.channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def reply_size(self, header: bytes) -> int:
+        """The length of the body that follows a frame's header."""
+        size: int = frames.HEADER.unpack(header)[1]
+        if size > self.max_reply:
+            self.reject(f"it has {size:,} bytes, and the limit is {self.max_reply:,}")
+        return size
+
+    def open_reply(self, kind: int, body: bytes | bytearray, expected: int = frames.MESSAGE) -> Any:
+        try:
+            message = frames.unpack_reply(body)
+            if kind == frames.ERROR:
+                raise carry.error_from(message)
+        except ValueError:
+            self.reject("it is malformed")
+        if kind != expected:
+            self.reject("it is out of turn")
+        return message
+
+    def reject(self, reason: str) -> NoReturn:
+        """Ends a child whose reply makes no sense."""
+        self.close()
+        raise ExprserError("bad-reply", f"a child process's reply was refused: {reason}") from None
+
+    def cause_of_death(self) -> ExprserError:
+        """Collects a child that has closed its channel."""
+        self.close()
+        code = self._exit_code
+        if code == -signal.SIGALRM:
+            return self.limits.past_deadline()
+        if code == -signal.SIGXCPU:
+            return self.limits.out_of_cpu()
+        if code is None:
+            how = "ended"
+        else:
+            how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
+        return ChildDied(
+            "child-died",
+            f"the child process running the job {how}",
+            "try again; if the machine is short of memory, lower the memory limit",
+        )
+
+    def _send(self, kind: int, message: Any, descriptors: Sequence[int] = ()) -> None:
+        try:
+            frames.send(self.channel, frames.pack(kind, message), descriptors)
+        except ConnectionError:
+            return
+
+    def _receive(self, expected: int, timeout: float | None) -> Any:
+        self.channel.settimeout(timeout)
+        try:
+            header = frames.read_exactly(self.channel, frames.HEADER.size)
+            body = frames.read_exactly(self.channel, self.reply_size(header))
+        except EOFError:
+            raise self.cause_of_death() from None
+        except TimeoutError:
+            self.close()
+            raise self.limits.past_deadline() from None
+        self.channel.settimeout(None)
+        return self.open_reply(header[0], body, expected)
+
+
+def ready(children: Sequence[Child], timeout: float | None = None) -> list[Child]:
+    """Those of `children` that have replied or died. Waits for one, up to `timeout` seconds."""
+    poller = select.poll()
+    for child in children:
+        poller.register(child, select.POLLIN)
+    found = dict(poller.poll(None if timeout is None else timeout * 1000))
+    return [child for child in children if child.fileno() in found]
+
+
+def kill_and_collect(pid: int) -> int | None:
+    """The exit code of this process's child: minus the signal, if one ended it."""
+    try:
+        os.kill(pid, signal.SIGKILL)
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    except (ProcessLookupError, ChildProcessError):
+        return None  # The program ignores SIGCHLD, or has collected it.
+
+
+def connect(
+    start: Callable[[int, int], int], limits: Limits, reap: Callable[[int], int | None]
+) -> Child:
+    """Makes a channel and a lifeline, and has `start` make a process that holds their far ends."""
+    channel, far_channel = _socket.socketpair()
+    far_lifeline, lifeline = os.pipe()
+    try:
+        for end in channel, far_channel:
+            end.settimeout(None)  # Whatever `socket.setdefaulttimeout` says.
+        return Child(start(far_channel.fileno(), far_lifeline), channel, lifeline, limits, reap)
+    except BaseException:
+        channel.close()
+        os.close(lifeline)
+        raise
+    finally:
+        far_channel.close()
+        os.close(far_lifeline)
+
+
+def spawn(
+    entry: str,
+    policy: Policy | None = None,
+    limits: Limits = Limits(),  # noqa: B008
+    *,
+    confine: bool = False,
+    template: bool = False,
+) -> Child:
+    """Starts a child that calls `entry` ("module:function") with a `Link`. Does not wait for it.
+
+    With `confine`, the child can use only the descriptors that it is sent, where the platform
+    can enforce that (see `Child.layers`), and what it prints is discarded. Otherwise it prints to
+    the parent's standard error. `template` is for `Template`.
+    """
+    if not SUPPORTED:
+        raise ExprserError(
+            "no-child-processes",
+            "this platform cannot run jobs in child processes",
+            "use Linux or macOS; on Windows, use WSL",
+        )
+    setup = {
+        "entry": entry,
+        "policy": carry.policy_data(policy or Policy()),
+        "limits": limits,
+        "confine": confine,
+        "template": template,
+    }
+    # Host functions may come from anything that `site` makes importable.
+    flags = ["-P", "-X", "utf8", *([] if setup["policy"]["host_functions"] else ["-S"])]
+    runtime = os.path.join(os.path.dirname(os.path.dirname(__file__)), "__init__.py")
+    path = [os.path.abspath(folder) for folder in sys.path]
+    command = [sys.executable, *flags, "-c", _BOOT, exprser.__file__, runtime, *path]
+    environment = {name: os.environ[name] for name in _NEEDED_TO_START if name in os.environ}
+
+    def start(channel: int, lifeline: int) -> int:
+        spare = max(channel, lifeline, LIFELINE) + 1  # Either may sit where the other must go.
+        moves = [(lifeline, spare), (channel, CHANNEL), (spare, LIFELINE)]
+        actions: list[tuple[Any, ...]] = [(os.POSIX_SPAWN_DUP2, *move) for move in moves]
+        actions.append((os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDWR, 0))
+        silent = confine or sys.__stderr__ is None
+        actions += [(os.POSIX_SPAWN_DUP2, 0 if silent else 2, fd) for fd in (1, 2)]
+        return os.posix_spawn(
+            sys.executable,
+            command,
+            {**environment, "PYTHONHASHSEED": "0"},
+            file_actions=actions,
+            setsigmask=[signal.SIGINT],  # Ctrl-C is the parent's to handle.
+            setsigdef=[signal.SIGALRM, signal.SIGXCPU, signal.SIGCHLD],
+        )
+
+    child = connect(start, limits, kill_and_collect)
+    child.send(setup)
+    return child

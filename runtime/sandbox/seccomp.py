@@ -1,0 +1,70 @@
+"""The system calls left to a confined child on Linux.
+
+It can compute, and use the descriptors that it holds. Any other call fails with EPERM: it cannot
+open or name a file, make a socket, a process or a thread, signal or trace anything, change how
+signals reach it, or change its limits.
+"""
+
+from __future__ import annotations
+
+import errno
+import fcntl
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from .frames import LIFELINE
+
+_FREE = """
+    read readv pread64 write writev pwrite64 lseek _llseek ftruncate ftruncate64 fsync fdatasync
+    fstat fstat64 dup recvmsg recvfrom recv send poll ppoll
+    brk mmap mmap2 munmap mremap mprotect madvise
+    futex futex_time64 sched_yield sched_getaffinity getrandom getpid gettid getrusage
+    clock_gettime clock_gettime64 clock_getres gettimeofday nanosleep clock_nanosleep setitimer
+    rt_sigreturn restart_syscall exit exit_group
+"""
+_AT_EMPTY_PATH = 0x1000
+
+
+def _library() -> Any:
+    """pyseccomp, without its search for libraries, which runs `ldconfig` twice."""
+    import ctypes
+
+    search = ModuleType("ctypes.util")
+    vars(search)["find_library"] = {"seccomp": "libseccomp.so.2"}.get
+    if sys.modules.setdefault(search.__name__, search) is search:
+        vars(ctypes)["util"] = search
+    try:
+        import pyseccomp
+    finally:
+        if sys.modules[search.__name__] is search:
+            del sys.modules[search.__name__], vars(ctypes)["util"]
+    return pyseccomp
+
+
+def allow_list() -> Callable[[], None] | None:
+    """A function that confines the process for good, or None if the platform has no seccomp."""
+    if sys.platform != "linux":
+        return None
+    try:
+        seccomp = _library()
+    except (ImportError, OSError, RuntimeError):
+        return None
+    rules = seccomp.SyscallFilter(seccomp.ERRNO(errno.EPERM))
+    rules.set_attr(seccomp.Attr.CTL_TSYNC, 1)  # A host function's module may have made threads.
+    for name in _FREE.split():
+        rules.add_rule(seccomp.ALLOW, name)
+    rules.add_rule(seccomp.ALLOW, "close", seccomp.Arg(0, seccomp.LT, LIFELINE))
+    rules.add_rule(seccomp.ALLOW, "close", seccomp.Arg(0, seccomp.GT, LIFELINE))
+    rules.add_rule(seccomp.ALLOW, "sendto", seccomp.Arg(4, seccomp.EQ, 0))  # With no address.
+    for command in fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_DUPFD_CLOEXEC:
+        for name in "fcntl", "fcntl64":
+            rules.add_rule(seccomp.ALLOW, name, seccomp.Arg(1, seccomp.EQ, command))
+    # Some versions of glibc spell fstat this way.
+    of_descriptor = seccomp.Arg(3, seccomp.MASKED_EQ, _AT_EMPTY_PATH, _AT_EMPTY_PATH)
+    rules.add_rule(seccomp.ALLOW, "newfstatat", of_descriptor)
+    # Python then falls back to fcntl, and takes nothing for a terminal.
+    rules.add_rule(seccomp.ERRNO(errno.ENOTTY), "ioctl")
+    load: Callable[[], None] = rules.load
+    return load
