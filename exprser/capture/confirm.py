@@ -13,48 +13,77 @@ import ast
 import copy
 import struct
 import warnings
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from types import CodeType
+from typing import NamedTuple
 
-# *args, **kwargs, generator, coroutine, iterable coroutine, asynchronous generator.
-_MEANINGFUL_FLAGS = 0x04 | 0x08 | 0x20 | 0x80 | 0x100 | 0x200
+_VARARGS, _VARKEYWORDS = 0x04, 0x08
+_SUSPENDS = 0x20 | 0x80 | 0x100 | 0x200
+"""The flags of generators and of the three kinds of coroutine."""
+
+
+class Signature(NamedTuple):
+    """How a code object is called. Defaults belong to its function, and are not here."""
+
+    positional_only: tuple[str, ...]
+    positional: tuple[str, ...]
+    keyword_only: tuple[str, ...]
+    rest: str | None
+    keywords: str | None
+    suspends: int
+
+
+def signature(code: CodeType) -> Signature:
+    names, count = code.co_varnames, code.co_argcount
+    starred = iter(names[count + code.co_kwonlyargcount :])
+    return Signature(
+        names[: code.co_posonlyargcount],
+        names[code.co_posonlyargcount : count],
+        names[count : count + code.co_kwonlyargcount],
+        next(starred) if code.co_flags & _VARARGS else None,
+        next(starred) if code.co_flags & _VARKEYWORDS else None,
+        code.co_flags & _SUSPENDS,
+    )
 
 
 def same_code(a: CodeType, b: CodeType) -> bool:
     """Whether two code objects, and all those inside them, do the same thing."""
-    return _identity(a) == _identity(b)
+    return identity(a) == identity(b)
 
 
-def confirms(node: ast.Lambda | ast.FunctionDef, code: CodeType) -> bool:
+def confirms(
+    node: ast.Lambda | ast.FunctionDef,
+    code: CodeType,
+    same: Callable[[CodeType, CodeType], bool] = same_code,
+) -> bool:
     """Whether `node`, compiled in surroundings like those of `code`, gives `code`."""
     for imported in _possible_imports(node, code):
         compiled = _compile(node, code, imported)
         if compiled is None:
             return False
-        if same_code(compiled, code):
+        if same(compiled, code):
             return True
     return False
 
 
-def _identity(value: object) -> Hashable:
+def identity(value: object) -> Hashable:
     """A key that tells apart what `==` does not: 1, 1.0 and True, the two zeros, and NaNs."""
     if isinstance(value, CodeType):
         return (
             value.co_code,
             value.co_exceptiontable,
-            (value.co_argcount, value.co_posonlyargcount, value.co_kwonlyargcount),
-            value.co_flags & _MEANINGFUL_FLAGS,
+            signature(value),
             (value.co_names, value.co_varnames, value.co_cellvars, value.co_freevars),
-            _identity(value.co_consts),
+            identity(value.co_consts),
         )
     if isinstance(value, float | complex):
         return type(value), struct.pack("dd", value.real, value.imag)
     if isinstance(value, tuple):
-        return tuple, *map(_identity, value)
+        return tuple, *map(identity, value)
     if isinstance(value, frozenset):
-        return frozenset, len(value), frozenset(map(_identity, value))
+        return frozenset, len(value), frozenset(map(identity, value))
     if isinstance(value, slice):
-        return slice, _identity((value.start, value.stop, value.step))
+        return slice, identity((value.start, value.stop, value.step))
     return type(value), value
 
 

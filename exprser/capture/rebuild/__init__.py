@@ -1,0 +1,67 @@
+"""A function's syntax from its bytecode, for when there is no source.
+
+    bytecode -> instructions -> flow -> reader -> proposal -> compile -> the same flow?
+
+What the reader gives is only a proposal. It is compiled by `confirm`, as source is, and has to run
+the instructions that the live code runs. So this folder can refuse, but cannot ship other code.
+"""
+
+from __future__ import annotations
+
+import ast
+import dis
+import sys
+from types import CodeType
+
+from ...errors import CaptureError, Span
+from ..confirm import confirms
+from .dialects import DIALECTS
+from .fences import fenced
+from .flow import Flows
+from .instructions import Unreadable
+from .reader import Reader, TooLarge
+
+__all__ = ["rebuild"]
+
+_HINT = (
+    "define it in a file (and import that again after editing it), "
+    'or pass a lambda\'s text: serialize("lambda x: x + n", names={"n": n})'
+)
+
+
+def rebuild(code: CodeType) -> ast.Lambda | ast.FunctionDef:
+    """A lambda, or a `def` that only returns, that is confirmed to compile to `code`."""
+    version = sys.version_info[0], sys.version_info[1]
+    if sys.implementation.name != "cpython" or version not in DIALECTS:
+        python = f"{sys.implementation.name} {version[0]}.{version[1]}"
+        message = f"{_missing(code)}, and exprser cannot read the bytecode of {python}"
+        raise CaptureError("unknown-python", message, _HINT, _place(code))
+    is_lambda = code.co_name == "<lambda>"
+    reason = "its bytecode could not be read" if is_lambda else "its body is not a single `return`"
+    flows = Flows(DIALECTS[version])
+    try:
+        if is_lambda or _has_one_return(code):
+            node = Reader(flows).function(code)
+            if confirms(node, code, flows.same) or confirms(fenced(node), code, flows.same):
+                return node
+    except (TooLarge, RecursionError):
+        reason = "it is too large to read from its bytecode"
+    except (Unreadable, IndexError):
+        # A statement takes from the stack what no expression has put there.
+        pass
+    raise CaptureError("no-source", f"{_missing(code)}, and {reason}", _HINT, _place(code))
+
+
+def _has_one_return(code: CodeType) -> bool:
+    """Only positions tell `if a: return b` and `return c` from `return b if a else c`."""
+    returns = ("RETURN_VALUE", "RETURN_CONST")
+    return len({raw.positions for raw in dis.get_instructions(code) if raw.opname in returns}) < 2
+
+
+def _missing(code: CodeType) -> str:
+    name = "this lambda" if code.co_name == "<lambda>" else f"`{code.co_name}`"
+    return f"the source of {name} is missing or has changed"
+
+
+def _place(code: CodeType) -> Span:
+    return Span(code.co_filename, code.co_firstlineno)
