@@ -1,0 +1,84 @@
+"""What readers give: records a list at a time, with the unreadable ones set aside as data.
+
+Nothing is spent on a record's place until somebody asks for it.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from exprser.errors import ExprserError, Span
+
+Locate = Callable[[int], Span]
+
+
+class Origin:
+    """Where a run of lines comes from. The lines before the run are counted on first use."""
+
+    __slots__ = ("_before", "name")
+
+    def __init__(self, name: str, before: int | Callable[[], int] = 0) -> None:
+        self.name = name
+        self._before = before
+
+    def span(self, line: int, text: str = "") -> Span:
+        """The place of the run's line `line`, counting from 0."""
+        if callable(self._before):
+            self._before = self._before()
+        return Span(self.name, self._before + line + 1, text=text)
+
+
+class Bad(NamedTuple):
+    """A record that could not be read."""
+
+    index: int  # type: ignore[assignment]
+    """How many of its batch's records come before it."""
+    problem: ExprserError
+    place: Locate
+    at: int
+
+    def error(self) -> ExprserError:
+        """The problem, with the record's file, line and source text."""
+        problem = self.problem
+        return ExprserError(problem.code, problem.message, problem.hint, self.place(self.at))
+
+
+class Batch(NamedTuple):
+    records: list[Any]
+    locate: Locate
+    """The file, line and source text of `records[i]`."""
+    bad: Sequence[Bad] = ()
+    notes: tuple[str, ...] = ()
+    """What the reader decided that the run's summary should mention."""
+
+
+def line_places(origin: Origin, first: int, lines: Sequence[str]) -> Locate:
+    """Locates each of `lines`, which start at line `first` of `origin`."""
+    return lambda at: origin.span(first + at, lines[at])
+
+
+def item_places(origin: Origin, first: int) -> Locate:
+    """Locates records that have no text, by their number."""
+    return lambda at: origin.span(first + at)
+
+
+def thinned_batch(records: list[Any], place: Locate, dropped: list[int], bad: list[Bad]) -> Batch:
+    """The batch of what is left of the items that `place` locates, without those at `dropped`."""
+
+    def locate(index: int) -> Span:
+        # `dropped[n] - n` records come before the nth dropped item.
+        before = bisect_right(range(len(dropped)), index, key=lambda n: dropped[n] - n)
+        return place(index + before)
+
+    return Batch(records, locate, bad)
+
+
+def sifted_batch(items: list[Any], place: Locate, problems: dict[int, ExprserError]) -> Batch:
+    """The batch of `items`, of which those that have a problem are bad."""
+    if not problems:
+        return Batch(items, place)
+    bad = [Bad(at - n, problem, place, at) for n, (at, problem) in enumerate(problems.items())]
+    kept = [item for at, item in enumerate(items) if at not in problems]
+    return thinned_batch(kept, place, list(problems), bad)

@@ -1,0 +1,75 @@
+"""Where a record ends, found by looking back from a position instead of parsing up to it.
+
+In CSV a line end inside quotes is data. Whether a position is inside quotes depends only on the
+runs of quotes before it, as the `csv` module reads them:
+
+- a run of even length changes nothing;
+- an odd run at the start of a field (after a delimiter or a line end) opens or closes quotes;
+- any other odd run either closes them or is a stray quote, so what follows it is outside.
+
+Looking back can stop at the first run of the third kind, which almost every closing quote is.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from exprser.errors import ExprserError, Span
+
+ROW_LIMIT = 64 << 20
+"""The most characters in a row that spans lines."""
+_ODD_RUN = re.compile(rb'"(?<!"")(?:"")*+(?!")')
+_WINDOW = 4096
+
+
+def endless_quote(span: Span) -> ExprserError:
+    return ExprserError(
+        "unclosed-quote",
+        f"a quote in this row is still open after {ROW_LIMIT >> 20} MiB",
+        "close the quote, or read the file with Job.lines() if it does not use quoting",
+        span,
+    )
+
+
+def last_line_end(data: bytes, start: int, stop: int) -> int:
+    """The position after the last line end in `data[start:stop]`, or 0."""
+    end = data.rfind(b"\n", start, stop) + 1
+    return data.rfind(b"\r", max(start, end), stop) + 1 or end
+
+
+def last_row_end(data: bytes, start: int, stop: int, delimiter: str) -> int:
+    """Like `last_line_end`, but outside quotes. A row must begin at `start`."""
+    field_starts = f"{delimiter}\r\n".encode()
+    edges = [stop]
+    for run in _odd_runs_backwards(data, start, stop):
+        edges.append(run)
+        if run > start and data[run - 1] not in field_starts:
+            if end := _last_end_outside(data, edges):
+                return end
+            edges = [run]
+    return _last_end_outside(data, [*edges, start])
+
+
+def whole_rows_end(text: str, delimiter: str, quoted: bool = False) -> int:
+    """`last_row_end` for text, which starts inside quotes if `quoted`."""
+    opening = b'"\n' * quoted
+    data = opening + text.encode("ascii", "replace")  # One byte for each character.
+    return max(last_row_end(data, 0, len(data), delimiter) - len(opening), 0)
+
+
+def _last_end_outside(data: bytes, edges: list[int]) -> int:
+    """`edges` descend. The lowest stretch between them is outside quotes, as is every other one."""
+    for at in range(len(edges) % 2, len(edges) - 1, 2):
+        if end := last_line_end(data, edges[at + 1], edges[at]):
+            return end
+    return 0
+
+
+def _odd_runs_backwards(data: bytes, start: int, stop: int) -> Iterator[int]:
+    while stop := data.rfind(b'"', start, stop) + 1:
+        low = max(start, stop - _WINDOW)
+        while low > start and data[low - 1] == ord('"'):
+            low -= 1
+        yield from reversed([run.start() for run in _ODD_RUN.finditer(data, low, stop)])
+        stop = low

@@ -1,0 +1,70 @@
+"""Compressed input, known by its file name. An archive that is cut short or corrupt is an error."""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib import import_module
+from types import ModuleType, SimpleNamespace
+
+from exprser.errors import ExprserError, Span
+
+from .text import Read
+
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_MODULES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": _ZSTD, ".zstd": _ZSTD}
+SUFFIXES = tuple(_MODULES)
+
+
+def compression_of(path: str) -> str:
+    """One of `SUFFIXES`, or "" for a plain file."""
+    suffix = os.path.splitext(path)[1].lower()
+    return suffix if suffix in _MODULES else ""
+
+
+def codec(suffix: str) -> ModuleType:
+    return import_module(_MODULES[suffix])
+
+
+def decompressed(read: Read, suffix: str, name: str) -> Read:
+    """Reads through every member of the archive."""
+    if not suffix:
+        return read
+    seen = 0
+    failure: BaseException | None = None
+
+    def read_raw(size: int) -> bytes:
+        nonlocal seen, failure
+        try:
+            data = read(size)
+        except Exception as error:
+            failure = error
+            raise
+        seen += len(data)
+        return data
+
+    archive = codec(suffix).open(SimpleNamespace(read=read_raw))
+
+    def read_archive(size: int) -> bytes:
+        try:
+            data: bytes = archive.read(size)
+        except Exception as error:  # Each codec has error types of its own.
+            if error is failure or isinstance(error, MemoryError):
+                raise
+            raise _damaged(
+                name, "cut short" if type(error) is EOFError else f"corrupt: {error}"
+            ) from None
+        if not seen:  # gzip alone takes an empty file for an archive.
+            raise _damaged(name, "cut short")
+        return data
+
+    return read_archive
+
+
+def _damaged(name: str, state: str) -> ExprserError:
+    return ExprserError(
+        "bad-archive",
+        f"the archive is {state}",
+        "fetch or compress the file again; its name must end as its compression does",
+        Span(name),
+    )

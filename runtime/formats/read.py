@@ -1,0 +1,208 @@
+"""The three ways into the readers: a split's descriptors, a stream of bytes, and Python items.
+
+Nothing here opens a file, and after `preload` nothing imports, so all of it runs confined.
+"""
+
+from __future__ import annotations
+
+import codecs
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from importlib import import_module
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from exprser.errors import ExprserError, Span
+
+from .batch import Batch, Origin, item_places, line_places
+from .compression import SUFFIXES, codec, decompressed
+from .spec import InputFormat, OutputFormat
+from .text import BLOCK, BOM, Block, Read, blocks, count_lines, read_lines, read_whole
+
+if TYPE_CHECKING:
+    from .header import Layout
+
+_READERS = {"csv": "table", "jsonl": "jsonl", "records": "records"}
+_WRITERS = {"csv": "sheet", "report": "report", "records": "records"}
+
+
+class Piece(NamedTuple):
+    """Whole records of one file."""
+
+    name: str
+    relative: str
+    start: int = 0
+    stop: int | None = None
+    """None for the end of the file."""
+    line: int | None = 0
+    """How many lines of the file come before it; None if they have not been counted."""
+    compression: str = ""
+    layout: Layout | None = None
+
+
+def preload(*formats: InputFormat | OutputFormat, compressions: Iterable[str] = SUFFIXES) -> None:
+    """Imports what these formats, or all formats, need. Encodings are loaded only by name."""
+    for suffix in compressions:
+        codec(suffix)
+    for fmt in formats or [*map(InputFormat, _READERS), *map(OutputFormat, _WRITERS)]:
+        if isinstance(fmt, InputFormat):
+            codecs.lookup(fmt.encoding)
+            modules = [_READERS.get(fmt.kind, "text")]
+        else:
+            modules = ["write", _WRITERS.get(fmt.kind, "write")]
+        for module in modules:
+            import_module(f"{__package__}.{module}")
+
+
+def read_split(
+    fmt: InputFormat, pieces: Sequence[Sequence[Any]], fds: Sequence[int]
+) -> Iterator[Batch]:
+    """The records of a split, given a descriptor for each of its pieces."""
+    for packed, fd in zip(pieces, fds, strict=True):
+        piece = Piece(*packed)
+        before = partial(_lines_before, fd, piece) if piece.line is None else piece.line
+        read = decompressed(_range_reader(fd, piece), piece.compression, piece.name)
+        origin = Origin(piece.name, before)
+        yield from _read(fmt, read, origin, piece.relative, piece.layout, piece.line == 0)
+
+
+def read_stream(
+    fmt: InputFormat,
+    read: Read,
+    name: str = "<stdin>",
+    *,
+    layout: Layout | None = None,
+    opening: bool = True,
+) -> Iterator[Batch]:
+    """The records of a stream, each batch as soon as `read` has given its bytes.
+
+    For part of a CSV file, pass the file's `layout`, and `opening=False` unless the part is first.
+    """
+    return _read(fmt, read, Origin(name), name, layout, opening)
+
+
+def read_items(
+    fmt: InputFormat,
+    items: Iterable[Any],
+    name: str = "<input>",
+    size: int = 4096,
+    *,
+    layout: Layout | None = None,
+    opening: bool = True,
+) -> Iterator[Batch]:
+    """The records of Python items, taken `size` at a time.
+
+    For a text format an item is a line, with or without its line end.
+    """
+    origin, unread = Origin(name), iter(items)
+    groups = iter(lambda: list(islice(unread, size)), [])
+    if fmt.kind in ("records", "files"):
+        return _read_values(fmt, groups, origin)
+    texts = _texts(fmt, groups, origin, opening)
+    if fmt.kind == "lines":
+        return _read_values(fmt, map(_without_ends, texts), origin)
+    return _parse(fmt, map(_as_block, texts), origin, layout, opening)
+
+
+def _read(
+    fmt: InputFormat, read: Read, origin: Origin, name: str, layout: Layout | None, opening: bool
+) -> Iterator[Batch]:
+    if fmt.kind == "records":
+        from .records import read_records
+
+        yield from read_records(read, origin)
+    elif fmt.kind == "files":
+        yield read_whole(fmt, read, origin, name)
+    else:
+        yield from _parse(fmt, blocks(fmt, read, origin, opening), origin, layout, opening)
+
+
+def _parse(
+    fmt: InputFormat, source: Iterator[Block], origin: Origin, layout: Layout | None, opening: bool
+) -> Iterator[Batch]:
+    if fmt.kind == "csv":
+        from .table import read_csv
+
+        return read_csv(fmt, source, origin, layout, opening)
+    if fmt.kind == "jsonl":
+        from .jsonl import read_jsonl
+
+        return read_jsonl(fmt, source, origin)
+    return read_lines(fmt, source, origin)
+
+
+def _range_reader(fd: int, piece: Piece) -> Read:
+    """Reads by position, so that a descriptor can be shared and a task retried."""
+    position, stop = piece.start, piece.stop
+
+    def read(size: int) -> bytes:
+        nonlocal position
+        data = os.pread(fd, size if stop is None else min(size, stop - position), position)
+        position += len(data)
+        if size and not data and stop is not None and position < stop:
+            raise ExprserError(
+                "input-changed",
+                "the file became shorter while it was being read",
+                "run the job on a copy, or once the file is complete",
+                Span(piece.name),
+            )
+        return data
+
+    return read
+
+
+def _lines_before(fd: int, piece: Piece) -> int:
+    read = _range_reader(fd, piece._replace(start=0, stop=piece.start))
+    count, last = 0, b""
+    while data := read(4 * BLOCK):
+        count += count_lines(data) - (last + data[:1] == b"\r\n")
+        last = data[-1:]
+    return count
+
+
+def _read_values(fmt: InputFormat, groups: Iterable[list[Any]], origin: Origin) -> Iterator[Batch]:
+    first = 0
+    for group in groups:
+        for at, item in enumerate(group if fmt.kind == "files" else ()):
+            if type(item) is not tuple or [*map(type, item)] != [str, str]:
+                raise _wrong_item(fmt, item, "(name, text) pairs", origin.span(first + at))
+        place = (
+            line_places(origin, first, group) if fmt.kind == "lines" else item_places(origin, first)
+        )
+        yield Batch(group, place)
+        first += len(group)
+
+
+def _texts(
+    fmt: InputFormat, groups: Iterable[list[Any]], origin: Origin, opening: bool
+) -> Iterator[list[str]]:
+    """`groups`, once every item is exactly a `str`, as the format's shape promises."""
+    first = 0
+    for group in groups:
+        if set(map(type, group)) != {str}:
+            for at, item in enumerate(group):
+                if not isinstance(item, str):
+                    raise _wrong_item(fmt, item, "lines of text", origin.span(first + at))
+            group = list(map(str.__str__, group))
+        if opening and not first:
+            group[0] = group[0].removeprefix(BOM)
+        yield group
+        first += len(group)
+
+
+def _without_ends(lines: list[str]) -> list[str]:
+    return [line.removesuffix("\n").removesuffix("\r") for line in lines]
+
+
+def _as_block(lines: list[str]) -> Block:
+    return Block("".join([line if line.endswith(("\n", "\r")) else line + "\n" for line in lines]))
+
+
+def _wrong_item(fmt: InputFormat, item: Any, wanted: str, span: Span) -> ExprserError:
+    return ExprserError(
+        "wrong-input-type",
+        f"Job.{fmt.kind}() reads {wanted}, but got a value of type {type(item).__name__}",
+        "use Job.records() for Python values, and Files(...) for paths",
+        span,
+    )

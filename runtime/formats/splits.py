@@ -1,0 +1,193 @@
+"""Input cut into splits, each of which is one task's work.
+
+Splits depend on the input alone. A small file is one piece, and pieces are packed together. A
+large plain file is cut into byte ranges. What cannot be read by position (a stream, a URL, one
+large archive) is read here and cut into temporary files, so that it is still parsed on all cores.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any, BinaryIO, NamedTuple
+
+
+from .compression import compression_of, decompressed
+from .files import File, Files, reading, resolve
+from .read import Piece
+from .segments import Segment, can_cut, read_layout, segments
+from .spec import InputFormat, pack
+from .storage import storage_error
+from .text import BLOCK, Read
+
+MAX_PIECES = 64
+"""A split's descriptors must fit in one message, and under a low `ulimit -n`."""
+_SMALLEST, _LARGEST, _UNSIZED = 2 << 20, 32 << 20, 8 << 20
+_EXPANSION = 4
+"""How much larger text is taken to be than its archive."""
+_ENOUGH_ARCHIVES = 4
+"""With this many large archives, a task each keeps the cores busier than one reader could."""
+_CHECKED_HEADERS = 200
+"""Headers beyond these are checked by the tasks, in parallel."""
+
+
+class _Part(NamedTuple):
+    piece: Piece
+    source: str | BinaryIO
+    """A path, or a temporary file."""
+    weight: int
+    """About how many bytes there are to parse."""
+    size: int
+
+
+class Split:
+    def __init__(self, parts: list[_Part]) -> None:
+        self._sources = [part.source for part in parts]
+        self.pieces: tuple[tuple[Any, ...], ...] = tuple(pack(part.piece) for part in parts)
+        """Plain data for `read_split`."""
+        self.size = sum(part.size for part in parts)
+        """Its share of `Input.size`."""
+
+    @contextmanager
+    def open(self) -> Iterator[list[int]]:
+        """A descriptor for each piece."""
+        with ExitStack() as opened:
+            fds = []
+            for source in self._sources:
+                try:
+                    fd = (
+                        os.open(source, os.O_RDONLY)
+                        if isinstance(source, str)
+                        else os.dup(source.fileno())
+                    )
+                except OSError as error:
+                    raise storage_error(error) from None
+                opened.callback(os.close, fd)
+                fds.append(fd)
+            yield fds
+
+    def close(self) -> None:
+        """Frees its temporary files."""
+        for source in self._sources:
+            if not isinstance(source, str):
+                source.close()
+
+
+class Input:
+    """Files, or a binary stream, to be read in one format.
+
+    `numbered` counts lines while cutting, which pays when many records will be located.
+    """
+
+    def __init__(
+        self,
+        fmt: InputFormat,
+        source: Files | BinaryIO,
+        *,
+        numbered: bool = False,
+        split_size: int | None = None,
+    ) -> None:
+        self._fmt, self._numbered = fmt, numbered
+        self._stream = None if isinstance(source, Files) else source
+        self.files = resolve(source) if isinstance(source, Files) else []
+        self.paths = [file.path for file in self.files if not file.filesystem]
+        self.size = sum(file.size or 0 for file in self.files) or None
+        """In bytes as stored, if that is known."""
+        self.compressions = {compression_of(file.path) for file in self.files} - {""}
+        """For `preload`."""
+        total = sum(map(_weight, self.files))
+        fitting = min(max(total // 8, _SMALLEST), _LARGEST) if total else _UNSIZED
+        self._split_size = split_size or fitting
+        if fmt.kind == "csv":
+            for file in self.files[:_CHECKED_HEADERS]:
+                if file.size and not file.filesystem:
+                    with file.open() as raw:
+                        read_layout(fmt, _contents(file, raw), file.path)
+
+    def splits(self) -> Iterator[Split]:
+        """The splits, in input order. Input is read as they are taken, so take few ahead."""
+        parts: list[_Part] = []
+        weight = 0
+        for part in self._parts():
+            if parts and weight + part.weight > self._split_size:
+                yield Split(parts)
+                parts, weight = [], 0
+            parts.append(part)
+            weight += part.weight
+            if len(parts) == MAX_PIECES or weight > self._split_size * 0.9:
+                yield Split(parts)
+                parts, weight = [], 0
+        if parts:
+            yield Split(parts)
+
+    def _parts(self) -> Iterator[_Part]:
+        if self._stream:
+            name = getattr(self._stream, "name", None)
+            name = name if isinstance(name, str) else "<input>"
+            yield from self._spooled(File(name, name, None), self._stream, self._stream.read)
+        cuttable = can_cut(self._fmt)
+        large = [cuttable and _weight(file) > self._split_size for file in self.files]
+        archives = sum(
+            big and bool(compression_of(f.path)) for f, big in zip(self.files, large, strict=True)
+        )
+        for file, cut in zip(self.files, large, strict=True):
+            compression = compression_of(file.path)
+            if compression and archives >= _ENOUGH_ARCHIVES:
+                cut = False
+            if file.size and not file.filesystem and not cut:
+                piece = Piece(file.path, file.relative, compression=compression)
+                yield _Part(piece, file.path, _weight(file), file.size)
+                continue
+            with file.open() as raw:
+                if file.size and not (
+                    file.filesystem or compression or self._fmt.kind == "records"
+                ):
+                    yield from self._ranges(file, raw, file.size)
+                else:
+                    yield from self._spooled(file, raw, _contents(file, raw))
+
+    def _ranges(self, file: File, raw: BinaryIO, size: int) -> Iterator[_Part]:
+        # Even cuts, with a margin so that the ends of rows do not add up to one more piece.
+        step = size // -(-size // self._split_size)
+        step += step // 256
+        start = 0
+        read = _contents(file, raw)
+        for data, line, layout in segments(self._fmt, read, file.path, step, self._numbered):
+            stop = start + sum(map(len, data))
+            piece = Piece(file.path, file.relative, start, stop, line, "", layout)
+            yield _Part(piece, file.path, stop - start, stop - start)
+            start = stop
+
+    def _spooled(self, file: File, raw: BinaryIO, read: Read) -> Iterator[_Part]:
+        import tempfile
+
+        if can_cut(self._fmt):
+            found = segments(self._fmt, read, file.path, self._split_size, numbered=True)
+        else:
+            found = iter([Segment(iter(partial(read, BLOCK), b""), 0, None)])
+        done = 0
+        for data, line, layout in found:
+            try:
+                spool = tempfile.TemporaryFile()  # noqa: SIM115 - the split closes it
+                spool.writelines(data)
+                spool.flush()
+            except OSError as error:
+                raise storage_error(error, tempfile.gettempdir()) from None
+            size = raw.tell() - done if file.size else spool.tell() * (self.size is None)
+            done += size
+            piece = Piece(file.path, file.relative, line=line, layout=layout)
+            yield _Part(piece, spool, spool.tell(), size)
+
+
+def _weight(file: File) -> int:
+    return (file.size or 0) * (_EXPANSION if compression_of(file.path) else 1)
+
+
+def _contents(file: File, raw: BinaryIO) -> Read:
+    def read(size: int) -> bytes:
+        with reading(file.path):
+            return raw.read(size)
+
+    return decompressed(read, compression_of(file.path), file.path)
