@@ -1,19 +1,276 @@
-"""What a loader allows. A payload has no say in it."""
+"""What a loader allows. A payload has no say in it.
+
+A policy is checked when it is made and never changes, so it can key a cache. Reading one from a
+file imports nothing that the file names: a host function is imported when it is first asked for.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+import os
+from collections.abc import Callable, Iterable, Mapping
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .errors import ExprserError, PayloadError, Span
+
+if TYPE_CHECKING:
+    from .ed25519 import Key
+
+_LIMITS = (
+    "max_payload_bytes",
+    "max_nodes",
+    "max_depth",
+    "max_steps",
+    "max_output_bytes",
+    "input_multiple",
+)
+_SETTINGS = (*_LIMITS, "groups", "host_functions", "trusted_keys", "digests")
 
 
-class Policy(NamedTuple):
-    max_payload_bytes: int = 64 << 20
-    max_nodes: int = 20_000
-    max_depth: int = 100
-    max_steps: int = 10_000_000
-    max_output_bytes: int = 64 << 20
-    input_multiple: int = 64
-    groups: Iterable[str] | None = None
-    host_functions: Iterable[Callable[..., Any]] = ()
-    trusted_keys: Iterable[bytes] = ()
-    digests: Iterable[str] | None = None
+class HostFunction(NamedTuple):
+    name: str
+    """What payloads call it."""
+    location: str
+    """Where it is imported from, as `module:qualname`."""
+    function: Callable[..., Any] | None = None
+    """None if it has only been named."""
+
+
+class Policy:
+    """Limits, and what a payload may use and who must have approved it.
+
+    `groups` and `digests` allow everything when None, and nothing when empty. `host_functions`
+    takes marked functions, modules (or their names) that hold some, or a mapping from names to
+    `"module:function"`. `trusted_keys` takes public keys as PEM files or bytes; with any set, a
+    payload must be signed by one.
+    """
+
+    __slots__ = (*_SETTINGS, "_hash")
+
+    max_payload_bytes: int
+    max_nodes: int
+    max_depth: int
+    max_steps: int
+    max_output_bytes: int
+    input_multiple: int
+    groups: frozenset[str] | None
+    host_functions: tuple[HostFunction, ...]
+    trusted_keys: frozenset[bytes]
+    digests: frozenset[str] | None
+    _hash: int
+
+    def __init__(
+        self,
+        *,
+        max_payload_bytes: int = 64 << 20,
+        max_nodes: int = 20_000,
+        max_depth: int = 100,
+        max_steps: int = 10_000_000,
+        max_output_bytes: int = 64 << 20,
+        input_multiple: int = 64,
+        groups: Iterable[str] | None = None,
+        host_functions: Iterable[Callable[..., Any] | ModuleType | HostFunction | str] = (),
+        trusted_keys: Iterable[Key] = (),
+        digests: Iterable[str] | None = None,
+    ) -> None:
+        limits = max_payload_bytes, max_nodes, max_depth, max_steps, max_output_bytes
+        checked = (
+            *map(_limit, _LIMITS, (*limits, input_multiple)),
+            None if groups is None else _groups(groups),
+            _host_functions(host_functions),
+            _keys(trusted_keys),
+            None if digests is None else _digests(digests),
+        )
+        for name, value in zip(self.__slots__, (*checked, hash(checked)), strict=True):
+            object.__setattr__(self, name, value)
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str]) -> Policy:
+        """The policy in a TOML file. Key files are found relative to it."""
+        import tomllib
+
+        try:
+            with open(path, "rb") as file:
+                settings = tomllib.load(file)
+            keys = _listed("trusted_keys", settings.get("trusted_keys", ()), str)
+            folder = os.path.dirname(path)
+            settings["trusted_keys"] = [os.path.join(folder, key) for key in keys]
+            return cls.from_settings(settings)
+        except OSError as error:
+            refusal = _bad(f"cannot read the policy: {error.strerror}")
+        except (ValueError, RecursionError) as error:
+            refusal = _bad(f"the policy is not valid TOML: {error}")
+        except ExprserError as error:
+            refusal = error
+        raise ExprserError(refusal.code, refusal.message, refusal.hint, Span(os.fspath(path)))
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> Policy:
+        """The policy that plain data describes, as `settings` gives it or a file holds it."""
+        for name in settings:
+            if name not in _SETTINGS:
+                raise _bad(f"unknown setting {name!r}", f"the settings are {', '.join(_SETTINGS)}")
+        if not isinstance(settings.get("host_functions", {}), Mapping):
+            raise _bad("host_functions must be a table", _HOST_HINT)
+        return cls(**settings)
+
+    def settings(self) -> dict[str, Any]:
+        """This policy as plain data, for another process."""
+        settings = self._fields()
+        for name, value in settings.items():
+            if isinstance(value, frozenset):
+                settings[name] = sorted(value)
+        return settings | {"host_functions": {h.name: h.location for h in self.host_functions}}
+
+    def replace(self, **changes: Any) -> Policy:
+        return Policy(**self._fields() | changes)
+
+    @property
+    def host_names(self) -> tuple[str, ...]:
+        return tuple(host.name for host in self.host_functions)
+
+    def host(self, name: str) -> Callable[..., Any]:
+        """The host function that payloads call `name`."""
+        for host in self.host_functions:
+            if host.name == name:
+                return host.function or _import_host(host)
+        raise PayloadError("unknown-host-function", f"the policy provides no {name!r}")
+
+    def _fields(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _SETTINGS}
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("a Policy is frozen; use replace()")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError("a Policy is frozen; use replace()")
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return self._fields() == other._fields() if isinstance(other, Policy) else NotImplemented
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Policy.from_settings, (self.settings(),)
+
+    def __repr__(self) -> str:
+        usual = DEFAULT.settings()
+        changed = [f"{k}={v!r}" for k, v in self.settings().items() if v != usual[k]]
+        return f"Policy({', '.join(changed)})"
+
+
+_HOST_HINT = 'write [host_functions], then a line such as "geo.country" = "geo:country" for each'
+
+
+def _bad(message: str, hint: str = "") -> ExprserError:
+    return ExprserError("bad-policy", message, hint)
+
+
+def _limit(name: str, value: object) -> int:
+    least = 0 if name == "input_multiple" else 1
+    if type(value) is not int or value < least:
+        raise _bad(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return value
+
+
+def _listed(name: str, items: object, kind: Any = object) -> list[Any]:
+    if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
+        raise _bad(f"{name} must be a list", "put a single item in [...] too")
+    listed = list(items)
+    for item in listed:
+        if not isinstance(item, kind):
+            raise _bad(f"{name} cannot hold a value of type {type(item).__name__}")
+    return listed
+
+
+def _groups(groups: Iterable[str]) -> frozenset[str]:
+    from . import library
+
+    known = {entry.group for entry in library.entries()}
+    chosen = frozenset(_listed("groups", groups, str))
+    if unknown := chosen - known:
+        raise _bad(f"unknown group {min(unknown)!r}", f"the groups are {', '.join(sorted(known))}")
+    return chosen
+
+
+def _digests(digests: Iterable[str]) -> frozenset[str]:
+    chosen = frozenset(digest.lower() for digest in _listed("digests", digests, str))
+    for digest in chosen:
+        if len(digest) != 64 or digest.strip("0123456789abcdef"):
+            raise _bad(f"{digest!r} is not a digest", "`exprser inspect` shows all 64 hex digits")
+    return chosen
+
+
+def _keys(keys: Iterable[Key]) -> frozenset[bytes]:
+    listed = _listed("trusted_keys", keys, (bytes, str, os.PathLike))
+    if not listed:
+        return frozenset()
+    from .ed25519 import public_key
+
+    return frozenset(map(public_key, listed))
+
+
+def _host_functions(sources: Iterable[Any]) -> tuple[HostFunction, ...]:
+    if isinstance(sources, Mapping):
+        sources = [_named_host(name, location) for name, location in sources.items()]
+    found: dict[str, HostFunction] = {}
+    for source in _listed("host_functions", sources):
+        for host in [source] if isinstance(source, HostFunction) else _marked_hosts(source):
+            other = found.setdefault(host.name, host)
+            rivals = host.function and other.function and host.function != other.function
+            if rivals or other.location != host.location:
+                raise _bad(f"two host functions are named {host.name!r}")
+    return tuple(found[name] for name in sorted(found))
+
+
+def _named_host(name: str, location: object) -> HostFunction:
+    if not isinstance(location, str) or not all(location.partition(":")):
+        raise _bad(f'the host function {name!r} needs a place, as "module:function"', _HOST_HINT)
+    return HostFunction(name, location)
+
+
+def _marked_hosts(source: Any) -> list[HostFunction]:
+    from .marks import host_name
+
+    if isinstance(source, str):
+        source = _import(source)
+    members = list(vars(source).values()) if isinstance(source, ModuleType) else [source]
+    hosts = [
+        HostFunction(name, f"{member.__module__}:{getattr(member, '__qualname__', '')}", member)
+        for member in members
+        if callable(member) and (name := host_name(member))
+    ]
+    if not hosts:
+        raise _bad(
+            f"{getattr(source, '__name__', type(source).__name__)} provides no host function",
+            'mark each one with @exprser.host_function("name")',
+        )
+    return hosts
+
+
+def _import(module: str, qualname: str = "") -> Any:
+    try:
+        found = import_module(module)
+        for part in filter(None, qualname.split(".")):
+            found = getattr(found, part)
+    except Exception as error:
+        raise ExprserError(
+            "host-function-import",
+            f"cannot import {module}{':' * bool(qualname)}{qualname}: {error!r}",
+            "define host functions at the top level of a module that is installed or on PYTHONPATH",
+        ) from error
+    return found
+
+
+def _import_host(host: HostFunction) -> Callable[..., Any]:
+    from .marks import host_name
+
+    function: Callable[..., Any] = _import(*host.location.split(":", 1))
+    if host_name(function) != host.name:
+        raise _bad(f"{host.location} is not marked @exprser.host_function({host.name!r})")
+    return function
+
+
+DEFAULT = Policy()

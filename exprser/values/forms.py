@@ -1,0 +1,172 @@
+"""How each type that msgpack lacks is taken apart and put together.
+
+A form's tag and parts are on the wire and never change. Its class is imported only when a value
+of it is met, and matches exactly: a subclass has no form.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache
+from importlib import import_module
+from typing import Any, NamedTuple
+
+MAX_INT_BITS = 1 << 20
+
+TUPLE, SET, FROZENSET, RECORD = range(4)
+"""The tags of containers, which have any number of parts."""
+
+_PATTERN_FLAGS = 2 | 8 | 16 | 32 | 64 | 256  # I, M, S, U, X and A: not LOCALE or DEBUG.
+_AMBIENT_ZONES = ("localtime", "posixrules")
+
+
+class Form(NamedTuple):
+    tag: int
+    module: str
+    name: str
+    parts: tuple[type | None, ...] | None
+    """Each part's type (None for any), or None if `build` checks them."""
+    split: Callable[[Any], Iterable[Any]]
+    build: Callable[..., Any] = lambda cls, *parts: cls(*parts)
+    """Takes the class and the parts."""
+
+
+def _split_int(value: int) -> tuple[bytes]:
+    if value.bit_length() > MAX_INT_BITS:
+        raise ValueError(f"an integer has more than {MAX_INT_BITS:,} bits")
+    size = (~value if value < 0 else value).bit_length() // 8 + 1
+    return (value.to_bytes(size, signed=True),)
+
+
+def _build_int(_: type, data: bytes) -> int:
+    if len(data) > MAX_INT_BITS // 8 + 1:
+        raise ValueError(f"an integer has more than {MAX_INT_BITS:,} bits")
+    return int.from_bytes(data, signed=True)
+
+
+def _day(value: Any) -> tuple[int, ...]:
+    return value.year, value.month, value.day
+
+
+def _clock(value: Any) -> tuple[Any, ...]:
+    return value.hour, value.minute, value.second, value.microsecond, value.tzinfo, value.fold
+
+
+def _build_clock(cls: Any, *parts: Any) -> Any:
+    return cls(*parts[:-1], fold=parts[-1])
+
+
+def _build_week(_: type, *parts: int) -> Any:
+    return import_module("datetime").date.fromisocalendar(*parts).isocalendar()
+
+
+def _zone_key(key: str | None) -> str:
+    """`key`, if it can name nothing but a zone of the IANA database."""
+    if key is None:
+        raise ValueError("a time zone read from a file has no key")
+    parts = key.split("/")
+    plain = all(p.isascii() and p.translate({43: "", 45: "", 95: ""}).isalnum() for p in parts)
+    if not plain or len(key) > 64 or parts[-1].lower() in _AMBIENT_ZONES:
+        raise ValueError(f"{key[:64]!r} is not the name of a time zone")
+    return key
+
+
+def _build_pattern(_: type, source: str | bytes, flags: int) -> Any:
+    import re
+
+    from ..library import patterns
+
+    if type(source) not in (str, bytes) or flags & ~_PATTERN_FLAGS:
+        raise ValueError("a pattern may use only the flags A, I, M, S, U and X")
+    patterns.check(source, flags)
+    return re.compile(source, flags)
+
+
+def _split_address(value: Any) -> tuple[bytes, str, int]:
+    # Not its text, which differs between Pythons for IPv4-mapped addresses.
+    address = getattr(value, "network_address", value)
+    prefix = getattr(getattr(value, "network", value), "prefixlen", -1)
+    return address.packed, getattr(address, "scope_id", None) or "", prefix
+
+
+def _build_address(cls: Any, packed: bytes, scope: str, prefix: int) -> Any:
+    address = import_module("ipaddress").ip_address(packed)
+    return cls(f"{address}{'%' * bool(scope)}{scope}{f'/{prefix}' * (prefix >= 0)}")
+
+
+def _build_url(cls: Any, *parts: Any) -> Any:
+    if any(part is not None and type(part) not in (str, bytes) for part in parts):
+        raise ValueError("a URL's parts must be text")
+    return cls(*parts)
+
+
+_CLOCK = (int, int, int, int, None, int)
+_ADDRESSES = [f"IPv{v}{kind}" for v in (4, 6) for kind in ("Address", "Network", "Interface")]
+_URLS = [f"{kind}Result{b}" for b in ("", "Bytes") for kind in ("Parse", "Split", "Defrag")]
+
+FORMS = (
+    Form(4, "builtins", "int", (bytes,), _split_int, _build_int),
+    Form(5, "builtins", "complex", (float, float), lambda z: (z.real, z.imag)),
+    Form(6, "builtins", "range", (int, int, int), lambda r: (r.start, r.stop, r.step)),
+    Form(7, "collections", "Counter", (dict,), lambda counts: (dict(counts),)),
+    # The thread's context decides the case of the exponent's letter.
+    Form(8, "decimal", "Decimal", (str,), lambda d: (str(d).replace("e", "E"),)),
+    Form(9, "datetime", "date", (int, int, int), _day),
+    Form(10, "datetime", "time", _CLOCK, _clock, _build_clock),
+    Form(
+        11,
+        "datetime",
+        "datetime",
+        (int, int, int, *_CLOCK),
+        lambda moment: _day(moment) + _clock(moment),
+        _build_clock,
+    ),
+    Form(12, "datetime", "timedelta", (int,) * 3, lambda d: (d.days, d.seconds, d.microseconds)),
+    Form(13, "datetime", "timezone", None, lambda zone: zone.__getinitargs__()),
+    Form(14, "datetime", "IsoCalendarDate", (int, int, int), tuple, _build_week),
+    Form(
+        15,
+        "zoneinfo",
+        "ZoneInfo",
+        (str,),
+        lambda zone: (_zone_key(zone.key),),
+        lambda cls, key: cls(_zone_key(key)),
+    ),
+    Form(16, "re", "Pattern", (None, int), lambda p: (p.pattern, p.flags), _build_pattern),
+    *(
+        Form(tag, "ipaddress", name, (bytes, str, int), _split_address, _build_address)
+        for tag, name in enumerate(_ADDRESSES, 17)
+    ),
+    *(
+        Form(tag, "urllib.parse", name, None, tuple, _build_url)
+        for tag, name in enumerate(_URLS, 23)
+    ),
+)
+MODULES = tuple(sorted({form.module for form in FORMS}))
+"""Every module that decoding may import."""
+
+_BY_NAME = {form.name: form for form in FORMS}
+
+
+@cache
+def _class_of(name: str) -> type:
+    module = import_module(_BY_NAME[name].module)
+    cls: type = (
+        type(module.date.min.isocalendar()) if name == "IsoCalendarDate" else getattr(module, name)
+    )
+    return cls
+
+
+@lru_cache(maxsize=256)
+def form_of(cls: type) -> Form | None:
+    form = _BY_NAME.get(cls.__name__)
+    return form if form and _class_of(form.name) is cls else None
+
+
+def build(form: Form, parts: list[Any]) -> Any:
+    """The value with these parts, which may come from a stranger."""
+    if form.parts is not None:
+        for part, expected in zip(parts, form.parts, strict=True):
+            if expected is not None and type(part) is not expected:
+                raise ValueError(f"a {form.name} has a part of the wrong type")
+    return form.build(_class_of(form.name), *parts)

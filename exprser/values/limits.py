@@ -1,0 +1,105 @@
+"""Whether a value is plain data of bounded size, found without copying or expanding it.
+
+Shared substructure is written out in full on the wire, so it counts each time it is reached,
+but it is visited once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from itertools import chain
+from typing import Any
+
+from .. import records
+from .forms import form_of
+
+MAX_DEPTH = 100
+
+_CONVERSIONS = (
+    ((bytearray, memoryview, bytes), "bytes"),
+    ((dict, type(type.__dict__)), "dict"),
+    ((set, frozenset), "set"),
+    (tuple, "tuple"),
+    (str, "str"),
+    (int, "int"),
+    (float, "float"),
+)
+
+
+class Unfit(ValueError):
+    """A value cannot travel. The codec turns this into the error that its caller expects."""
+
+    def __init__(self, code: str, reason: str, hint: str) -> None:
+        super().__init__(reason)
+        self.code = code
+        self.hint = hint
+
+
+def foreign(value: object) -> Unfit:
+    """The refusal of a value that is not plain data."""
+    cls = type(value)
+    reason = f"a value of type {cls.__name__} is not plain data"
+    hint = "use numbers, text, dates, containers and plain records, or a host function"
+    if why := records.refusal(cls):
+        reason = f"{cls.__name__} is not a plain record: {why}"
+        hint = "use a namedtuple or dataclass that only holds fields, or a dict"
+    elif hasattr(cls, "_member_map_"):
+        hint = "use the member's .value or .name"
+    elif plain := next((name for types, name in _CONVERSIONS if isinstance(value, types)), None):
+        hint = f"convert it with {plain}(...), if a plain {plain} will do"
+    elif isinstance(value, Iterable):
+        hint = "convert it with list(...), if a plain list will do"
+    return Unfit("unshippable-value", reason, hint)
+
+
+def check(value: object, limit: int) -> None:
+    """Raises `Unfit` unless `value` is plain, shallow enough, and may fit in `limit` bytes."""
+    _measure((value,), 0, limit, {})
+
+
+def _parts(value: Any) -> Collection[Any]:
+    cls = type(value)
+    if cls is list or cls is tuple or cls is set or cls is frozenset or cls is dict:
+        return value  # type: ignore[no-any-return]
+    if form := form_of(cls):
+        return tuple(form.split(value))
+    if record := records.record_type_of(value):
+        return (*record.fields, *records.field_values(value))
+    raise foreign(value)
+
+
+def _measure(
+    items: Collection[Any], depth: int, limit: int, seen: dict[int, tuple[int, int, object]]
+) -> tuple[int, int]:
+    """The least that `items` take when encoded, and how many containers deep they go."""
+    size, height = len(items), 0
+    if size <= limit:
+        for item in chain(items, items.values()) if type(items) is dict else items:
+            cls = type(item)
+            if cls is str or cls is bytes:
+                size += len(item)
+            elif cls is int:
+                size += item.bit_length() >> 3
+            elif cls is float:
+                size += 8
+            elif item is not None and cls is not bool:
+                known = seen.get(id(item))
+                if known is None and depth < MAX_DEPTH:
+                    # Holding the item keeps its id from being reused.
+                    known = seen[id(item)] = (*_measure(_parts(item), depth + 1, limit, seen), item)
+                if known is None or depth + known[1] >= MAX_DEPTH:
+                    raise Unfit(
+                        "value-too-deep",
+                        f"it holds itself, or is nested more than {MAX_DEPTH} deep",
+                        "flatten it",
+                    )
+                size += known[0]
+                if known[1] >= height:
+                    height = known[1] + 1
+    if size > limit:
+        raise Unfit(
+            "value-too-large",
+            f"it takes more than {limit:,} bytes, with shared parts written out",
+            "make it an input of the job and join with it",
+        )
+    return size, height

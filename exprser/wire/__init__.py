@@ -1,0 +1,19 @@
+"""Trees as bytes. `docs/wire-format.md` is the specification."""
+
+from .reader import decode
+from .envelope import FUNCTION, JOB, VERSION, Envelope, check_size, digest, open_envelope, unseal
+from .writer import Template, encode
+
+__all__ = [
+    "FUNCTION",
+    "JOB",
+    "VERSION",
+    "Envelope",
+    "Template",
+    "check_size",
+    "decode",
+    "digest",
+    "encode",
+    "open_envelope",
+    "unseal",
+]
