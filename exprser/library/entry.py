@@ -139,3 +139,9 @@ class Entry(NamedTuple):
     """Changes its receiver, so it is allowed only on a container that a helper made."""
     fresh: bool = False
     """The result is a new list, set or dict that nothing else holds."""
+    direct: bool = False
+    """`original` may stand in for `run` wherever `settle` or `safe` makes `predict` needless."""
+    accepts: Callable[[type], bool] | None = None
+    """For a method that each record class has its own copy of: does this class have it?"""
+    since: tuple[int, int] | None = None
+    """The first Python that has it. On an older one, `run` raises AttributeError."""

@@ -1,0 +1,290 @@
+"""The pure builtins."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..costs import weigh
+from ...shapes import ANY, BOOL, BYTES, FLOAT, INT, STR, Shape, item_of, join, tuple_of
+from .. import encodings
+from ..costs import (
+    EACH,
+    MODEST,
+    ORDER,
+    SMALL,
+    Arguments,
+    amount,
+    big_int,
+    bits,
+    is_decimal,
+    key,
+    length,
+    modest,
+    to_int,
+)
+from ..declare import Topic
+from ..entry import BULK, NOTHING, Callback, Cost, Demand, Feed, Use
+from ..formats import PRINTED, format_demand, printed, spec_growth
+from ..operators import power
+from ..results import DICT, TUPLE, alike, argument, holding, item, items
+
+TOPIC = Topic()
+function = TOPIC.function
+
+# Conversions
+
+
+def _int(x: Any = 0, /, base: Any = 10) -> Demand:
+    if isinstance(x, (str, bytes, bytearray)):
+        # Python itself limits the digits in other bases.
+        return big_int(len(x) * 5) if base in (0, 2, 4, 8, 16, 32) else NOTHING
+    return to_int(x)
+
+
+def _settle_int(arguments: Arguments) -> float | None:
+    return 1 if not arguments or modest(arguments, "base") == 10 else None
+
+
+def _str(object: Any = "", encoding: Any = None, errors: Any = None) -> Demand:
+    if encoding is None and errors is None:
+        return Demand(printed(object))
+    return encodings.decode(object, encoding, errors)
+
+
+def _settle_str(arguments: Arguments) -> float | None:
+    if "encoding" in arguments or "errors" in arguments:
+        return encodings.settle_decode(arguments)
+    return 1 if "object" not in arguments or arguments["object"].shape.type is str else PRINTED
+
+
+def _bytes(source: Any = b"", encoding: Any = None, errors: Any = None) -> Demand:
+    if isinstance(source, str):
+        return encodings.encode(source, encoding, errors)
+    return Demand(amount(source) or length(source))
+
+
+def _settle_bytes(arguments: Arguments) -> float | None:
+    return encodings.settle_encode(arguments) if "encoding" in arguments else None
+
+
+def _settle_format(arguments: Arguments) -> float | None:
+    spec, value = arguments.get("format_spec"), arguments["value"].shape
+    if spec is None:
+        return PRINTED
+    # A date formats through strftime, which imports.
+    return spec_growth(spec.value, value) if spec.constant and value in (INT, FLOAT, STR) else None
+
+
+_INT = Cost(rate=1 / 4, predict=_int, settle=_settle_int, safe=(str, float, int, bool, bytes))
+_STR = Cost(rate=1 / 2, growth=PRINTED, predict=_str, settle=_settle_str)
+_BYTES = Cost(rate=1 / 2, predict=_bytes, settle=_settle_bytes, gather=("source",))
+_FORMAT = Cost(4, growth=PRINTED, predict=format_demand, settle=_settle_format)
+_PRINT = Cost(2, growth=PRINTED)
+
+function("bool(x:peek=, /)", BOOL, SMALL, "bool([])", False)
+function("int(x=, /, base=)", INT, _INT, 'int("ff", 16)', 255)
+function("float(x=, /)", FLOAT, Cost(rate=1 / 4, growth=0), 'float("1.5")', 1.5)
+function("complex(real=, imag=)", Shape(complex), SMALL, "complex(1, 2)", 1 + 2j)
+function("str(object=, encoding=, errors=)", STR, _STR, "str(12)", "12")
+function("bytes(source=, encoding=, errors=)", BYTES, _BYTES, 'bytes("é", "utf-8")', b"\xc3\xa9")
+function("repr(obj, /)", STR, _PRINT, 'repr("a")', "'a'")
+function("ascii(obj, /)", STR, _PRINT, 'ascii("é")', "'\\xe9'")
+function("format(value, format_spec=, /)", STR, _FORMAT, 'format(2.5, ".2f")', "2.50", imports=True)
+function("bin(number, /)", STR, Cost(growth=67), "bin(5)", "0b101")
+function("oct(number, /)", STR, Cost(growth=25), "oct(8)", "0o10")
+function("hex(number, /)", STR, Cost(growth=19), "hex(255)", "0xff")
+function("chr(i:peek, /)", STR, SMALL, "chr(97)", "a")
+function("ord(c:peek, /)", INT, SMALL, 'ord("a")', 97)
+
+# Arithmetic
+
+
+def _round(number: Any, ndigits: Any = None) -> Demand:
+    if ndigits is None:
+        return to_int(number)
+    if isinstance(number, int) and isinstance(ndigits, int):
+        return big_int(amount(-ndigits) * 3.33)
+    return NOTHING
+
+
+def _settle_round(arguments: Arguments) -> float | None:
+    if arguments["number"].shape == FLOAT or modest(arguments, "ndigits") is not None:
+        return 1
+    return None
+
+
+def _rounded(shapes: Sequence[Shape]) -> Shape:
+    if argument(shapes, 0) == FLOAT:
+        return FLOAT if argument(shapes, 1) == INT else ANY
+    return INT if argument(shapes, 0) == INT else ANY
+
+
+def _pow(base: Any, exp: Any, mod: Any = None) -> Demand:
+    if mod is None:
+        return power(base, exp)
+    rounds, words = bits(exp) + 1.0, bits(mod) / 30 + 1
+    if is_decimal(base) or is_decimal(exp) or is_decimal(mod):
+        rounds += 20 * (to_int(exp).elements * 30 + 128) + weigh(base)
+    elif isinstance(exp, int) and exp < 0:
+        rounds += 30 * words  # the inverse is found first
+    return Demand(words, 4, rounds * (1 + words * words / 20))
+
+
+def _settle_pow(arguments: Arguments) -> float | None:
+    return 1 if "mod" not in arguments and arguments["base"].shape == FLOAT else None
+
+
+def _sum(iterable: Any, /, start: Any = 0) -> Demand:
+    """Adding containers copies the total so far for each one."""
+    if not isinstance(start, (list, tuple, dict)) or not length(iterable):
+        return NOTHING
+    if isinstance(iterable, (str, bytes, range)):
+        return NOTHING
+    size, copied = len(start), 0
+    keys = set(start) if isinstance(start, dict) else None
+    for part in iterable:
+        if keys is None:
+            size += length(part)
+        elif isinstance(part, dict):
+            keys.update(part)
+            size = len(keys)
+        copied += size
+    return Demand(size, 8, copied * (BULK if keys is None else 4))
+
+
+def _settle_sum(arguments: Arguments) -> float | None:
+    start = arguments.get("start")
+    if start is None or start.shape.type in (int, float, bool):
+        return 1
+    return 1 if start.constant and not isinstance(start.value, (list, tuple, dict)) else None
+
+
+_ROUND = Cost(4, predict=_round, settle=_settle_round, safe=(float, int))
+_POW = Cost(predict=_pow, settle=_settle_pow)
+_SUM = Cost(rate=1 / 2, predict=_sum, settle=_settle_sum, gather=("iterable",))
+
+function("abs(x, /)", alike(INT, FLOAT), EACH, "abs(-2)", 2)
+function("round(number, ndigits=)", _rounded, _ROUND, "round(2.675, 1)", 2.7)
+function("divmod(x, y, /)", ANY, EACH, "divmod(7, 2)", (3, 1), imports=True)
+function("pow(base, exp, mod=)", ANY, _POW, "pow(2, 10, 1000)", 24, imports=True)
+function("sum(iterable, /, start=)", ANY, _SUM, "sum([1, 2, 3])", 6)
+
+# Containers
+
+
+def _range(*bounds: Any) -> Demand:
+    try:
+        numbers = range(*bounds)
+    except (TypeError, ValueError):
+        return NOTHING
+    return Demand(length(numbers) * (1 + max(bits(numbers.start), bits(numbers.stop)) // 64), 8)
+
+
+def _settle_range(arguments: Arguments) -> float | None:
+    ends = [modest(arguments, name) for name in ("start", "stop") if name in arguments]
+    if None in ends:
+        return None
+    return min(max(1, sum(abs(end or 0) for end in ends)), 2 * MODEST)
+
+
+def _extreme(shapes: Sequence[Shape]) -> Shape:
+    # With one argument, `default=` may be the result.
+    return join(*shapes) if len(shapes) > 1 else ANY
+
+
+def _next(shapes: Sequence[Shape]) -> Shape:
+    return join(item()(shapes), *shapes[1:])
+
+
+_RANGE = Cost(growth=0, predict=_range, settle=_settle_range)
+_BEST = Callback(("iterable", "others"), Feed.PARTS, Use.READ)
+_SHALLOW = Cost(rate=1 / 4)
+
+function("len(obj:peek, /)", INT, SMALL, 'len("abc")', 3)
+function("list(iterable:spine=, /)", items(list), _SHALLOW, 'list("ab")', ["a", "b"], fresh=True)
+function("tuple(iterable:spine=, /)", items(tuple), _SHALLOW, "tuple([1, 2])", (1, 2))
+function("set(iterable=, /)", items(set), EACH, "set([1, 1])", {1}, fresh=True)
+function("frozenset(iterable=, /)", items(frozenset), EACH, "frozenset([1])", frozenset({1}))
+function("dict(items=, /, **named:peek)", DICT, EACH, 'dict([("a", 1)])', {"a": 1}, fresh=True)
+function("range(start, stop=, step=, /)", Shape(range, INT), _RANGE, "list(range(3))", [0, 1, 2])
+function("all(iterable:spine, /)", BOOL, SMALL, "all([1, 0])", False)
+function("any(iterable:spine, /)", BOOL, SMALL, "any([1, 0])", True)
+function(
+    "sorted(iterable, /, *, key:call=, reverse:peek=)",
+    items(list),
+    ORDER,
+    'sorted(["bb", "a"], key=lambda s: len(s))',
+    ["a", "bb"],
+    calls=key("iterable"),
+    fresh=True,
+)
+for _name, _result in (("min", 1), ("max", 3)):
+    function(
+        f"{_name}(iterable, /, *others, key:call=, default:peek=)",
+        _extreme,
+        EACH,
+        f"{_name}([3, 1, 2])",
+        _result,
+        calls=_BEST,
+    )
+
+# Iterators
+
+
+def _enumerated(shapes: Sequence[Shape]) -> Shape:
+    return holding(None, tuple_of(INT, item()(shapes)))
+
+
+def _zipped(shapes: Sequence[Shape]) -> Shape:
+    return holding(None, tuple_of(*map(item_of, shapes)) if shapes else TUPLE)
+
+
+def _enumerate(iterable: Any, start: Any = 0) -> Demand:
+    if bits(start) < 64:
+        return NOTHING
+    return Demand((length(iterable) if hasattr(iterable, "__len__") else 1e9) * bits(start) / 30, 4)
+
+
+def _settle_enumerate(arguments: Arguments) -> float | None:
+    start = arguments.get("start")
+    return 3 if start is None or (start.constant and bits(start.value) < 64) else None
+
+
+function("iter(iterable:spine, /)", items(None), EACH, "next(iter([7]))", 7, lazy=True)
+function("next(iterator:peek, default:peek=, /)", _next, EACH, "next(iter([]), 0)", 0)
+function("reversed(sequence:spine, /)", items(None), EACH, "[*reversed([1, 2])]", [2, 1], lazy=True)
+function(
+    "enumerate(iterable:spine, start=)",
+    _enumerated,
+    Cost(growth=3, predict=_enumerate, settle=_settle_enumerate),
+    'list(enumerate("ab", 1))',
+    [(1, "a"), (2, "b")],
+    lazy=True,
+)
+function(
+    "zip(*iterables:spine, strict:peek=)",
+    _zipped,
+    Cost(growth=2),
+    'list(zip("ab", [1, 2]))',
+    [("a", 1), ("b", 2)],
+    lazy=True,
+)
+function(
+    "map(function:call, iterable:spine, /, *iterables:spine, strict:peek=)",
+    lambda shapes: holding(None, argument(shapes, 0)),
+    EACH,
+    "list(map(lambda x: x * 2, [1, 2]))",
+    [2, 4],
+    calls=Callback(("iterable", "iterables"), Feed.ITEMS, Use.EMIT, None),
+    lazy=True,
+)
+function(
+    "filter(function:call, iterable:spine, /)",
+    items(None, 1),
+    EACH,
+    "list(filter(lambda x: x > 1, [1, 2]))",
+    [2],
+    calls=Callback(("iterable",), Feed.ITEMS, Use.TEST),
+    lazy=True,
+)

@@ -1,0 +1,3 @@
+from ..declare import Topic
+
+TOPIC = Topic()

@@ -1,0 +1,212 @@
+"""The methods of str and bytes. `format` is absent: a literal template is lowered at capture."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from ...shapes import BOOL, BYTES, INT, STR, Shape, tuple_of
+from .. import encodings
+from ..costs import COPY, MODEST, SCAN, SMALL, Arguments, amount, grows_with, length, modest
+from ..declare import Topic
+from ..entry import BULK, NOTHING, Cost, Demand
+from ..results import DICT, STRINGS
+
+TOPIC = Topic()
+function, method = TOPIC.function, TOPIC.method
+
+_THIRDS = tuple_of(STR, STR, STR)
+_AS_BYTES = {STR: BYTES, STRINGS: Shape(list, BYTES), _THIRDS: tuple_of(BYTES, BYTES, BYTES)}
+
+
+def _encoded(result: Any) -> Any:
+    if isinstance(result, (list, tuple)):
+        return type(result)(map(_encoded, result))
+    return result.encode() if isinstance(result, str) else result
+
+
+def both(signature: str, returns: Shape, cost: Cost, example: str, result: Any) -> None:
+    """Declare a method of str, and its twin on bytes."""
+    fresh = returns is STRINGS
+    method(f"str.{signature}", returns, cost, example, result, fresh=fresh)
+    pieces = example.split('"')
+    pieces[:-1:2] = [piece + "b" for piece in pieces[:-1:2]]
+    twin = _AS_BYTES.get(returns, returns)
+    method(f"bytes.{signature}", twin, cost, '"'.join(pieces), _encoded(result), fresh=fresh)
+
+
+# Case and classes. One character can change case into three.
+
+_CASE = Cost(rate=BULK, growth=3)
+
+both("lower()", STR, Cost(rate=BULK, growth=2), '"Ab".lower()', "ab")
+both("upper()", STR, _CASE, '"Ab".upper()', "AB")
+both("title()", STR, _CASE, '"a b".title()', "A B")
+both("capitalize()", STR, _CASE, '"a b".capitalize()', "A b")
+both("swapcase()", STR, _CASE, '"Ab".swapcase()', "aB")
+method("str.casefold()", STR, _CASE, '"Straße".casefold()', "strasse")
+both("isalnum()", BOOL, SCAN, '"a1".isalnum()', True)
+both("isalpha()", BOOL, SCAN, '"a1".isalpha()', False)
+both("isascii()", BOOL, SCAN, '"a".isascii()', True)
+both("isdigit()", BOOL, SCAN, '"12".isdigit()', True)
+both("islower()", BOOL, SCAN, '"a".islower()', True)
+both("isspace()", BOOL, SCAN, '" ".isspace()', True)
+both("istitle()", BOOL, SCAN, '"Ab".istitle()', True)
+both("isupper()", BOOL, SCAN, '"a".isupper()', False)
+method("str.isdecimal()", BOOL, SCAN, '"²".isdecimal()', False)
+method("str.isnumeric()", BOOL, SCAN, '"½".isnumeric()', True)
+method("str.isidentifier()", BOOL, SCAN, '"a_1".isidentifier()', True)
+method("str.isprintable()", BOOL, SCAN, '"\\n".isprintable()', False)
+
+# Searching and cutting
+
+
+def _naive(text: Any, /, sep: Any = None, *_: Any, maxsplit: Any = None) -> Demand:
+    """Stripping and searching backwards may compare all of `sep` at every position."""
+    if length(sep) <= MODEST:
+        return NOTHING
+    return Demand(0, 1, length(text) * length(sep) * BULK / 8)
+
+
+def _naive_in(name: str, growth: float) -> Cost:
+    def settle(arguments: Arguments) -> float | None:
+        known = arguments.get(name)
+        absent = known is None or known.shape.type is type(None)
+        return growth if absent or modest(arguments, name) is not None else None
+
+    return Cost(rate=BULK, growth=growth, predict=_naive, settle=settle)
+
+
+_SPLIT = Cost(rate=1 / 4, growth=2)
+_STRIP = _naive_in("chars", 1)
+_RSPLIT = _naive_in("sep", 2)._replace(rate=1 / 4)
+_RFIND = _naive_in("sub", 0)
+
+both("split(sep=, maxsplit=)", STRINGS, _SPLIT, '"a b".split()', ["a", "b"])
+both("rsplit(sep=, maxsplit=)", STRINGS, _RSPLIT, '"a.b.c".rsplit(".", 1)', ["a.b", "c"])
+both("splitlines(keepends:peek=)", STRINGS, _SPLIT, '"a\\nb".splitlines()', ["a", "b"])
+both("partition(sep, /)", _THIRDS, COPY, '"a=b=c".partition("=")', ("a", "=", "b=c"))
+both("rpartition(sep, /)", _THIRDS, _naive_in("sep", 1), '"a=b".rpartition("=")', ("a", "=", "b"))
+both("strip(chars=, /)", STR, _STRIP, '" a ".strip()', "a")
+both("lstrip(chars=, /)", STR, _STRIP, '"007".lstrip("0")', "7")
+both("rstrip(chars=, /)", STR, _STRIP, '"a.,".rstrip(",.")', "a")
+both("removeprefix(prefix, /)", STR, COPY, '"www.a".removeprefix("www.")', "a")
+both("removesuffix(suffix, /)", STR, COPY, '"a.gz".removesuffix(".gz")', "a")
+both("startswith(self:peek, prefix, start=, end=, /)", BOOL, SCAN, '"ab".startswith("a")', True)
+both("endswith(self:peek, suffix, start=, end=, /)", BOOL, SCAN, '"ab".endswith(("b", "c"))', True)
+both("count(sub, start=, end=, /)", INT, SCAN, '"aba".count("a")', 2)
+both("find(sub, start=, end=, /)", INT, SCAN, '"aba".find("c")', -1)
+both("index(sub, start=, end=, /)", INT, SCAN, '"aba".index("b")', 1)
+both("rfind(sub, start=, end=, /)", INT, _RFIND, '"aba".rfind("a")', 2)
+both("rindex(sub, start=, end=, /)", INT, _RFIND, '"aba".rindex("a")', 2)
+
+# Growing
+
+
+def _pad(text: Any, width: Any, fill: Any = None, /) -> Demand:
+    return Demand(max(length(text), amount(width)))
+
+
+def _expandtabs(text: Any, /, tabsize: Any = 8) -> Demand:
+    return Demand(len(text) + text.count("\t" if isinstance(text, str) else b"\t") * amount(tabsize))
+
+
+def _replace(text: Any, old: Any, new: Any, /, count: Any = -1) -> Demand:
+    extra = length(new) - length(old)
+    if extra <= 0:
+        return Demand(len(text))
+    try:
+        found = text.count(old)
+    except (TypeError, ValueError):
+        return NOTHING
+    if isinstance(count, int) and count >= 0:
+        found = min(found, count)
+    return Demand(len(text) + found * extra)
+
+
+def _settle_replace(arguments: Arguments) -> float | None:
+    old, new = modest(arguments, "old"), modest(arguments, "new")
+    if new is None:
+        return None
+    return max(1, new / old) if old and old > 0 else 1 + abs(new)
+
+
+def _join(separator: Any, parts: Any, /) -> Demand:
+    count = length(parts)
+    try:
+        size = count if isinstance(parts, (str, range)) else count and sum(map(len, parts))
+    except TypeError:
+        return NOTHING
+    return Demand(size + len(separator) * count)
+
+
+def _settle_join(arguments: Arguments) -> float | None:
+    size = modest(arguments, "self")
+    return None if size is None else 1 + abs(size)
+
+
+def _longest(table: Any) -> int:
+    values = table.values() if isinstance(table, dict) else table
+    return max((len(value) for value in values if isinstance(value, str)), default=1) or 1
+
+
+def _translate(text: Any, table: Any, /) -> Demand:
+    if not isinstance(table, (dict, list, tuple)):
+        return Demand(len(text))
+    if len(table) <= MODEST and (longest := _longest(table)) <= 4:
+        return Demand(len(text) * longest, 1, len(table))
+    size = 0
+    for character, count in Counter(text).items():
+        code = ord(character)
+        found = [table.get(code)] if isinstance(table, dict) else table[code : code + 1]
+        size += count * _longest(found)
+    return Demand(size, 1, len(text))
+
+
+def _settle_translate(arguments: Arguments) -> float | None:
+    table = arguments["table"]
+    if table.constant and type(table.value) is dict and (size := _longest(table.value)) <= MODEST:
+        return size
+    return None
+
+
+_PAD = Cost(rate=BULK, predict=_pad, settle=grows_with("width", scale=1 / 2))
+_TABS = Cost(rate=BULK, predict=_expandtabs, settle=grows_with("tabsize", absent=8))
+_REPLACE = Cost(rate=BULK, predict=_replace, settle=_settle_replace)
+_JOIN = Cost(rate=1 / 4, predict=_join, settle=_settle_join, gather=("iterable",))
+_TRANSLATE = Cost(predict=_translate, settle=_settle_translate)
+
+both("ljust(width, fillchar=, /)", STR, _PAD, '"a".ljust(3, ".")', "a..")
+both("rjust(width, fillchar=, /)", STR, _PAD, '"a".rjust(3)', "  a")
+both("center(width, fillchar=, /)", STR, _PAD, '"a".center(3, "*")', "*a*")
+both("zfill(width, /)", STR, _PAD, '"7".zfill(3)', "007")
+both("expandtabs(tabsize=)", STR, _TABS, '"a\\tb".expandtabs(2)', "a b")
+both("replace(old, new, /, count=)", STR, _REPLACE, '"a-b".replace("-", "+")', "a+b")
+both("join(iterable, /)", STR, _JOIN, '", ".join(["a", "b"])', "a, b")
+method("str.translate(table:peek, /)", STR, _TRANSLATE, '"ab".translate({97: "x"})', "xb")
+method("bytes.translate(table, /, delete=)", BYTES, COPY, 'b"ab".translate(None, b"a")', b"b")
+function(
+    "str.maketrans(x, y=, z=, /)",
+    DICT,
+    Cost(growth=2),
+    'str.maketrans("a", "b")',
+    {97: 98},
+    fresh=True,
+)
+function(
+    "bytes.maketrans(frm, to, /)",
+    BYTES,
+    SMALL._replace(growth=129),
+    'b"ab".translate(bytes.maketrans(b"a", b"x"))',
+    b"xb",
+)
+
+# Between text and bytes
+
+_ENCODE = Cost(rate=BULK, growth=4, predict=encodings.encode, settle=encodings.settle_encode)
+_DECODE = Cost(rate=BULK, predict=encodings.decode, settle=encodings.settle_decode)
+
+method("str.encode(encoding=, errors=)", BYTES, _ENCODE, '"é".encode()', b"\xc3\xa9")
+method("bytes.decode(encoding=, errors=)", STR, _DECODE, 'b"\\xe9".decode("latin-1")', "é")
+method("bytes.hex(sep=, bytes_per_sep=)", STR, _CASE, 'b"\\x01\\xff".hex()', "01ff")
+function("bytes.fromhex(string, /)", BYTES, COPY, 'bytes.fromhex("01ff")', b"\x01\xff")
