@@ -1,6 +1,6 @@
 """A child's life, from a bare interpreter to its entry function.
 
-The order matters. Everything that needs the file system is loaded first, then the walls go up,
+The order matters. Everything that needs the file system is done first, then the walls go up,
 and only then is the first message read that could hold a payload.
 """
 
@@ -10,51 +10,24 @@ import os
 import sys
 from collections.abc import Callable
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from exprser.policy import Policy
+from exprser import ed25519
+from exprser.policy import DEFAULT, Policy
 
 from . import carry, deadline, frames, walls
-from .frames import CHANNEL, LIFELINE
 from .limits import Limits
 from .link import Link
 
 
 def main() -> NoReturn:
-    os.closerange(LIFELINE + 1, os.sysconf("SC_OPEN_MAX"))
-    os.environ.clear()
+    os.closerange(max(frames.ENDS) + 1, os.sysconf("SC_OPEN_MAX"))
     walls.die_with_parent()
-    channel = frames.Socket(fileno=CHANNEL)
-    link = Link(channel, Policy(), Limits())
-
-    def start() -> None:
-        _, setup, _ = frames.read_request(channel)
-        link.limits = Limits(*setup["limits"])
-        link.policy = carry.policy_from(setup["policy"])
-        module, _, name = setup["entry"].partition(":")
-        entry = getattr(import_module(module), name)
-        allow_list = None
-        if setup["confine"]:
-            from . import preload, seccomp
-
-            preload.everything()
-            allow_list = seccomp.allow_list()
-        if setup["template"]:
-            from .forking import serve_forks
-
-            serve_forks(link)  # It returns only in a new child.
-        link.layers = walls.raise_walls(link.limits, allow_list)
-        deadline.configure(link.limits.timeout)
-        deadline.tick()
-        entry(link)
-
-    _run_and_exit(start, link)
-
-
-def _run_and_exit(action: Callable[[], None], link: Link) -> NoReturn:
+    channel = frames.Socket(fileno=frames.CHANNEL)
+    link = Link(channel, DEFAULT, Limits())
     try:
         try:
-            action()
+            _live(link, **frames.read_request(channel)[1])
         except EOFError:
             pass
         except BaseException as error:
@@ -62,3 +35,51 @@ def _run_and_exit(action: Callable[[], None], link: Link) -> NoReturn:
         sys.stdout.flush()
     finally:
         os._exit(0)
+
+
+def _live(
+    link: Link,
+    entry: str,
+    policy: list[Any],
+    limits: list[Any],
+    confine: bool,
+    template: bool,
+) -> None:
+    link.limits = Limits(*limits)
+    if confine:
+        # Numerical libraries read this on import, and would later fail to start their threads.
+        os.environ["OMP_NUM_THREADS"] = "1"
+    link.policy = carry.policy_from(*policy)
+    os.environ.clear()
+    module, _, name = entry.partition(":")
+    serve = getattr(import_module(module), name)
+    if template:
+        from . import forking
+
+        forking.warm()
+    shut_in = _prepare_confinement(link.policy) if confine else None
+    if template:
+        forking.serve_forks(link)
+    link.layers = walls.raise_walls(link.limits, shut_in)
+    deadline.configure(link.limits.timeout)
+    deadline.tick()
+    serve(link)
+
+
+def _prepare_confinement(policy: Policy) -> Callable[[], None] | None:
+    from . import seccomp
+
+    if (load_allow_list := seccomp.allow_list()) is None:
+        return None
+    from .borrowing import Borrower
+
+    if policy.trusted_keys:
+        # `cryptography` is not lent, and it imports parts of itself on first use.
+        ed25519.verifies(min(policy.trusted_keys), bytes(ed25519.SIGNATURE_BYTES), b"")
+    borrower = Borrower()
+
+    def shut_in() -> None:
+        load_allow_list()
+        borrower.install()
+
+    return shut_in

@@ -7,30 +7,11 @@ untrusted child, so it can only choose among the `ExprserError` classes already 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from exprser.errors import ExprserError, Span
-from exprser.policy import Policy
-
-_LIMITS = (
-    "max_payload_bytes",
-    "max_nodes",
-    "max_depth",
-    "max_steps",
-    "max_output_bytes",
-    "input_multiple",
-)
-_SETS = ("groups", "trusted_keys", "digests")
-
-
-def _address(function: Callable[..., Any]) -> list[str | None] | None:
-    """Where a child can import `function` from: module, file and dotted name."""
-    module = sys.modules.get(getattr(function, "__module__", ""))
-    name = getattr(function, "__qualname__", "")
-    if module is None or module.__name__ == "__main__" or _member(module, name) is not function:
-        return None
-    return [module.__name__, getattr(module, "__file__", None), name]
+from exprser.policy import HostFunction, Policy
 
 
 def _member(module: object, dotted: str) -> Any:
@@ -39,47 +20,54 @@ def _member(module: object, dotted: str) -> Any:
     return module
 
 
+def _travels(host: HostFunction) -> bool:
+    module, _, name = host.location.partition(":")
+    found = _member(sys.modules.get(module), name)
+    return module != "__main__" and (host.function is None or found == host.function)
+
+
 def travels(policy: Policy) -> bool:
     """Whether a child can import each of the policy's host functions."""
-    return all(_address(function) for function in policy.host_functions)
+    return all(map(_travels, policy.host_functions))
 
 
-def policy_data(policy: Policy) -> dict[str, Any]:
-    data: dict[str, Any] = {name: getattr(policy, name) for name in _LIMITS}
-    for name in _SETS:
-        members = getattr(policy, name)
-        data[name] = None if members is None else list(members)
-    data["host_functions"] = addresses = []
-    for function in policy.host_functions:
-        if (address := _address(function)) is None:
+def policy_data(policy: Policy) -> list[Any]:
+    files = {}
+    for host in policy.host_functions:
+        if not _travels(host):
             raise ExprserError(
                 "host-not-importable",
-                "a child process cannot import the host function "
-                + getattr(function, "__qualname__", type(function).__name__),
+                f"a child process cannot import the host function {host.name} ({host.location})",
                 "define it at the top level of a module other than the main script",
             )
-        addresses.append(address)
-    return data
+        module = host.location.partition(":")[0]
+        if file := getattr(sys.modules.get(module), "__file__", None):
+            files[module] = file
+    return [policy.settings(), files]
 
 
-def _import(name: str, file: str | None) -> object:
+def _import(name: str, file: str) -> None:
     from importlib import import_module, util
 
     try:
-        return import_module(name)
+        import_module(name)
     except ModuleNotFoundError as error:
-        # A module that the parent loaded by its path, as pytest and the command line do.
-        spec = util.spec_from_file_location(name, file) if file else None
+        # A module that the parent loaded by its path, as pytest does.
+        spec = util.spec_from_file_location(name, file)
         if not (spec and spec.loader and f"{name}.".startswith(f"{error.name}.")):
             raise
-    module = sys.modules[name] = util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+        module = sys.modules[name] = util.module_from_spec(spec)
+        spec.loader.exec_module(module)
 
 
-def policy_from(data: dict[str, Any]) -> Policy:
-    hosts = [_member(_import(module, file), name) for module, file, name in data["host_functions"]]
-    return Policy(**{**data, "host_functions": hosts})
+def policy_from(settings: dict[str, Any], files: dict[str, str]) -> Policy:
+    """The policy, with its host functions imported."""
+    for module, file in files.items():
+        _import(module, file)
+    policy = Policy.from_settings(settings)
+    for name in policy.host_names:
+        policy.host(name)
+    return policy
 
 
 def error_data(error: ExprserError) -> list[Any]:

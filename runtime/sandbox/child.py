@@ -8,19 +8,20 @@ written to, and dies when the parent's end closes, however the parent itself end
 from __future__ import annotations
 
 import _socket
+import _thread
 import os
 import select
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any, NoReturn, Self
 
 import exprser
 from exprser.errors import ExprserError
-from exprser.policy import Policy
+from exprser.policy import DEFAULT, Policy
 
 from . import carry, frames
-from .frames import CHANNEL, LIFELINE
 from .limits import Limits
 
 SUPPORTED = hasattr(os, "posix_spawn") and bool(sys.executable)
@@ -182,22 +183,35 @@ def kill_and_collect(pid: int) -> int | None:
 
 
 def connect(
-    start: Callable[[int, int], int], limits: Limits, reap: Callable[[int], int | None]
+    start: Callable[[list[int]], int],
+    limits: Limits,
+    reap: Callable[[int], int | None],
+    confined: bool,
 ) -> Child:
-    """Makes a channel and a lifeline, and has `start` make a process that holds their far ends."""
-    channel, far_channel = _socket.socketpair()
-    far_lifeline, lifeline = os.pipe()
-    try:
-        for end in channel, far_channel:
-            end.settimeout(None)  # Whatever `socket.setdefaulttimeout` says.
-        return Child(start(far_channel.fileno(), far_lifeline), channel, lifeline, limits, reap)
-    except BaseException:
-        channel.close()
-        os.close(lifeline)
-        raise
-    finally:
-        far_channel.close()
-        os.close(far_lifeline)
+    """Makes what joins a child to its parent. `start` makes a process that holds the far ends."""
+    with ExitStack() as far, ExitStack() as near:
+        channel, far_channel = _socket_pair(near, far)
+        lender, far_lender = _socket_pair(near, far)
+        far_lifeline, lifeline = os.pipe()
+        far.callback(os.close, far_lifeline)
+        near.callback(os.close, lifeline)
+        pid = start([far_channel, far_lifeline, far_lender])
+        near.pop_all()
+    if confined:
+        from .lending import lend
+
+        _thread.start_new_thread(lend, (lender,))
+    else:
+        lender.close()
+    return Child(pid, channel, lifeline, limits, reap)
+
+
+def _socket_pair(near: ExitStack, far: ExitStack) -> tuple[frames.Socket, int]:
+    ends = _socket.socketpair()
+    for end, stack in zip(ends, (near, far), strict=True):
+        stack.callback(end.close)
+        end.settimeout(None)  # Whatever `socket.setdefaulttimeout` says.
+    return ends[0], ends[1].fileno()
 
 
 def spawn(
@@ -220,23 +234,25 @@ def spawn(
             "this platform cannot run jobs in child processes",
             "use Linux or macOS; on Windows, use WSL",
         )
+    policy = policy or DEFAULT
     setup = {
         "entry": entry,
-        "policy": carry.policy_data(policy or Policy()),
+        "policy": carry.policy_data(policy),
         "limits": limits,
         "confine": confine,
         "template": template,
     }
     # Host functions may come from anything that `site` makes importable.
-    flags = ["-P", "-X", "utf8", *([] if setup["policy"]["host_functions"] else ["-S"])]
+    flags = ["-P", "-X", "utf8", *([] if policy.host_functions else ["-S"])]
     runtime = os.path.join(os.path.dirname(os.path.dirname(__file__)), "__init__.py")
     path = [os.path.abspath(folder) for folder in sys.path]
     command = [sys.executable, *flags, "-c", _BOOT, exprser.__file__, runtime, *path]
     environment = {name: os.environ[name] for name in _NEEDED_TO_START if name in os.environ}
 
-    def start(channel: int, lifeline: int) -> int:
-        spare = max(channel, lifeline, LIFELINE) + 1  # Either may sit where the other must go.
-        moves = [(lifeline, spare), (channel, CHANNEL), (spare, LIFELINE)]
+    def start(ends: list[int]) -> int:
+        # One may sit where another must go, so each moves out of the way first.
+        spares = [max(*ends, *frames.ENDS) + end for end in frames.ENDS]
+        moves = [*zip(ends, spares, strict=True), *zip(spares, frames.ENDS, strict=True)]
         actions: list[tuple[Any, ...]] = [(os.POSIX_SPAWN_DUP2, *move) for move in moves]
         actions.append((os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDWR, 0))
         silent = confine or sys.__stderr__ is None
@@ -250,6 +266,6 @@ def spawn(
             setsigdef=[signal.SIGALRM, signal.SIGXCPU, signal.SIGCHLD],
         )
 
-    child = connect(start, limits, kill_and_collect)
+    child = connect(start, limits, kill_and_collect, confine and not template)
     child.send(setup)
     return child

@@ -14,8 +14,8 @@ from typing import Any, NoReturn
 
 import msgpack
 
-CHANNEL, LIFELINE = 3, 4
-"""The descriptors at which a child holds its socket, and the pipe that ties it to its parent."""
+ENDS = CHANNEL, LIFELINE, LENDER = 3, 4, 5
+"""Where a child holds its socket, the pipe that ties it to its parent, and `lending`'s socket."""
 MESSAGE, ERROR, LAYERS = range(3)
 HEADER = struct.Struct("!BI")
 MAX_DESCRIPTORS = 250

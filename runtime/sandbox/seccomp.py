@@ -20,7 +20,7 @@ _FREE = """
     read readv pread64 write writev pwrite64 lseek _llseek ftruncate ftruncate64 fsync fdatasync
     fstat fstat64 dup recvmsg recvfrom recv send poll ppoll
     brk mmap mmap2 munmap mremap mprotect madvise
-    futex futex_time64 sched_yield sched_getaffinity getrandom getpid gettid getrusage
+    futex futex_time64 sched_yield sched_getaffinity getrandom getpid gettid getrusage uname
     clock_gettime clock_gettime64 clock_getres gettimeofday nanosleep clock_nanosleep setitimer
     rt_sigreturn restart_syscall exit exit_group
 """

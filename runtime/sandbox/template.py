@@ -1,0 +1,69 @@
+"""Warm children in a few milliseconds each, for a parent that needs many.
+
+A template is a child that has imported everything and then only forks. Each fork starts from the
+same clean memory and raises its own walls. Forks answer to the parent, not to the template, so
+one that is running survives the template's death; the next fork starts a new template.
+"""
+
+from __future__ import annotations
+
+import threading
+from functools import partial
+
+from exprser.errors import ExprserError
+from exprser.policy import Policy
+
+from .child import Child, ChildDied, connect, spawn
+from .limits import Limits
+
+_ATTEMPTS = 4
+_PATIENCE = 120
+"""Seconds for a template to answer, which include importing the host functions."""
+
+
+class Template:
+    """Thread-safe."""
+
+    def __init__(self, entry: str, policy: Policy, limits: Limits) -> None:
+        self._spawn = partial(spawn, entry, policy, limits, confine=True, template=True)
+        self._limits = limits
+        self._lock = threading.Lock()
+        self._process = self._spawn()
+
+    def fork(self) -> Child:
+        for _ in range(_ATTEMPTS - 1):
+            try:
+                return self._fork()
+            except ChildDied:
+                continue
+        return self._fork()
+
+    def close(self) -> None:
+        with self._lock:
+            self._process.close()
+
+    def _fork(self) -> Child:
+        with self._lock:
+            if self._process.closed:
+                self._process = self._spawn()
+            process = self._process
+
+            start = partial(_ask, process, None)
+            return connect(start, self._limits, partial(self._reap, process), confined=True)
+
+    def _reap(self, process: Child, pid: int) -> int | None:
+        """If the template has died, closing the lifeline is left to do the killing."""
+        with self._lock:
+            try:
+                return None if process.closed else _ask(process, pid, [])
+            except ExprserError:
+                return None
+
+
+def _ask(process: Child, pid: int | None, ends: list[int]) -> int:
+    try:
+        process.send(pid, ends)
+        return int(process.receive(_PATIENCE))
+    except BaseException:
+        process.close()  # A late answer must not be taken for the next one.
+        raise
