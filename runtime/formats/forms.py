@@ -15,6 +15,7 @@ from operator import itemgetter
 from typing import Any
 
 from exprser.errors import ExprserError
+from exprser.records import declared_fields
 
 Column = Sequence[Any]
 _WORDS = {None: "null", True: "true", False: "false"}
@@ -75,14 +76,6 @@ def key_text(key: Any) -> str:
     return next(iter(cell_texts(type(key), [key])))
 
 
-def field_names(kind: type) -> tuple[str, ...] | None:
-    """The fields of a namedtuple or dataclass."""
-    if issubclass(kind, tuple):
-        return getattr(kind, "_fields", None)
-    from_dataclass = getattr(kind, "__dataclass_fields__", None)
-    return None if from_dataclass is None else tuple(from_dataclass)
-
-
 def _text_form(kind: type) -> Callable[[Any], str] | None:
     """How to spell a value that JSON holds as a string."""
     if kind.__module__ == "builtins":
@@ -114,7 +107,7 @@ def _json(kind: type, values: Column) -> Iterable[str]:
         return map(encode_basestring, map(text, values))
     if (kind.__module__, kind.__name__) == ("datetime", "timedelta"):
         return [repr(value.total_seconds()) for value in values]
-    if (names := field_names(kind)) is not None:
+    if (names := declared_fields(values[0])) is not None:
         return _objects([{name: getattr(value, name) for name in names} for value in values])
     if kind is bytes:
         raise unwritable(f"the bytes {values[0]!r:.80} as text", "use .decode() or .hex() first")

@@ -2,7 +2,7 @@
 
 A file is a stream of msgpack objects with fixed-width heads:
 
-    "exprser-records-1"  (uint32 count, bin32 list of that many values)*  uint64 total
+    "exprser-records-1"  (uint32 count, uint32 CRC, bin32 list of values)*  uint64 total
 
 The total shows that the file is whole. Files may be concatenated.
 """
@@ -12,6 +12,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator
 from typing import Any
+from zlib import crc32
 
 from exprser import values
 from exprser.errors import ExprserError, Span
@@ -20,14 +21,14 @@ from .batch import Batch, Origin, item_places
 from .text import BLOCK, Read
 
 MAGIC = b"\xb1exprser-records-1"
-_FRAME = struct.Struct(">BIBI")
+_FRAME = struct.Struct(">BIBIBI")
 _END = struct.Struct(">BQ")
 _UINT32, _UINT64, _BIN32 = 0xCE, 0xCF, 0xC6
 
 
 def encode_frame(records: list[Any]) -> bytes:
     data = values.encode(records)
-    return _FRAME.pack(_UINT32, len(records), _BIN32, len(data)) + data
+    return _FRAME.pack(_UINT32, len(records), _UINT32, crc32(data), _BIN32, len(data)) + data
 
 
 def frame_count(frame: bytes) -> int:
@@ -58,9 +59,12 @@ def frames(read: Read, name: str) -> Iterator[bytes]:
         total = 0
         while (head := take(_END.size))[0] == _UINT32:
             head = take(_FRAME.size, head)
-            _, count, _, size = _FRAME.unpack(head)
+            _, count, _, checksum, _, size = _FRAME.unpack(head)
+            frame = take(_FRAME.size + size, head)
+            if crc32(memoryview(frame)[_FRAME.size :]) != checksum:
+                raise _damaged(name, "it has been altered")
             total += count
-            yield take(_FRAME.size + size, head)
+            yield frame
         if head != ending(total):
             raise _damaged(name, "some records are missing")
         start = read(1)
@@ -70,7 +74,7 @@ def read_records(read: Read, origin: Origin) -> Iterator[Batch]:
     first = 0
     for frame in frames(read, origin.name):
         try:
-            records = values.decode(frame[_FRAME.size :])
+            records = values.decode(frame[_FRAME.size :], canonical=False)
         except ExprserError as error:
             raise _damaged(origin.name, error.message) from None
         if type(records) is not list or len(records) != frame_count(frame):

@@ -12,12 +12,12 @@ import io
 import re
 from collections.abc import Iterable, Sequence
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 from exprser.errors import ExprserError
+from exprser.records import declared_fields, field_values
 
-from .forms import Column, by_type, cell_texts, columns_of, field_names, key_text, unwritable
+from .forms import Column, by_type, cell_texts, columns_of, key_text, unwritable
 from .rows import Rows
 from .spec import OutputFormat
 
@@ -55,10 +55,10 @@ def _table(chosen: Sequence[str] | None, records: list[Any]) -> tuple[Sequence[s
     """Column names and columns."""
     if all(issubclass(kind, dict) for kind in set(map(type, records))):
         return _dict_table(chosen, records)
-    fields = field_names(type(records[0]))
-    if fields and len(set(map(type, records))) == 1 and set(chosen or ()) <= set(fields):
+    fields = declared_fields(records[0])
+    if fields and set(map(declared_fields, records)) == {fields} and {*(chosen or ())} <= {*fields}:
         names = chosen or fields
-        return names, [list(map(attrgetter(name), records)) for name in names]
+        return names, columns_of(list(map(field_values, records)), map(fields.index, names))
     rows = records
     if not set(map(type, records)) <= {tuple, list}:
         if any(isinstance(record, dict) for record in records):

@@ -13,7 +13,6 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple
 
-
 from .compression import compression_of, decompressed
 from .files import File, Files, reading, resolve
 from .read import Piece

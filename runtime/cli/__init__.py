@@ -1,0 +1,89 @@
+"""The `exprser` command.
+
+A command's module is imported only when it runs. Commands raise; `main` alone turns errors into
+messages and exit codes.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from exprser.errors import ExprserError
+
+from ..formats import storage_error
+from .options import examples
+
+FAILED = 1
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+_COMMANDS = {
+    "run": "run:run",
+    "build": "build:build",
+    "map": "pipe:map_",
+    "combine": "pipe:combine",
+    "reduce": "pipe:reduce",
+    "worker": "worker:worker",
+    "submit": "submit:submit",
+    "inspect": "inspect:inspect",
+    "diff": "diff:diff",
+    "review": "review:review",
+    "keygen": "keys:keygen",
+    "sign": "keys:sign",
+    "verify": "keys:verify",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module, _, name = _COMMANDS[cmd_name].partition(":")
+        command: click.Command = getattr(import_module(f"{__name__}.{module}"), name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # Python flushes standard output once more as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(PIPE_CLOSED)
+        except KeyboardInterrupt:
+            click.echo("interrupted", err=True)
+            ctx.exit(INTERRUPTED)
+        except (ExprserError, OSError) as error:
+            click.echo(storage_error(error) if isinstance(error, OSError) else error, err=True)
+            command = self.get_command(ctx, ctx.invoked_subcommand or "")
+            ctx.exit(getattr(command, "failure_code", FAILED))
+
+
+@click.group(
+    "exprser",
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=examples(
+        "exprser run job.py 'logs/*.gz' -o out",
+        "exprser build job.py -o job.xpr && exprser inspect job.xpr",
+        'eval "$(_EXPRSER_COMPLETE=bash_source exprser)"   # completion; also zsh and fish',
+    ),
+)
+@click.version_option(
+    None, "-V", "--version", package_name="exprser", message="exprser %(version)s"
+)
+def cli() -> None:
+    """Run, review and sign map/reduce jobs made of Python lambdas."""
+
+
+def main(args: Sequence[str] | None = None) -> NoReturn:
+    cli.main(args, prog_name="exprser")

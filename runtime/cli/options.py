@@ -1,0 +1,180 @@
+"""Arguments that several commands share, each parsed in one way."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+
+from exprser.errors import ExprserError, PayloadError, printable
+
+from ..formats import Files, output_format
+from ..formats.storage import replacing
+
+if TYPE_CHECKING:
+    from exprser.policy import Policy
+
+_Callback = Callable[..., Any]
+
+
+class Checker(click.Command):
+    """A command whose exit code 1 means "found something", so that its failures exit with 2."""
+
+    failure_code = 2
+
+
+def examples(*commands: str) -> str:
+    """An epilog for `--help`. Click leaves a paragraph that opens with `\\b` unwrapped."""
+    return "\b\nExamples:\n" + "\n".join(f"  {command}" for command in commands)
+
+
+def policy_options(command: _Callback) -> _Callback:
+    """Adds --policy, --trust and --host-functions, and passes the command one `policy`."""
+
+    @click.option(
+        "--policy",
+        type=click.Path(dir_okay=False),
+        help="A TOML policy: limits, library groups, trusted keys, pinned digests.",
+    )
+    @click.option(
+        "--trust",
+        type=click.Path(dir_okay=False),
+        multiple=True,
+        metavar="KEY.pub",
+        help="Accept only payloads signed by this key. Repeatable.",
+    )
+    @click.option(
+        "--host-functions",
+        multiple=True,
+        metavar="MODULE",
+        help="Provide the host functions that this module defines. Repeatable.",
+    )
+    @functools.wraps(command)
+    def with_policy(
+        *args: Any,
+        policy: str | None,
+        trust: tuple[str, ...],
+        host_functions: tuple[str, ...],
+        **options: Any,
+    ) -> Any:
+        return command(*args, policy=_policy(policy, trust, host_functions), **options)
+
+    return with_policy
+
+
+def _policy(path: str | None, trust: Sequence[str], modules: Sequence[str]) -> Policy:
+    from exprser.policy import Policy
+
+    policy = Policy() if path is None else Policy.from_file(path)
+    if modules:
+        # Last, so that a file in the working folder cannot stand in for an installed module.
+        sys.path.append(os.getcwd())
+    if trust or modules:
+        policy = policy.replace(
+            trusted_keys=[*policy.trusted_keys, *trust],
+            host_functions=[*policy.host_functions, *modules],
+        )
+    return policy
+
+
+def format_options(command: _Callback) -> _Callback:
+    """Adds --format, --columns and --raw-csv, and passes the command `format`, or None."""
+
+    @click.option(
+        "--format",
+        type=click.Choice(["tsv", "jsonl", "csv", "records"]),
+        help="How to write the results.  [default: tsv]",
+    )
+    @click.option("--columns", metavar="A,B,...", help="The header of CSV output.")
+    @click.option(
+        "--raw-csv", is_flag=True, help="CSV for programs: no byte order mark, no formula guard."
+    )
+    @functools.wraps(command)
+    def with_format(
+        *args: Any, format: str | None, columns: str | None, raw_csv: bool, **options: Any
+    ) -> Any:
+        chosen: dict[str, Any] = {"raw": True} if raw_csv else {}
+        if columns is not None:
+            chosen["columns"] = [name.strip() for name in columns.split(",")]
+        if chosen and format not in (None, "csv"):
+            raise click.UsageError("--columns and --raw-csv go with --format csv.")
+        fmt = output_format(format or "csv", chosen) if format or chosen else None
+        return command(*args, format=fmt, **options)
+
+    return with_format
+
+
+def is_source(job: str) -> bool:
+    """Whether the JOB argument names Python source, and not a payload."""
+    return job.endswith(".py") or job.rpartition(":")[0].endswith(".py")
+
+
+def load_payload(job: str, policy: Policy) -> bytes:
+    """The payload that a JOB argument stands for. It has not been validated."""
+    if not is_source(job):
+        return read_payload(job, policy)
+    if policy.trusted_keys or policy.digests is not None:
+        raise PayloadError(
+            "source-not-allowed",
+            f"{job} is Python source, and the policy accepts only approved payloads",
+            "make a payload with `exprser build`, and have it signed or its digest listed",
+        )
+    from .source import payload_of
+
+    return payload_of(job)
+
+
+def read_payload(path: str, policy: Policy) -> bytes:
+    """A payload file. Of one that is too large, only enough is read for the loader to refuse it."""
+    if is_source(path):
+        raise ExprserError(
+            "not-a-payload",
+            f"{path} is Python source, not a payload",
+            f"make one with `exprser build {path}`",
+        )
+    with open(path, "rb") as file:
+        return file.read(policy.max_payload_bytes + 1)
+
+
+def bind_inputs(arguments: Sequence[str], names: Sequence[str]) -> dict[str, Files | BinaryIO]:
+    """The INPUT arguments by the job's input `names`. `-`, or no argument, is standard input."""
+    default = names[0] if len(names) == 1 else "input"
+    usage = " ".join(f"{printable(name)}=PATH" for name in names)
+    paths: dict[str, list[str]] = {name: [] for name in names}
+    for argument in arguments or ["-"]:
+        name, equals, path = argument.partition("=")
+        if not (equals and name in paths):
+            # `year=2024/` is also how partitioned folders are named.
+            is_path = not (equals and name.isidentifier()) or _could_exist(argument)
+            if not is_path:
+                raise click.UsageError(f"The job has no input {name!r}. It takes {usage}.")
+            name, path = default, argument
+        if name not in paths:
+            raise click.UsageError(f"The job has several inputs, so name each: {usage}.")
+        paths[name].append(path)
+    if missing := [name for name in names if not paths[name]]:
+        raise click.UsageError(f"The input {missing[0]!r} has no path. The job takes {usage}.")
+    piped = [given for given in paths.values() if "-" in given]
+    if piped and piped != [["-"]]:
+        raise click.UsageError("Standard input (-) can be given once, as the whole of one input.")
+    if piped and sys.stdin.isatty():
+        click.echo("Reading standard input; end it with Ctrl-D.", err=True)
+    return {
+        name: sys.stdin.buffer if "-" in given else Files(given) for name, given in paths.items()
+    }
+
+
+def _could_exist(pattern: str) -> bool:
+    import glob
+
+    return os.path.lexists(pattern) or any(glob.iglob(pattern))
+
+
+def write_file(path: str, data: bytes) -> None:
+    """Replaces `path` in one step, so that a failure leaves what was there."""
+    with replacing(path) as file:
+        file.write(data)

@@ -1,0 +1,83 @@
+"""Runs a job file, which is the user's own Python.
+
+A mistake in it is shown as an error at its line, not as a traceback through exprser.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from types import ModuleType
+
+from exprser.errors import ExprserError, Span
+
+from ..job import Job
+
+
+def payload_of(argument: str) -> bytes:
+    """The payload of the job or function that `file.py` or `file.py:name` stands for."""
+    path, name = (argument, "job") if argument.endswith(".py") else argument.rsplit(":", 1)
+    with open(path, "rb") as file:
+        source = file.read()
+    # As with `python file.py`, it imports its neighbours; but its `__main__` block is not run.
+    sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
+    stem = os.path.basename(path).removesuffix(".py")
+    module = ModuleType(stem if stem not in sys.modules else "__job__")
+    module.__file__ = path
+    sys.modules[module.__name__] = module
+    with _users_code(path):
+        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    value = vars(module).get(name)
+    if isinstance(value, Job):
+        return value.serialize()
+    if callable(value):
+        from exprser.capture import serialize
+
+        return serialize(value)
+    jobs = [f"{path}:{key}" for key, other in vars(module).items() if isinstance(other, Job)]
+    found = f"it is a {type(value).__name__}" if name in vars(module) else "it is not defined"
+    raise ExprserError(
+        "no-job",
+        f"{name!r} in {path} is not a job: {found}",
+        f"name one of {', '.join(jobs)}"
+        if jobs
+        else f"write `{name} = Job.lines()...`, and do not run it",
+    )
+
+
+@contextmanager
+def _users_code(name: str) -> Iterator[None]:
+    """While it runs, its prints go to standard error, and it sees none of exprser's arguments."""
+    arguments, sys.argv = sys.argv, [name]
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except ExprserError as error:
+        if error.span:
+            raise
+        raise ExprserError(error.code, error.message, error.hint, _place(error, name)) from None
+    except (Exception, SystemExit) as error:
+        reason = error.msg if isinstance(error, SyntaxError) else str(error)
+        raise ExprserError(
+            "source-failed",
+            f"{name} raised {type(error).__name__}{': ' * bool(reason)}{reason}",
+            "running it with python shows the whole traceback",
+            _place(error, name),
+        ) from None
+    finally:
+        sys.argv = arguments
+
+
+def _place(error: BaseException, path: str) -> Span | None:
+    """The last line of `path` that the error passed through."""
+    import traceback
+
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        text = (error.text or "").rstrip("\n")
+        return Span(error.filename, error.lineno, error.offset or 0, 1, text)
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.filename == path:
+            return Span(path, frame.lineno or 0, text=frame.line or "")
+    return None
