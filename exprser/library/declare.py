@@ -13,8 +13,8 @@ An `Entry` is built when it is first asked for, so loading a topic costs little 
 from __future__ import annotations
 
 import builtins
-import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from importlib import import_module
 from types import BuiltinFunctionType, MethodType
 from typing import Any, TypeAlias, TypedDict, Unpack
 
@@ -33,7 +33,7 @@ class Options(TypedDict, total=False):
     imports: bool
     """Its C code may import, which needs a frame with real builtins under it."""
     accepts: Callable[[type], bool]
-    since: tuple[int, int]
+    since: tuple[int, int] | None
 
 
 class Topic:
@@ -105,11 +105,10 @@ class Topic:
     def _holder(self, path: str) -> Any:
         if not path:
             return builtins
-        found = self._aliases.get(path) or sys.modules.get(path)
-        if found is None or path in vars(builtins):
-            outer, _, name = path.rpartition(".")
-            return getattr(self._holder(outer), name)
-        return found
+        if path in self._aliases:
+            return self._aliases[path]
+        outer, _, name = path.rpartition(".")
+        return getattr(self._holder(outer), name, None) or import_module(path)
 
     def _own(self, name: str) -> object:
         """An entry's object, unless it is an inherited method and so stands for other types too."""

@@ -12,10 +12,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from .costs import weigh
 from ..errors import ExprserError
 from ..shapes import ANY, Shape
-from .costs import MODEST, amount, length, to_int, written_digits
+from .costs import MODEST, amount, length, to_int, weigh, written_digits
 from .entry import NOTHING, Demand
 
 PRINTED = 32
@@ -165,7 +164,7 @@ def strftime(value: Any, /, format: Any = "") -> Demand:
     zone = length(value.tzname()) if "%Z" in format and hasattr(value, "tzname") else 0
     size = len(format)
     for flags, letter in directives(format):
-        size += PRINTED + (flags and _padding.__wrapped__(flags) or 0) + zone * (letter == "Z")
+        size += PRINTED + ((flags and _padding.__wrapped__(flags)) or 0) + zone * (letter == "Z")
     return Demand(size, 1, len(format))
 
 

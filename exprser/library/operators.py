@@ -10,8 +10,7 @@ from collections.abc import Callable
 from math import log2
 from typing import Any
 
-from .costs import weigh
-from .costs import amount, big_int, is_decimal
+from .costs import amount, big_int, is_decimal, length, weigh
 from .entry import NOTHING, Demand
 from .formats import format_demand, percent, percent_growth, spec_growth
 
@@ -32,6 +31,14 @@ def multiply(left: Any, right: Any, /) -> Demand:
         # Every copy counts in full: whoever prints or compares the result walks them all.
         return Demand(times and times * weigh(left), 8)
     return Demand(times * len(left))
+
+
+def products(p: Any, q: Any, /) -> Demand:
+    """Multiplying two sequences item by item."""
+    if not length(p) or not length(q):
+        return NOTHING
+    demands = list(map(multiply, p, q))
+    return Demand(sum(d.elements for d in demands), 8, sum(d.steps for d in demands))
 
 
 def power(base: Any, exponent: Any, /) -> Demand:

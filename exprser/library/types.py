@@ -72,7 +72,7 @@ FIELDS: Mapping[str, Mapping[str, Shape]] = {
     "zoneinfo.ZoneInfo": _parts(any="key"),
     "decimal.Decimal": _parts(any="real imag"),
     "re.Pattern": _parts(int="flags groups", any="pattern"),
-    "re.Match": _parts(int="pos endpos", any="lastgroup lastindex string"),
+    "re.Match": _parts(int="pos endpos", any="lastgroup lastindex"),
     "urllib.parse.ParseResult": _URL | _parts(any="params"),
     "urllib.parse.ParseResultBytes": _URL | _parts(any="params"),
     "urllib.parse.SplitResult": _URL,

@@ -1,3 +1,20 @@
+"""bisect. A search looks at only a few items, so a large sorted table is cheap to probe."""
+
+from __future__ import annotations
+
+from ...shapes import INT
+from ..costs import key
 from ..declare import Topic
+from ..entry import Cost
 
 TOPIC = Topic()
+
+for _name, _result in (("bisect_right", 2), ("bisect_left", 1), ("bisect", 2)):
+    TOPIC.function(
+        f"bisect.{_name}(a:peek, x, lo=, hi=, *, key:call=)",
+        INT,
+        Cost(10, growth=0),
+        f"bisect.{_name}([10, 20, 30], 20)",
+        _result,
+        calls=key("a"),
+    )

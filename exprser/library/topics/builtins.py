@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..costs import weigh
 from ...shapes import ANY, BOOL, BYTES, FLOAT, INT, STR, Shape, item_of, join, tuple_of
 from .. import encodings
 from ..costs import (
@@ -22,6 +21,7 @@ from ..costs import (
     length,
     modest,
     to_int,
+    weigh,
 )
 from ..declare import Topic
 from ..entry import BULK, NOTHING, Callback, Cost, Demand, Feed, Use

@@ -1,3 +1,144 @@
-from ..declare import Topic
+"""Counter, OrderedDict, and the methods of records. What they inherit from dict is dict's entry."""
 
-TOPIC = Topic()
+from __future__ import annotations
+
+from collections import Counter, OrderedDict, namedtuple
+from collections.abc import Callable
+from typing import Any
+
+from ...shapes import ANY, NONE, Shape
+from ..costs import EACH, ORDER, SMALL
+from ..declare import Topic
+from ..entry import Cost
+from ..results import DICT, TUPLE
+from .containers import FROMKEYS
+
+TOPIC = Topic({"collections.namedtuple": tuple, "collections.Row": tuple})
+function, method = TOPIC.function, TOPIC.method
+
+_COUNTER = 'collections.Counter("aab")'
+_COUNT = Cost(20, 2, growth=2)
+
+function(
+    "collections.Counter(iterable=, /, **counts)",
+    Shape(Counter),
+    _COUNT,
+    f'{_COUNTER}["a"]',
+    2,
+    fresh=True,
+)
+method(
+    "collections.Counter.most_common(n=)",
+    Shape(list, TUPLE),
+    ORDER._replace(growth=1.5),
+    f"{_COUNTER}.most_common(1)",
+    [("a", 2)],
+    fresh=True,
+)
+method("collections.Counter.total()", ANY, EACH, f"{_COUNTER}.total()", 3)
+method(
+    "collections.Counter.elements(self:spine)",
+    ANY,
+    Cost(endless=True),
+    f'"".join({_COUNTER}.elements())',
+    "aab",
+    lazy=True,
+)
+method(
+    "collections.Counter.copy(self:spine)",
+    ANY,
+    _COUNT,
+    f'{_COUNTER}.copy()["b"]',
+    1,
+    fresh=True,
+)
+for _name in ("update", "subtract"):
+    _signature = f"collections.Counter.{_name}(self:peek, iterable=, /, **counts)"
+    method(_signature, NONE, _COUNT, f'{_COUNTER}.{_name}("b")', None, mutates=True)
+
+_ORDERED = "collections.OrderedDict(a=1)"
+
+function(
+    "collections.OrderedDict(items=, /, **named:peek)",
+    Shape(OrderedDict),
+    Cost(rate=2),
+    f'{_ORDERED}["a"]',
+    1,
+    fresh=True,
+)
+function(
+    "collections.OrderedDict.fromkeys(iterable, value:peek=, /)",
+    Shape(OrderedDict),
+    FROMKEYS,
+    'list(collections.OrderedDict.fromkeys("aba"))',
+    ["a", "b"],
+    fresh=True,
+)
+for _name, _result in (("keys", ["a"]), ("values", [1]), ("items", [("a", 1)])):
+    _signature = f"collections.OrderedDict.{_name}(self:peek)"
+    method(_signature, ANY, Cost(growth=1.5), f"list({_ORDERED}.{_name}())", _result)
+method("collections.OrderedDict.copy()", ANY, EACH, f'{_ORDERED}.copy()["a"]', 1, fresh=True)
+for _signature, _cost, _call, _outcome in (
+    ("setdefault(self:peek, key, default:peek=)", EACH, 'setdefault("a")', 1),
+    ("update(self:peek, other=, /, **named:peek)", EACH, "update(b=2)", None),
+    ("pop(self:peek, key, default:peek=)", EACH, 'pop("a")', 1),
+    ("popitem(self:peek, last:peek=)", EACH, "popitem()", ("a", 1)),
+    ("move_to_end(self:peek, key, last:peek=)", SMALL, 'move_to_end("a")', None),
+    ("clear(self:peek)", SMALL, "clear()", None),
+):
+    _example = f"{_ORDERED}.{_call}"
+    method(f"collections.OrderedDict.{_signature}", ANY, _cost, _example, _outcome, mutates=True)
+
+# Each namedtuple class has its own method objects, but they all share one code object.
+
+_MODEL = namedtuple("_MODEL", ())
+
+
+def _generated(*names: str) -> Callable[[type], bool]:
+    def code(cls: type, name: str) -> object:
+        return getattr(getattr(cls, name, None), "__code__", None)
+
+    return lambda cls: (
+        issubclass(cls, tuple) and all(code(cls, n) is code(_MODEL, n) for n in names)
+    )
+
+
+def _is_row(cls: type) -> bool:
+    return issubclass(cls, tuple) and (cls.__module__, cls.__name__) == ("pyspark.sql.types", "Row")
+
+
+def _own(name: str) -> Callable[..., Any]:
+    return lambda record, /, *args, **keywords: getattr(type(record), name)(
+        record, *args, **keywords
+    )
+
+
+method(
+    "collections.namedtuple._asdict(self:spine)",
+    DICT,
+    Cost(10, growth=32),
+    'urllib.parse.urlsplit("//a")._asdict()["netloc"]',
+    "a",
+    run=_own("_asdict"),
+    accepts=_generated("_asdict"),
+    fresh=True,
+)
+method(
+    "collections.namedtuple._replace(self:spine, /, **fields:peek)",
+    ANY,
+    Cost(20),
+    'urllib.parse.urlsplit("//a?q")._replace(query="").geturl()',
+    "//a",
+    run=_own("_replace"),
+    accepts=_generated("_replace", "_make"),
+)
+method(
+    "collections.Row.asDict(recursive:peek=)",
+    DICT,
+    Cost(10, 4, growth=32),
+    "Row(a=1).asDict()",
+    {"a": 1},
+    run=_own("asDict"),
+    accepts=_is_row,
+    fresh=True,
+)

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..costs import weigh
 from ...shapes import ANY, BOOL, INT, NONE, Shape, item_of, join, tuple_of
-from ..costs import COPY, EACH, MODEST, ORDER, SMALL, Arguments, amount, key, length
+from ..costs import COPY, EACH, MODEST, ORDER, SMALL, Arguments, amount, key, length, weigh
 from ..declare import Returns, Topic
 from ..entry import BULK, Cost, Demand
 from ..results import DICT, TUPLE, argument, holding, items

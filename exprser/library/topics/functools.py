@@ -1,3 +1,19 @@
+"""functools.reduce."""
+
+from __future__ import annotations
+
+from ...shapes import ANY
+from ..costs import EACH
 from ..declare import Topic
+from ..entry import Callback, Feed, Use
 
 TOPIC = Topic()
+
+TOPIC.function(
+    "functools.reduce(function:call, iterable:spine, /, initial:peek=)",
+    ANY,
+    EACH,
+    "functools.reduce(lambda a, b: a * b, [2, 3, 4])",
+    24,
+    calls=Callback(("iterable",), Feed.FOLD, Use.EMIT, 2),
+)

@@ -1,3 +1,58 @@
-from ..declare import Topic
+"""hashlib's fixed-length digests. Key derivation is absent: it is slow on purpose."""
 
-TOPIC = Topic()
+from __future__ import annotations
+
+import hashlib
+from typing import Any
+
+from ...errors import ExprserError
+from ...shapes import ANY, BYTES, STR
+from ..declare import Topic
+from ..entry import Cost
+
+TOPIC = Topic({"hashlib.HASH": type(hashlib.sha256())})
+function, method = TOPIC.function, TOPIC.method
+
+_HASH = Cost(10, 1 / 8, growth=0)
+_DIGEST = Cost(10, growth=128)
+_STARTS = {
+    "md5": "900150",
+    "sha1": "a9993e",
+    "sha224": "23097d",
+    "sha256": "ba7816",
+    "sha384": "cb0075",
+    "sha512": "ddaf35",
+    "sha3_224": "e64282",
+    "sha3_256": "3a985d",
+    "sha3_384": "ec0149",
+    "sha3_512": "b75185",
+    "blake2b": "ba80a5",
+    "blake2s": "508c5e",
+}
+"""How each algorithm's digest of "abc" begins."""
+
+
+def _new(name: Any, *args: Any, **keywords: Any) -> Any:
+    made = hashlib.new(name, *args, **keywords)
+    if made.name not in _STARTS:
+        message = f"the hash {made.name!r} is not in the library"
+        raise ExprserError("unknown-hash", message, f"use one of {', '.join(_STARTS)}")
+    return made
+
+
+for _name, _start in _STARTS.items():
+    _options = "digest_size=, key=, salt=, person=, " if _name.startswith("blake") else ""
+    _signature = f"hashlib.{_name}(data=, /, *, {_options}usedforsecurity:peek=)"
+    function(_signature, ANY, _HASH, f'hashlib.{_name}(b"abc").hexdigest()[:6]', _start)
+function(
+    "hashlib.new(name, data=, *, usedforsecurity:peek=)",
+    ANY,
+    _HASH,
+    'hashlib.new("md5", b"abc").hexdigest()[:6]',
+    "900150",
+    run=_new,
+)
+for _class, _name in (("HASH", "md5"), ("blake2b", "blake2b"), ("blake2s", "blake2s")):
+    _made, _start = f'hashlib.{_name}(b"abc")', _STARTS[_name]
+    method(f"hashlib.{_class}.hexdigest()", STR, _DIGEST, f"{_made}.hexdigest()[:6]", _start)
+    method(f"hashlib.{_class}.digest()", BYTES, _DIGEST, f"{_made}.digest().hex()[:6]", _start)

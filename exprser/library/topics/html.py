@@ -1,3 +1,14 @@
+"""html."""
+
+from __future__ import annotations
+
+from ...shapes import STR
 from ..declare import Topic
+from ..entry import Cost
+from ..results import alike
 
 TOPIC = Topic()
+function = TOPIC.function
+
+function("html.escape(s, quote:peek=)", alike(STR), Cost(6, 1 / 4, 6), 'html.escape("<")', "&lt;")
+function("html.unescape(s)", alike(STR), Cost(6, 4), 'html.unescape("&lt;")', "<")

@@ -1,3 +1,209 @@
+"""Compiled patterns and their matches. Capture turns `re.sub(pattern, ...)` into a method call.
+
+A constant pattern is checked when its tree is validated; one that arrives as an argument is
+checked here, before it runs.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable
+from itertools import islice
+from math import inf
+from typing import Any
+
+from ...shapes import ANY, BYTES, INT, STR, Shape, tuple_of
+from .. import patterns
+from ..costs import MODEST, SMALL, Arguments, amount, length, modest
 from ..declare import Topic
+from ..entry import NOTHING, Callback, Cost, Demand, Feed, Use
+from ..results import DICT, LIST, RATIO, TUPLE, alike, holding
 
 TOPIC = Topic()
+method = TOPIC.method
+
+TOPIC.expose("re", "compile findall finditer fullmatch match search split sub subn")
+TOPIC.expose("re", "A ASCII DOTALL I IGNORECASE M MULTILINE NOFLAG S U UNICODE VERBOSE X")
+
+
+def _profile(pattern: re.Pattern[Any]) -> patterns.Profile:
+    return patterns.profile(pattern.pattern, pattern.flags)
+
+
+def _constant(arguments: Arguments) -> patterns.Profile | None:
+    known = arguments["self"]
+    return _profile(known.value) if known.constant and type(known.value) is re.Pattern else None
+
+
+def _search(pattern: Any, /, *_: Any, **__: Any) -> Demand:
+    _profile(pattern)
+    return NOTHING
+
+
+def _measure(pattern: Any, string: Any, count: Any = 0) -> tuple[int, float]:
+    """The number of matches, and the sum of each one's longest group, without copying any."""
+    matches, size, hopeless = 0, 0, 1024 * length(string) + (1 << 28)
+    try:
+        for found in islice(pattern.finditer(string), min(amount(count), sys.maxsize) or None):
+            matches += 1
+            size += max(end - start for start, end in found.regs)
+            if size > hopeless:
+                return matches, inf
+    except TypeError:
+        pass
+    return matches, size
+
+
+def _collect(pattern: Any, /, string: Any, *_: Any, **__: Any) -> Demand:
+    profile, size = _profile(pattern), length(string)
+    # A group in a look-around can take the rest of the text again at each position.
+    if profile.looked or profile.groups > 4:
+        matches, text = _measure(pattern, string)
+    else:
+        matches, text = size // max(profile.shortest, 1) + 1, size
+    overlap = min(profile.groups + 1, patterns.MAX_OVERLAP if profile.looked else profile.nesting)
+    return Demand(size + text * overlap + matches * (profile.groups + 2))
+
+
+def _settle_collect(arguments: Arguments) -> float | None:
+    profile = _constant(arguments)
+    if profile is None or profile.looked > MODEST:
+        return None
+    per_match = (profile.groups + 1 + bool(profile.groups)) / (profile.shortest or 0.5)
+    return profile.nesting + profile.looked + per_match
+
+
+def _references(template: Any) -> int:
+    """At least as many as the template has."""
+    if isinstance(template, (str, bytes)):
+        return template.count("\\" if isinstance(template, str) else b"\\")  # type: ignore[arg-type]
+    return 0
+
+
+def _sub(pattern: Any, /, repl: Any, string: Any, count: Any = 0) -> Demand:
+    profile, size = _profile(pattern), length(string)
+    matches = size // profile.shortest if profile.shortest else 2 * size + 1
+    text: float = size
+    references = _references(repl)
+    if matches * length(repl) + references * size > 8 * size + 4096 or profile.looked:
+        # The bound is loose enough to refuse honest work, so measure instead.
+        matches, text = _measure(pattern, string, count)
+    # The template is parsed in Python.
+    steps = 10 * length(repl) if references else 0
+    return Demand(size + matches * length(repl) + (references and references * text), 1, steps)
+
+
+def _settle_sub(arguments: Arguments) -> float | None:
+    profile, size = _constant(arguments), modest(arguments, "repl")
+    # A template with a backslash is parsed by Python code that the call imports.
+    if profile is None or size is None or _references(arguments["repl"].value):
+        return None
+    return 1 + abs(size) / (profile.shortest or 0.5)
+
+
+_SEARCH = Cost(4, 1 / 4, predict=_search, settle=lambda known: 1 if _constant(known) else None)
+_COLLECT = Cost(4, 1 / 2, predict=_collect, settle=_settle_collect)
+_SUB = Cost(6, 1 / 2, predict=_sub, settle=_settle_sub)
+_REPLACER = Callback(("string",), Feed.PARTS, Use.READ)
+_PATTERN = 're.compile(r"(\\d)(x)?")'
+_MATCH = f'{_PATTERN}.search("a1")'
+
+for _name, _text in (("search", "a1"), ("match", "1a"), ("fullmatch", "1")):
+    _signature = f"re.Pattern.{_name}(self:peek, string, pos=, endpos=)"
+    method(_signature, ANY, _SEARCH, f'{_PATTERN}.{_name}("{_text}").group(1)', "1")
+method(
+    "re.Pattern.findall(self:peek, string, pos=, endpos=)",
+    LIST,
+    _COLLECT,
+    're.compile(r"\\d+").findall("1 23")',
+    ["1", "23"],
+    fresh=True,
+)
+method(
+    "re.Pattern.finditer(self:peek, string, pos=, endpos=)",
+    holding(None, Shape(re.Match)),
+    _COLLECT,
+    f'[m.start() for m in {_PATTERN}.finditer("1a2")]',
+    [0, 2],
+    lazy=True,
+)
+method(
+    "re.Pattern.split(self:peek, string, maxsplit=)",
+    LIST,
+    _COLLECT,
+    're.compile("[,;]").split("a,b;c")',
+    ["a", "b", "c"],
+    fresh=True,
+)
+method(
+    "re.Pattern.sub(self:peek, repl:call, string, count=)",
+    alike(STR, BYTES, position=2),
+    _SUB,
+    f'{_PATTERN}.sub(r"<\\1>", "a1")',
+    "a<1>",
+    calls=_REPLACER,
+    imports=True,
+)
+method(
+    "re.Pattern.subn(self:peek, repl:call, string, count=)",
+    tuple_of(ANY, INT),
+    _SUB,
+    f'{_PATTERN}.subn(lambda m: m.group() * 2, "a1")',
+    ("a11", 1),
+    calls=_REPLACER,
+    imports=True,
+)
+TOPIC.function(
+    "re.escape(pattern)", alike(STR, BYTES), Cost(4, growth=2), 're.escape("a.")', "a\\."
+)
+
+
+def _copied(match: re.Match[Any], groups: Any) -> int:
+    return sum(match.end(group) - match.start(group) + 1 for group in groups)
+
+
+def _group(match: Any, /, *groups: Any) -> Demand:
+    try:
+        return Demand(_copied(match, groups))
+    except (IndexError, TypeError):
+        return NOTHING
+
+
+def _groups(match: Any, /, default: Any = None) -> Demand:
+    count = match.re.groups
+    return Demand(_copied(match, range(1, count + 1)) + count * (length(default) + 32))
+
+
+def _expand(match: Any, /, template: Any) -> Demand:
+    return Demand(length(template) + _references(template) * max(b - a for a, b in match.regs))
+
+
+def _unless(name: str, growth: float) -> Callable[[Arguments], float | None]:
+    return lambda arguments: None if name in arguments else growth
+
+
+_GROUP = Cost(2, 1 / 16, predict=_group, settle=_unless("more", 1))
+_GROUPS = Cost(4, 1 / 16, predict=_groups, settle=_unless("default", patterns.MAX_OVERLAP))
+
+method("re.Match.group(group=, /, *more)", ANY, _GROUP, f"{_MATCH}.group(0, 1)", ("1", "1"))
+method("re.Match.groups(default=)", TUPLE, _GROUPS, f"{_MATCH}.groups()", ("1", None))
+method(
+    "re.Match.groupdict(default=)",
+    DICT,
+    _GROUPS,
+    're.compile(r"(?P<n>\\d)").search("a1").groupdict()',
+    {"n": "1"},
+    fresh=True,
+)
+method("re.Match.start(self:peek, group=, /)", INT, SMALL, f"{_MATCH}.start()", 1)
+method("re.Match.end(self:peek, group=, /)", INT, SMALL, f"{_MATCH}.end()", 2)
+method("re.Match.span(self:peek, group=, /)", RATIO, SMALL, f"{_MATCH}.span(1)", (1, 2))
+method(
+    "re.Match.expand(template)",
+    ANY,
+    Cost(20, predict=_expand),
+    f'{_MATCH}.expand(r"<\\1>")',
+    "<1>",
+    imports=True,
+)

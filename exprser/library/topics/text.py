@@ -108,7 +108,9 @@ def _pad(text: Any, width: Any, fill: Any = None, /) -> Demand:
 
 
 def _expandtabs(text: Any, /, tabsize: Any = 8) -> Demand:
-    return Demand(len(text) + text.count("\t" if isinstance(text, str) else b"\t") * amount(tabsize))
+    return Demand(
+        len(text) + text.count("\t" if isinstance(text, str) else b"\t") * amount(tabsize)
+    )
 
 
 def _replace(text: Any, old: Any, new: Any, /, count: Any = -1) -> Demand:

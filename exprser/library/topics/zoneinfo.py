@@ -1,3 +1,40 @@
+"""zoneinfo. Rules come from the worker's time zone database; its own zone cannot be named."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from ...shapes import ANY, Shape
 from ..declare import Topic
+from ..entry import Cost
+from ..formats import local_zone
 
 TOPIC = Topic()
+
+
+def _zone(key: Any) -> ZoneInfo:
+    if isinstance(key, str) and key.rpartition("/")[2].lower() in ("localtime", "posixrules"):
+        raise local_zone(f"the zone {key!r}", 'name the zone: tz=ZoneInfo("Europe/Paris")')
+    return ZoneInfo(key)
+
+
+_PARIS = 'zoneinfo.ZoneInfo("Europe/Paris")'
+_JULY = "datetime.datetime(2024, 7, 1)"
+
+TOPIC.function(
+    "zoneinfo.ZoneInfo(key)",
+    Shape(ZoneInfo),
+    Cost(1000),
+    f"{_PARIS}.key",
+    "Europe/Paris",
+    run=_zone,
+)
+for _name, _result in (
+    ("utcoffset", timedelta(hours=2)),
+    ("dst", timedelta(hours=1)),
+    ("tzname", "CEST"),
+):
+    _example = f"{_PARIS}.{_name}({_JULY})"
+    TOPIC.method(f"zoneinfo.ZoneInfo.{_name}(dt, /)", ANY, Cost(4, growth=0), _example, _result)
