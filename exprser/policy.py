@@ -186,9 +186,9 @@ def _listed(name: str, items: object, kind: Any = object) -> list[Any]:
 
 
 def _groups(groups: Iterable[str]) -> frozenset[str]:
-    from . import library
+    from .library import GROUPS
 
-    known = {entry.group for entry in library.entries()}
+    known = set(GROUPS)
     chosen = frozenset(_listed("groups", groups, str))
     if unknown := chosen - known:
         raise _bad(f"unknown group {min(unknown)!r}", f"the groups are {', '.join(sorted(known))}")

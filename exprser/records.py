@@ -250,8 +250,9 @@ class _NamedTuple(_Tuple):
 class _Row(_Tuple):
     __slots__ = ()
 
-    def asDict(self) -> dict[str, Any]:
-        return dict(zip(self.__record__.fields, self, strict=True))
+    def asDict(self, recursive: bool = False) -> dict[str, Any]:
+        items = map(_without_rows, self) if recursive else self
+        return dict(zip(self.__record__.fields, items, strict=True))
 
     def __contains__(self, name: object) -> bool:
         return name in self.__record__.fields
@@ -265,6 +266,14 @@ class _Row(_Tuple):
         if name.startswith("__") or name not in self:
             raise AttributeError(name)
         return self[name]
+
+
+def _without_rows(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_rows(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _without_rows(item) for key, item in value.items()}
+    return value.asDict(True) if isinstance(value, _Row) else value
 
 
 class _Dataclass(_StandIn):

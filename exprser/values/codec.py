@@ -75,7 +75,7 @@ def _refuse_buffers(value: object) -> None:
             for position, item in enumerate(level):
                 if isinstance(item, bytearray | memoryview):
                     raise foreign(item)
-                if type(item) is Counter:
+                if isinstance(item, dict):
                     level[position] = dict(item)
                 elif type(item) not in _TRANSPARENT:
                     level[position] = records.field_values(item)

@@ -141,6 +141,15 @@ FORMS = (
         Form(tag, "urllib.parse", name, None, tuple, _build_url)
         for tag, name in enumerate(_URLS, 23)
     ),
+    Form(29, "collections", "OrderedDict", (dict,), lambda ordered: (dict(ordered.items()),)),
+    Form(
+        30,
+        "time",
+        "struct_time",
+        (*(int,) * 9, None, None),
+        lambda when: (*when, when.tm_zone, when.tm_gmtoff),
+        lambda cls, *parts: cls(parts),
+    ),
 )
 MODULES = tuple(sorted({form.module for form in FORMS}))
 """Every module that decoding may import."""

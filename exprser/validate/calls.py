@@ -1,0 +1,122 @@
+"""Which library entries a call may reach, and whether its arguments fit them."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from .. import library
+from .. import tree as t
+from ..library.entry import Entry, Feed, Param
+from ..policy import Policy
+from .invalid import Invalid
+
+Fit = tuple[Entry, tuple[Param, ...]]
+"""An entry, with the parameter of each of the call's `arguments`."""
+
+_PLAIN, _STAR = -1, -2
+"""What stands for an argument in a call's form. A `Lambda` stands as its arity."""
+
+
+def arguments(call: t.Call | t.Method) -> list[t.Node]:
+    """The receiver, the positional arguments, then the values of the keywords."""
+    found: list[t.Node] = [call.receiver, *call.args] if type(call) is t.Method else [*call.args]
+    return found + [keyword.value for keyword in call.keywords] if call.keywords else found
+
+
+def fits(call: t.Call | t.Method) -> tuple[Fit, ...]:
+    """Every entry of the call's name that takes its arguments, whatever the policy."""
+    form = [
+        len(arg.params) if type(arg) is t.Lambda else _STAR if type(arg) is t.Star else _PLAIN
+        for arg in arguments(call)
+    ]
+    keywords = tuple([keyword.name for keyword in call.keywords])
+    return _fits(type(call) is t.Method, call.name, tuple(form), keywords)
+
+
+def candidates(call: t.Call | t.Method, policy: Policy) -> list[Entry]:
+    """The entries that a validated call may be dispatched to."""
+    groups = policy.groups
+    return [entry for entry, _ in fits(call) if groups is None or entry.group in groups]
+
+
+def check_call(call: t.Call | t.Method, policy: Policy) -> bool:
+    """Refuses a call that reaches no allowed entry. Says whether it may mutate its receiver."""
+    found = fits(call)
+    if not found:
+        raise _misfit(call)
+    if policy.groups is not None and not candidates(call, policy):
+        raise Invalid(
+            "group-not-allowed",
+            f"`{call.name}` is in the group {found[0][0].group}, which the policy does not allow",
+            "do without it, or add the group to the loader's policy",
+            node=call,
+        )
+    return any([entry.mutates for entry, _ in found])
+
+
+def _named(is_method: bool, name: str) -> tuple[Entry, ...]:
+    if is_method:
+        return library.methods(name)
+    entry = library.entry(name)
+    return (entry,) if entry else ()
+
+
+@lru_cache(maxsize=2048)
+def _fits(
+    is_method: bool, name: str, form: tuple[int, ...], keywords: tuple[str, ...]
+) -> tuple[Fit, ...]:
+    positional = len(form) - len(keywords)
+    found = []
+    for entry in _named(is_method, name):
+        params = library.bind(entry, positional, keywords, _STAR in form)
+        if params is not None:
+            # One owner that would keep a Lambda as a value spoils the call for all.
+            if not all(_takes(params, form, at, positional) for at in range(len(form))):
+                return ()
+            if entry.owner is None or form[0] == _PLAIN:
+                found.append((entry, params))
+    return tuple(found)
+
+
+def _takes(params: tuple[Param, ...], form: tuple[int, ...], at: int, positional: int) -> bool:
+    callback = params[at].callback
+    if form[at] < 0:
+        return form[at] == _PLAIN or callback is None
+    if callback is None or (at < positional and _STAR in form[:at]):
+        return False
+    if callback.arity is None and callback.feed is Feed.ITEMS and _STAR not in form:
+        return form[at] == sum(param.name in callback.over for param in params)
+    return callback.arity in (None, form[at])
+
+
+def _misfit(call: t.Call | t.Method) -> Invalid:
+    is_method = type(call) is t.Method
+    entries = _named(is_method, call.name)
+    if not entries:
+        return Invalid(
+            "unknown-method" if is_method else "unknown-function",
+            f"the library has no {'method' if is_method else 'function'} `{call.name[:100]}`",
+            "docs/library.md lists what can be called; other code can be a host function",
+            node=call,
+        )
+    names = ", ".join(p.name + "=..." * (not p.required) for p in entries[0].params)
+    hint = f"it takes {entries[0].name}({names})"
+    for arg in arguments(call):
+        if type(arg) is t.Lambda:
+            message = f"`{call.name}` does not take these arguments, or a function like this there"
+            return Invalid("bad-callback", message, hint, node=call)
+    return Invalid("bad-arguments", f"`{call.name}` does not take these arguments", hint, node=call)
+
+
+def check_signature(call: t.Apply | t.Build, name: str, params: tuple[str, ...]) -> None:
+    """Refuses a call of a helper or record type that cannot fill each parameter exactly once."""
+    given = sum(type(arg) is not t.Star for arg in call.args)
+    named = {keyword.name for keyword in call.keywords}
+    rest = set(params[given:])
+    if given > len(params) or not (named <= rest if given < len(call.args) else named == rest):
+        raise Invalid(
+            "bad-arguments",
+            f"`{name or 'lambda'}` does not take these arguments",
+            f"it takes exactly ({', '.join(params)})",
+            node=call,
+        )
