@@ -1,4 +1,4 @@
-"""The marks that users put on their own code: `helper`, `host_function` and `attempt`.
+"""The marks that users put on their own code: `helper`, `host_function`, `attempt`, `disclose`.
 
 A mark belongs to one object. It is stored with that object's identity, because `functools.wraps`
 copies attributes to a wrapper that does something else.
@@ -83,8 +83,23 @@ def attempt(action: Callable[[], T], default: D) -> T | D:
         return default
 
 
+def disclose(value: T) -> T:
+    """`value`. In shipped code, lets it travel whole although it seems to hold a credential.
+
+    >>> german = {"password": "Passwort"}
+    >>> translate = lambda word: disclose(german).get(word)
+    """
+    return value
+
+
 def is_helper(function: object) -> bool:
     return type(function) is FunctionType and getattr(function, _HELPER, None) is function
+
+
+def payload_of(function: object) -> bytes | None:
+    """The payload that a `portable` callable stands for."""
+    read = getattr(type(function), "__exprser_payload__", None)
+    return read(function) if read else None
 
 
 def host_name(function: object) -> str | None:

@@ -1,0 +1,245 @@
+"""Calls. What is called is decided by the identity of the object, never by its name."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import re
+from collections.abc import Callable
+from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType, ModuleType
+from typing import Any
+
+from ... import library, marks, tree
+from ...errors import CaptureError
+from .. import lookups
+from ..source import Definition
+from ..trace import SCALARS, Known
+from . import callbacks, folding, helpers, records, syntax, templates
+from .expressions import operands, prepared, spread
+from .scope import (
+    Caller,
+    Caught,
+    Closure,
+    Derived,
+    Item,
+    Ready,
+    Scope,
+    bad_call,
+    is_computed,
+    is_unknown,
+    not_in_library,
+    ready,
+    rule,
+)
+
+Args = list[ast.expr]
+Keywords = list[ast.keyword]
+
+FORMS: dict[int, Caller] = {}
+"""Functions that have a lowering of their own, by `id`."""
+OBJECTS: dict[type, Callable[[Scope, Known], Derived]] = {}
+"""How to take apart the standard library's callable objects."""
+
+_DYNAMIC = {
+    id(getattr(builtins, name)): name
+    for name in "getattr setattr delattr hasattr eval exec compile __import__ globals locals vars".split()  # noqa: E501, SIM905
+}
+
+
+@rule(ast.Call)
+def _call(scope: Scope, node: ast.Call) -> Item:
+    function = scope.resolve(syntax.Callee(node.func))
+    if is_computed(function) or isinstance(function, Caught):
+        raise scope.located(callbacks.dynamic_call(), node.func)
+    return call(scope, function, node.args, node.keywords)
+
+
+@rule(syntax.Callee)
+def _callee(scope: Scope, wrapper: syntax.Callee) -> Item:
+    node = wrapper.function
+    if not isinstance(node, ast.Attribute):
+        return scope.resolve(node)
+    owner, name = scope.resolve(node.value), scope.mangled(node.attr)
+    if isinstance(owner, Known) and owner.slot is not None and not _has_method(owner, name):
+        return folding.attribute(scope, owner, name, node.value)
+    return bound(ready(owner, node.value), name)
+
+
+def _has_method(owner: Known, name: str) -> bool:
+    """Whether `owner.name` is a method of data, rather than something to look up at capture."""
+    kind = type(owner.value)
+    if is_unknown(owner):
+        return bool(library.methods(name))
+    if name in ("get", "__getitem__", "__contains__") and lookups.is_mapping(kind, name):
+        return True
+    if kind.__module__ == "builtins" and not callable(owner.value):
+        return kind is not ModuleType
+    return library.method_for(kind, name) is not None
+
+
+def bound(receiver: Ready, name: str) -> Derived:
+    def call_it(scope: Scope, args: Args, keywords: Keywords) -> Item:
+        return call_method(scope, receiver, name, args, keywords)
+
+    return Derived(f".{name}", [receiver], call_it, name)
+
+
+def call_method(scope: Scope, receiver: Ready, name: str, args: Args, keywords: Keywords) -> Item:
+    owner = receiver.item
+    entries = library.methods(name)
+    if is_unknown(owner) and isinstance(owner, Known) and not entries:
+        return _call_unknown(scope, f"{owner.name}.{name}", receiver, args, keywords)
+    if name in ("format", "format_map"):
+        return templates.call(scope, owner, name, args, keywords)
+    if isinstance(owner, Known) and not is_unknown(owner):
+        kind = type(owner.value)
+        if name == "get" and not keywords and lookups.is_mapping(kind, name):
+            args = prepared(scope, args)
+            if (found := folding.get(scope, owner, args)) is not None:
+                return found
+        if name in ("__getitem__", "__contains__") and hasattr(kind, name):
+            (key,) = exactly(1, name, args, keywords)
+            if name == "__getitem__":
+                return scope.resolve(ast.Subscript(receiver, key, ast.Load()))
+            return scope.resolve(ast.Compare(key, [ast.In()], [receiver]))
+        if entry := library.method_for(kind, name):
+            entries = (entry,)
+    if not entries:
+        raise CaptureError(
+            "not-in-library",
+            f"no value that can be shipped has a method `{name}`",
+            "call a function instead, or install the code on workers with @exprser.host_function",
+        )
+    return callbacks.call_entry(
+        scope, entries, [receiver, *args], keywords, lambda a, k: tree.Method(a[0], name, a[1:], k)
+    )
+
+
+def call(scope: Scope, function: Item, args: Args, keywords: Keywords) -> Item:
+    if isinstance(function, Derived):
+        if function.method or not function.is_computed:
+            return function.call(scope, args, keywords)
+        args, keywords = prepared(scope, args), prepared_keywords(scope, keywords)
+        given = [*function.operands, *operands(scope, [*args, *(k.value for k in keywords)])]
+        if all(helpers.is_inert(scope, operand.item) for operand in given):
+            return function.call(scope, args, keywords)
+        return helpers.evaluate_first(
+            scope, function.name, given, lambda inner: function.call(inner, args, keywords)
+        )
+    if isinstance(function, Closure):
+        return _call_helper(scope, function, args, keywords)
+    if not isinstance(function, Known):
+        raise callbacks.dynamic_call()
+    function.inspect()
+    value, trace = function.value, scope.trace
+    if is_unknown(function):
+        return _call_unknown(scope, function.name, ready(function), args, keywords)
+    if isinstance(value, Definition):
+        return _call_helper(scope, function, args, keywords)
+    if not callable(value):
+        raise bad_call(f"`{function.spelling}` is not a function", "check the name")
+    if name := marks.host_name(value):
+        return _call_host(scope, trace.pin(function), name, args, keywords)
+    if lookups.is_shippable(value) and id(value) not in FORMS:
+        return _call_helper(scope, function, args, keywords)
+    if type(value) in OBJECTS:
+        return call(scope, OBJECTS[type(value)](scope, function), args, keywords)
+    if type(value) is MethodType and lookups.is_shippable(value.__func__):
+        method = trace.part(function, "__func__")
+        receiver = ready(_receiver(scope, function, "self"))
+        return call(scope, method, [receiver, *args], keywords)
+    if id(value) in FORMS:
+        return FORMS[id(trace.pin(function))](scope, args, keywords)
+    if entry := library.identify(value):
+        trace.pin(function)
+        if value is str and len(args) == 1 and not keywords:
+            args = prepared(scope, args)
+            if isinstance(args[0], Ready) and isinstance(args[0].item, Caught):
+                return scope.frame.var(args[0].item.message)
+        return callbacks.call_entry(
+            scope, [entry], args, keywords, lambda a, k: tree.Call(entry.name, a, k)
+        )
+    return _call_object(scope, function, args, keywords)
+
+
+def _call_object(scope: Scope, function: Known, args: Args, keywords: Keywords) -> Item:
+    value, trace = function.value, scope.trace
+    if isinstance(value, type):
+        return records.build(scope, function, args, keywords)
+    if type(value) in (BuiltinFunctionType, MethodType, MethodWrapperType):
+        name = trace.pin(trace.part(function, "__name__"))
+        owner = _receiver(scope, function, type(value.__self__).__name__)
+        if isinstance(owner.value, type) and name == "_make":
+            (items,) = exactly(1, name, args, keywords)
+            return records.build(scope, owner, [ast.Starred(items, ast.Load())], [])
+        is_data = type(owner.value) in SCALARS or _has_method(owner, name)
+        if owner.value is not None and (is_data or lookups.is_environment(owner.value)):
+            return call_method(scope, ready(owner), name, args, keywords)
+    if payload := marks.payload_of(value):
+        from ...load import load
+
+        trace.pin(function)
+        shipped = load(payload, scope.session.policy, hosts=False)
+        assert isinstance(shipped, tree.Function)
+        if not keywords and len(args) != shipped.arity and ast.Starred not in map(type, args):
+            raise bad_call(f"`{function.name}` takes {shipped.arity} arguments")
+        return tree.Apply(shipped, spread(scope, args), named(scope, keywords))
+    if lookups.is_shippable(lookups.inherited(type(value), "__call__")):
+        method = trace.read(
+            lookups.attribute, function, Known("__call__"), f"{function.name}.__call__"
+        )
+        return call(scope, method, args, keywords)
+    if id(value) in _DYNAMIC:
+        raise CaptureError(
+            "dynamic-binding",
+            f"`{_DYNAMIC[id(value)]}` finds code or names at run time, which shipped code cannot",
+            "write the name out, as in `row.price`, or keep the data in a dict",
+        )
+    if hasattr(value, "cache_info"):
+        raise CaptureError(
+            "not-in-library",
+            f"`{function.name}` is behind a cache, which keeps state between calls",
+            f"call `{function.name}` without its decorator",
+        )
+    raise not_in_library(function.name)
+
+
+def _receiver(scope: Scope, method: Known, otherwise: str) -> Known:
+    return scope.trace.part(method, "__self__", method.name.rpartition(".")[0] or otherwise)
+
+
+def _call_helper(scope: Scope, function: Known | Closure, args: Args, keywords: Keywords) -> Item:
+    callbacks.keyword_names(keywords)
+    return helpers.call(scope, function, args, keywords)
+
+
+def _call_host(scope: Scope, function: Any, name: str, args: Args, keywords: Keywords) -> Item:
+    plain = not keywords and ast.Starred not in map(type, args)
+    if plain and type(function) is FunctionType and type(scope.holder.value) is not Definition:
+        if len(args) < function.__code__.co_argcount - len(function.__defaults__ or ()):
+            raise bad_call(f"the host function `{name}` needs more arguments")
+    return tree.Host(name, spread(scope, args), named(scope, keywords))
+
+
+def _call_unknown(scope: Scope, name: str, at: ast.AST, args: Args, keywords: Keywords) -> Item:
+    """A stand-in, for static checking. Only what is computed for its arguments is checked."""
+    scope.note_unknown(name, at)
+    given = operands(scope, prepared(scope, [*args, *(keyword.value for keyword in keywords)]))
+    computed = tuple(operand.item for operand in given if is_computed(operand.item))
+    return tree.Host(re.sub(r"\W", "_", name), computed)
+
+
+def named(scope: Scope, keywords: Keywords) -> tuple[tree.Keyword, ...]:
+    values = [scope.value(keyword.value) for keyword in keywords]
+    return tuple(map(tree.Keyword, callbacks.keyword_names(keywords), values))
+
+
+def prepared_keywords(scope: Scope, keywords: Keywords) -> Keywords:
+    values = prepared(scope, [keyword.value for keyword in keywords])
+    return [*map(ast.keyword, callbacks.keyword_names(keywords), values)]
+
+
+def exactly(count: int, name: str, args: Args, keywords: Keywords) -> Args:
+    if len(args) != count or keywords or ast.Starred in map(type, args):
+        raise bad_call(f"`{name}` takes {count} positional argument{'s' * (count != 1)}")
+    return args

@@ -1,0 +1,73 @@
+"""Building a namedtuple or a plain dataclass. Its defaults are filled in here."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from typing import Any
+
+from ... import records, tree
+from ...errors import CaptureError
+from .. import lookups
+from ..trace import Known
+from .callbacks import keyword_names
+from .expressions import spread
+from .scope import Scope, bad_call, not_in_library, ready
+
+
+def build(
+    scope: Scope, cls: Known, args: list[ast.expr], keywords: list[ast.keyword]
+) -> tree.Build:
+    record = records.record_type(scope.trace.pin(cls))
+    if record is None:
+        if cls.value.__module__.partition(".")[0] in sys.stdlib_module_names:
+            raise not_in_library(cls.name)
+        raise CaptureError(
+            "not-a-record",
+            f"`{cls.name}` cannot be built: "
+            + (records.refusal(cls.value) or "it is not a namedtuple or a dataclass"),
+            "build a dict, a tuple, or a record class that has fields and nothing else",
+        )
+    names = keyword_names(keywords)
+    starred = ast.Starred in map(type, args)
+    rest = record.fields[0 if starred else len(args) :]
+    defaults = {name: _default(scope, cls, name) for name in rest if name not in names}
+    if starred:
+        if any(defaults.values()):
+            raise bad_call(f"`*` hides which defaults of `{cls.name}` apply", "name the fields")
+        defaults = {}
+    if not starred and (
+        len(args) > len(record.fields) or not {*names} <= {*rest} or None in defaults.values()
+    ):
+        raise bad_call(f"`{cls.name}` takes ({', '.join(record.fields)})")
+    values = spread(scope, args)
+    given = {**dict(zip(names, (keyword.value for keyword in keywords), strict=True)), **defaults}
+    named = (tree.Keyword(name, scope.value(node)) for name, node in given.items() if node)
+    return tree.Build(record, values, tuple(named))
+
+
+def _default(scope: Scope, cls: Known, name: str) -> ast.expr | None:
+    spelling = f"{cls.name}.{name}"
+    value = scope.trace.read(_value, cls, Known(name), spelling)
+    if value.value is not lookups.MISSING:
+        return ready(value)
+    factory = scope.trace.read(_factory, cls, Known(name), f"{spelling}.default_factory")
+    return None if factory.value is lookups.MISSING else ast.Call(ready(factory), [], [])
+
+
+def _value(cls: Any, name: str) -> Any:
+    if issubclass(cls, tuple):
+        return getattr(cls, "_field_defaults", {}).get(name, lookups.MISSING)
+    return _declared(cls.__dataclass_fields__[name].default)
+
+
+def _factory(cls: Any, name: str) -> Any:
+    if issubclass(cls, tuple):
+        return lookups.MISSING
+    return _declared(cls.__dataclass_fields__[name].default_factory)
+
+
+def _declared(value: object) -> Any:
+    import dataclasses
+
+    return lookups.MISSING if value is dataclasses.MISSING else value

@@ -1,0 +1,354 @@
+"""Names, and the state that lowering carries.
+
+An expression resolves to an `Item`: a tree, or something that exists only at capture. The latter
+becomes a tree when, and only when, its value is needed at run time.
+
+A rule refuses by raising an error without a place, and gets that of the syntax being lowered.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+from types import FunctionType, ModuleType
+from typing import Any, TypeAlias, TypeGuard, TypeVar
+
+from ... import tree
+from ...errors import CaptureError, ExprserError, Span
+from ...policy import Policy
+from .. import lookups
+from ..constants import Leaf, admit
+from ..source import Definition, Source, Syntax
+from ..trace import Known, Trace
+
+T = TypeVar("T")
+
+_MAX_DEPTH = 600
+"""Lowering recurses, so it stops here whatever the policy allows."""
+
+
+class Closure:
+    """A lambda or def written inside a shipped function."""
+
+    def __init__(self, node: Syntax, scope: Scope, name: str = "") -> None:
+        self.node = node
+        self.scope = scope
+        self.name = name
+
+
+class Derived:
+    """A function made of values: a bound method, a `partial`, an `itemgetter`."""
+
+    def __init__(self, name: str, operands: list[Ready], call: Caller, method: str = "") -> None:
+        self.name = name
+        self.operands = operands
+        """What it was made of, in the order of evaluation."""
+        self.call = call
+        self.method = method
+        """The method's name, if it is one. Its receiver is then the one operand."""
+
+    @property
+    def is_computed(self) -> bool:
+        return any(is_computed(operand.item) for operand in self.operands)
+
+
+class Caught:
+    """The `e` of `except ... as e`."""
+
+    def __init__(self, name: str) -> None:
+        self.message = Variable(name)
+        self.deleted = False
+        """An inner handler takes the same name, and so unbinds it."""
+
+
+Item: TypeAlias = tree.Expr | Known | Closure | Derived | Caught
+Caller: TypeAlias = "Callable[[Scope, list[ast.expr], list[ast.keyword]], Item]"
+
+
+class Ready(ast.expr):
+    """Stands in made-up syntax for something that is already resolved."""
+
+    _fields = ()
+    item: Item
+
+
+def ready(item: Item, at: ast.AST | None = None) -> Ready:
+    node = Ready()
+    node.item = item
+    return ast.copy_location(node, at) if at else node
+
+
+class Variable:
+    def __init__(self, name: str, writes: int = 0) -> None:
+        self.name = name
+        self.writes = writes
+        """How many places assign it; being a parameter does not count."""
+        self.settled = not writes
+        """It keeps its present value for good."""
+        self.fixed: Item | None = None
+        """What it stands for, if that is known at capture."""
+        self.catches = False
+        """Only `except ... as` assigns it."""
+
+
+class Frame:
+    """The variables of one `tree.Function`, numbered as they are first mentioned."""
+
+    def __init__(self) -> None:
+        self.slots: dict[Variable, int] = {}
+
+    def var(self, variable: Variable) -> tree.Var:
+        return tree.Var(self.slots.setdefault(variable, len(self.slots)))
+
+    def function(self, name: str, arity: int, body: tree.Expr | tree.Block) -> tree.Function:
+        return tree.Function(name, arity, tuple(variable.name for variable in self.slots), body)
+
+
+class Session:
+    """One function being lowered, with its helpers."""
+
+    def __init__(self, trace: Trace, policy: Policy) -> None:
+        self.trace = trace
+        self.policy = policy
+        self.max_depth = min(4 * policy.max_depth, _MAX_DEPTH)
+        self.max_work = 20 * policy.max_nodes
+        self.depth = 0
+        self.work = 0
+        self.leaves: dict[int, Leaf] = {}
+        """Where each `Captured` node came from, by its `id`."""
+        self.places: dict[int, tuple[object, Source, ast.AST]] = {}
+        self.definitions: dict[int, Definition] = {}
+        self.helpers: dict[Hashable, Any] = {}
+        """What each helper became, by its constant arguments."""
+        self.active: set[Hashable] = set()
+        self.assigned: set[Variable] = set()
+        """The variables that surely have a value at the point being lowered."""
+        self.unknown: list[tuple[str, Span | None]] = []
+        self._nodes: dict[Leaf, tree.Captured] = {}
+        self._frozen: dict[tuple[int, bool], Any] = {}
+
+    def captured(self, known: Known, disclosed: bool) -> tree.Captured:
+        leaf = Leaf(self.trace.slot(known), known.name, disclosed)
+        if (leaf.slot, disclosed) not in self._frozen:
+            limit = self.policy.max_payload_bytes
+            self._frozen[leaf.slot, disclosed] = admit(known.value, leaf, limit)
+        if leaf not in self._nodes:
+            self._nodes[leaf] = tree.Captured(known.name, self._frozen[leaf.slot, disclosed])
+            self.leaves[id(self._nodes[leaf])] = leaf
+        return self._nodes[leaf]
+
+    def span(self, node: object) -> Span | None:
+        """The source of a node of the tree."""
+        if id(node) not in self.places:
+            return None
+        _, source, syntax = self.places[id(node)]
+        return source.span(syntax)
+
+
+RULES: dict[type, Callable[[Scope, Any], Any]] = {}
+
+
+def rule(*kinds: type) -> Callable[[Callable[[Scope, Any], T]], Callable[[Scope, Any], T]]:
+    """Registers how to lower these kinds of syntax."""
+
+    def register(function: Callable[[Scope, Any], T]) -> Callable[[Scope, Any], T]:
+        RULES.update(dict.fromkeys(kinds, function))
+        return function
+
+    return register
+
+
+class Scope:
+    """One of Python's scopes: a function, a lambda or a comprehension."""
+
+    def __init__(
+        self, session: Session, definition: Definition, holder: Known, frame: Frame
+    ) -> None:
+        self.session = session
+        self.trace = session.trace
+        self.definition = definition
+        self.holder = holder
+        """What knows the free names: a live function, a `Definition`, or a text's `names`."""
+        self.frame = frame
+        self.variables: dict[str, Variable] = {}
+        self.handling: Caught | None = None
+
+    @property
+    def is_text(self) -> bool:
+        return type(self.holder.value) is dict
+
+    def inner(self, frame: Frame | None = None) -> Scope:
+        scope = Scope(self.session, self.definition, self.holder, frame or self.frame)
+        scope.variables = self.variables.copy()
+        return scope
+
+    def declare(self, names: Iterable[str], writes: Counter[str]) -> list[Variable]:
+        """Makes the parameters `names`, and whatever else is written, local to this scope."""
+        params = [Variable(self.mangled(name), writes[name]) for name in names]
+        for variable in (
+            *(Variable(self.mangled(n), count) for n, count in writes.items()),
+            *params,
+        ):
+            self.variables[variable.name] = variable
+        self.session.assigned.update(params)
+        return params
+
+    def mangled(self, name: str) -> str:
+        owner = self.definition.owner.lstrip("_")
+        return f"_{owner}{name}" if owner and name[:2] == "__" != name[-2:] else name
+
+    def lookup(self, name: str) -> Item:
+        name = self.mangled(name)
+        if variable := self.variables.get(name):
+            return self.frame.var(variable) if variable.fixed is None else variable.fixed
+        holder = self.holder.value
+        read: Callable[[Any, Any], Any] = lookups.given if self.is_text else lookups.resolved
+        key: object = name
+        if type(holder) is FunctionType:
+            free = holder.__code__.co_freevars
+            read, key = (
+                (lookups.cell, free.index(name)) if name in free else (lookups.variable, name)
+            )
+        known = self.trace.read(read, self.holder, Known(key), name)
+        if known.value is lookups.MISSING:
+            raise CaptureError(
+                "unknown-name",
+                f"`{name}` is not defined",
+                "text sees only its parameters, the library and what names= gives it"
+                if self.is_text
+                else "every name is resolved when the function is serialized: define it before",
+            )
+        return known
+
+    def lower(self, node: ast.AST) -> Any:
+        """What the rule for `node` gives."""
+        session = self.session
+        session.depth += 1
+        session.work += type(node) is not ast.Constant
+        try:
+            if session.depth > session.max_depth:
+                raise too_deep()
+            if session.work > session.max_work:
+                raise CaptureError(
+                    "too-complex", "the function and its helpers are too large", "split the work"
+                )
+            return self.placed(RULES.get(type(node), unsupported)(self, node), node)
+        except ExprserError as error:
+            raise self.located(error, node) from None
+        finally:
+            session.depth -= 1
+
+    def resolve(self, node: ast.expr) -> Item:
+        item: Item = self.lower(node)
+        return item
+
+    def value(self, node: ast.expr) -> tree.Expr:
+        """The tree that computes `node` at run time."""
+        return self.shipped(self.resolve(node), node)
+
+    def shipped(self, item: Item, node: ast.AST, disclosed: bool = False) -> tree.Expr:
+        try:
+            return self.placed(self._tree(item, node, disclosed), node)
+        except ExprserError as error:
+            raise self.located(error, node) from None
+
+    def placed(self, result: T, node: ast.AST) -> T:
+        if hasattr(node, "lineno"):
+            self.session.places.setdefault(id(result), (result, self.definition.source, node))
+        return result
+
+    def located(
+        self, error: ExprserError, first: ast.AST, last: ast.AST | None = None
+    ) -> CaptureError:
+        span = error.span or self.definition.source.span(first, last)
+        return CaptureError(error.code, error.message, error.hint, span)
+
+    def note_unknown(self, name: str, node: ast.AST) -> None:
+        unknown = name, self.definition.source.span(node)
+        if unknown not in self.session.unknown:
+            self.session.unknown.append(unknown)
+
+    def _tree(self, item: Item, node: ast.AST, disclosed: bool) -> tree.Expr:
+        if isinstance(item, Caught):
+            name = item.message.name
+            raise CaptureError(
+                "error-as-value",
+                f"the caught error `{name}` is not a value",
+                f'use its message: `str({name})` or `f"{{{name}}}"`',
+            )
+        if isinstance(item, Closure | Derived):
+            raise _not_a_value(f"`{item.name}`" if item.name else "a lambda")
+        if not isinstance(item, Known):
+            return item
+        for usage in item.usages:
+            usage.shipped = True
+        if item.parts is not None:
+            return tree.Display("tuple", tuple(self._tree(p, node, disclosed) for p in item.parts))
+        if item.slot is None:
+            return tree.Const(item.value)
+        if item.value is lookups.UNKNOWN:
+            self.note_unknown(item.name, node)
+            return tree.Captured(item.name, None)
+        if callable(item.value) or isinstance(item.value, ModuleType | Definition):
+            raise _not_a_value(f"`{item.name}`")
+        return self.session.captured(item, disclosed)
+
+
+def is_unknown(item: object) -> bool:
+    return isinstance(item, Known) and item.value is lookups.UNKNOWN
+
+
+def is_computed(item: Item) -> TypeGuard[tree.Expr]:
+    return not isinstance(item, Known | Closure | Derived | Caught)
+
+
+def bad_call(message: str, hint: str = "check the arguments") -> CaptureError:
+    return CaptureError("bad-call", message, hint)
+
+
+def not_in_library(name: str) -> CaptureError:
+    return CaptureError(
+        "not-in-library",
+        f"`{name}` is not in the library of pure functions",
+        "compute it before the function, or install it on workers with @exprser.host_function",
+    )
+
+
+def too_deep() -> CaptureError:
+    return CaptureError(
+        "too-complex", "the function is nested too deeply", "move parts of it into helpers"
+    )
+
+
+def _not_a_value(what: str) -> CaptureError:
+    return CaptureError(
+        "function-as-value",
+        f"{what} is used as a value, but no function, class or module is one",
+        "call it, or pass it straight to `key=`, `map`, `filter` or `reduce`",
+    )
+
+
+_INSTEAD = {
+    "While": ("`while`", "loop with `for` over a range or a collection, and `break`"),
+    "With": ("`with`", "shipped code does no I/O; use a host function"),
+    "Delete": ("`del`", "use `pop`, or build the container without the item"),
+    "Match": ("`match`", "use `if` and `elif`"),
+    "ClassDef": ("a class", "define it outside the function"),
+    "Global": ("`global`", "captured values are frozen; return the new value"),
+    "Nonlocal": ("`nonlocal`", "captured values are frozen; return the new value"),
+    "Yield": ("the value of `yield`", "write it as a statement, in an @exprser.helper"),
+    "YieldFrom": ("the value of `yield from`", "write it as a statement, in an @exprser.helper"),
+    "TemplateStr": ("a t-string", "use an f-string"),
+    "Slice": ("a slice inside a tuple", "arrays need a host function"),
+    "TryStar": ("`except*`", "use `except`"),
+}
+
+
+def unsupported(scope: Scope, node: ast.AST) -> Any:
+    kind = type(node).__name__
+    raise syntax_error(*_INSTEAD.get(kind, (f"this syntax ({kind})", "use a host function")))
+
+
+def syntax_error(what: str, hint: str) -> CaptureError:
+    return CaptureError("unsupported-syntax", f"{what} cannot be shipped", hint)
