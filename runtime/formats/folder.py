@@ -21,7 +21,7 @@ from .storage import refuse_inputs, refuse_url, storage_error, sync
 
 SUCCESS = "_SUCCESS"
 _ASIDE = ".exprser-"
-_PART = re.compile(r"part-\d{5,}(\.(tsv|jsonl|csv|records))?|.+-[mr]-\d{5,}.*")
+_PART = re.compile(r"part-\d{5,}(\.(tsv|jsonl|csv|records))?|.+-[mr]-0\d{4}.*")
 
 
 def part_name(fmt: OutputFormat, index: int, map_only: bool = False) -> str:

@@ -48,7 +48,8 @@ def read_jsonl(fmt: InputFormat, source: Iterable[Block], origin: Origin) -> Ite
 
 def _decoder(fields: Fields) -> Callable[[str], Any]:
     names = fields.always + fields.sometimes
-    if fields.whole or not all(name.isprintable() and not {*name} & {*'"\\'} for name in names):
+    # msgspec misses the members of a TypedDict whose names are not ASCII.
+    if fields.whole or not all(name.isascii() and name.isprintable() for name in names):
         return msgspec.json.Decoder().decode
     # The other members are checked but never built.
     record = TypedDict("record", dict.fromkeys(names, Any), total=False)  # type: ignore[misc]

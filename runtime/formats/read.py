@@ -45,7 +45,8 @@ def preload(*formats: InputFormat | OutputFormat, compressions: Iterable[str] = 
     """Imports what these formats, or all formats, need. Encodings are loaded only by name."""
     for suffix in compressions:
         codec(suffix)
-    for fmt in formats or [*map(InputFormat, _READERS), *map(OutputFormat, _WRITERS)]:
+    formats = formats or (*map(InputFormat, _READERS), *map(OutputFormat, _WRITERS))
+    for fmt in formats:
         if isinstance(fmt, InputFormat):
             codecs.lookup(fmt.encoding)
             modules = [_READERS.get(fmt.kind, "text")]

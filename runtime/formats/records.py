@@ -87,6 +87,6 @@ def _damaged(name: str, reason: str) -> ExprserError:
     return ExprserError(
         "bad-records-file",
         f"this is not a whole records file: {reason}",
-        "Job.records() reads what `--format records` wrote; for text use Job.lines(), csv() or jsonl()",
+        "Job.records() reads what `--format records` wrote; text needs another reader",
         Span(name),
     )

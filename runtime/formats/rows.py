@@ -12,6 +12,9 @@ import io
 from _thread import allocate_lock
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
+
+from .text import split_lines, with_line_feeds
 
 _FIELD_LIMIT_LOCK = allocate_lock()
 
@@ -20,15 +23,20 @@ class Rows:
     """The rows of some text that ends with a line end."""
 
     def __init__(self, text: str, delimiter: str) -> None:
-        self.lines = io.StringIO(text, newline="").readlines()
+        quoted = '"' in text
+        # Inside quotes, a line end is part of a cell.
+        self.lines = io.StringIO(text, newline="").readlines() if quoted else split_lines(text)
         self.unclosed: set[int] = set()
         self._delimiter = delimiter
         self._starts: Sequence[int] = range(len(self.lines) + 1)
+        if not quoted:
+            self.cells = [line.split(delimiter) for line in self.lines]
+            return
         # The limit is the whole process's, and shipped code that calls `csv` must see it unchanged.
         with _FIELD_LIMIT_LOCK:
             limit = csv.field_size_limit(max(len(text), csv.field_size_limit()))
             try:
-                self.cells = self._parse(text)
+                self.cells = self._parse()
             finally:
                 csv.field_size_limit(limit)
 
@@ -39,9 +47,7 @@ class Rows:
     def text(self, row: int) -> str:
         return "".join(self.lines[self._starts[row] : self._starts[row + 1]]).rstrip("\r\n")
 
-    def _parse(self, text: str) -> list[list[str]]:
-        if '"' not in text:
-            return [line.rstrip("\r\n").split(self._delimiter) for line in self.lines]
+    def _parse(self) -> list[list[str]]:
         starts = self._starts = [0]
         reader = csv.reader(self.lines, delimiter=self._delimiter, strict=True)
         rows = []
@@ -78,6 +84,46 @@ class Rows:
         except csv.Error:
             return False
         return True
+
+
+class Flat(NamedTuple):
+    cells: list[str]
+    """Every row's cells, each row's followed by `end`."""
+    end: str
+    rows: int
+    lines: int
+
+
+def flatten(text: str, delimiter: str) -> Flat | None:
+    """The cells that `Rows` would give, with no work in Python per row. None for odd quoting."""
+    if '"' not in text:
+        plain = with_line_feeds(text)
+        spaced = plain.replace("\n", f"{delimiter}\n{delimiter}")
+        count = (len(spaced) - len(plain)) // 2
+        cells = spaced.split(delimiter)
+        cells.pop()
+        return Flat(cells, "\n", count, count)
+    parts = text.split('"')
+    if len(parts) % 2 == 0 or "\0" in text or "\1" in text:
+        return None
+    # What is outside quotes, where each `"` stands for a quoted stretch, gets separators that
+    # occur nowhere inside them.
+    outside = with_line_feeds('"'.join(parts[::2]))
+    marked = outside.replace(delimiter, "\0").replace("\n", "\0\1\0")
+    count = (len(marked) - len(outside)) // 2
+    between = marked.split('"')
+    opening = not between[0]
+    doubled = between.count("") - opening
+    fields = len(between) - 1 - doubled
+    if marked.count('\0"') + opening != fields or marked.count('"\0') != fields:
+        return None
+    if doubled:
+        between[1:] = [part or '"' for part in between[1:]]
+    parts[::2] = between
+    cells = "".join(parts).split("\0")
+    cells.pop()
+    lines = with_line_feeds(text).count("\n")
+    return Flat(cells, "\1", count, lines)
 
 
 def is_empty(row: list[str]) -> bool:

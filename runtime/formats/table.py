@@ -1,7 +1,7 @@
 """The CSV reader: blocks of text to dicts, or to lists when there is no header.
 
-A block with no quotes and no odd rows is split once, as a whole, and only the columns that the
-job reads are taken from it. Any other block goes through `Rows`. Both give the same records.
+A block with no odd rows is split once, as a whole, and only the columns that the job reads are
+taken from it. Any other block goes row by row. Both ways give the same records.
 """
 
 from __future__ import annotations
@@ -18,9 +18,11 @@ from exprser.errors import ExprserError, Span
 from .batch import Bad, Batch, Origin, thinned_batch
 from .boundaries import ROW_LIMIT, endless_quote, whole_rows_end
 from .header import Layout, find_layout
-from .rows import Rows, is_empty
+from .rows import Rows, flatten, is_empty
 from .spec import InputFormat
-from .text import Block, damage, split_lines, with_line_feeds
+from .text import Block, damage
+
+_TITLES = "a title is skipped only if the job subscripts columns by name"
 
 
 def read_csv(
@@ -78,32 +80,32 @@ class _Table:
     def __init__(self, fmt: InputFormat, layout: Layout, origin: Origin, line: int) -> None:
         self._fmt, self._layout, self._origin = fmt, layout, origin
         self.line = line
+        self._messy = False
 
     def batch(self, block: Block) -> Batch:
-        simple = not block.damaged and '"' not in block.text
-        return (self._whole_block(block.text) if simple else None) or self._by_rows(block)
+        # After a block with odd rows, the next is likely to have some too.
+        hopeful = not (block.damaged or self._messy)
+        return (self._whole_block(block.text) if hopeful else None) or self._by_rows(block)
 
     def _whole_block(self, text: str) -> Batch | None:
         layout, origin, first = self._layout, self._origin, self.line
-        # Each line end becomes a cell of its own, so a ragged row shows as one out of step.
-        delimiter, step = layout.delimiter, layout.width + 1
-        plain = with_line_feeds(text)
-        spaced = plain.replace("\n", f"{delimiter}\n{delimiter}")
-        count = (len(spaced) - len(plain)) // 2
-        cells = spaced.split(delimiter)
-        cells.pop()
-        if len(cells) != count * step or cells[step - 1 :: step].count("\n") != count:
+        flat = flatten(text, layout.delimiter)
+        if flat is None:
+            return None
+        cells, step = flat.cells, layout.width + 1
+        # A ragged row puts the row ends out of step.
+        if len(cells) != flat.rows * step or cells[step - 1 :: step].count(flat.end) != flat.rows:
             return None
         filled = (all(map(str.strip, cells[at::step])) for at in range(layout.width))
         if not any(filled) or any("".join(cells[at::step]).strip() for at in layout.unnamed):
             return None
         if self._fmt.header:
-            records = _dicts(layout.keys, [cells[at::step] for at in layout.columns], count)
+            records = _dicts(layout.keys, [cells[at::step] for at in layout.columns], flat.rows)
         else:
             records = [cells[at : at + step - 1] for at in range(0, len(cells), step)]
-        self.line += count
-        lines = cache(lambda: split_lines(text))
-        return Batch(records, lambda at: origin.span(first + at, lines()[at]))
+        self.line += flat.lines
+        rows = cache(lambda: Rows(text, layout.delimiter))
+        return Batch(records, lambda at: origin.span(first + rows().start(at), rows().text(at)))
 
     def _by_rows(self, block: Block) -> Batch:
         layout, origin, first = self._layout, self._origin, self.line
@@ -125,6 +127,7 @@ class _Table:
             elif problem := self._problem(rows, at, block.damaged):
                 bad.append(Bad(at - len(dropped), problem, place, at))
                 dropped.append(at)
+        self._messy = bool(dropped)
         records: list[Any] = cells.copy()
         for at in reversed(dropped):
             del records[at]
@@ -149,15 +152,14 @@ class _Table:
                 "ragged-row",
                 f"the row has {len(row)} field{'s' * (len(row) != 1)}, "
                 f"but {model} has {layout.width}",
-                f"quote fields that hold {layout.delimiter!r}; a title is skipped only if the job "
-                "subscripts columns by name",
+                f"quote fields that hold {layout.delimiter!r}; {_TITLES}",
             )
         for column in layout.unnamed:
             if row[column].strip():
                 return ExprserError(
                     "ragged-row",
                     f"the row has a value in column {column + 1}, which has no name in the header",
-                    "name the column; a title is skipped only if the job subscripts columns by name",
+                    f"name the column; {_TITLES}",
                 )
         return None
 
@@ -170,7 +172,7 @@ def _dicts(keys: tuple[str, ...], columns: Sequence[Iterable[str]], count: int) 
 
 @lru_cache(maxsize=32)
 def _dict_builder(width: int) -> Callable[[Sequence[str], Iterable[Any]], list[dict[str, str]]]:
-    """A dict display is three times as fast as `dict(zip(...))`. Only a count goes into the code."""
+    """A dict display is far quicker than `dict(zip(...))`. Only a count goes into the code."""
     if width > 64:
         return lambda keys, rows: [dict(zip(keys, row, strict=True)) for row in rows]
     keys, cells = ("".join(f"{letter}{n}," for n in range(width)) for letter in "kc")

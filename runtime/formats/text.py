@@ -38,7 +38,7 @@ def _mark(error: Any) -> tuple[str, int]:
 codecs.register_error(_MARK, _mark)
 
 
-def decoded(fmt: InputFormat, read: Read, origin: Origin) -> Iterator[str]:
+def _decoded(fmt: InputFormat, read: Read, origin: Origin, opening: bool) -> Iterator[str]:
     handler = _MARK if fmt.errors == "strict" else fmt.errors
     decoder = codecs.getincrementaldecoder(fmt.encoding)(handler)
     more = True
@@ -48,14 +48,14 @@ def decoded(fmt: InputFormat, read: Read, origin: Origin) -> Iterator[str]:
             text = decoder.decode(data, not more)
         except UnicodeError as error:  # UTF-16 with no byte order mark, for one.
             raise _undecodable(fmt, str(error), origin.span(0)) from None
+        if opening and text:
+            text, opening = text.removeprefix(BOM), False
         yield text
 
 
 def blocks(fmt: InputFormat, read: Read, origin: Origin, opening: bool) -> Iterator[Block]:
     """Whole lines, as soon as they arrive. `opening` says that `read` starts where a file does."""
-    for text in _whole_lines(decoded(fmt, read, origin)):
-        if opening:
-            text, opening = text.removeprefix(BOM), False
+    for text in _whole_lines(_decoded(fmt, read, origin, opening)):
         yield Block(text, _first_mark(text) >= 0)
 
 
@@ -128,7 +128,7 @@ def read_lines(fmt: InputFormat, source: Iterable[Block], origin: Origin) -> Ite
 
 def read_whole(fmt: InputFormat, read: Read, origin: Origin, name: str) -> Batch:
     """One `(name, text)` record, with line ends as `open` in text mode gives them."""
-    text = with_line_feeds("".join(decoded(fmt, read, origin)).removeprefix(BOM))
+    text = with_line_feeds("".join(_decoded(fmt, read, origin, True)))
     problem = damage(fmt, text)
     line = text.count("\n", 0, _first_mark(text)) if problem else 0
     return sifted_batch(

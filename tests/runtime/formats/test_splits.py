@@ -1,0 +1,144 @@
+import bz2
+import gzip
+import io
+import lzma
+import os
+import threading
+
+import fsspec
+import pytest
+from reading import outcomes, records, split_batches
+
+from exprser import ExprserError
+from exprser.fields import Fields
+from exprser_runtime.formats import Files, Input, InputFormat, read_split
+from exprser_runtime.formats.compression import codec
+
+LINES = InputFormat("lines")
+FILES = InputFormat("files")
+NUMBERS = [f"line {n} é" for n in range(3000)]
+TEXT = "\r\n".join(NUMBERS).encode()
+COMPRESS = {
+    ".gz": gzip.compress,
+    ".bz2": bz2.compress,
+    ".xz": lzma.compress,
+    ".zst": codec(".zst").compress,
+}
+
+
+def make(root, names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(name)
+
+
+@pytest.mark.parametrize("numbered", [False, True])
+def test_a_large_file_is_cut_between_lines_and_keeps_their_numbers(tmp_path, numbered):
+    (path := tmp_path / "in").write_bytes(TEXT)
+    source = Input(LINES, Files(path), split_size=5000)
+    sizes = [split.size for split in source.splits()]
+    assert len(sizes) in (9, 10) and sum(sizes) == source.size == len(TEXT)
+    found = split_batches(LINES, path, split_size=5000, numbered=numbered)
+    assert outcomes(found) == list(enumerate(NUMBERS, 1))
+
+
+def test_an_encoding_with_wide_characters_is_never_cut(tmp_path):
+    (path := tmp_path / "in").write_bytes(data := TEXT.decode().encode("utf-16"))
+    for source in (path, io.BytesIO(data)):
+        fmt = InputFormat("lines", "utf-16")
+        assert records(split_batches(fmt, source, split_size=1000)) == NUMBERS
+
+
+def test_small_files_share_splits(tmp_path):
+    make(tmp_path, names := [f"{n:03}" for n in range(150)])
+    assert [len(s.pieces) for s in Input(LINES, Files(tmp_path)).splits()] == [64, 64, 22]
+    assert records(split_batches(LINES, tmp_path)) == names
+
+
+@pytest.mark.parametrize("suffix", COMPRESS)
+@pytest.mark.parametrize("split_size", [None, 100])
+def test_every_member_of_an_archive_is_read(tmp_path, suffix, split_size):
+    (path := tmp_path / f"in{suffix}").write_bytes(
+        b"".join(map(COMPRESS[suffix], (TEXT[:9], TEXT[9:])))
+    )
+    assert outcomes(split_batches(LINES, path, split_size=split_size)) == [*enumerate(NUMBERS, 1)]
+
+
+def test_one_large_archive_becomes_several_tasks(tmp_path):
+    (path := tmp_path / "in.gz").write_bytes(gzip.compress(TEXT))
+    splits = list(Input(LINES, Files(path), split_size=10_000).splits())
+    assert len(splits) > 3 and sum(split.size for split in splits) == path.stat().st_size
+    for split in splits:
+        split.close()
+
+
+@pytest.mark.parametrize("suffix", COMPRESS)
+@pytest.mark.parametrize("keep", [slice(0), slice(5), slice(-1), slice(300), slice(1, None)])
+def test_a_damaged_archive_is_an_error(tmp_path, suffix, keep):
+    (path := tmp_path / f"in{suffix}").write_bytes(COMPRESS[suffix](TEXT)[keep])
+    with pytest.raises(ExprserError, match=f"(?s)bad-archive.*in{suffix}"):
+        list(split_batches(LINES, path))
+
+
+def test_folders_and_globs_give_sorted_files_without_markers_or_hidden_ones(tmp_path):
+    make(
+        tmp_path, ["b.txt", "a/z.txt", "_kept.txt", "_SUCCESS", ".x.txt", ".git/y.txt", "c[1].log"]
+    )
+    (tmp_path / "empty").touch()
+    (tmp_path / "a" / "loop").symlink_to(tmp_path)
+
+    def names(pattern):
+        return [name for name, _ in records(split_batches(FILES, f"{tmp_path}/{pattern}"))]
+
+    assert names("") == ["_kept.txt", "a/z.txt", "b.txt", "c[1].log", "empty"]
+    (tmp_path / "a" / "loop").unlink()
+    assert names("*") == names("**") == names("")
+    assert names("**/*.txt") == ["_kept.txt", "a/z.txt", "b.txt"]
+    assert names("c[1].log") == ["c[1].log"]
+    assert names(".x.txt") == [".x.txt"]
+
+
+@pytest.mark.parametrize("pattern", ["{}/absent", "{}/*.gz", "{}", "memory://absent/*", ""])
+def test_a_path_that_matches_nothing_is_an_error(tmp_path, pattern):
+    with pytest.raises(ExprserError, match="no-input"):
+        Input(LINES, Files(pattern.format(tmp_path)))
+
+
+def test_urls_are_resolved_like_paths(tmp_path):
+    memory = fsspec.filesystem("memory")
+    memory.pipe({"/u/a.gz": gzip.compress(TEXT), "/u/d/b": b"last", "/u/_SUCCESS": b"x"})
+    try:
+        assert records(split_batches(LINES, "memory://u", split_size=9999)) == [*NUMBERS, "last"]
+        assert records(split_batches(LINES, "memory://u/*.gz")) == NUMBERS
+        assert records(split_batches(FILES, "memory://u/*/b")) == [("d/b", "last")]
+    finally:
+        memory.rm("/u", recursive=True)
+    make(tmp_path, ["local"])
+    assert Input(LINES, Files(tmp_path.as_uri())).paths == [str(tmp_path / "local")]
+
+
+def test_an_unknown_scheme_is_refused_without_showing_credentials():
+    with pytest.raises(ExprserError, match="unsupported-url") as caught:
+        Input(LINES, Files("nosuch://me:hunter2@localhost/a?signature=hunter2"))
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_named_pipe_is_read_once(tmp_path):
+    os.mkfifo(path := tmp_path / "pipe")
+    threading.Thread(target=path.write_bytes, args=[b"x,y\n1,2\n"], daemon=True).start()
+    assert records(split_batches(InputFormat("csv"), path)) == [{"x": "1", "y": "2"}]
+
+
+def test_a_missing_column_in_a_later_file_fails_before_any_task(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n1,2\n")
+    (tmp_path / "b.csv").write_text("x,z\n1,2\n")
+    with pytest.raises(ExprserError, match=r"(?s)missing-column.*b\.csv:1"):
+        Input(InputFormat("csv", fields=Fields(("y",))), Files(tmp_path))
+
+
+def test_a_file_that_shrinks_under_a_task_is_an_error(tmp_path):
+    (path := tmp_path / "in").write_bytes(TEXT)
+    *_, last = Input(LINES, Files(path), split_size=5000).splits()
+    os.truncate(path, len(TEXT) - 10)
+    with last.open() as fds, pytest.raises(ExprserError, match="input-changed"):
+        list(read_split(LINES, last.pieces, fds))
