@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -78,7 +78,7 @@ def _root(function: object, names: Mapping[str, Any] | None) -> object:
     return function
 
 
-def _key(function: object) -> Hashable:
+def _key(function: object) -> object:
     """What narrows the search of the cache. A replay then checks the function itself."""
     if type(function) is MethodType:
         function = function.__func__

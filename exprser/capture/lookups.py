@@ -55,7 +55,7 @@ _BROADCAST = ("Broadcast", "value")
 _STANDARD = os.path.dirname(os.__file__) + os.sep
 
 
-def variable(function: FunctionType, name: str) -> Any:
+def variable(function: Any, name: str) -> Any:
     value = function.__globals__.get(name, MISSING)
     return function.__builtins__.get(name, MISSING) if value is MISSING else value
 
@@ -86,7 +86,7 @@ def behaviour(function: FunctionType, _: None) -> tuple[Any, ...]:
 
 
 def attribute(owner: Any, name: str) -> Any:
-    kind = type(owner)
+    kind: Any = type(owner)
     if kind is ModuleType:
         return getattr(owner, name, MISSING)
     if type(kind.__getattribute__) is FunctionType:
@@ -162,7 +162,7 @@ def is_sequence(kind: type) -> bool:
 
 def entry(mapping: Any, key: Any) -> Any:
     """What `get` finds."""
-    return mapping[key] if key in mapping else MISSING
+    return mapping.get(key, MISSING)
 
 
 def stored(mapping: Any, key: Any) -> Any:

@@ -22,7 +22,7 @@ def lower(session: Session, arity: int | None, text: Definition | None = None) -
     """The validated tree of the session's root, or of `text`, whose names the root then holds."""
     try:
         function = _function(session, arity, text)
-        validate.validate(function, session.policy, hosts=False)
+        validate.validate(function, session.policy, check_hosts=False)
     except RecursionError:
         raise too_deep() from None
     except validate.Invalid as error:

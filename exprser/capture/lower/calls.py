@@ -179,7 +179,7 @@ def _call_object(scope: Scope, function: Known, args: Args, keywords: Keywords) 
         from ...load import load
 
         trace.pin(function)
-        shipped = load(payload, scope.session.policy, hosts=False)
+        shipped = load(payload, scope.session.policy, check_hosts=False)
         assert isinstance(shipped, tree.Function)
         if not keywords and len(args) != shipped.arity and ast.Starred not in map(type, args):
             raise bad_call(f"`{function.name}` takes {shipped.arity} arguments")
@@ -215,9 +215,10 @@ def _call_helper(scope: Scope, function: Known | Closure, args: Args, keywords: 
 
 def _call_host(scope: Scope, function: Any, name: str, args: Args, keywords: Keywords) -> Item:
     plain = not keywords and ast.Starred not in map(type, args)
-    if plain and type(function) is FunctionType and type(scope.holder.value) is not Definition:
-        if len(args) < function.__code__.co_argcount - len(function.__defaults__ or ()):
-            raise bad_call(f"the host function `{name}` needs more arguments")
+    known = type(function) is FunctionType and type(scope.holder.value) is not Definition
+    needed = function.__code__.co_argcount - len(function.__defaults__ or ()) if known else 0
+    if plain and len(args) < needed:
+        raise bad_call(f"the host function `{name}` needs {needed} arguments")
     return tree.Host(name, spread(scope, args), named(scope, keywords))
 
 

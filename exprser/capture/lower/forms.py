@@ -105,7 +105,8 @@ def _attempt(scope: Scope, args: Args, keywords: Keywords) -> Item:
         raise bad_call("`attempt` takes (action, default)", "write `attempt(lambda: int(s), 0)`")
 
     def make(values: tuple[Any, ...], named: tuple[tree.Keyword, ...]) -> tree.Expr:
-        given = dict(zip(names, [*values, *(keyword.value for keyword in named)], strict=True))
+        given: dict[str, Any] = dict(zip(names, values, strict=False))
+        given |= {keyword.name: keyword.value for keyword in named}
         if not isinstance(given["action"], tree.Lambda) or given["action"].params:
             raise bad_call("`attempt` calls its action with no arguments", "write `lambda: ...`")
         return tree.Attempt(given["default"], given["action"])

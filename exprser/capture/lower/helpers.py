@@ -185,7 +185,7 @@ def entered(session: Session, key: Hashable, name: str) -> Iterator[None]:
         session.active.remove(key)
 
 
-def _identity(item: Known | Closure) -> Hashable:
+def _identity(item: Known | Closure) -> object:
     if isinstance(item, Closure):
         return item
     if item.parts is not None:

@@ -11,9 +11,7 @@ import re
 import warnings
 from typing import Any
 
-
 from ...errors import CaptureError, ExprserError
-from ...library import patterns
 from ..text import MAX_CHARACTERS
 from ..trace import Known
 from .scope import Item, Scope, bad_call, is_unknown
@@ -64,9 +62,11 @@ def _compiled(scope: Scope, node: ast.expr, flags_node: ast.expr) -> Known:
         return source
     if type(source.value) not in (str, bytes) or not isinstance(flags, int):
         raise bad_call("a pattern is text, and its flags are a number")
+    from ...library.patterns import check
+
     try:
         with warnings.catch_warnings(action="ignore"):
-            patterns.check(source.value, int(flags))
+            check(source.value, int(flags))
             return Known(re.compile(source.value, flags), "pattern")
     except ExprserError as error:
         raise scope.located(error, node) from None

@@ -102,7 +102,12 @@ class Frame:
         return tree.Var(self.slots.setdefault(variable, len(self.slots)))
 
     def function(self, name: str, arity: int, body: tree.Expr | tree.Block) -> tree.Function:
-        return tree.Function(name, arity, tuple(variable.name for variable in self.slots), body)
+        names = [variable.name for variable in self.slots]
+        for at in reversed(range(arity)):
+            # A lifted variable may be named like a parameter, which keywords must still find.
+            while names[at] in names[at + 1 : arity]:
+                names[at] += "_"
+        return tree.Function(name, arity, tuple(names), body)
 
 
 class Session:
@@ -233,7 +238,8 @@ class Scope:
                 raise CaptureError(
                     "too-complex", "the function and its helpers are too large", "split the work"
                 )
-            return self.placed(RULES.get(type(node), unsupported)(self, node), node)
+            lower: Callable[[Scope, Any], Any] = RULES.get(type(node), unsupported)
+            return self.placed(lower(self, node), node)
         except ExprserError as error:
             raise self.located(error, node) from None
         finally:

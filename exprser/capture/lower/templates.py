@@ -28,12 +28,7 @@ def call(
             f"`{method}` needs a constant template",
             "use an f-string, or a template that is a literal or a captured string",
         )
-    if method == "format_map":
-        if len(args) != 1 or keywords or isinstance(args[0], ast.Starred):
-            raise bad_call("`format_map` takes one mapping")
-        positional, named, table = [], {}, ready(scope.resolve(args[0]), args[0])
-    else:
-        positional, named, table = _arguments(scope, args, keywords)
+    positional, named, table = _arguments(scope, method, args, keywords)
     given = [*operands(scope, positional), *named.values(), *filter(None, [table])]
     fields: list[ast.expr] = []
 
@@ -41,8 +36,8 @@ def call(
         node: ast.expr
         if isinstance(key, str) and table:
             node = ast.Subscript(table, ast.Constant(key), ast.Load())
-        elif isinstance(key, int) and any(isinstance(arg, ast.Starred) for arg in positional):
-            node = ast.Subscript(positional[0].value, ast.Constant(key), ast.Load())  # type: ignore[attr-defined]
+        elif isinstance(key, int) and positional and isinstance(positional[0], ast.Starred):
+            node = ast.Subscript(positional[0].value, ast.Constant(key), ast.Load())
         elif key in named or (isinstance(key, int) and key < len(positional)):
             node = named[key] if isinstance(key, str) else positional[key]
         else:
@@ -62,9 +57,13 @@ def call(
 
 
 def _arguments(
-    scope: Scope, args: list[ast.expr], keywords: list[ast.keyword]
+    scope: Scope, method: str, args: list[ast.expr], keywords: list[ast.keyword]
 ) -> tuple[list[ast.expr], dict[str, Ready], Ready | None]:
     """The positional arguments, the named ones, and the mapping after `**`."""
+    if method == "format_map":
+        if len(args) != 1 or keywords or isinstance(args[0], ast.Starred):
+            raise bad_call("`format_map` takes one mapping")
+        return [], {}, ready(scope.resolve(args[0]), args[0])
     if any(isinstance(arg, ast.Starred) for arg in args) and len(args) > 1:
         args = [ast.Starred(ast.Tuple(args, ast.Load()), ast.Load())]
     positional = prepared(scope, args)
