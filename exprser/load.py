@@ -6,8 +6,8 @@ from _thread import allocate_lock
 from collections.abc import Callable
 from typing import Any
 
-from . import wire
 from . import tree as t
+from . import wire
 from .errors import PayloadError
 from .policy import DEFAULT, Policy
 from .validate import most_nodes, validate, validate_job

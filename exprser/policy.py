@@ -82,7 +82,9 @@ class Policy:
             _keys(trusted_keys),
             None if digests is None else _digests(digests),
         )
-        for name, value in zip(self.__slots__, (*checked, hash(checked)), strict=True):
+        # A host function need not be hashable.
+        key = hash(checked[: len(_LIMITS)])
+        for name, value in zip(self.__slots__, (*checked, key), strict=True):
             object.__setattr__(self, name, value)
 
     @classmethod

@@ -86,7 +86,7 @@ def record_type_of(value: object) -> RecordType | None:
 
 def declared_fields(value: object) -> tuple[str, ...] | None:
     """The fields of any namedtuple, dataclass or Row, whatever else its class does."""
-    cls = type(value)
+    cls: type = type(value)
     if _is_spark_row(cls):
         fields = vars(value).get("__fields__")
         return None if fields is None else tuple(fields)
@@ -97,7 +97,7 @@ def field_values(value: Any) -> tuple[Any, ...]:
     """The values of `declared_fields(value)`, in order."""
     if isinstance(value, tuple):
         return tuple(value)
-    return tuple([getattr(value, name) for name in _class_fields(type(value)) or ()])
+    return tuple([getattr(value, name) for name in declared_fields(value) or ()])
 
 
 def read_field(value: Any, name: str) -> Any:

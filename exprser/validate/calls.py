@@ -51,7 +51,7 @@ def check_call(call: t.Call | t.Method, policy: Policy) -> bool:
             "do without it, or add the group to the loader's policy",
             node=call,
         )
-    return any([entry.mutates for entry, _ in found])
+    return any(entry.mutates for entry, _ in found)
 
 
 def _named(is_method: bool, name: str) -> tuple[Entry, ...]:

@@ -86,7 +86,7 @@ def _gives_atom(entry: Entry) -> bool:
 
 def _keeps(entry: Entry, param: Param, at: int, positional: int) -> bool:
     """Whether a call may keep, or give back, the argument itself rather than its items."""
-    if at == 0 and entry.owner is not None:
+    if at == 0 and (entry.owner is not None or entry.name in ("next", "sum")):
         return False
     if param.reads is Reads.PEEK or at >= positional:
         return True
@@ -194,10 +194,10 @@ class _Flow:
         found = fits(node)
         positional = len(args) - len(node.keywords)
         is_lookup = type(node) is t.Method and node.name in _LOOKUPS
-        is_store = type(node) is t.Method and node.name in _STORES
+        is_store = type(node) is t.Method and node.name in _STORES and not node.keywords
         result = [(slot, level + 1) for slot, level in reached[0] if slot >= 0] if is_lookup else []
         for at, places in enumerate(reached):
-            if not places or (at == 0 and (is_lookup or is_store)):
+            if not places or (at == 0 and (is_store or node.name == "get")):
                 continue
             for entry, params in found:
                 if _gives_atom(entry):

@@ -8,24 +8,30 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from gc import get_referents
+from time import thread_time
 from typing import Any
 
-from msgpack import ExtType, Packer, unpackb
+from msgpack import ExtType, OutOfData, Packer, Unpacker, unpackb
 
 from .. import records
 from ..errors import CaptureError, ExprserError, PayloadError
 from ..tree import RecordType
-from .forms import FORMS, FROZENSET, RECORD, SET, TUPLE, build, form_of
-from .limits import Unfit, check, foreign
+from .forms import FORMS, FROZENSET, PATTERN, RECORD, SET, TUPLE, build, form_of
+from .limits import check, foreign
 
 MAX_BYTES = 64 << 20
 MAX_BUILT = 4096
 """How many different patterns and record types a stranger can make the loader build."""
+MAX_PATTERN_SECONDS = 1.0
+"""Of processor time. Checking one pattern is bounded, but the sum of many need not be."""
 
 _MAX_COLLISIONS = 256
+_SMALL = 1024
+_TAG_START = b"\xc7\x00"
+_PATTERN_TAG = _TAG_START + bytes([PATTERN])
 _SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 _TRANSPARENT = _SCALARS | {list, tuple, dict, set, frozenset}
 _FORMS = {form.tag: form for form in FORMS}
@@ -38,7 +44,7 @@ _TUPLE_TAG, _TUPLE_MARKER = _TAGS[TUPLE], _MARKERS[TUPLE]
 
 
 def _tagged(value: Any) -> list[Any]:
-    cls = type(value)
+    cls: type = type(value)
     if cls is tuple:
         return [_TUPLE_TAG, *value]
     if cls is set or cls is frozenset:
@@ -67,6 +73,18 @@ def pack(value: object) -> bytes:
     return data
 
 
+def unpack(data: bytes, **options: Any) -> Any:
+    """A stranger's msgpack. An array is allocated from its header, so the data must be all there."""
+    if len(data) > _SMALL:
+        unpacker = Unpacker(max_buffer_size=len(data))
+        unpacker.feed(data)
+        try:
+            unpacker.skip()
+        except OutOfData:
+            raise ValueError("it is incomplete") from None
+    return _unpack(data, **options)
+
+
 def _refuse_buffers(value: object) -> None:
     """msgpack writes a bytearray or memoryview as bytes without asking, so look for them."""
     level = [value]
@@ -83,11 +101,9 @@ def _refuse_buffers(value: object) -> None:
 
 
 def _refusal(error: Exception, subject: str) -> CaptureError:
-    reason = error.message if isinstance(error, ExprserError) else error
-    message = f"{subject} cannot be shipped: {reason}"
-    if isinstance(error, Unfit | ExprserError):
-        return CaptureError(error.code, message, error.hint)
-    return CaptureError("unshippable-value", message)
+    if isinstance(error, ExprserError):
+        return CaptureError(error.code, f"{subject} cannot be shipped: {error.message}", error.hint)
+    return CaptureError("unshippable-value", f"{subject} cannot be shipped: {error}")
 
 
 def encode(value: object) -> bytes:
@@ -96,7 +112,7 @@ def encode(value: object) -> bytes:
         data = pack(value)
         if 0xC4 in data or 0xC5 in data or 0xC6 in data:
             _refuse_buffers(value)
-    except (ValueError, RecursionError) as error:
+    except (ValueError, RecursionError, ExprserError) as error:
         raise _refusal(error, "a value") from None
     return data
 
@@ -106,7 +122,7 @@ def snapshot(value: object, name: str, limit: int = MAX_BYTES) -> bytes:
     try:
         check(value, limit)
         data = pack(value)
-        if _PATTERN in data:
+        if _PATTERN_TAG in data:
             _read(data)  # Building a pattern is what checks it.
     except (ValueError, ExprserError) as error:
         raise _refusal(error, f"`{name}`") from None
@@ -116,10 +132,7 @@ def snapshot(value: object, name: str, limit: int = MAX_BYTES) -> bytes:
 def freeze(value: Any, name: str, limit: int = MAX_BYTES) -> Any:
     """A checked copy of the variable `name` that nobody else holds."""
     data = snapshot(value, name, limit)
-    try:
-        return value if type(value) in _SCALARS else decode(data, canonical=False)
-    except PayloadError as error:
-        raise _refusal(error.__cause__ or error, f"`{name}`") from None  # type: ignore[arg-type]
+    return value if type(value) in _SCALARS else decode(data, canonical=False)
 
 
 def _untagged(items: list[Any]) -> Any:
@@ -146,9 +159,57 @@ def _record_type(kind: str, name: str, fields: list[str]) -> RecordType:
 
 
 def _read(data: bytes) -> Any:
-    if b"\xc7\x00" not in data:
+    if _TAG_START not in data:
         return _unpack(data, ext_hook=_MARKERS.get)
     return _unpack(data, ext_hook=_MARKERS.get, list_hook=_untagged)
+
+
+class Decoder:
+    """Reads a stranger's values. Those of one payload share one, and so share its allowances."""
+
+    def __init__(self) -> None:
+        self._built: set[object] = set()
+        self._seconds = 0.0
+
+    def read(self, data: bytes) -> Any:
+        return _guarded(self._read, data)
+
+    def _read(self, data: bytes) -> Any:
+        if _TAG_START in data:
+            hooks = {"list_hook": self._list, "object_pairs_hook": self._dict}
+            value = unpack(data, ext_hook=_MARKERS.get, **hooks)
+        else:
+            # Without tuples and big integers, only a few keys can have the same hash.
+            value = unpack(data, ext_hook=_MARKERS.get)
+        check(value, sys.maxsize)
+        if pack(value) != data:
+            raise ValueError("it is not in its canonical form")
+        return value
+
+    def _dict(self, pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+        if len(pairs) > _MAX_COLLISIONS:
+            _refuse_collisions([key for key, _ in pairs])
+        return dict(pairs)
+
+    def _list(self, items: list[Any]) -> Any:
+        tag = _TAG_OF.get(id(items[0])) if items else None
+        if tag in (SET, FROZENSET) and len(items) > _MAX_COLLISIONS:
+            _refuse_collisions(items)
+        if tag not in (RECORD, PATTERN):
+            return _untagged(items)
+        self._built.add(_record_type(*items[1:4]) if tag == RECORD else tuple(items))
+        if len(self._built) > MAX_BUILT or self._seconds > MAX_PATTERN_SECONDS:
+            raise ExprserError(
+                "too-many-patterns",
+                "its patterns and record types are too many, or too costly to check",
+                "use fewer and simpler patterns",
+            )
+        if tag == RECORD:
+            return _untagged(items)
+        start = thread_time()
+        pattern = _untagged(items)
+        self._seconds += thread_time() - start
+        return pattern
 
 
 def _refuse_collisions(keys: Iterable[object]) -> None:
@@ -157,55 +218,24 @@ def _refuse_collisions(keys: Iterable[object]) -> None:
         raise ValueError("too many keys have the same hash")
 
 
-def _wary_dict(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
-    if len(pairs) > _MAX_COLLISIONS:
-        _refuse_collisions([key for key, _ in pairs])
-    return dict(pairs)
-
-
-def _wary_list(built: set[object], items: list[Any]) -> Any:
-    tag = _TAG_OF.get(id(items[0])) if items else None
-    if tag in (SET, FROZENSET) and len(items) > _MAX_COLLISIONS:
-        _refuse_collisions(items)
-    elif tag in (RECORD, _PATTERN[-1]):
-        built.add(_record_type(*items[1:4]) if tag == RECORD else tuple(items))
-        if len(built) > MAX_BUILT:
-            raise ValueError(f"there are more than {MAX_BUILT:,} patterns and record types")
-    return _untagged(items)
-
-
-def _read_canonical(data: bytes, built: set[object]) -> Any:
-    if b"\xc7\x00" in data:
-        hooks = {"list_hook": partial(_wary_list, built), "object_pairs_hook": _wary_dict}
-        value = _unpack(data, ext_hook=_MARKERS.get, **hooks)
-    else:
-        value = _read(data)
-    check(value, sys.maxsize)
-    if pack(value) != data:
-        raise ValueError("it is not in its canonical form")
-    return value
-
-
-def decode(data: bytes, *, canonical: bool = True, built: set[object] | None = None) -> Any:
-    """The value that `data` encodes; a PayloadError for anything else.
-
-    `canonical=False` is for bulk data. It still gives nothing but plain values, but accepts other
-    spellings and deeper nesting, and does not bound the work. Values that are decoded with the
-    same `built` set share one allowance of `MAX_BUILT`.
-    """
+def _guarded(read: Callable[[bytes], Any], data: bytes) -> Any:
     try:
-        if canonical:
-            return _read_canonical(data, set() if built is None else built)
-        return _read(data)
+        return read(data)
     except MemoryError:
         raise
-    except (Unfit, ExprserError) as error:
-        reason = error.message if isinstance(error, ExprserError) else str(error)
-        raise PayloadError(error.code, f"a value is refused: {reason}", error.hint) from error
+    except ExprserError as error:
+        message = f"a value is refused: {error.message}"
+        raise PayloadError(error.code, message, error.hint) from None
     except Exception as error:
         # Each constructor rejects bad parts with errors of its own.
         reason = str(error)[:200] or type(error).__name__
-        raise PayloadError("bad-value", f"a value cannot be read: {reason}") from error
+        raise PayloadError("bad-value", f"a value cannot be read: {reason}") from None
 
 
-_PATTERN = pack(_TAGS[next(form.tag for form in FORMS if form.name == "Pattern")])
+def decode(data: bytes, *, canonical: bool = True) -> Any:
+    """The value that `data` encodes; a PayloadError for anything else.
+
+    `canonical=False` is for bulk data. It still gives nothing but plain values, but accepts other
+    spellings and deeper nesting, and does not bound the work.
+    """
+    return Decoder().read(data) if canonical else _guarded(_read, data)

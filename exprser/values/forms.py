@@ -15,8 +15,8 @@ MAX_INT_BITS = 1 << 20
 
 TUPLE, SET, FROZENSET, RECORD = range(4)
 """The tags of containers, which have any number of parts."""
+PATTERN = 16
 
-_PATTERN_FLAGS = 2 | 8 | 16 | 32 | 64 | 256  # I, M, S, U, X and A: not LOCALE or DEBUG.
 _AMBIENT_ZONES = ("localtime", "posixrules")
 
 
@@ -76,9 +76,9 @@ def _build_pattern(_: type, source: str | bytes, flags: int) -> Any:
 
     from ..library import patterns
 
-    if type(source) not in (str, bytes) or flags & ~_PATTERN_FLAGS:
-        raise ValueError("a pattern may use only the flags A, I, M, S, U and X")
-    patterns.check(source, flags)
+    if type(source) not in (str, bytes):
+        raise ValueError("a pattern must be text")
+    patterns.profile(source, flags)  # Refuses a dangerous pattern before it is compiled.
     return re.compile(source, flags)
 
 
@@ -132,7 +132,7 @@ FORMS = (
         lambda zone: (_zone_key(zone.key),),
         lambda cls, key: cls(_zone_key(key)),
     ),
-    Form(16, "re", "Pattern", (None, int), lambda p: (p.pattern, p.flags), _build_pattern),
+    Form(PATTERN, "re", "Pattern", (None, int), lambda p: (p.pattern, p.flags), _build_pattern),
     *(
         Form(tag, "ipaddress", name, (bytes, str, int), _split_address, _build_address)
         for tag, name in enumerate(_ADDRESSES, 17)

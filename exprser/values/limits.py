@@ -11,6 +11,7 @@ from itertools import chain
 from typing import Any
 
 from .. import records
+from ..errors import ExprserError
 from .forms import form_of
 
 MAX_DEPTH = 100
@@ -26,16 +27,7 @@ _CONVERSIONS = (
 )
 
 
-class Unfit(ValueError):
-    """A value cannot travel. The codec turns this into the error that its caller expects."""
-
-    def __init__(self, code: str, reason: str, hint: str) -> None:
-        super().__init__(reason)
-        self.code = code
-        self.hint = hint
-
-
-def foreign(value: object) -> Unfit:
+def foreign(value: object) -> ExprserError:
     """The refusal of a value that is not plain data."""
     cls = type(value)
     reason = f"a value of type {cls.__name__} is not plain data"
@@ -49,16 +41,16 @@ def foreign(value: object) -> Unfit:
         hint = f"convert it with {plain}(...), if a plain {plain} will do"
     elif isinstance(value, Iterable):
         hint = "convert it with list(...), if a plain list will do"
-    return Unfit("unshippable-value", reason, hint)
+    return ExprserError("unshippable-value", reason, hint)
 
 
 def check(value: object, limit: int) -> None:
-    """Raises `Unfit` unless `value` is plain, shallow enough, and may fit in `limit` bytes."""
+    """Raises `ExprserError` unless `value` is plain, shallow enough, and may fit in `limit` bytes."""
     _measure((value,), 0, limit, {})
 
 
 def _parts(value: Any) -> Collection[Any]:
-    cls = type(value)
+    cls: type = type(value)
     if cls is list or cls is tuple or cls is set or cls is frozenset or cls is dict:
         return value  # type: ignore[no-any-return]
     if form := form_of(cls):
@@ -88,7 +80,7 @@ def _measure(
                     # Holding the item keeps its id from being reused.
                     known = seen[id(item)] = (*_measure(_parts(item), depth + 1, limit, seen), item)
                 if known is None or depth + known[1] >= MAX_DEPTH:
-                    raise Unfit(
+                    raise ExprserError(
                         "value-too-deep",
                         f"it holds itself, or is nested more than {MAX_DEPTH} deep",
                         "flatten it",
@@ -97,7 +89,7 @@ def _measure(
                 if known[1] >= height:
                     height = known[1] + 1
     if size > limit:
-        raise Unfit(
+        raise ExprserError(
             "value-too-large",
             f"it takes more than {limit:,} bytes, with shared parts written out",
             "make it an input of the job and join with it",

@@ -1,7 +1,7 @@
 """Trees as bytes. `docs/wire-format.md` is the specification."""
 
-from .reader import decode
 from .envelope import FUNCTION, JOB, VERSION, Envelope, check_size, digest, open_envelope, unseal
+from .reader import decode
 from .writer import Template, encode
 
 __all__ = [

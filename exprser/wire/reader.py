@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
-from msgpack import unpackb
+from msgpack import StackError
 
 from .. import tree as t
 from .. import values
@@ -22,12 +22,6 @@ _T = TypeVar("_T")
 _new = tuple.__new__
 
 
-def _unpack(data: bytes, longest: int) -> Any:
-    return unpackb(
-        data, unicode_errors="surrogatepass", max_array_len=longest, max_map_len=0, max_ext_len=0
-    )
-
-
 def _typed(item: object, cls: type[_T]) -> _T:
     if type(item) is not cls:
         raise ValueError(f"expected {cls.__name__}, found {type(item).__name__}")
@@ -38,18 +32,26 @@ def _all(items: object, cls: type[_T]) -> tuple[_T, ...]:
     return tuple([_typed(item, cls) for item in _typed(items, list)])
 
 
+def _too_many() -> PayloadError:
+    hint = "split it, or raise max_nodes in the loader's policy"
+    return PayloadError("too-many-nodes", "the payload has too many nodes", hint)
+
+
 class _Reader:
     def __init__(self, policy: Policy, max_nodes: int) -> None:
         self._max_depth = policy.max_depth
         self._left = max_nodes
-        self._built: set[object] = set()
+        self._values = values.Decoder()
         self._constants: list[tuple[Any, bytes]] = []
         self._records: list[t.RecordType] = []
         self._functions: list[t.Function] = []
         self._encodings: dict[int, bytes] = {}
 
     def read(self, envelope: Envelope) -> t.Function | tuple[t.Step, ...]:
-        constants, records, functions, steps = _unpack(envelope.body, self._left)
+        constants, records, functions, steps = self._unpack(envelope.body)
+        self._spend(len(constants) + len(records))
+        if len(set(constants)) < len(constants):
+            raise ValueError("a constant is repeated")
         for data in constants:
             self._constants.append((self._value(data), data))
         for kind, name, fields in records:
@@ -57,7 +59,7 @@ class _Reader:
             self._records.append(t.RecordType(kind, name, _all(fields, str)))
             _all([kind, name], str)
         for data in functions:
-            name, arity, names, body = _unpack(data, self._left + 4)
+            name, arity, names, body = self._unpack(data)
             if not 0 <= _typed(arity, int) <= len(names):
                 raise ValueError("a function has more parameters than variables")
             self._spend(arity)
@@ -72,8 +74,23 @@ class _Reader:
             )
         return root
 
+    def _unpack(self, data: bytes) -> Any:
+        if len(data) <= self._left:
+            return values.unpack(data, max_map_len=0)
+        # Large enough to hold too many nodes, so stop before they are all in memory.
+        allowed = 4 * self._left + 16
+
+        def count(items: list[Any]) -> list[Any]:
+            nonlocal allowed
+            allowed -= 1 + len(items) // 4
+            if allowed < 0:
+                raise _too_many()
+            return items
+
+        return values.unpack(data, max_map_len=0, list_hook=count)
+
     def _value(self, data: object) -> Any:
-        return values.decode(_typed(data, bytes), built=self._built)
+        return self._values.read(_typed(data, bytes))
 
     def _step(self, item: Any) -> t.Step:
         op, inputs, positions, options = item
@@ -86,21 +103,17 @@ class _Reader:
     def _spend(self, nodes: int) -> None:
         self._left -= nodes
         if self._left < 0:
-            raise PayloadError(
-                "too-many-nodes",
-                "the payload has too many nodes",
-                "split it, or raise max_nodes in the loader's policy",
-            )
+            raise _too_many()
 
     def _node(self, item: Any, depth: int) -> Any:
         self._left -= 1
+        if self._left < 0:
+            raise _too_many()
         cls = type(item)
         if cls is int:
             return _new(t.Var, (item,))
         if cls is not list:
             return _new(t.Const, (item,))
-        if self._left < 0:
-            self._spend(0)
         if depth > self._max_depth:
             raise RecursionError
         number = item[0]
@@ -129,8 +142,11 @@ class _Reader:
                 self._left -= len(part)
             elif field == OPTIONAL:
                 part = None if part == [] else self._node(part, depth)
+            elif field == HELPER:
+                part = self._functions[part]
             else:
-                part = (self._functions if field == HELPER else self._records)[part]
+                part = self._records[part]
+                self._left -= len(part.fields)
             parts.append(part)
         return _new(cls, parts)
 
@@ -139,7 +155,7 @@ def decode(envelope: Envelope, policy: Policy, max_nodes: int) -> t.Function | t
     """The tree in `envelope`, not yet validated. Reading stops past `max_nodes` in all."""
     try:
         return _Reader(policy, max_nodes).read(envelope)
-    except RecursionError:
+    except (RecursionError, StackError):
         raise PayloadError(
             "too-deep",
             f"the payload is nested more than {policy.max_depth} deep",
