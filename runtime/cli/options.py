@@ -18,6 +18,8 @@ from ..formats.storage import replacing
 if TYPE_CHECKING:
     from exprser.policy import Policy
 
+    from ..job import Job
+
 _Callback = Callable[..., Any]
 
 
@@ -117,15 +119,32 @@ def load_payload(job: str, policy: Policy) -> bytes:
     """The payload that a JOB argument stands for. It has not been validated."""
     if not is_source(job):
         return read_payload(job, policy)
+    from .source import payload_of
+
+    _allow_source(job, policy)
+    return payload_of(job)
+
+
+def load_job(job: str, policy: Policy) -> Job:
+    """The job that a JOB argument stands for. A lone function is a map over JSON lines."""
+    from ..job import Job
+
+    if not is_source(job):
+        return Job.deserialize(read_payload(job, policy), policy=policy)
+    from .source import defined_by
+
+    _allow_source(job, policy)
+    found = defined_by(job)
+    return found if isinstance(found, Job) else Job.jsonl().map(found)
+
+
+def _allow_source(job: str, policy: Policy) -> None:
     if policy.trusted_keys or policy.digests is not None:
         raise PayloadError(
             "source-not-allowed",
             f"{job} is Python source, and the policy accepts only approved payloads",
             "make a payload with `exprser build`, and have it signed or its digest listed",
         )
-    from .source import payload_of
-
-    return payload_of(job)
 
 
 def read_payload(path: str, policy: Policy) -> bytes:

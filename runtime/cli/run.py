@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import bind_inputs, examples, format_options, is_source, load_payload, policy_options
+from .options import bind_inputs, examples, format_options, is_source, load_job, policy_options
 from .progress import Bar, SharedTerminal
 
 if TYPE_CHECKING:
@@ -71,12 +71,9 @@ def run(
     JOB is a payload, or a .py file whose variable `job` is taken (FILE.py:NAME for another).
     NAME=PATH binds a named input. Results go to standard output unless -o is given.
     """
-    from ..job import Job
     from ..operators import input_names
 
-    if settings["rejects"] and not settings["on_error"]:
-        settings["on_error"] = "skip"
-    loaded = Job.deserialize(load_payload(job, policy), policy=policy)
+    loaded = load_job(job, policy)
     sources = bind_inputs(inputs, input_names(loaded.steps()))
     given = {name: value for name, value in settings.items() if value is not None}
     watched = sys.stderr.isatty() and summary is not False

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from types import ModuleType
+from typing import Any
 
 from exprser.errors import ExprserError, Span
 
@@ -17,7 +18,14 @@ from ..job import Job
 
 
 def payload_of(argument: str) -> bytes:
-    """The payload of the job or function that `file.py` or `file.py:name` stands for."""
+    from exprser.capture import serialize
+
+    found = defined_by(argument)
+    return found.serialize() if isinstance(found, Job) else serialize(found)
+
+
+def defined_by(argument: str) -> Job | Callable[..., Any]:
+    """The job or function that `file.py` or `file.py:name` stands for."""
     path, name = (argument, "job") if argument.endswith(".py") else argument.rsplit(":", 1)
     with open(path, "rb") as file:
         source = file.read()
@@ -30,12 +38,8 @@ def payload_of(argument: str) -> bytes:
     with _users_code(path):
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     value = vars(module).get(name)
-    if isinstance(value, Job):
-        return value.serialize()
-    if callable(value):
-        from exprser.capture import serialize
-
-        return serialize(value)
+    if isinstance(value, Job) or callable(value):
+        return value
     jobs = [f"{path}:{key}" for key, other in vars(module).items() if isinstance(other, Job)]
     found = f"it is a {type(value).__name__}" if name in vars(module) else "it is not defined"
     raise ExprserError(

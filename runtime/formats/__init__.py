@@ -2,7 +2,7 @@
 
 The parent process owns the file system: it finds files, cuts them into splits and commits
 output. A task sees only descriptors and plain data, so it can run confined. Names load on first
-use, and `preload` loads what a task will need.
+use.
 """
 
 from typing import TYPE_CHECKING
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .columns import input_fields
     from .folder import OutputFolder, part_name
     from .header import Layout
-    from .read import preload, read_items, read_split, read_stream
+    from .read import read_items, read_split, read_stream
     from .rejects import Rejects
     from .report import report_clash, report_key
     from .splits import Input, Split
@@ -48,7 +48,6 @@ __all__ = [
     "output_format",
     "pack",
     "part_name",
-    "preload",
     "read_items",
     "read_split",
     "read_stream",
@@ -64,7 +63,7 @@ _HOMES = {
     "columns": ("input_fields",),
     "folder": ("OutputFolder", "part_name"),
     "header": ("Layout",),
-    "read": ("preload", "read_items", "read_split", "read_stream"),
+    "read": ("read_items", "read_split", "read_stream"),
     "rejects": ("Rejects",),
     "report": ("report_clash", "report_key"),
     "splits": ("Input", "Split"),

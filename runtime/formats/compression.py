@@ -13,11 +13,10 @@ from .text import Read
 
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _MODULES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": _ZSTD, ".zstd": _ZSTD}
-SUFFIXES = tuple(_MODULES)
 
 
 def compression_of(path: str) -> str:
-    """One of `SUFFIXES`, or "" for a plain file."""
+    """The suffix that names its compression, or "" for a plain file."""
     suffix = os.path.splitext(path)[1].lower()
     return suffix if suffix in _MODULES else ""
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any, TypedDict
 
 import msgspec
@@ -46,6 +47,7 @@ def read_jsonl(fmt: InputFormat, source: Iterable[Block], origin: Origin) -> Ite
         first += len(lines)
 
 
+@lru_cache(maxsize=16)
 def _decoder(fields: Fields) -> Callable[[str], Any]:
     names = fields.always + fields.sometimes
     # msgspec misses the members of a TypedDict whose names are not ASCII.

@@ -1,30 +1,25 @@
 """The three ways into the readers: a split's descriptors, a stream of bytes, and Python items.
 
-Nothing here opens a file, and after `preload` nothing imports, so all of it runs confined.
+Nothing here opens a file, so all of it runs confined.
 """
 
 from __future__ import annotations
 
-import codecs
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from importlib import import_module
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from exprser.errors import ExprserError, Span
 
 from .batch import Batch, Origin, item_places, line_places
-from .compression import SUFFIXES, codec, decompressed
-from .spec import InputFormat, OutputFormat
+from .compression import decompressed
+from .spec import InputFormat
 from .text import BLOCK, BOM, Block, Read, blocks, count_lines, read_lines, read_whole
 
 if TYPE_CHECKING:
     from .header import Layout
-
-_READERS = {"csv": "table", "jsonl": "jsonl", "records": "records"}
-_WRITERS = {"csv": "sheet", "report": "report", "records": "records"}
 
 
 class Piece(NamedTuple):
@@ -39,21 +34,6 @@ class Piece(NamedTuple):
     """How many lines of the file come before it; None if they have not been counted."""
     compression: str = ""
     layout: Layout | None = None
-
-
-def preload(*formats: InputFormat | OutputFormat, compressions: Iterable[str] = SUFFIXES) -> None:
-    """Imports what these formats, or all formats, need. Encodings are loaded only by name."""
-    for suffix in compressions:
-        codec(suffix)
-    formats = formats or (*map(InputFormat, _READERS), *map(OutputFormat, _WRITERS))
-    for fmt in formats:
-        if isinstance(fmt, InputFormat):
-            codecs.lookup(fmt.encoding)
-            modules = [_READERS.get(fmt.kind, "text")]
-        else:
-            modules = ["write", _WRITERS.get(fmt.kind, "write")]
-        for module in modules:
-            import_module(f"{__package__}.{module}")
 
 
 def read_split(
@@ -89,14 +69,16 @@ def read_items(
     name: str = "<input>",
     size: int = 4096,
     *,
+    first: int = 0,
     layout: Layout | None = None,
     opening: bool = True,
 ) -> Iterator[Batch]:
     """The records of Python items, taken `size` at a time.
 
-    For a text format an item is a line, with or without its line end.
+    For a text format an item is a line, with or without its line end. `first` items of the input
+    come before these. `layout` and `opening` are as for `read_stream`.
     """
-    origin, unread = Origin(name), iter(items)
+    origin, unread, opening = Origin(name, first), iter(items), opening and not first
     groups = iter(lambda: list(islice(unread, size)), [])
     if fmt.kind in ("records", "files"):
         return _read_values(fmt, groups, origin)

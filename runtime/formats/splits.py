@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple
 
@@ -92,10 +92,13 @@ class Input:
         self._stream = None if isinstance(source, Files) else source
         self.files = resolve(source) if isinstance(source, Files) else []
         self.paths = [file.path for file in self.files if not file.filesystem]
+        """The local files that output must not replace."""
+        with suppress(AttributeError, OSError):
+            # Standard input may be redirected from one.
+            self.paths += [f"/dev/fd/{self._stream.fileno()}"] if self._stream else []
         self.size = sum(file.size or 0 for file in self.files) or None
         """In bytes as stored, if that is known."""
         self.compressions = {compression_of(file.path) for file in self.files} - {""}
-        """For `preload`."""
         total = sum(map(_weight, self.files))
         fitting = min(max(total // 8, _SMALLEST), _LARGEST) if total else _UNSIZED
         self._split_size = split_size or fitting
