@@ -49,7 +49,9 @@ def length(value: Any) -> int:
     try:
         return len(value)
     except TypeError:
-        return 0
+        # A network has no length, yet iterates over its addresses.
+        is_address = type(value).__module__ == "ipaddress"
+        return amount(getattr(value, "num_addresses", 0)) if is_address else 0
     except OverflowError:
         return _HUGE
 

@@ -91,15 +91,15 @@ class Topic:
     def methods(self, name: str) -> list[Entry]:
         return [self[full] for full in self._methods.get(name, ())]
 
-    def identify(self, obj: object) -> Entry | None:
+    def identify(self, key: Hashable) -> Entry | None:
         if not self._identities:
             # Reversed, so that of two names for one object the first declared wins.
             self._identities = {
-                _identity(found): name
+                identity(found): name
                 for name in reversed(self._declared)
                 if (found := self._own(name)) is not None
             }
-        name = self._identities.get(_identity(obj))
+        name = self._identities.get(key)
         return self[name] if name else None
 
     def _holder(self, path: str) -> Any:
@@ -144,8 +144,8 @@ class Topic:
         )
 
 
-def _identity(obj: object) -> Hashable:
-    # A class method is a new object at each look-up.
+def identity(obj: object) -> Hashable:
+    """What tells `obj` from all others. A class method is a new object at each look-up."""
     if type(obj) is BuiltinFunctionType and isinstance(obj.__self__, type):
         return id(obj.__self__), obj.__name__
     if type(obj) is MethodType:

@@ -69,7 +69,7 @@ def _handler_growth(errors: Any) -> int:
         return _HANDLERS[errors]
     try:
         codecs.lookup_error(errors)
-    except LookupError:
+    except (LookupError, ValueError):
         return 1
     raise ExprserError(
         "unknown-error-handler",
@@ -78,8 +78,14 @@ def _handler_growth(errors: Any) -> int:
     )
 
 
+def _are_names(*names: Any) -> bool:
+    return all(name is None or (isinstance(name, str) and "\0" not in name) for name in names)
+
+
 def encode(text: Any, /, encoding: Any = None, errors: Any = None) -> Demand:
-    name = _module(encoding) if isinstance(encoding, str) else "utf_8"
+    if not isinstance(text, (str, bytes, bytearray, range)) or not _are_names(encoding, errors):
+        return NOTHING
+    name = _module("utf-8" if encoding is None else encoding)
     size = length(text)
     steps = size * size if name in _QUADRATIC else 0
     return Demand(size * _NARROW.get(name, 12) * _handler_growth(errors) + 4, 1, steps)
@@ -99,6 +105,8 @@ def settle_encode(arguments: Arguments) -> float | None:
         return None
     handler = errors.value if errors else "strict"
     if type(handler) is not str or handler not in _HANDLERS:
+        return None
+    if encoding and not _are_names(encoding.value):
         return None
     try:
         demand = encode("ab", encoding and encoding.value, handler)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
 from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType
 
 from . import index
+from .declare import identity
 from .entry import Entry, Param, Reads
 
 _CALLABLES = (BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType, type)
+_identified: dict[Hashable, Entry] = {}
 
 
 def entry(name: str) -> Entry | None:
@@ -46,11 +48,15 @@ def method_for(cls: type, name: str) -> Entry | None:
 
 def identify(obj: object) -> Entry | None:
     """The entry for this very function, class or unbound method."""
-    if isinstance(obj, _CALLABLES) or type(obj).__name__ == "_lru_cache_wrapper":
+    if not isinstance(obj, _CALLABLES) and type(obj).__name__ != "_lru_cache_wrapper":
+        return None
+    key = identity(obj)
+    if key not in _identified:
         for topic in index.topics(imported_only=True):
-            if found := topic.identify(obj):
-                return found
-    return None
+            if found := topic.identify(key):
+                _identified[key] = found
+                break
+    return _identified.get(key)
 
 
 def bind(

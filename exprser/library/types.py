@@ -97,9 +97,9 @@ def _load(name: str) -> type:
 def _name_among(cls: type, names: frozenset[str] | Mapping[str, object]) -> str | None:
     for name in names:
         module, _, attribute = name.rpartition(".")
-        if attribute == cls.__name__ and (module or "builtins") in sys.modules:
-            if _load(name) is cls:
-                return name
+        loaded = (module or "builtins") in sys.modules
+        if attribute == cls.__name__ and loaded and _load(name) is cls:
+            return name
     return None
 
 

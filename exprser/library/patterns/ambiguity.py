@@ -23,7 +23,7 @@ _BEAM = 4
 
 
 def _loops(automaton: Automaton) -> list[range]:
-    """The states of each outermost loop. They are consecutive, and end in an edge that goes back."""
+    """The states of each outermost loop. They are consecutive, and have an edge going back."""
     spans = sorted(
         (target, source)
         for source, edges in enumerate(automaton.edges)

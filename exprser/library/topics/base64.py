@@ -32,3 +32,8 @@ for _encode, _decode, _rate, _growth, _encoded in (
     TOPIC.function(
         f"base64.{_decode}", BYTES, _cost._replace(growth=_growth**2 / 4), _example, b"hi"
     )
+
+_Z85 = Cost(10, 4, 2)
+
+TOPIC.function("base64.z85encode(s)", BYTES, _Z85, 'base64.z85encode(b"hi")', b"xLv", since=(3, 13))
+TOPIC.function("base64.z85decode(s)", BYTES, _Z85, 'base64.z85decode(b"xLv")', b"hi", since=(3, 13))

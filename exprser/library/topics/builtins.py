@@ -49,7 +49,7 @@ def _settle_int(arguments: Arguments) -> float | None:
 def _str(object: Any = "", encoding: Any = None, errors: Any = None) -> Demand:
     if encoding is None and errors is None:
         return Demand(printed(object))
-    return encodings.decode(object, encoding, errors)
+    return NOTHING if isinstance(object, str) else encodings.decode(object, encoding, errors)
 
 
 def _settle_str(arguments: Arguments) -> float | None:
@@ -139,13 +139,13 @@ def _sum(iterable: Any, /, start: Any = 0) -> Demand:
     """Adding containers copies the total so far for each one."""
     if not isinstance(start, (list, tuple, dict)) or not length(iterable):
         return NOTHING
-    if isinstance(iterable, (str, bytes, range)):
-        return NOTHING
     size, copied = len(start), 0
     keys = set(start) if isinstance(start, dict) else None
     for part in iterable:
+        if not isinstance(part, (list, tuple, dict)):
+            break
         if keys is None:
-            size += length(part)
+            size += len(part)
         elif isinstance(part, dict):
             keys.update(part)
             size = len(keys)
@@ -165,7 +165,7 @@ _POW = Cost(predict=_pow, settle=_settle_pow)
 _SUM = Cost(rate=1 / 2, predict=_sum, settle=_settle_sum, gather=("iterable",))
 
 function("abs(x, /)", alike(INT, FLOAT), EACH, "abs(-2)", 2)
-function("round(number, ndigits=)", _rounded, _ROUND, "round(2.675, 1)", 2.7)
+function("round(number, ndigits=)", _rounded, _ROUND, "round(2.675, 1)", 2.7, imports=True)
 function("divmod(x, y, /)", ANY, EACH, "divmod(7, 2)", (3, 1), imports=True)
 function("pow(base, exp, mod=)", ANY, _POW, "pow(2, 10, 1000)", 24, imports=True)
 function("sum(iterable, /, start=)", ANY, _SUM, "sum([1, 2, 3])", 6)

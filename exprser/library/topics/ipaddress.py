@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ipaddress
+from typing import Any
 
 from ...shapes import ANY, BOOL, INT, Shape
 from ..declare import Topic
@@ -13,6 +14,12 @@ function, method = TOPIC.function, TOPIC.method
 
 _MAKE = Cost(100, growth=0)
 _MANY = Cost(100, endless=True)
+
+
+def _hosts(network: Any) -> Any:
+    # A network of one or two addresses hides the class's method behind one of its own.
+    return iter(network.hosts())
+
 
 for _kind, _params, _v4, _v6 in (
     ("Address", "address", "192.0.2.1", "2001:db8::1"),
@@ -34,8 +41,10 @@ for _version, _text in ((4, "192.0.2.0/30"), (6, "2001:db8::/126")):
     method(f"{_class}.compare_networks(other)", INT, _MAKE, f"{_net}.compare_networks({_net})", 0)
     _example = f"{_net}.supernet().num_addresses"
     method(f"{_class}.supernet(prefixlen_diff=, new_prefix=)", ANY, _MAKE, _example, 8)
+    _example = f"len(list({_net}.hosts()))"
+    _count = 2 if _version == 4 else 3
+    method(f"{_class}.hosts()", ANY, _MANY, _example, _count, run=_hosts, lazy=True)
     for _signature, _arguments, _count in (
-        ("hosts()", "", 2 if _version == 4 else 3),
         ("subnets(prefixlen_diff=, new_prefix=)", "", 2),
         ("address_exclude(other)", _net, 0),
     ):
@@ -54,7 +63,7 @@ function(
     "ipaddress.summarize_address_range(first, last)",
     ANY,
     _MANY,
-    "len(list(ipaddress.summarize_address_range(ipaddress.ip_address(1), ipaddress.ip_address(3))))",
+    "len([*ipaddress.summarize_address_range(ipaddress.ip_address(1), ipaddress.ip_address(3))])",
     2,
     lazy=True,
 )

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Iterator
+from math import inf
 from typing import Any
 
+from ...errors import LimitError
 from ...shapes import ANY, STR
 from ..costs import Arguments, amount, length, weigh
 from ..declare import Topic
@@ -12,35 +16,58 @@ from ..formats import PRINTED
 
 TOPIC = Topic()
 
+_PLAIN_GAP = 8
+_REWRITES = 8
 
-def _dumps(obj: Any, *, indent: Any = None, separators: Any = None, **_: Any) -> Demand:
+
+def _predict(
+    obj: Any, *, indent: Any = None, separators: Any = None, default: Any = None, **_: Any
+) -> Demand:
     """Each item gets separators, and an indent for every level above it."""
     step = amount(indent) or length(indent)
-    gap = sum(map(length, separators)) if isinstance(separators, (tuple, list)) else 0
-    if hasattr(separators, "__iter__") and not isinstance(separators, (tuple, list, str)):
-        gap = weigh(list(separators)) if length(separators) else 1 << 40
-    if not step and gap <= 8:
+    if isinstance(separators, Iterator):
+        return Demand(inf)  # it cannot be measured without using it up
+    gap = weigh(separators)
+    if not step and gap <= _PLAIN_GAP:
         return NOTHING
-    size, depth, level = step, 0, [obj]
-    # Python stops at a cycle, and at about this depth.
-    while level and depth < 1000 and size < 1 << 40:
+    # What `default` will make is unknown, but `_dumps` keeps it in proportion.
+    size = step + (_REWRITES * weigh(obj) * (step + gap) if default and step + gap > 16 else 0)
+    level = [obj]
+    for depth in range(1000):  # about where Python stops
         size += len(level) * (2 * step * depth + gap + 2)
-        depth += 1
-        level = [part for value in level for part in _parts(value)]
+        containers = [value for value in level if isinstance(value, (dict, list, tuple))]
+        if not containers:
+            break
+        if sum(map(len, containers)) > 1 << 25:
+            return Demand(inf)
+        level = [
+            x for each in containers for x in (each.values() if isinstance(each, dict) else each)
+        ]
     return Demand(size)
 
 
-def _parts(value: Any) -> Any:
-    if isinstance(value, dict):
-        return value.values()
-    return value if isinstance(value, (list, tuple)) else ()
+def _dumps(obj: Any, *, default: Any = None, **options: Any) -> str:
+    """`default` is called again on what it returns, which would be recursion without a bound."""
+    if not callable(default):
+        return json.dumps(obj, default=default, **options)
+    allowance = _REWRITES * weigh(obj) + 1000
+
+    def bounded(value: Any) -> Any:
+        nonlocal allowance
+        allowance -= weigh(value)
+        if allowance < 0:
+            message = "the `default` of json.dumps keeps making values that need it again"
+            raise LimitError("default-recursion", message, "return something that JSON can hold")
+        return default(value)
+
+    return json.dumps(obj, default=bounded, **options)
 
 
-def _settle_dumps(arguments: Arguments) -> float | None:
+def _settle(arguments: Arguments) -> float | None:
     separators = arguments.get("separators")
     if "indent" in arguments:
         return None
-    if separators is None or (separators.constant and weigh(separators.value) <= 8):
+    if separators is None or (separators.constant and weigh(separators.value) <= _PLAIN_GAP):
         return PRINTED
     return None
 
@@ -52,8 +79,9 @@ TOPIC.function(
     "json.dumps(obj, *, skipkeys:peek=, ensure_ascii:peek=, allow_nan:peek=, indent=, separators=, "
     "default:call=, sort_keys:peek=)",
     STR,
-    Cost(30, 2, growth=PRINTED, predict=_dumps, settle=_settle_dumps),
+    Cost(30, 2, growth=PRINTED, predict=_predict, settle=_settle),
     'json.dumps({"a": None})',
     '{"a": null}',
+    run=_dumps,
     calls=Callback(("obj",), Feed.PARTS, Use.READ),
 )

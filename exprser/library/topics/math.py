@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 from ...shapes import ANY, BOOL, FLOAT, INT, tuple_of
@@ -111,30 +112,20 @@ def _lcm(*integers: Any) -> Demand:
 
 
 def _prod(iterable: Any, /, *, start: Any = 1) -> Demand:
-    if not length(iterable) or isinstance(iterable, (str, dict)):
-        iterable = list(iterable) if isinstance(iterable, dict) else ()
-    size, work, sequence = 0.0, 0.0, None
-    for factor in (start, *iterable):
+    size = peak = work = 0.0  # `size` is the base-2 logarithm of the ints' product
+    sequence = None
+    for factor in chain([start], iterable if length(iterable) else ()):
         if isinstance(factor, int):
-            if not factor:
-                size = -math.inf
-            size += math.log2(abs(factor) or 1)
-        elif isinstance(factor, (str, bytes, list, tuple)):
-            sequence = factor
-        elif sequence is None:
-            # From here on the product is no int, and so it stops growing.
-            break
-        if sequence is not None:
-            demand = multiply(sequence, int(2 ** min(size, 100)) + 1)
-            work += demand.elements * BULK
-            if size > 64:
-                return demand
-        else:
+            size = size + math.log2(abs(factor)) if factor else -math.inf
+            peak = max(peak, size)
             work += max(size, 0) / 30 * (bits(factor) / 30 + 1) / 50
-    if sequence is not None:
-        return demand._replace(steps=work)
-    demand = big_int(size)
-    return demand._replace(steps=demand.steps + work)
+        elif isinstance(factor, (str, bytes, list, tuple)) and sequence is None:
+            sequence = factor
+        else:
+            break  # from here on the product fails, or is a number of fixed size
+    number = big_int(peak)
+    result = number if sequence is None else multiply(sequence, math.ceil(2 ** min(peak, 100)))
+    return result._replace(steps=number.steps + work)
 
 
 _PERM = Cost(predict=_perm, settle=_settle_small)

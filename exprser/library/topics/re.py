@@ -15,7 +15,7 @@ from typing import Any
 
 from ...shapes import ANY, BYTES, INT, STR, Shape, tuple_of
 from .. import patterns
-from ..costs import MODEST, SMALL, Arguments, amount, length, modest
+from ..costs import MODEST, SMALL, Arguments, amount, length, modest, weigh
 from ..declare import Topic
 from ..entry import NOTHING, Callback, Cost, Demand, Feed, Use
 from ..results import DICT, LIST, RATIO, TUPLE, alike, holding
@@ -85,7 +85,7 @@ def _sub(pattern: Any, /, repl: Any, string: Any, count: Any = 0) -> Demand:
     profile, size = _profile(pattern), length(string)
     matches = size // profile.shortest if profile.shortest else 2 * size + 1
     text: float = size
-    references = _references(repl)
+    references = _references(repl) or (callable(repl) and profile.looked > 0)
     if matches * length(repl) + references * size > 8 * size + 4096 or profile.looked:
         # The bound is loose enough to refuse honest work, so measure instead.
         matches, text = _measure(pattern, string, count)
@@ -96,6 +96,8 @@ def _sub(pattern: Any, /, repl: Any, string: Any, count: Any = 0) -> Demand:
 
 def _settle_sub(arguments: Arguments) -> float | None:
     profile, size = _constant(arguments), modest(arguments, "repl")
+    if size is not None and type(arguments["repl"].value) is int:
+        return None
     # A template with a backslash is parsed by Python code that the call imports.
     if profile is None or size is None or _references(arguments["repl"].value):
         return None
@@ -172,7 +174,7 @@ def _group(match: Any, /, *groups: Any) -> Demand:
 
 def _groups(match: Any, /, default: Any = None) -> Demand:
     count = match.re.groups
-    return Demand(_copied(match, range(1, count + 1)) + count * (length(default) + 32))
+    return Demand(_copied(match, range(1, count + 1)) + count * (weigh(default) + 32))
 
 
 def _expand(match: Any, /, template: Any) -> Demand:

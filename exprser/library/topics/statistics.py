@@ -61,6 +61,11 @@ def _weighted(data: Any, weights: Any = None) -> Demand:
     return products(data, weights)
 
 
+def _regression(x: Any, y: Any, /, *, proportional: Any = False) -> Demand:
+    # Only through the origin are items multiplied before they are known to be numbers.
+    return products(x, y) if proportional else NOTHING
+
+
 _EXACT = Cost(200, 16, predict=_exact, gather=("data",))
 _HARMONIC = Cost(200, 24, predict=_harmonic, gather=("data", "weights"))
 _QUANTILES = Cost(20, 4, predict=_quantiles, settle=_settle_quantiles, gather=("data",))
@@ -106,7 +111,7 @@ function(
 function(
     "statistics.linear_regression(x, y, /, *, proportional:peek=)",
     ANY,
-    _FLOATS,
+    _FLOATS._replace(predict=_regression),
     "statistics.linear_regression([1, 3], [2, 6]).slope",
     2.0,
 )

@@ -15,6 +15,8 @@ from ..results import DICT, STRINGS
 TOPIC = Topic()
 function, method = TOPIC.function, TOPIC.method
 
+TOPIC.expose("str", "format")
+
 _THIRDS = tuple_of(STR, STR, STR)
 _AS_BYTES = {STR: BYTES, STRINGS: Shape(list, BYTES), _THIRDS: tuple_of(BYTES, BYTES, BYTES)}
 

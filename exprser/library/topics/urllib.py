@@ -32,7 +32,7 @@ def _coded(predict: Callable[..., Demand], growth: float) -> Cost:
 
 
 def _quote(string: Any, safe: Any = "", encoding: Any = None, errors: Any = None) -> Demand:
-    demand = encodings.encode(string, encoding, errors)
+    demand = encodings.encode(string, encoding, errors) if length(string) else NOTHING
     return demand._replace(elements=3 * demand.elements)
 
 

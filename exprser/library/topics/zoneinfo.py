@@ -15,7 +15,9 @@ TOPIC = Topic()
 
 
 def _zone(key: Any) -> ZoneInfo:
-    if isinstance(key, str) and key.rpartition("/")[2].lower() in ("localtime", "posixrules"):
+    if not isinstance(key, str):
+        raise TypeError("a time zone's key must be a str")
+    if key.rpartition("/")[2].lower() in ("localtime", "posixrules"):
         raise local_zone(f"the zone {key!r}", 'name the zone: tz=ZoneInfo("Europe/Paris")')
     return ZoneInfo(key)
 

@@ -1,0 +1,116 @@
+"""Nothing of the machine reaches a result: not its zone, locale, context or registries."""
+
+import codecs
+import csv
+import datetime
+import decimal
+import locale
+import sys
+import time
+
+import pytest
+
+import exprser
+
+
+def shipped(text):
+    return exprser.deserialize(exprser.serialize(text))
+
+
+@pytest.fixture
+def tokyo(monkeypatch):
+    monkeypatch.setenv("TZ", "JST-9")
+    time.tzset()
+    yield
+    monkeypatch.undo()
+    time.tzset()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "datetime.datetime.fromtimestamp(0)",
+        "datetime.datetime.fromtimestamp(0, tz=None)",
+        "datetime.date.fromtimestamp(0)",
+        "naive.timestamp()",
+        "naive.astimezone(datetime.UTC)",
+        "naive.replace(tzinfo=datetime.UTC).astimezone()",
+        "naive.strftime('%s')",
+        "naive.strftime('%-Z')",
+        "format(naive, '%s')",
+        "f'{naive:%s}'",
+        "zoneinfo.ZoneInfo('localtime')",
+        "email.utils.mktime_tz((2024, 1, 1, 0, 0, 0, 0, 1, -1, None))",
+    ],
+)
+def test_the_local_time_zone_is_an_error_that_suggests_tz(body):
+    with pytest.raises(exprser.ExprserError, match="tz=") as caught:
+        shipped(f"lambda naive: {body}")(datetime.datetime(2024, 1, 1))
+    assert caught.value.code == "local-time-zone"
+
+
+def test_strptime_does_not_know_the_local_zone_by_name(tokyo):
+    parse = shipped("lambda s: datetime.datetime.strptime(s, '%Y %Z').year")
+    assert parse("2024 UTC") == 2024
+    with pytest.raises(ValueError):
+        parse("2024 JST")
+
+
+def test_an_escaped_percent_is_no_directive():
+    assert shipped("lambda d: d.strftime('%%s %Y')")(datetime.date(2024, 1, 1)) == "%s 2024"
+
+
+@pytest.mark.parametrize("body", ["d.strftime('%B')", "f'{d:%a}'", "format(d.year, 'n')"])
+def test_a_locale_is_an_error_only_once_it_is_set(body, monkeypatch):
+    day = datetime.date(2024, 1, 1)
+    function = shipped(f"lambda d: {body}")
+    assert function(day) == eval(body, {"d": day})
+    # Few machines have a second locale installed, so the answer to the query is replaced.
+    monkeypatch.setattr(sys.modules[locale._setlocale.__module__], "setlocale", lambda _: "de_DE")
+    with pytest.raises(exprser.ExprserError, match="local-locale"):
+        function(day)
+
+
+def test_decimal_methods_ignore_the_thread_context():
+    function = shipped("lambda d: (d.sqrt(), d.quantize(decimal.Decimal(1)))")
+    number = decimal.Decimal("2.5")
+    expected = (number.sqrt(), number.quantize(decimal.Decimal(1)))
+    with decimal.localcontext(prec=3, rounding=decimal.ROUND_UP):
+        assert function(number) == expected
+
+
+def test_a_registered_csv_dialect_is_unknown():
+    csv.register_dialect("pipes", delimiter="|")
+    read = shipped("lambda line, name: next(csv.reader([line], name))")
+    try:
+        assert read("a\tb", "excel-tab") == ["a", "b"]
+        with pytest.raises(csv.Error):
+            read("a|b", "pipes")
+    finally:
+        csv.unregister_dialect("pipes")
+
+
+@pytest.mark.parametrize(
+    "body", ["'a'.encode(name)", "b'a'.decode(name)", "str(b'a', name)", "bytes('a', name)"]
+)
+def test_a_codec_name_reaches_no_search_function_and_imports_nothing(body):
+    asked = []
+    search = asked.append
+    function = shipped(f"lambda name: {body}")
+    codecs.register(search)
+    try:
+        for name in ("mine", "uu", "mbcs"):
+            with pytest.raises(LookupError):
+                function(name)
+    finally:
+        codecs.unregister(search)
+    assert not asked and "encodings.uu_codec" not in sys.modules
+    assert function("Windows-1252") in ("a", b"a")
+
+
+def test_a_registered_error_handler_is_never_called():
+    codecs.register_error("exprser-test", lambda error: pytest.fail("called"))
+    encode = shipped("lambda errors: 'é'.encode('ascii', errors)")
+    assert encode("namereplace") == "é".encode("ascii", "namereplace")
+    with pytest.raises(exprser.ExprserError, match="unknown-error-handler"):
+        encode("exprser-test")
