@@ -40,11 +40,14 @@ def last_line_end(data: bytes, start: int, stop: int) -> int:
 
 def last_row_end(data: bytes, start: int, stop: int, delimiter: str) -> int:
     """Like `last_line_end`, but outside quotes. A row must begin at `start`."""
-    field_starts = f"{delimiter}\r\n".encode()
+    field_starts = f"{delimiter[0]}\r\n".encode()
     edges = [stop]
     for run in _odd_runs_backwards(data, start, stop):
         edges.append(run)
-        if run > start and data[run - 1] not in field_starts:
+        before = run - 1
+        while delimiter[1:] and before >= start and data[before] == ord(" "):
+            before -= 1
+        if before >= start and data[before] not in field_starts:
             if end := _last_end_outside(data, edges):
                 return end
             edges = [run]

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from exprser.errors import ExprserError, Span
@@ -62,10 +63,10 @@ class _Head:
     """A file's first rows, as each possible delimiter would read them."""
 
     def __init__(self, fmt: InputFormat, text: str, name: str, complete: bool) -> None:
-        self.delimiters = fmt.delimiter or _DELIMITERS + "|" * bool(fmt.fields.always)
+        self.delimiters = list(fmt.delimiter or _DELIMITERS + "|" * bool(fmt.fields.always))
         self.skipped = 0
         if hint := _EXCEL_HINT.match(text):
-            self.delimiters, self.skipped, text = fmt.delimiter or hint[1], 1, text[hint.end() :]
+            self.delimiters, self.skipped, text = [fmt.delimiter or hint[1]], 1, text[hint.end() :]
         self._text, self._name, self._complete = text, name, complete
 
     def rows(self, delimiter: str) -> Iterator[_Row]:
@@ -79,7 +80,7 @@ class _Head:
                 end = len(text)
             rows = Rows(text[:end], delimiter)
             for at, cells in enumerate(rows.cells):
-                if not is_empty(cells) and rows.text(at).strip(self.delimiters + ' "'):
+                if not is_empty(cells) and rows.text(at).strip("".join(self.delimiters) + ' "'):
                     span = Span(self._name, line + rows.start(at) + 1, text=rows.text(at))
                     yield _Row(delimiter, cells, rank, span, line + rows.start(at + 1))
                     rank += 1
@@ -124,9 +125,19 @@ def _layout(fmt: InputFormat, head: _Head, taken: list[Block]) -> Layout | None:
     row = found or max(firsts, key=lambda first: len(first.cells))
     if any(block.damaged for block in taken) and (problem := damage(fmt, row.span.text)):
         raise ExprserError(problem.code, problem.message, problem.hint, row.span)
+    if not fmt.delimiter and _is_spaced(row):
+        head.delimiters = [row.delimiter + " "]
+        return _layout(fmt, head, taken)
     if not found:
         raise _missing(head, required)
     return _named(row, fmt.fields)
+
+
+def _is_spaced(header: _Row) -> bool:
+    """Whether the header is typed as `a, b, c`, which tells that its rows are too."""
+    first, *others = header.cells
+    typed = all(cell == " " + cell.strip() for cell in others) and first == first.strip()
+    return typed and bool(others) and len(header.delimiter) == 1
 
 
 def _folded(name: str) -> str:
@@ -158,7 +169,17 @@ def _by_names(head: _Head, firsts: list[_Row], required: tuple[str, ...]) -> _Ro
             "remove the rows above the header, or the repeated header",
             matches[0].span,
         )
-    return max(matches, key=lambda row: len(row.cells), default=None)
+    header = max(matches, key=lambda row: len(row.cells), default=None)
+    if header and len(required) == 1 and _continues_table(head, header):
+        return None
+    return header
+
+
+def _continues_table(head: _Head, row: _Row) -> bool:
+    """Whether `row` is just a record of a table that starts in the first row, as full as it is."""
+    above = [*islice(head.rows(row.delimiter), row.rank + 1)]
+    unbroken = all(first.end + 1 == second.span.line for first, second in pairwise(above))
+    return unbroken and 1 < above[0].filled == len(above[0].cells) == len(row.cells)
 
 
 def _by_shape(head: _Head, firsts: list[_Row]) -> _Row:
@@ -189,7 +210,11 @@ def _by_shape(head: _Head, firsts: list[_Row]) -> _Row:
 
 def _missing(head: _Head, required: tuple[str, ...]) -> ExprserError:
     rows = [row for delimiter in head.delimiters for row in head.rows(delimiter)]
-    nearest = min(rows, key=lambda r: (len(_lacking(r, required)), r.filled < 2, r.rank, -r.filled))
+    rows = [row for row in rows if _lacking(row, required)]
+    widest = max(row.filled for row in rows)
+    nearest = min(
+        rows, key=lambda r: (len(_lacking(r, required)), r.filled * 2 <= widest, r.rank, -r.filled)
+    )
     present = ", ".join(f"{cell!r:.60}" for cell in nearest.cells[:100])
     return ExprserError(
         "missing-column",
@@ -210,6 +235,9 @@ def _named(header: _Row, fields: Fields) -> Layout:
     notes = []
     if header.rank:
         notes.append(f"skipped a title above the header, which is on line {header.span.line}")
+
+    if len(header.delimiter) > 1:
+        notes.append("skipped the spaces after each delimiter")
 
     keys: dict[int, list[str]] = {}
     for name in wanted:

@@ -3,6 +3,8 @@
 A quote that is opened by mistake would swallow the lines after it. So a row that spans lines must
 be well formed; if it is not, each of its lines is read alone, and one that leaves a quote open is
 marked `unclosed`.
+
+A delimiter is one character, or one and a space: then spaces at the start of a field are skipped.
 """
 
 from __future__ import annotations
@@ -12,7 +14,7 @@ import io
 from _thread import allocate_lock
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .text import split_lines, with_line_feeds
 
@@ -23,13 +25,16 @@ class Rows:
     """The rows of some text that ends with a line end."""
 
     def __init__(self, text: str, delimiter: str) -> None:
-        quoted = '"' in text
+        simple = '"' not in text and len(delimiter) == 1
         # Inside quotes, a line end is part of a cell.
-        self.lines = io.StringIO(text, newline="").readlines() if quoted else split_lines(text)
+        self.lines = split_lines(text) if simple else io.StringIO(text, newline="").readlines()
         self.unclosed: set[int] = set()
-        self._delimiter = delimiter
+        self._dialect: dict[str, Any] = {
+            "delimiter": delimiter[0],
+            "skipinitialspace": len(delimiter) > 1,
+        }
         self._starts: Sequence[int] = range(len(self.lines) + 1)
-        if not quoted:
+        if simple:
             self.cells = [line.split(delimiter) for line in self.lines]
             return
         # The limit is the whole process's, and shipped code that calls `csv` must see it unchanged.
@@ -49,7 +54,7 @@ class Rows:
 
     def _parse(self) -> list[list[str]]:
         starts = self._starts = [0]
-        reader = csv.reader(self.lines, delimiter=self._delimiter, strict=True)
+        reader = csv.reader(self.lines, **self._dialect, strict=True)
         rows = []
         try:
             for row in reader:
@@ -63,7 +68,7 @@ class Rows:
         """Goes on from the last of `starts`."""
         first = starts[-1]
         # The extra line joins a last row whose quote is open, so that it too spans lines.
-        reader = csv.reader([*self.lines[first:], "\n"], delimiter=self._delimiter)
+        reader = csv.reader([*self.lines[first:], "\n"], **self._dialect)
         found = [(row, first + reader.line_num) for row in reader]
         for (_, start), (row, stop) in pairwise([([], first), *found]):
             lines = self.lines[start:stop]
@@ -72,7 +77,7 @@ class Rows:
                 starts.append(stop)
                 continue
             for end, line in enumerate(lines, start + 1):
-                alone = csv.reader([line, "\n"], delimiter=self._delimiter)
+                alone = csv.reader([line, "\n"], **self._dialect)
                 rows.append(next(alone))
                 starts.append(end)
                 if alone.line_num > 1:
@@ -80,7 +85,7 @@ class Rows:
 
     def _well_formed(self, lines: list[str]) -> bool:
         try:
-            next(csv.reader(lines, delimiter=self._delimiter, strict=True))
+            next(csv.reader(lines, **self._dialect, strict=True))
         except csv.Error:
             return False
         return True
@@ -96,6 +101,8 @@ class Flat(NamedTuple):
 
 def flatten(text: str, delimiter: str) -> Flat | None:
     """The cells that `Rows` would give, with no work in Python per row. None for odd quoting."""
+    if len(delimiter) > 1:
+        return None
     if '"' not in text:
         plain = with_line_feeds(text)
         spaced = plain.replace("\n", f"{delimiter}\n{delimiter}")

@@ -152,7 +152,7 @@ class _Table:
                 "ragged-row",
                 f"the row has {len(row)} field{'s' * (len(row) != 1)}, "
                 f"but {model} has {layout.width}",
-                f"quote fields that hold {layout.delimiter!r}; {_TITLES}",
+                f"quote fields that hold {layout.delimiter[0]!r}; {_TITLES}",
             )
         for column in layout.unnamed:
             if row[column].strip():

@@ -23,6 +23,8 @@ def read(text, always=(), block=None, **options):
         "item;qty\nnail, long;2\nsaw;1",
         "item\tqty\r\nnail, long\t2\r\nsaw\t1\r\n",
         "item|qty\rnail, long|2\rsaw|1\r",
+        'item, qty\n"nail, long", 2\nsaw,  1',
+        '"qty", "item"\n2, "nail, long"\n1, "saw"',
         "sep=;\nitem;qty\nnail, long;2\nsaw;1",
         "\ufeff Item ,QTY\xa0\n" + ROWS,
         "\n,\n  \nitem,qty\n,\n" + ROWS + "\n , \n,,,\n",
@@ -41,6 +43,12 @@ def test_a_skipped_title_and_a_renamed_column_are_noted():
         "in: skipped a title above the header, which is on line 2",
         "in: read the column 'Item' as 'item'",
     ]
+
+
+def test_spaces_in_values_are_kept_unless_the_header_is_spaced_alike():
+    assert read("a,b\n1, 2\n") == [{"a": "1", "b": " 2"}]
+    assert read("a, b\n1, 2\n", delimiter=",") == [{"a": "1", "b": " 2"}]
+    assert read('a, b\n1, " 2"\n') == [{"a": "1", "b": " 2"}]
 
 
 def test_an_exact_name_wins():
@@ -75,6 +83,7 @@ def test_a_file_with_no_rows_has_no_records(text):
         ("item;count\na;1\n", ("item", "qty"), "no column 'qty'; the columns are 'item', 'count'"),
         ("Title\nitem,count\n", ("qty",), "no column 'qty'; the columns are 'item', 'count'"),
         ("Title\nitem,qty\na,1\nitem,qty\n", ("qty",), "lines 2 and 4 could both be"),
+        ("item,kind\na,b\nc,qty\n", ("qty",), "no column 'qty'; the columns are 'item', 'kind'"),
         ("Qty,QTY\n", ("qty",), "'qty' could be any of the columns 'Qty', 'QTY'"),
         ("a,qty,qty\n", ("qty",), "columns 2 and 3 are both named 'qty'"),
         ("a,b, a\n", (), "columns 1 and 3 are both named 'a'"),

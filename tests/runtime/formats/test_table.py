@@ -32,15 +32,16 @@ def test_what_the_csv_module_writes_is_read_back(rows, delimiter, quoting, block
     assert records(batches_of(CSV, text.getvalue().encode(), block)) == expected
 
 
-def test_looking_back_finds_the_row_end_that_parsing_forward_does():
-    for size in range(8):
-        for letters in product('a,"\n', repeat=size):
+@pytest.mark.parametrize("delimiter", [",", ", "])
+def test_looking_back_finds_the_row_end_that_parsing_forward_does(delimiter):
+    for size in range(7):
+        for letters in product('a ,"\n', repeat=size):
             text = "".join(letters) + "\n"
             lines = [*text.splitlines(keepends=True), "end"]
-            reader = csv.reader(lines)
+            reader = csv.reader(lines, skipinitialspace=" " in delimiter)
             ends = [0, *(reader.line_num for _ in reader)]
             expected = len("".join(lines[: ends[-2]]))
-            assert last_row_end(text.encode(), 0, len(text), ",") == expected, text
+            assert last_row_end(text.encode(), 0, len(text), delimiter) == expected, text
 
 
 def test_a_flattened_block_has_the_cells_that_the_csv_module_finds():
