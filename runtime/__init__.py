@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from .failures import RecordError
     from .formats import Files
     from .job import Job, map_reduce
-    from .sandbox import Sandbox
+    from .sandbox.calls import Sandbox
     from .summary import Summary
 
 __all__ = ["Files", "Job", "RecordError", "Sandbox", "Summary", "map_reduce"]
@@ -18,7 +18,7 @@ _HOMES = {
     "Files": "formats",
     "Job": "job",
     "RecordError": "failures",
-    "Sandbox": "sandbox",
+    "Sandbox": "sandbox.calls",
     "Summary": "summary",
     "map_reduce": "job",
 }

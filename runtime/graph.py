@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
 from exprser.errors import ExprserError
-from exprser.policy import Policy
+from exprser.policy import DEFAULT, Policy
 from exprser.tree import Function, Step
 
 from . import operators
@@ -26,6 +26,7 @@ class Graph:
         self._step = step
         self._inputs = tuple(inputs)
         self._policy = policy
+        """What it, or a job that it builds on, was loaded under. None if all was built here."""
         self._payload: bytes | None = None
 
     @classmethod
@@ -102,6 +103,7 @@ class Graph:
     def deserialize(cls, payload: bytes, *, policy: Policy | None = None) -> Self:
         """Validates a payload. The job runs under `policy` unless a run names another."""
         nodes: list[Self] = []
+        policy = policy or DEFAULT
         for step in operators.load_steps(payload, policy):
             nodes.append(cls(step, [nodes[position] for position in step.inputs], policy))
         nodes[-1]._payload = bytes(payload)

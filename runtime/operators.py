@@ -246,8 +246,9 @@ def _check_options(step: Step, known: Operator) -> None:
         report_format(step)
     elif step.op == "outputs" and len(step.options["names"]) != len(step.inputs):
         raise _bad_step("outputs needs one name for each job")
-    elif step.op == "sample" and option(step, "fraction") > 1:
-        if not option(step, "with_replacement"):
+    elif step.op == "sample" and not option(step, "with_replacement"):
+        fraction = option(step, "fraction")
+        if fraction > 1:
             raise _bad_option(step, _FRACTION)
 
 

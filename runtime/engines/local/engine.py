@@ -1,0 +1,122 @@
+"""Binds a plan to its inputs, chooses where its tasks run, and passes its results on."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing
+from typing import Any
+
+from ... import formats, sinks
+from ...events import Chunk, Records, Rejected
+from ...plan import plan
+from ...settings import Request
+from ...sinks import Encoding
+from ...stages import Plan, Source
+from ...summary import Summary
+from .schedule import Executor, Schedule
+from .tasks import feed
+
+
+class Engine:
+    def run(self, request: Request, sink: Any) -> Summary:
+        eager = not sinks.is_folder(sink) and not isinstance(sink, list)
+        return Execution(request, plan(request.steps), eager).write(sink)
+
+    def stream(self, request: Request, eager: bool) -> Iterator[Records]:
+        return Execution(request, plan(request.steps), eager).records()
+
+
+class Execution:
+    """One run of a plan. Inputs are found, and their headers checked, when it is made."""
+
+    def __init__(self, request: Request, plan: Plan, eager: bool) -> None:
+        self._request, self.plan, self.settings = request, plan, request.settings
+        self._feeds = {}
+        for position, stage in enumerate(plan.stages):
+            if isinstance(stage.source, Source) and stage.source.name in request.sources:
+                name, fmt = stage.source
+                flows = any(lane.shuffle is None for lane in stage.lanes)
+                self._feeds[position] = feed(
+                    fmt,
+                    request.sources[name],
+                    name,
+                    eager=eager and (flows or plan.quota(stage) is not None),
+                    numbered=self.settings.rejects is not None,
+                )
+        self.paths = [path for found in self._feeds.values() for path in found.paths]
+
+    def write(self, target: Any) -> Summary:
+        with (
+            sinks.opened(target, self.plan.outputs, self.settings, self.paths) as sink,
+            closing(self._results(sink.encoding)) as results,
+        ):
+            for result in results:
+                sink.add(result)
+        return self._schedule.summary()
+
+    def records(self) -> Iterator[Records]:
+        return self._results(Encoding())  # type: ignore[return-value]
+
+    def tasks(self, executor: Executor) -> dict[int, Any]:
+        """By stage, the tasks that do not come from a shuffle of this run."""
+        return {position: found.tasks for position, found in self._feeds.items()}
+
+    def _results(self, encoding: Encoding) -> Generator[Records | Chunk]:
+        settings = self.settings
+        with ExitStack() as cleanup:
+            if settings.rejects is not None:
+                rejects = formats.Rejects(
+                    settings.rejects, inputs=self.paths, overwrite=settings.overwrite
+                )
+                cleanup.enter_context(rejects)
+            executor = self._executor(encoding, cleanup)
+            self._schedule = Schedule(self.plan, executor)
+            results = self._schedule.run(self.tasks(executor), self._progress())
+            for result in cleanup.enter_context(closing(results)):
+                if isinstance(result, Rejected):
+                    rejects.add(*result)
+                else:
+                    yield result
+
+    def _executor(self, encoding: Encoding, cleanup: ExitStack) -> Executor:
+        if self.wants_children():
+            from .pool import Pool
+
+            return cleanup.enter_context(closing(Pool(self._request, self.plan, encoding)))
+        from ...program import Program
+        from .inline import SpillFiles, in_process
+
+        files = cleanup.enter_context(closing(SpillFiles()))
+        builtin = not any(found.in_memory for found in self._feeds.values())
+        return in_process(Program(self.plan, self._request.policy), self.settings, files, builtin)
+
+    def wants_children(self) -> bool:
+        settings, feeds = self.settings, self._feeds.values()
+        if settings.isolate or settings.timeout:
+            return True
+        if settings.worker_count() == 1:
+            return False
+        # Values in memory cost about as much to send as to process, and lose their classes.
+        if any(found.in_memory for found in feeds) and not settings.workers:
+            return any(found.parallel and not found.in_memory for found in feeds) and self._can()
+        asked = settings.workers and any(found.size for found in feeds)
+        return bool(asked or any(found.parallel for found in feeds)) and self._can()
+
+    def _can(self) -> bool:
+        from ...sandbox import carry, child
+
+        return child.SUPPORTED and carry.travels(self._request.policy)
+
+    def _progress(self) -> Any:
+        if not (progress := self.settings.progress):
+            return None
+        sizes = [found.size for found in self._feeds.values()]
+        done, total = 0, sum(filter(None, sizes)) if all(sizes) else None
+
+        def advance(size: int) -> None:
+            nonlocal done
+            done += size
+            progress(done, total)
+
+        advance(0)
+        return advance

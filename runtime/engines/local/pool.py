@@ -1,0 +1,224 @@
+"""Runs tasks in child processes, and gives their results in task order.
+
+A child gets the payload, plain data and descriptors. What it sends back is untrusted. Tasks are
+repeatable, so one whose child is killed is simply run again: what it had stored is never referred
+to, and the results that it had already given are passed over.
+"""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+from exprser import values
+from exprser.errors import ExprserError
+
+from ...events import Chunk, Records, Rejected
+from ...formats import pack, storage_error
+from ...sandbox import carry
+from ...sandbox.child import Child, ChildDied, ready, spawn
+from ...sandbox.limits import Limits
+from ...settings import Request
+from ...shuffle.runs import Block, Run
+from ...shuffle.scratch import load
+from ...sinks import Encoding, Spool
+from ...stages import Plan
+from ...summary import Tally
+from .orders import Order, order_for
+from .schedule import Done, Result
+
+ISOLATED_TIMEOUT = 30.0
+_ATTEMPTS = 4
+_HEADROOM = 1 << 30
+"""Address space for what cannot spill, such as captured tables and single records."""
+
+
+class _Task:
+    def __init__(self, stage: int, ordinal: int, order: Order) -> None:
+        self.stage, self.ordinal, self.order = stage, ordinal, order
+        self.attempts = 0
+        self.given = 0
+        """How many of its results have been passed on."""
+        self.received = 0
+        self.waiting: deque[Result | int] = deque()
+        """Results, or their places in `spool`."""
+        self.spool: Spool | None = None
+        self.outcome: Done | ExprserError | None = None
+        self.tally: Any = None
+
+    def close(self) -> None:
+        self.order.close()
+        if self.spool:
+            self.spool.close()
+
+
+class Pool:
+    def __init__(self, request: Request, plan: Plan, encoding: Encoding) -> None:
+        settings = request.settings
+        self.workers = settings.worker_count()
+        self.handling = settings.handling(self.workers, plan.exact)
+        self.tally = Tally()
+        self._request, self._plan, self._encoding = request, plan, encoding
+        self._lanes = {lane.number: lane for stage in plan.stages for lane in stage.lanes}
+        self._trusted = request.trusted and not settings.isolate
+        self._children: list[Child | None] = [None] * self.workers
+        self._running: dict[int, _Task] = {}
+        self._files: dict[int, list[int]] = {}
+        self._limits = Limits(settings.timeout)
+        if settings.isolate:
+            machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+            share = (settings.memory or machine // 4) // self.workers
+            self._limits = Limits(settings.timeout or ISOLATED_TIMEOUT, share + _HEADROOM)
+
+    def run(self, stage: int, tasks: Iterable[Any]) -> Generator[Result | Done]:
+        unstarted = enumerate(tasks)
+        started: deque[_Task] = deque()
+        try:
+            while True:
+                while self._has_room(started) and (next_task := next(unstarted, None)):
+                    started.append(_Task(stage, next_task[0], order_for(next_task[1])))
+                    self._start(min(set(range(self.workers)) - self._running.keys()), started[-1])
+                if not started:
+                    return
+                head = started[0]
+                # A host function need not repeat itself, so its task's results wait for its end.
+                if head.outcome or not head.order.repeatable or not self._request.policy.host_names:
+                    yield from self._results(head)
+                if head.outcome is None:
+                    self._listen(head)
+                    continue
+                started.popleft().close()
+                if isinstance(head.outcome, ExprserError):
+                    raise head.outcome
+                self.tally.absorb(head.tally)
+                yield head.outcome
+        finally:
+            for slot in list(self._running):
+                self._stop(slot)
+            for task in started:
+                task.close()
+
+    def release(self, shuffle: int) -> None:
+        for descriptor in self._files.pop(shuffle, ()):
+            os.close(descriptor)
+
+    def close(self) -> None:
+        for slot in range(self.workers):
+            self._stop(slot)
+        for shuffle in list(self._files):
+            self.release(shuffle)
+
+    def _has_room(self, started: deque[_Task]) -> bool:
+        if len(self._running) == self.workers or len(started) >= 4 * self.workers:
+            return False
+        return not any(isinstance(task.outcome, ExprserError) for task in started)
+
+    def _start(self, slot: int, task: _Task) -> None:
+        child = self._children[slot] or self._spawn(slot)
+        stage = self._plan.stages[task.stage]
+        used = [stage.source, *(lane.shuffle for lane in stage.lanes)]
+        shuffles = sorted({number for number in used if isinstance(number, int)})
+        self._running[slot] = task
+        task.attempts += 1
+        task.received = 0
+        with ExitStack() as opened:
+            descriptors = [self._file(number)[slot] for number in shuffles]
+            descriptors += opened.enter_context(task.order.open())
+            child.send([task.stage, task.ordinal, shuffles, task.order.message], descriptors)
+
+    def _spawn(self, slot: int) -> Child:
+        request = self._request
+        entry, confine = f"{__package__}.serve:serve", request.settings.isolate
+        child = self._children[slot] = spawn(entry, request.policy, self._limits, confine=confine)
+        wanted = [pack(fmt) for fmt in self._encoding.formats]
+        child.send([request.payload, self.handling, wanted, self._encoding.cuts, self._trusted])
+        return child
+
+    def _stop(self, slot: int) -> None:
+        self._running.pop(slot, None)
+        if child := self._children[slot]:
+            child.close()
+        self._children[slot] = None
+
+    def _file(self, shuffle: int) -> list[int]:
+        """A shuffle's nameless file, opened once for each worker to give each its own offset."""
+        if shuffle not in self._files:
+            descriptors = self._files[shuffle] = []
+            try:
+                with tempfile.NamedTemporaryFile(prefix="exprser-") as named:
+                    for _ in range(self.workers):
+                        descriptors.append(os.open(named.name, os.O_RDWR | os.O_APPEND))
+            except OSError as error:
+                raise storage_error(error, "the temporary folder") from None
+        return self._files[shuffle]
+
+    def _listen(self, head: _Task) -> None:
+        slots: dict[Any, int] = {self._children[slot]: slot for slot in self._running}
+        for child in ready(list(slots)):
+            slot = slots[child]
+            task = self._running[slot]
+            try:
+                self._take(child, task, child.receive(), task is head)
+            except ExprserError as error:
+                self._stop(slot)
+                retry = isinstance(error, ChildDied) and task.order.repeatable
+                if retry and task.attempts < _ATTEMPTS:
+                    self.tally.counts["retries"] += 1
+                    task.waiting.clear()
+                    self._start(slot, task)
+                else:
+                    task.outcome = error
+            if task.outcome:
+                self._running.pop(slot, None)
+
+    def _take(self, child: Child, task: _Task, message: Any, is_head: bool) -> None:
+        result: Result | int
+        try:
+            match message:
+                case ["chunk", int(output), int(count), bytes(data)] if (
+                    0 <= output < len(self._plan.outputs)
+                ):
+                    result = Chunk(output, count, data)
+                case ["rejected", error, str(step)] if self.handling.report:
+                    result = Rejected(carry.error_from(error), step)
+                case ["done", list(runs), tally]:
+                    Tally().absorb(tally)
+                    task.outcome, task.tally = Done([*map(self._run, runs)], task.order.size), tally
+                    return
+                case _:
+                    raise ValueError
+        except ValueError:
+            child.reject("it is not a task's result")
+        task.received += 1
+        if task.received <= task.given:
+            return
+        if isinstance(result, Chunk) and (task.waiting or not is_head):
+            task.spool = task.spool or Spool()
+            try:
+                result = task.spool.append(result)
+            except OSError as error:
+                raise storage_error(error, "the temporary folder") from None
+        task.waiting.append(result)
+
+    def _run(self, data: Any) -> Run:
+        match data:
+            case [int(lane), int(), list(blocks)] if lane in self._lanes and blocks:
+                forms = {tuple(map(type, block)) if type(block) is list else () for block in blocks}
+                if forms == {(bytes, int, int, int)}:
+                    return Run(lane, self._lanes[lane].side, [*map(Block._make, blocks)])
+        raise ValueError
+
+    def _results(self, task: _Task) -> Iterator[Result]:
+        while task.waiting:
+            waiting: Any = task.waiting.popleft()
+            result = task.spool.read(waiting) if task.spool and type(waiting) is int else waiting
+            task.given += 1
+            if isinstance(result, Chunk) and not self._encoding.formats:
+                data = result.data
+                records = load(data) if self._trusted else values.decode(data, canonical=False)
+                result = Records(result.output, records)
+            yield result

@@ -1,0 +1,51 @@
+"""A child's life: load the payload, plan it as the parent did, and run the tasks that come."""
+
+from __future__ import annotations
+
+import gc
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from exprser import values
+
+from ...events import Records, Rejected
+from ...formats import unpack_output
+from ...operators import load_steps
+from ...plan import plan
+from ...program import Program
+from ...sandbox import carry
+from ...sandbox.link import Link
+from ...settings import Handling
+from ...shuffle.scratch import Scratch, dump
+from ...sinks import Encoding
+from .inline import Inline
+from .orders import task_from
+from .schedule import Done
+
+
+def serve(link: Link) -> None:
+    # Records hold no cycles, so collecting at the usual pace only scans the buffers over and over.
+    gc.set_threshold(2_000_000)
+    (payload, handling, formats, cuts, trusted), _ = link.receive()
+    program = Program(plan(load_steps(payload, link.policy)), link.policy)
+    builtin = not program.calls_hosts
+    encoding = Encoding([*map(unpack_output, formats)], cuts)
+    encode: Callable[[Any], bytes] = partial(dump, builtin=builtin) if trusted else values.encode
+    for (stage, ordinal, shuffles, order), descriptors in link:
+        files = dict(zip(shuffles, descriptors, strict=False))
+        executor = Inline(program, Scratch(files.__getitem__, 0, builtin), Handling(*handling))
+        task = task_from(order, descriptors[len(files) :], program.plan.stages[stage].source)
+        for event in executor.run(stage, [task], ordinal):
+            if isinstance(event, Done):
+                link.send(["done", event.runs, executor.tally.data()])
+            elif isinstance(event, Rejected):
+                link.send(["rejected", carry.error_data(event.error), event.step])
+            elif isinstance(event, Records) and formats:
+                for chunk in encoding.chunks(event):
+                    link.send(["chunk", *chunk])
+            elif isinstance(event, Records):
+                link.send(["chunk", event.output, len(event.records), encode(event.records)])
+        for descriptor in descriptors:
+            os.close(descriptor)

@@ -1,0 +1,58 @@
+"""A plan, for people: each stage, the steps fused in it, and where its records go."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .stages import Lane, Node, Plan, Shuffle, Source
+
+_INDENT = "  "
+
+
+def explain(plan: Plan) -> str:
+    lines = []
+    for position, stage in enumerate(plan.stages):
+        if isinstance(stage.source, Source):
+            start = f"read {stage.source.format.kind} from {stage.source.name!r}"
+        else:
+            start = f"{_work(plan.shuffles[stage.source])}, for {plan.label(stage.step)}"
+        lines.append(f"stage {position + 1}: {start}")
+        lines += _flow(plan, stage.flow, _INDENT, stage.step)
+    return "\n".join(lines)
+
+
+def _flow(plan: Plan, flow: list[Node | Lane], indent: str, previous: int) -> Iterator[str]:
+    for item in flow:
+        lines = _branch(plan, item, indent + _INDENT * (len(flow) > 1), previous)
+        if len(flow) > 1:
+            yield f"{indent}- {next(lines).lstrip()}"
+        yield from lines
+
+
+def _branch(plan: Plan, item: Node | Lane, indent: str, previous: int) -> Iterator[str]:
+    if isinstance(item, Node):
+        if item.step != previous:  # One step may have become several nodes.
+            yield indent + plan.label(item.step)
+        yield from _flow(plan, item.then, indent, item.step)
+    elif item.shuffle is None:
+        output = plan.outputs[item.side]
+        name = f" {output.name!r}" if output.name else ""
+        yield f"{indent}write {'the JSON report' if output.report else 'the output'}{name}"
+    else:
+        shuffle = plan.shuffles[item.shuffle]
+        stage = next(at for at, s in enumerate(plan.stages) if s.source == item.shuffle)
+        early = shuffle.kind in ("fold", "distinct") or shuffle.limit is not None
+        side = f", side {item.side + 1}" if len(shuffle.values) > 1 else ""
+        yield f"{indent}{'combine, then ' if early else ''}shuffle to stage {stage + 1}{side}"
+
+
+def _work(shuffle: Shuffle) -> str:
+    if shuffle.kind == "sort":
+        work = "keep input order" if shuffle.whole else "sort by key"
+        work += " descending" if shuffle.descending else ""
+        return work if shuffle.limit is None else f"{work} and take {shuffle.limit:,}"
+    if shuffle.kind == "fold":
+        return "merge the partial results" + ("" if shuffle.whole else " by key")
+    return {"distinct": "drop duplicates", "group": "group by key", "join": "join by key"}[
+        shuffle.kind
+    ]

@@ -1,0 +1,73 @@
+"""An exception in a fused loop, told in the user's terms: the step, the record and its place."""
+
+from __future__ import annotations
+
+import reprlib
+from typing import Any, NamedTuple
+
+from exprser.errors import ExprserError, LimitError, Span
+
+SKIP_HINT = 'mend the step, or skip such records with on_error="skip" (--on-error skip)'
+_NEVER_SKIPPED = ("report-key-clash",)
+
+_brief = reprlib.Repr()
+_brief.maxlevel = 4
+_brief.maxstring = _brief.maxother = 120
+_brief.maxdict = _brief.maxlist = _brief.maxtuple = 12
+
+
+class RecordError(ExprserError):
+    """A step raised an exception, or gave something that the next step cannot take."""
+
+
+class Failure(NamedTuple):
+    step: int
+    value: Any
+    """What the step was given."""
+    cause: Exception
+
+    @property
+    def can_skip(self) -> bool:
+        if isinstance(self.cause, LimitError | MemoryError):
+            return False
+        return not isinstance(self.cause, ExprserError) or self.cause.code not in _NEVER_SKIPPED
+
+    def error(self, label: str, span: Span | None, hint: str = SKIP_HINT) -> ExprserError:
+        cause, where = self.cause, f"{label} failed on {brief(self.value)}"
+        error: ExprserError
+        if isinstance(cause, MemoryError):
+            hint = "build smaller values, or raise the memory limit"
+            error = LimitError("out-of-memory", f"{where}: it ran out of memory", hint, span)
+        elif isinstance(cause, ExprserError):
+            kind = LimitError if isinstance(cause, LimitError) else RecordError
+            error = kind(cause.code, f"{where}: {cause.message}", cause.hint or hint, span)
+        else:
+            reason = f"{type(cause).__name__}: {_text(cause)}".removesuffix(": ")
+            error = RecordError("bad-record", f"{where}: {reason}", hint, span)
+        error.__cause__ = cause
+        return error
+
+
+class Refused(Exception):
+    """The pair at `position` in a lane could not be folded, or has no usable key."""
+
+    def __init__(self, position: int, value: Any, cause: Exception) -> None:
+        self.position = position
+        self.value = value
+        self.cause = cause
+
+
+def brief(value: Any) -> str:
+    """A short `repr`, whatever the value's size."""
+    try:
+        text = _brief.repr(value)
+    except ValueError:  # It holds an integer with too many digits to print.
+        text = f"a {type(value).__name__}"
+    return text if len(text) <= 400 else text[:400] + "..."
+
+
+def _text(cause: Exception) -> str:
+    if not all(isinstance(argument, str) for argument in cause.args) and type(cause) is KeyError:
+        return ", ".join(map(brief, cause.args))
+    text = str(cause)
+    return text if len(text) <= 300 else text[:300] + "..."

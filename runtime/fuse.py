@@ -1,0 +1,356 @@
+"""Generates the loops that run a stage: one over its records, and one for each fold.
+
+A stage's loop has every step inlined, and does nothing but append to lists, two for each lane: its
+keys and its values, or its records and nothing. So a failed record is undone by cutting the lists
+back, and the lists go on to `dict`, `Counter` and `sorted` whole.
+
+The loop has no handlers. It notes in a local variable which step is running, and `StageLoop.blame`
+reads that from the traceback.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from functools import partial
+from types import GeneratorType
+from typing import Any, NamedTuple
+
+from exprser import tree
+from exprser.analysis import analyse, grows_in_place
+from exprser.compile import Unit, Value, compile_function
+from exprser.policy import Policy
+from exprser.shapes import ANY, INT, Shape, item_of, tuple_of
+from exprser.tree import Function
+
+from . import narrow
+from .failures import Failure
+from .plan import halves
+from .shuffle.buffers import FoldLoop, owned
+from .stages import Fold, Lane, Node, Plan, Shuffle, Stage
+
+Block = list[ast.stmt]
+
+
+class StageLoop(NamedTuple):
+    run: Callable[..., None]
+    """Takes an iterator of records, a cap, then the lists, the marks if it marks, and the states.
+
+    It returns early once the lists of keys hold `cap` items in all. Before each record, a loop
+    that marks appends each lane's length to that lane's marks.
+    """
+    counting: tuple[bool, ...]
+    """For each lane: whether its values are all 1 and are to be summed, and so are left out."""
+    states: tuple[Callable[[int, int], Any], ...]
+    """Each makes, from a stage's position and a task's, a callable that lasts for that task."""
+    marks: bool
+    fans_out: bool
+    """One record may append more than once."""
+    sites: tuple[tuple[int, ast.expr], ...]
+    site: str
+
+    def blame(self, error: Exception) -> Failure:
+        """The step that raised `error`, and what it had been given."""
+        traceback = error.__traceback__
+        while traceback and traceback.tb_frame.f_code is not self.run.__code__:
+            traceback = traceback.tb_next
+        variables = traceback.tb_frame.f_locals if traceback else {}
+        step, given = self.sites[variables.get(self.site, 0)]
+        return Failure(step, _value_of(given, variables), error)
+
+
+def stage_loop(plan: Plan, stage: Stage, policy: Policy, marks: bool) -> StageLoop:
+    return _StageWriter(plan, stage, policy).loop(marks)
+
+
+def fold_loop(shuffle: Shuffle, fold: Fold, policy: Policy, merging: bool) -> FoldLoop:
+    """The loop that adds values to a table of accumulators, or merges accumulators into one."""
+    unit = Unit(policy)
+    table, keys, values, key, item, acc, missing = (unit.temp() for _ in range(7))
+    function = fold.merge if merging else fold.add
+    in_place = grows_in_place(function)
+    value = Value(_load(item), fold.shape if merging else shuffle.values[0])
+
+    def store(result: ast.expr) -> ast.stmt:
+        return ast.Assign([ast.Subscript(_load(table), _load(key), ast.Store())], result)
+
+    later: Block = []
+    result = unit.inline(function, [Value(_load(acc), fold.shape), value], later, owned=in_place)
+    later.append(store(result.expr))
+    first: Block = []
+    if fold.zero and not merging:
+        fresh = narrow.copier(fold.zero[0])
+        first.append(_assign(acc, _call(unit.bind(fresh)) if fresh else unit.bind(fold.zero[0])))
+    else:
+        start = unit.inline(fold.create, [value], first) if fold.create and not merging else value
+        first.append(store(_call(unit.bind(owned), start.expr) if in_place else start.expr))
+        first.append(ast.Continue())
+    get = ast.Attribute(_load(table), "get", ast.Load())
+    is_new = ast.Compare(_load(acc), [ast.Is()], [_load(missing)])
+    body = [_assign(acc, _call(get, _load(key), _load(missing))), ast.If(is_new, first, []), *later]
+    pairs = _call(unit.bind(zip), _load(keys), _load(values))
+    loop = [_assign(missing, unit.bind(object())), ast.For(_targets(key, item), pairs, body, [])]
+    return FoldLoop(unit.define([table, keys, values], loop), in_place)
+
+
+class _StageWriter:
+    def __init__(self, plan: Plan, stage: Stage, policy: Policy) -> None:
+        self._plan, self._stage, self._policy = plan, stage, policy
+        self._unit = unit = Unit(policy)
+        self._lists = {lane.number: (unit.temp(), unit.temp()) for lane in stage.lanes}
+        self._counting: dict[int, bool] = {}
+        self._states: dict[str, Callable[[int, int], Any]] = {}
+        self._site = unit.temp()
+        self._sites: list[tuple[int, ast.expr]] = []
+        self._fans_out = len(stage.lanes) > 1
+        self._repeatable = True
+
+    def loop(self, marks: bool) -> StageLoop:
+        unit, lists = self._unit, list(self._lists.values())
+        records, cap, record = unit.temp(), unit.temp(), unit.temp()
+        self._sites.append((self._stage.lanes[0].step, _load(record)))
+        body: Block = []
+        self._flow(self._stage.flow, Value(_load(record), self._stage.shape), body)
+        lengths = [self._call(len, _load(keys)) for keys, _ in lists]
+        marks = marks or not self._repeatable  # Else the records are run again to find their marks.
+        marked = [unit.temp() for _ in lists if marks]
+        body[:0] = map(_append, marked, lengths)
+        if self._fans_out or self._plan.quota(self._stage) is not None:
+            total = self._call(sum, ast.Tuple(lengths, ast.Load())) if lengths[1:] else lengths[0]
+            body.append(ast.If(ast.Compare(total, [ast.GtE()], [_load(cap)]), [ast.Break()], []))
+        params = [records, cap, *(name for pair in lists for name in pair), *marked, *self._states]
+        run = unit.define(params, [ast.For(_store(record), _load(records), body, [])])
+        counting = tuple(self._counting[number] for number in self._lists)
+        states, sites = tuple(self._states.values()), tuple(self._sites)
+        return StageLoop(run, counting, states, marks, self._fans_out, sites, self._site)
+
+    def _flow(self, flow: Sequence[Node | Lane], record: Value, block: Block) -> None:
+        for item in flow:
+            note = self._note(item.step, record)
+            start = len(block)
+            if isinstance(item, Lane):
+                self._lane(item, record, block, note)
+                continue
+            block.append(note)
+            if item.function:
+                nodes = (n for f in tree.functions(item.function) for n in tree.walk(f.body))
+                self._repeatable &= not any(type(node) is tree.Host for node in nodes)
+            self._node(item, record, block, note)
+            if len(block) > start + 1 and self._is_quiet(block[start + 1]):
+                del block[start]
+
+    def _node(self, node: Node, record: Value, block: Block, note: ast.stmt) -> None:
+        function: Any = node.function
+
+        def then(result: Value, block: Block = block) -> None:
+            self._flow(node.then, result, block)
+
+        def call(*given: Value) -> Value:
+            return self._unit.inline(function, self._arguments(function, given, block), block)
+
+        def each(given: Value, body: Callable[[Value, Block], None]) -> None:
+            self._each(function, self._arguments(function, [given], block), block, note, body)
+
+        match node.op:
+            case "map":
+                then(call(record))
+            case "filter":
+                kept: Block = []
+                block.append(ast.If(call(record).expr, kept, []))
+                then(record, kept)
+            case "flat_map":
+                each(record, then)
+            case "key_by":
+                then(self._pair(call(record), record, block))
+            case "mapper":
+                self._mapper(node, self._arguments(function, [record], block), block, note)
+            case "sample":
+                drawn: Block = []
+                draw = _call(self._state(partial(narrow.sampler, node.option, len(self._states))))
+                copies = ast.For(_store(self._unit.temp()), draw, drawn, [])
+                block.append(copies if node.option[0] else ast.If(draw, drawn, []))
+                self._fans_out |= node.option[0]
+                then(record, drawn)
+            case _:
+                key, value = self._split(record, block)
+                match node.op:
+                    case "keys" | "values":
+                        then(key if node.op == "keys" else value)
+                    case "map_keys":
+                        then(self._pair(call(key), value, block))
+                    case "map_values":
+                        then(self._pair(key, call(value), block))
+                    case "flat_map_values":
+                        each(value, lambda item, inner: then(self._pair(key, item, inner), inner))
+                    case "name":
+                        named = _call(self._state(narrow.namer), key.expr, value.expr)
+                        then(self._kept(named, tuple_of(ANY, ANY), block))
+                    case _:
+                        merge = function and compile_function(function, self._policy)
+                        settled = self._call(partial(narrow.settle, merge), key.expr, value.expr)
+                        then(self._kept(settled, tuple_of(INT, ANY), block))
+
+    def _mapper(self, node: Node, arguments: list[Value], block: Block, note: ast.stmt) -> None:
+        """Applies the rule that a result is nothing, a pair, or a list or generator of pairs."""
+        function: Any = node.function
+
+        def emit(item: Value, block: Block) -> None:
+            key, value = self._split(item, block, narrow.given_pair)
+            self._flow(node.then, self._pair(key, value, block), block)
+
+        kind = analyse(function, [argument.shape for argument in arguments]).shape.type
+        if kind in (list, GeneratorType):
+            self._each(function, arguments, block, note, emit)
+            return
+        result = self._unit.inline(function, arguments, block)
+        if kind is tuple:
+            emit(result, block)
+            return
+        items = self._kept(result.expr, ANY, block).expr
+        name, item = _name_of(items), self._unit.temp()
+        other = _assign(name, self._call(narrow.given_pairs, items))
+        several = ast.If(self._type_is_not(items, list), [other], [])
+        one = _assign(name, ast.Tuple([items], ast.Load()))
+        block.append(ast.If(self._type_is_not(items, tuple), [several], [one]))
+        body: Block = []
+        emit(Value(_load(item), item_of(result.shape)), body)
+        block.append(ast.For(_store(item), items, [*body, note], []))
+        self._fans_out = True
+
+    def _each(
+        self,
+        function: Function,
+        arguments: list[Value],
+        block: Block,
+        note: ast.stmt,
+        body: Callable[[Value, Block], None],
+    ) -> None:
+        def noted(item: Value, inner: Block) -> None:
+            start = len(inner)
+            body(item, inner)
+            if not all(map(self._is_append, inner[start:])):
+                inner.append(note)  # Getting the next item is this step's work again.
+
+        self._fans_out = True
+        self._unit.each(function, arguments, block, noted)
+        match block[-1]:
+            case ast.For(ast.Name(target), items, [ast.Expr(ast.Call(method, [ast.Name(name)]))]):
+                if name == target and self._is_append(block[-1].body[0]):
+                    keys = getattr(method, "value")  # noqa: B009
+                    block[-1] = ast.Expr(_call(ast.Attribute(keys, "extend", ast.Load()), items))
+
+    def _lane(self, lane: Lane, record: Value, block: Block, note: ast.stmt) -> None:
+        keys, values = self._lists[lane.number]
+        self._counting[lane.number] = False
+        if lane.shuffle is None:
+            block.append(_append(keys, record.expr))
+            return
+        if not isinstance(record.expr, ast.Tuple) or len(record.expr.elts) != 2:
+            block.append(note)
+        key, value = self._split(record, block)
+        shuffle = self._plan.shuffles[lane.shuffle]
+        one = isinstance(value.expr, ast.Constant) and repr(value.expr.value) == "1"
+        counting = bool(self._plan.combined and one and shuffle.fold and shuffle.fold.sums)
+        self._counting[lane.number] = counting
+        block.append(_append(keys, key.expr))
+        if not counting and not (self._plan.combined and shuffle.kind == "distinct"):
+            block.append(_append(values, value.expr))
+
+    def _arguments(self, function: Function, given: Sequence[Value], block: Block) -> list[Value]:
+        return list(self._split(given[0], block) if function.arity == 2 else given)
+
+    def _split(
+        self, record: Value, block: Block, check: Callable[[Any], Any] = narrow.as_pair
+    ) -> tuple[Value, Value]:
+        """The halves of a record, which is checked to be a pair unless its shape proves it."""
+        shapes = halves(record.shape)
+        if isinstance(record.expr, ast.Tuple) and len(record.expr.elts) == 2:
+            first, second = map(Value, record.expr.elts, shapes)
+            return first, second
+        pair = record.expr
+        if record.shape.type is not tuple or len(record.shape.parts or ()) != 2:
+            if not isinstance(pair, ast.Name):
+                pair = self._kept(pair, ANY, block).expr
+            length = ast.Compare(self._call(len, pair), [ast.NotEq()], [ast.Constant(2)])
+            odd = ast.BoolOp(ast.Or(), [self._type_is_not(pair, tuple), length])
+            pair = ast.IfExp(odd, self._call(check, pair), pair)
+        key, value = self._unit.temp(), self._unit.temp()
+        block.append(ast.Assign([_targets(key, value)], pair))
+        return Value(_load(key), shapes[0]), Value(_load(value), shapes[1])
+
+    def _pair(self, key: Value, value: Value, block: Block) -> Value:
+        """A pair that is not built unless something uses it whole."""
+        parts = [
+            self._kept(half.expr, half.shape, block) if isinstance(half.expr, ast.Tuple) else half
+            for half in (key, value)
+        ]
+        pair = ast.Tuple([part.expr for part in parts], ast.Load())
+        return Value(pair, tuple_of(key.shape, value.shape))
+
+    def _kept(self, expr: ast.expr, shape: Shape, block: Block) -> Value:
+        name = self._unit.temp()
+        block.append(_assign(name, expr))
+        return Value(_load(name), shape)
+
+    def _state(self, make: Callable[[int, int], Any]) -> ast.expr:
+        name = self._unit.temp()
+        self._states[name] = make
+        self._repeatable = False
+        return _load(name)
+
+    def _note(self, step: int, record: Value) -> ast.stmt:
+        self._sites.append((step, record.expr))
+        return _assign(self._site, ast.Constant(len(self._sites) - 1))
+
+    def _is_quiet(self, statement: ast.stmt) -> bool:
+        """Whether a step whose code starts with this has no code of its own."""
+        match statement:
+            case ast.Assign([ast.Name(name)]):
+                return name == self._site
+        return self._is_append(statement)
+
+    def _is_append(self, statement: ast.stmt) -> bool:
+        match statement:
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append"))):
+                return any(name in names for names in self._lists.values())
+        return False
+
+    def _call(self, function: Callable[..., Any], *arguments: ast.expr) -> ast.expr:
+        return _call(self._unit.bind(function), *arguments)
+
+    def _type_is_not(self, value: ast.expr, kind: type) -> ast.expr:
+        return ast.Compare(self._call(type, value), [ast.IsNot()], [self._unit.bind(kind)])
+
+
+def _value_of(expr: ast.expr, variables: Any) -> Any:
+    if isinstance(expr, ast.Tuple):
+        return tuple(_value_of(part, variables) for part in expr.elts)
+    return expr.value if isinstance(expr, ast.Constant) else variables.get(_name_of(expr))
+
+
+def _name_of(expr: ast.expr) -> str:
+    return expr.id if isinstance(expr, ast.Name) else ""
+
+
+def _load(name: str) -> ast.Name:
+    return ast.Name(name, ast.Load())
+
+
+def _store(name: str) -> ast.Name:
+    return ast.Name(name, ast.Store())
+
+
+def _targets(*names: str) -> ast.expr:
+    return ast.Tuple([*map(_store, names)], ast.Store())
+
+
+def _assign(name: str, value: ast.expr) -> ast.stmt:
+    return ast.Assign([_store(name)], value)
+
+
+def _call(function: ast.expr, *arguments: ast.expr) -> ast.expr:
+    return ast.Call(function, list(arguments), [])
+
+
+def _append(name: str, item: ast.expr) -> ast.stmt:
+    return ast.Expr(_call(ast.Attribute(_load(name), "append", ast.Load()), item))

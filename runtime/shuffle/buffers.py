@@ -1,0 +1,170 @@
+"""The map side: where a lane's pairs gather, combined where possible, until they leave sorted.
+
+Taking pairs has two halves. `prepare` may refuse a key but changes no result. `add` can fail only
+in a buffer that folds with a user's function, and then `checkpoint` gives the way back.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from itertools import islice, repeat
+from operator import length_hint
+from typing import Any, NamedTuple
+
+from ..failures import Refused
+from ..keys import StandIn, always_native, are_native
+from ..stages import Shuffle
+from .columns import Columns, comparable, in_order, spelled, weigh
+
+_ENTRY = 64
+"""Bytes that a dict spends on each entry."""
+
+
+class FoldLoop(NamedTuple):
+    run: Callable[[dict[Any, Any], Any, list[Any]], None]
+    """Folds pairs, given as an iterator of keys and a list of values, into a table."""
+    in_place: bool
+
+    def __call__(self, table: dict[Any, Any], keys: list[Any], values: list[Any]) -> None:
+        unread = iter(keys)
+        try:
+            self.run(table, unread, values)
+        except Exception as cause:
+            at = len(keys) - length_hint(unread) - 1
+            raise Refused(at, (*spelled([keys[at]]), values[at]), cause) from None
+
+
+def owned(value: Any) -> Any:
+    """A value that may be updated in place without anyone else seeing it."""
+    return value.copy() if type(value) in (list, set, dict) else value
+
+
+class Buffer:
+    """Keeps every pair or, for `top` and `take`, those that may yet be among the first."""
+
+    def __init__(self, shuffle: Shuffle) -> None:
+        self.weight = 0
+        self._shuffle = shuffle
+        self._native = always_native(shuffle.key)
+        self._keys: list[Any] = []
+        self._values: list[Any] = []
+
+    def prepare(self, keys: list[Any]) -> list[Any]:
+        if not self._native and not are_native(keys):
+            _stand_ins(keys)
+        return keys
+
+    def add(self, keys: list[Any], values: list[Any]) -> None:
+        self._keys += keys
+        self._values += values
+        self.weight += weigh(keys) + weigh(values)
+        limit = self._shuffle.limit
+        if limit is not None and (count := len(self._keys)) > 2 * limit:
+            weight = self.weight
+            self._keys, self._values = self.drain()
+            self.weight = weight * limit // count
+
+    def drain(self) -> Columns:
+        """Gives up its pairs, in key order."""
+        shuffle, keys, values = self._shuffle, self._keys, self._values
+        self._keys, self._values, self.weight = [], [], 0
+        [keys] = comparable(shuffle.key, keys)
+        keys, values = in_order(keys, values, shuffle.descending, shuffle.limit)
+        return spelled(keys), values
+
+
+class _Table(Buffer):
+    """Keeps one entry for each key, under the first spelling seen."""
+
+    def __init__(self, shuffle: Shuffle, table: dict[Any, Any]) -> None:
+        super().__init__(shuffle)
+        self._table = table
+        self._standing_in = False
+
+    def prepare(self, keys: list[Any]) -> list[Any]:
+        if self._native or (not self._standing_in and are_native(keys)):
+            return keys
+        keys = _stand_ins(keys)
+        if not self._standing_in:
+            entries = [(StandIn(key), value) for key, value in self._table.items()]
+            self._table.clear()
+            dict.update(self._table, entries)
+            self._standing_in = True
+        return keys
+
+    def drain(self) -> Columns:
+        values = [] if self._shuffle.kind == "distinct" else list(self._table.values())
+        keys = list(self._table)
+        self._table.clear()
+        self._standing_in, self.weight = False, 0
+        keys, values = in_order(keys, values)
+        return spelled(keys), values
+
+    def _reweigh(self, grown: int = 0) -> None:
+        newest = list(islice(reversed(self._table.items()), 4))
+        keys = spelled([key for key, _ in newest])
+        sample = sum(map(weigh, keys)) * (1 + self._standing_in)
+        sample += sum(_ENTRY + weigh(value) for _, value in newest)
+        self.weight = grown + len(self._table) * sample // (len(newest) or 1)
+
+
+class Distinct(_Table):
+    def __init__(self, shuffle: Shuffle) -> None:
+        super().__init__(shuffle, {})
+
+    def add(self, keys: list[Any], values: list[Any]) -> None:
+        self._table.update(zip(keys, repeat(None)))
+        self._reweigh()
+
+
+class Counts(_Table):
+    """For a sum whose every value is 1."""
+
+    def __init__(self, shuffle: Shuffle) -> None:
+        super().__init__(shuffle, Counter())
+
+    def add(self, keys: list[Any], values: list[Any]) -> None:
+        self._table.update(keys)
+        self._reweigh()
+
+
+class Folded(_Table):
+    def __init__(self, shuffle: Shuffle, fold: FoldLoop) -> None:
+        super().__init__(shuffle, {})
+        self._fold = fold
+        self._grown = 0
+
+    def checkpoint(self, keys: list[Any]) -> Callable[[], None]:
+        """A function that takes back the `add` of these keys."""
+        table, size = self._table, len(self._table)
+        saved = {key: table[key] for key in table.keys() & keys}
+        if self._fold.in_place:
+            saved = dict(zip(saved, map(owned, saved.values()), strict=True))
+
+        def undo() -> None:
+            while len(table) > size:
+                table.popitem()
+            table.update(saved)
+
+        return undo
+
+    def add(self, keys: list[Any], values: list[Any]) -> None:
+        self._fold(self._table, keys, values)
+        if self._fold.in_place:  # The newest entries say nothing of how large the old have grown.
+            self._grown += weigh(values)
+        self._reweigh(self._grown)
+
+    def drain(self) -> Columns:
+        self._grown = 0
+        return super().drain()
+
+
+def _stand_ins(keys: list[Any]) -> list[StandIn]:
+    found: list[StandIn] = []
+    try:
+        for key in keys:
+            found.append(StandIn(key))
+    except Exception as cause:
+        raise Refused(len(found), keys[len(found)], cause) from None
+    return found
