@@ -20,12 +20,12 @@ from .tree import RecordType
 MAX_FIELDS = 4096
 MAX_NAME = 255
 
-# Hooks for copying and typing, which no shipped code can reach.
+# Hooks for copying, typing and help, which no shipped code can reach.
 _INERT = frozenset(
     f"__{name}__"
     for name in (
         *("annotate", "annotate_func", "class_getitem", "init_subclass", "dict", "weakref"),
-        *("getnewargs", "getstate", "setstate", "replace"),
+        *("getnewargs", "getstate", "setstate", "replace", "doc"),
     )
 )
 _NAMEDTUPLE_DATA = ("_fields", "_field_defaults")

@@ -74,7 +74,7 @@ def pack(value: object) -> bytes:
 
 
 def unpack(data: bytes, **options: Any) -> Any:
-    """A stranger's msgpack. An array is allocated from its header, so the data must be all there."""
+    """A stranger's msgpack. An array is allocated from its header, so first see that it ends."""
     if len(data) > _SMALL:
         unpacker = Unpacker(max_buffer_size=len(data))
         unpacker.feed(data)

@@ -45,7 +45,7 @@ def foreign(value: object) -> ExprserError:
 
 
 def check(value: object, limit: int) -> None:
-    """Raises `ExprserError` unless `value` is plain, shallow enough, and may fit in `limit` bytes."""
+    """Refuses `value` unless it is plain, shallow enough, and may fit in `limit` bytes."""
     _measure((value,), 0, limit, {})
 
 

@@ -87,7 +87,7 @@ class _Reader:
                 raise _too_many()
             return items
 
-        return values.unpack(data, max_map_len=0, list_hook=count)
+        return values.unpack(data, max_map_len=0, max_array_len=self._left, list_hook=count)
 
     def _value(self, data: object) -> Any:
         return self._values.read(_typed(data, bytes))

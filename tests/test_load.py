@@ -1,0 +1,51 @@
+import pytest
+from sample_trees import POLICY, SAMPLES
+
+import exprser
+from exprser import PayloadError, Policy, deserialize, load, wire
+
+
+def test_a_payload_seen_before_is_not_compiled_again_but_its_policy_still_counts():
+    payload = wire.encode(SAMPLES["expressions"])
+    assert deserialize(payload, policy=POLICY) is deserialize(bytearray(payload), policy=POLICY)
+    for policy in (None, POLICY.replace(max_nodes=5), POLICY.replace(digests=[])):
+        with pytest.raises(PayloadError):
+            deserialize(payload, policy=policy)
+
+
+def test_two_callers_never_share_a_constant_that_either_could_change():
+    payload = exprser.serialize("lambda k: table[k]", names={"table": {"a": [1]}})
+    deserialize(payload)("a").append(2)
+    assert deserialize(payload)("a") == [1]
+
+
+def test_a_table_of_scalars_is_decoded_once():
+    payload = exprser.serialize("lambda k: table.get(k)", names={"table": {"a": 1}})
+    assert deserialize(payload) is deserialize(payload)
+
+
+def test_the_cache_is_bounded_by_count_and_by_bytes(monkeypatch):
+    first, *others = [exprser.serialize(f"lambda x: x - {n}") for n in range(7001, 7004)]
+    for limit, value in [("_MAX_KEPT", 2), ("_MAX_KEPT_BYTES", 2 * len(first))]:
+        with monkeypatch.context() as patch:
+            patch.setattr(load, limit, value)
+            policy = Policy(max_steps=1000 + value)
+            kept = deserialize(first, policy=policy)
+            assert deserialize(first, policy=policy) is kept
+            for payload in others:
+                deserialize(payload, policy=policy)
+            assert deserialize(first, policy=policy) is not kept
+
+
+def test_the_callable_takes_exactly_the_function_s_parameters():
+    payload = exprser.serialize("lambda a, b: a - b")
+    assert deserialize(payload, arity=2)(3, 1) == 2
+    with pytest.raises(TypeError):
+        deserialize(payload)(1, 2, 3)
+    with pytest.raises(PayloadError, match="takes 2 arguments, not 1"):
+        deserialize(payload, arity=1)
+
+
+def test_a_job_is_not_a_function():
+    with pytest.raises(PayloadError, match="wrong-kind"):
+        deserialize(wire.encode(SAMPLES["job"]))
