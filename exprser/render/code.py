@@ -1,0 +1,250 @@
+"""A function's tree as Python's `ast`.
+
+Each node becomes the syntax that it is named for. Whatever a function needs from outside itself
+(modules, constants, record classes, helpers) it asks of the module that it is written into.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
+
+from .. import tree
+from .names import HOSTS, Names, is_plain
+from .syntax import assign, call, name, parameters
+from .text import can_write
+
+_UNARY = dict(zip(tree.UNARY, (ast.USub, ast.UAdd, ast.Invert, ast.Not), strict=True))
+_BINARY = {
+    "+": ast.Add,
+    "-": ast.Sub,
+    "*": ast.Mult,
+    "/": ast.Div,
+    "//": ast.FloorDiv,
+    "%": ast.Mod,
+    "**": ast.Pow,
+    "<<": ast.LShift,
+    ">>": ast.RShift,
+    "&": ast.BitAnd,
+    "|": ast.BitOr,
+    "^": ast.BitXor,
+    "@": ast.MatMult,
+}
+_COMPARISONS = {
+    "==": ast.Eq,
+    "!=": ast.NotEq,
+    "<": ast.Lt,
+    "<=": ast.LtE,
+    ">": ast.Gt,
+    ">=": ast.GtE,
+    "in": ast.In,
+    "not in": ast.NotIn,
+    "is": ast.Is,
+    "is not": ast.IsNot,
+}
+_COMPREHENSIONS = {"list": ast.ListComp, "set": ast.SetComp, "generator": ast.GeneratorExp}
+
+
+class Surroundings(Protocol):
+    """The module that a function is written into."""
+
+    names: Names
+
+    def library(self, dotted: str) -> ast.expr: ...
+    def literal(self, value: Any) -> ast.expr: ...
+    def constant(self, name: str, value: Any) -> ast.expr: ...
+    def record(self, record: tree.RecordType) -> ast.expr: ...
+    def helper(self, function: tree.Function) -> ast.FunctionDef: ...
+
+
+class Code:
+    """Writes one function."""
+
+    def __init__(self, function: tree.Function, module: Surroundings) -> None:
+        self._function = function
+        self._module = module
+        self._names = Names(module.names)
+        self._variables = [self._names.claim(each, "value") for each in function.variables]
+        self._parameters = parameters(self._variables[: function.arity])
+
+    def as_lambda(self) -> ast.Lambda:
+        return ast.Lambda(self._parameters, self._expr(self._function.body))
+
+    def as_def(self, identifier: str) -> ast.FunctionDef:
+        body = self._function.body
+        effects = body.effects if isinstance(body, tree.Block) else (tree.Return(body),)
+        fields: dict[str, Any] = {"body": self._block(effects), "decorator_list": []}
+        return ast.FunctionDef(identifier, self._parameters, **fields)
+
+    def _block(self, effects: tree.Effects) -> list[ast.stmt]:
+        return self._effects(effects) or [ast.Pass()]
+
+    def _effects(self, effects: tree.Effects) -> list[ast.stmt]:
+        return [self._effect(effect) for effect in effects]
+
+    def _effect(self, node: tree.Effect) -> ast.stmt:
+        expr, block, effects = self._expr, self._block, self._effects
+        match node:
+            case tree.Let(value, targets):
+                return ast.Assign(self._each(targets), expr(value))
+            case tree.Update(target, op, value):
+                return ast.AugAssign(expr(target), _BINARY[op](), expr(value))
+            case tree.When(test, then, otherwise):
+                return ast.If(expr(test), block(then), effects(otherwise))
+            case tree.Fold(source, target, body, otherwise):
+                return ast.For(expr(target), expr(source), block(body), effects(otherwise))
+            case tree.Try(body, handlers, otherwise):
+                return ast.Try(block(body), [*map(self._handler, handlers)], effects(otherwise), [])
+            case tree.Raise("", _):
+                return ast.Raise(None, None)
+            case tree.Raise(error, args):
+                return ast.Raise(call(self._module.library(error), *self._each(args)), None)
+            case tree.Return(value):
+                return ast.Return(expr(value))
+            case tree.Yield(tree.Star(value)):
+                return ast.Expr(ast.YieldFrom(expr(value)))
+            case tree.Yield(value):
+                return ast.Expr(ast.Yield(expr(value)))
+            case tree.Jump(kind):
+                return ast.Break() if kind == "break" else ast.Continue()
+        return ast.Expr(expr(node))
+
+    def _handler(self, node: tree.Handler) -> ast.ExceptHandler:
+        errors = self._types(node.errors)
+        if node.message is None:
+            return ast.ExceptHandler(errors, None, self._block(node.body))
+        error = self._names.claim("error", "error")
+        message = assign(self._variables[node.message.slot], call(name("str"), name(error)))
+        return ast.ExceptHandler(errors, error, [message, *self._effects(node.body)])
+
+    def _each(self, nodes: Iterable[tree.Node]) -> list[ast.expr]:
+        return [self._expr(node) for node in nodes]
+
+    def _expr(self, node: tree.Node) -> Any:
+        expr, each, module = self._expr, self._each, self._module
+        match node:
+            case tree.Const(value):
+                return module.literal(value)
+            case tree.Captured(spelling, value):
+                return module.constant(spelling, value)
+            case tree.Var(slot):
+                return name(self._variables[slot])
+            case tree.Unary(op, operand):
+                return ast.UnaryOp(_UNARY[op](), expr(operand))
+            case tree.Binary(op, left, right):
+                return ast.BinOp(expr(left), _BINARY[op](), expr(right))
+            case tree.Logic(op, operands):
+                return ast.BoolOp(ast.And() if op == "and" else ast.Or(), each(operands))
+            case tree.Compare(ops, operands):
+                first, *rest = each(operands)
+                return ast.Compare(first, [_COMPARISONS[op]() for op in ops], rest)
+            case tree.If(test, then, otherwise):
+                return ast.IfExp(expr(test), expr(then), expr(otherwise))
+            case tree.Index(value, key):
+                return ast.Subscript(expr(value), expr(key), ast.Load())
+            case tree.Slice(value, lower, upper, step):
+                bounds = [None if _is(b, None) else expr(b) for b in (lower, upper, step)]
+                return ast.Subscript(expr(value), ast.Slice(*bounds), ast.Load())
+            case tree.Field(value, field) if is_plain(field):
+                return ast.Attribute(expr(value), field, ast.Load())
+            case tree.Field(value, field):
+                return call(name("getattr"), expr(value), ast.Constant(field))
+            case tree.Star(value):
+                return ast.Starred(expr(value), ast.Load())
+            case tree.Display("set", items):
+                return ast.Set(each(items)) if items else call(name("set"))
+            case tree.Display(kind, items):
+                return (ast.List if kind == "list" else ast.Tuple)(each(items), ast.Load())
+            case tree.Unpack(targets):
+                return ast.Tuple(each(targets), ast.Store())
+            case tree.Dict(pairs):
+                keys = [None if pair.key is None else expr(pair.key) for pair in pairs]
+                return ast.Dict(keys, each(pair.value for pair in pairs))
+            case tree.Comprehension():
+                return self._comprehension(node)
+            case tree.Format(parts):
+                return self._format(parts)
+            case tree.Lambda(params, body):
+                return ast.Lambda(parameters(self._variables[p.slot] for p in params), expr(body))
+            case tree.Call(entry, args, keywords):
+                return self._call(module.library(entry), args, keywords)
+            case tree.Method(receiver, method, args, keywords):
+                return self._call(ast.Attribute(expr(receiver), method, ast.Load()), args, keywords)
+            case tree.Apply():
+                return self._apply(node)
+            case tree.Host(host, args, keywords):
+                found = ast.Subscript(name(HOSTS), ast.Constant(host), ast.Load())
+                return self._call(found, args, keywords)
+            case tree.Build(record, args, keywords):
+                return self._call(module.record(record), args, keywords)
+            case tree.IsInstance(value, types):
+                return call(name("isinstance"), expr(value), self._types(types))
+            case tree.Attempt(default, action):
+                return call(module.library("exprser.attempt"), expr(action), expr(default))
+            case tree.Let(value, targets):
+                return ast.NamedExpr(expr(targets[0]), expr(value))
+        raise TypeError(f"{type(node).__name__} is not an expression")
+
+    def _types(self, names: Sequence[str]) -> ast.expr:
+        types = [self._module.library(each) for each in names]
+        return types[0] if len(types) == 1 else ast.Tuple(types, ast.Load())
+
+    def _comprehension(self, node: tree.Comprehension) -> ast.expr:
+        expr, element = self._expr, node.element
+        loops = [
+            ast.comprehension(expr(loop.target), expr(loop.source), self._each(loop.tests), 0)
+            for loop in node.loops
+        ]
+        if isinstance(element, tree.Pair):
+            assert element.key is not None
+            return ast.DictComp(expr(element.key), expr(element.value), loops)
+        return _COMPREHENSIONS[node.kind](expr(element), loops)
+
+    def _call(
+        self, callee: ast.expr, args: Iterable[tree.Node], keywords: Iterable[tree.Keyword]
+    ) -> ast.expr:
+        return call(callee, *self._each(args), named=[(k, self._expr(v)) for k, v in keywords])
+
+    def _apply(self, node: tree.Apply) -> ast.expr:
+        helper = self._module.helper(node.function)
+        # The helper's parameters may have been renamed.
+        renamed = dict(zip(node.function.variables, helper.args.args, strict=False))
+        keywords = [
+            tree.Keyword(renamed[k].arg if k in renamed else k, v) for k, v in node.keywords
+        ]
+        return self._call(name(helper.name), node.args, keywords)
+
+    def _format(self, parts: Sequence[tree.Const | tree.Hole]) -> ast.expr:
+        """An f-string or, where this Python cannot spell it, the calls that it stands for."""
+        pieces: list[ast.expr] = []
+        calls: list[ast.expr] = []
+        for part in parts:
+            value = self._expr(part if isinstance(part, tree.Const) else part.value)
+            if isinstance(part, tree.Const):
+                plain = isinstance(value, ast.Constant)
+                pieces.append(value if plain else ast.FormattedValue(value, -1, None))
+                calls.append(value)
+                continue
+            specs = [] if _is(part.spec, "") else [self._expr(part.spec)]
+            conversion = ord(part.conversion) if part.conversion else -1
+            pieces.append(ast.FormattedValue(value, conversion, *map(_as_spec, specs)))
+            if part.conversion:
+                value = call(name({"s": "str", "r": "repr", "a": "ascii"}[part.conversion]), value)
+            calls.append(call(name("format"), value, *specs))
+        formatted = ast.JoinedStr(pieces)
+        if can_write(formatted):
+            return formatted
+        join = ast.Attribute(ast.Constant(""), "join", ast.Load())
+        return call(join, ast.List(calls, ast.Load()))
+
+
+def _is(node: tree.Expr, value: str | None) -> bool:
+    return type(node) is tree.Const and type(node.value) is type(value) and node.value == value
+
+
+def _as_spec(spec: ast.expr) -> ast.expr:
+    if isinstance(spec, ast.JoinedStr):
+        return spec
+    text = isinstance(spec, ast.Constant) and isinstance(spec.value, str)
+    return ast.JoinedStr([spec if text else ast.FormattedValue(spec, -1, None)])

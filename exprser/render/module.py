@@ -1,0 +1,147 @@
+"""The Python module that a payload's functions are written into.
+
+It gathers what they need from outside themselves, each thing once and under one identifier.
+"""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections.abc import Sequence
+from functools import cache
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+from .. import tree, values
+from .code import Code
+from .names import Names
+from .syntax import assign, call, name
+from .text import write
+from .values import spell
+
+
+class Constant(NamedTuple):
+    identifier: str
+    spelling: str
+    """How the author's source named it."""
+    value: Any
+
+
+class Module:
+    def __init__(self) -> None:
+        self.names = Names()
+        self.imports: set[str] = set()
+        self.records: dict[tree.RecordType, ast.Assign] = {}
+        self.constants: dict[tuple[str, bytes], Constant] = {}
+        self.helpers: dict[int, ast.FunctionDef] = {}
+        self._encodings: dict[int, tuple[Any, bytes]] = {}
+
+    def library(self, dotted: str) -> ast.expr:
+        """A builtin, or something in the standard library."""
+        root, *attributes = dotted.split(".")
+        if attributes and (module := _module_of(root, attributes[0])):
+            self.imports.add(module)
+        found: ast.expr = name(root)
+        for attribute in attributes:
+            found = ast.Attribute(found, attribute, ast.Load())
+        return found
+
+    def value(self, value: Any) -> ast.expr:
+        return spell(value, self)
+
+    def literal(self, value: Any) -> ast.expr:
+        return self.value(value)
+
+    def constant(self, spelling: str, value: Any) -> ast.expr:
+        if id(value) not in self._encodings:
+            self._encodings[id(value)] = value, values.encode(value)
+        key = spelling, self._encodings[id(value)][1]
+        if key not in self.constants:
+            self.constants[key] = Constant(self.names.claim(spelling, "constant"), spelling, value)
+        return name(self.constants[key].identifier)
+
+    def record(self, record: tree.RecordType) -> ast.expr:
+        if record not in self.records:
+            made = self._record_class(record)
+            self.records[record] = assign(
+                self.names.claim(record.name.rpartition(".")[2], "Record"), made
+            )
+        return self.records[record].targets[0]
+
+    def _record_class(self, record: tree.RecordType) -> ast.expr:
+        if record.kind == "row":  # PySpark need not be installed.
+            declared = call(self.library("exprser.tree.RecordType"), *map(self.value, record))
+            return call(self.library("exprser.records.record_class"), declared)
+        if record.kind == "namedtuple":
+            maker = "collections.namedtuple"
+            flag = "rename" * any(field.startswith("_") for field in record.fields)
+        else:
+            maker, flag = "dataclasses.make_dataclass", "frozen" * (record.kind == "frozen")
+        args = self.value(record.name), self.value([*record.fields])
+        return call(self.library(maker), *args, named=[(flag, self.value(True))] if flag else [])
+
+    def helper(self, function: tree.Function) -> ast.FunctionDef:
+        if id(function) not in self.helpers:
+            identifier = self.names.claim(function.name, "helper")
+            self.helpers[id(function)] = Code(function, self).as_def(identifier)
+        return self.helpers[id(function)]
+
+    def function(self, function: tree.Function) -> ast.Lambda | ast.FunctionDef:
+        """A payload's or a step's own function: a `def` if it has a name or statements."""
+        for helper in tree.functions(function)[:-1]:  # Callees first, to keep the stack shallow.
+            self.helper(helper)
+        if function.name or isinstance(function.body, tree.Block):
+            return self.helper(function)
+        return Code(function, self).as_lambda()
+
+    def job(self, steps: Sequence[tree.Step]) -> list[ast.stmt]:
+        """Statements that leave the job in `job`.
+
+        `Job.step` checks the operator's name. Written as a method, a stranger's name for an
+        operator could be any method at all.
+        """
+        last = self.names.claim("job", "job")
+        results = [self.names.claim(f"step{number}", "step") for number in range(1, len(steps))]
+        statements: list[ast.stmt] = []
+        for result, step in zip([*results, last], steps, strict=True):
+            given = {
+                "inputs": ast.List([name(results[at]) for at in step.inputs], ast.Load()),
+                "functions": ast.List([*map(self._argument, step.functions)], ast.Load()),
+                "options": self.value(step.options),
+            }
+            named = [(field, node) for field, node in given.items() if getattr(step, field)]
+            make = ast.Attribute(name("Job"), "step", ast.Load())
+            statements.append(assign(result, call(make, self.value(step.op), named=named)))
+        for definition in self.helpers.values():
+            definition.decorator_list = [self.library("exprser.helper")]
+        return statements
+
+    def _argument(self, function: tree.Function | None) -> ast.expr:
+        written = self.function(function) if function else ast.Constant(None)
+        return name(written.name) if isinstance(written, ast.FunctionDef) else written
+
+    def source(self, loaded: tree.Function | Sequence[tree.Step]) -> str:
+        """The whole module, ending with the function or the job."""
+        ending: Sequence[ast.stmt | ast.expr]
+        if isinstance(loaded, tree.Function):
+            written = self.function(loaded)
+            ending, runtime = [written] if isinstance(written, ast.Lambda) else [], []
+        else:
+            ending, runtime = self.job(loaded), ["from exprser_runtime import Job"]
+        constants = [assign(c.identifier, self.value(c.value)) for c in self.constants.values()]
+        paragraphs = [
+            [*(f"import {module}" for module in sorted(self.imports)), *runtime],
+            [*map(write, [*self.records.values(), *constants])],
+            *([write(helper)] for helper in self.helpers.values()),
+            [*map(write, ending)],
+        ]
+        return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+
+
+@cache
+def _module_of(root: str, attribute: str) -> str | None:
+    """What to import to reach `root.attribute`; None if `root` is a builtin."""
+    spec = None if hasattr(builtins, root) else find_spec(root)
+    if spec and spec.submodule_search_locations and find_spec(f"{root}.{attribute}"):
+        return f"{root}.{attribute}"
+    return root if spec else None

@@ -1,0 +1,14 @@
+"""Running a rendering as the Python that it is."""
+
+import ast
+
+
+def evaluate(source, **given):
+    """The function that a rendering ends with."""
+    *before, last = ast.parse(source).body
+    scope = {"__name__": __name__, **given}
+    exec(compile(ast.Module(before, []), "<rendering>", "exec"), scope)
+    if isinstance(last, ast.Expr):
+        return eval(compile(ast.Expression(last.value), "<rendering>", "eval"), scope)
+    exec(compile(ast.Module([last], []), "<rendering>", "exec"), scope)
+    return scope[last.name]
