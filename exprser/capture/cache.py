@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from .. import tree, wire
 from ..errors import CaptureError
-from .constants import is_admissible
+from .constants import are_admissible
 from .lower import Session
 
 MAX_ENTRIES = 512
@@ -60,7 +60,7 @@ class Entry:
             return None
         if len(payload) > self._policy.max_payload_bytes:
             return None
-        if not all(map(is_admissible, live, self._leaves)):
+        if not are_admissible(live, self._leaves, payload):
             return None
         if len(payload) <= MAX_ENTRY_BYTES and all(map(_is_hashable, immutable)):
             self._last = _Filled(payload, immutable, mutable)

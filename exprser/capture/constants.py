@@ -38,11 +38,15 @@ def admit(value: object, leaf: Leaf, limit: int) -> Any:
     return frozen
 
 
-def is_admissible(value: object, leaf: Leaf) -> bool:
-    """Whether `admit` would pass a value that is already known to freeze."""
-    if type(value) in SCALARS:
+def are_admissible(live: list[Any], leaves: list[Leaf], payload: bytes) -> bool:
+    """Whether `admit` would pass each of the values that were encoded in `payload`."""
+    if SCALARS.issuperset(map(type, live)):
         return True
-    return not lookups.is_environment(value) and (leaf.disclosed or not _credential(value))
+    if any(map(lookups.is_environment, live)):
+        return False
+    return not secrets.may_hold(payload) or not any(
+        _credential(value) for value, leaf in zip(live, leaves, strict=True) if not leaf.disclosed
+    )
 
 
 def _credential(value: object) -> secrets.Secret | None:

@@ -147,6 +147,9 @@ def is_mapping(kind: type, method: str) -> bool:
     """Whether `method` of this type only looks in a table."""
     if kind is dict or kind is types.MappingProxyType:
         return True
+    if method == "get" and kind.__module__ == "configparser":
+        # A parser's `get` takes a section and an option; a section's is a mapping's.
+        return kind.__name__ == "SectionProxy"
     if not hasattr(kind, "keys"):
         return False
     return all(
@@ -161,8 +164,8 @@ def is_sequence(kind: type) -> bool:
 
 
 def entry(mapping: Any, key: Any) -> Any:
-    """What `get` finds."""
-    return mapping.get(key, MISSING)
+    """What a mapping that is not a dict holds."""
+    return mapping[key] if key in mapping else MISSING  # noqa: SIM401
 
 
 def stored(mapping: Any, key: Any) -> Any:

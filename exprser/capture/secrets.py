@@ -7,7 +7,8 @@ and decoded ones are. Large tables are screened in bulk before any entry is look
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -71,6 +72,16 @@ def inside(value: object) -> Iterator[Secret]:
         values += loose
         nested = set(map(type, values)) - _BLANK - _TEXT
         level = [item for item in values if type(item) in nested] if nested else []
+
+
+def may_hold(encoded: bytes) -> bool:
+    """False if no value inside this UTF-8 encoding can be a credential. It is quick."""
+    return _clues()(encoded.lower()) is not None
+
+
+@cache
+def _clues() -> Callable[[bytes], object]:
+    return re.compile("|".join(map(re.escape, _NAME_CLUES + _SHAPE_CLUES)).lower().encode()).search
 
 
 def is_credential(key: object, value: object) -> bool:

@@ -33,4 +33,6 @@ def check(target: object, *, arity: int | None = None, policy: Policy | None = N
     """Lowers a `Definition` or a library function; a CaptureError if it cannot be shipped."""
     session = Session(Trace(target, getattr(target, "__name__", "function")), policy or DEFAULT)
     function = lower(session, arity)
-    return Checked(function, tuple(session.unknown), session.span)
+    anywhere = session.span(function)
+    unknown = {(name, session.span(node) or anywhere): None for name, node in session.unknown}
+    return Checked(function, tuple(unknown), session.span)

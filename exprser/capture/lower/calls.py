@@ -57,6 +57,12 @@ def _call(scope: Scope, node: ast.Call) -> Item:
 @rule(syntax.Callee)
 def _callee(scope: Scope, wrapper: syntax.Callee) -> Item:
     node = wrapper.function
+    if isinstance(node, ast.IfExp | ast.BoolOp):
+        raise callbacks.dynamic_call()
+    if isinstance(node, ast.Subscript) and (
+        isinstance(node.slice, ast.Slice) or is_computed(scope.resolve(node.slice))
+    ):
+        raise callbacks.dynamic_call()
     if not isinstance(node, ast.Attribute):
         return scope.resolve(node)
     owner, name = scope.resolve(node.value), scope.mangled(node.attr)
@@ -88,7 +94,7 @@ def call_method(scope: Scope, receiver: Ready, name: str, args: Args, keywords: 
     owner = receiver.item
     entries = library.methods(name)
     if is_unknown(owner) and isinstance(owner, Known) and not entries:
-        return _call_unknown(scope, f"{owner.name}.{name}", receiver, args, keywords)
+        return _call_unknown(scope, f"{owner.name}.{name}", args, keywords)
     if name in ("format", "format_map"):
         return templates.call(scope, owner, name, args, keywords)
     if isinstance(owner, Known) and not is_unknown(owner):
@@ -133,7 +139,7 @@ def call(scope: Scope, function: Item, args: Args, keywords: Keywords) -> Item:
     function.inspect()
     value, trace = function.value, scope.trace
     if is_unknown(function):
-        return _call_unknown(scope, function.name, ready(function), args, keywords)
+        return _call_unknown(scope, function.name, args, keywords)
     if isinstance(value, Definition):
         return _call_helper(scope, function, args, keywords)
     if not callable(value):
@@ -146,7 +152,7 @@ def call(scope: Scope, function: Item, args: Args, keywords: Keywords) -> Item:
         return call(scope, OBJECTS[type(value)](scope, function), args, keywords)
     if type(value) is MethodType and lookups.is_shippable(value.__func__):
         method = trace.part(function, "__func__")
-        receiver = ready(_receiver(scope, function, "self"))
+        receiver = ready(_receiver(scope, function))
         return call(scope, method, [receiver, *args], keywords)
     if id(value) in FORMS:
         return FORMS[id(trace.pin(function))](scope, args, keywords)
@@ -168,10 +174,10 @@ def _call_object(scope: Scope, function: Known, args: Args, keywords: Keywords) 
         return records.build(scope, function, args, keywords)
     if type(value) in (BuiltinFunctionType, MethodType, MethodWrapperType):
         name = trace.pin(trace.part(function, "__name__"))
-        owner = _receiver(scope, function, type(value.__self__).__name__)
+        owner = _receiver(scope, function)
         if isinstance(owner.value, type) and name == "_make":
             (items,) = exactly(1, name, args, keywords)
-            return records.build(scope, owner, [ast.Starred(items, ast.Load())], [])
+            return tree.Build(records.record_of(scope, owner), (tree.Star(scope.value(items)),))
         is_data = type(owner.value) in SCALARS or _has_method(owner, name)
         if owner.value is not None and (is_data or lookups.is_environment(owner.value)):
             return call_method(scope, ready(owner), name, args, keywords)
@@ -204,13 +210,21 @@ def _call_object(scope: Scope, function: Known, args: Args, keywords: Keywords) 
     raise not_in_library(function.name)
 
 
-def _receiver(scope: Scope, method: Known, otherwise: str) -> Known:
-    return scope.trace.part(method, "__self__", method.name.rpartition(".")[0] or otherwise)
+def _receiver(scope: Scope, method: Known) -> Known:
+    return scope.trace.part(method, "__self__", method.name.rpartition(".")[0] or "self")
 
 
 def _call_helper(scope: Scope, function: Known | Closure, args: Args, keywords: Keywords) -> Item:
     callbacks.keyword_names(keywords)
-    return helpers.call(scope, function, args, keywords)
+    try:
+        return helpers.call(scope, function, args, keywords)
+    except CaptureError as error:
+        # The author cannot mark or change a function of an installed package.
+        theirs = error.span and "-packages" in error.span.file
+        ours = "-packages" not in scope.definition.source.file
+        if theirs and ours and error.code in ("statement-body", "optional-parameter"):
+            raise not_in_library(function.name) from None
+        raise
 
 
 def _call_host(scope: Scope, function: Any, name: str, args: Args, keywords: Keywords) -> Item:
@@ -222,12 +236,11 @@ def _call_host(scope: Scope, function: Any, name: str, args: Args, keywords: Key
     return tree.Host(name, spread(scope, args), named(scope, keywords))
 
 
-def _call_unknown(scope: Scope, name: str, at: ast.AST, args: Args, keywords: Keywords) -> Item:
+def _call_unknown(scope: Scope, name: str, args: Args, keywords: Keywords) -> Item:
     """A stand-in, for static checking. Only what is computed for its arguments is checked."""
-    scope.note_unknown(name, at)
     given = operands(scope, prepared(scope, [*args, *(keyword.value for keyword in keywords)]))
     computed = tuple(operand.item for operand in given if is_computed(operand.item))
-    return tree.Host(re.sub(r"\W", "_", name), computed)
+    return scope.session.stand_in(name, tree.Host(re.sub(r"\W", "_", name), computed))
 
 
 def named(scope: Scope, keywords: Keywords) -> tuple[tree.Keyword, ...]:

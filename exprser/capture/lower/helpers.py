@@ -30,6 +30,7 @@ from .scope import (
     Variable,
     bad_call,
     is_computed,
+    ready,
     syntax_error,
 )
 
@@ -276,5 +277,5 @@ def evaluate_first(
             scope.session.assigned.add(variable)
             args.append(operand.item)
             operand.item = frame.var(variable)
-    body = inner.shipped(build(inner), ast.AST())
+    body = inner.value(ready(build(inner)))
     return tree.Apply(frame.function(name, len(args), body), tuple(args))

@@ -15,9 +15,7 @@ from .expressions import spread
 from .scope import Scope, bad_call, not_in_library, ready
 
 
-def build(
-    scope: Scope, cls: Known, args: list[ast.expr], keywords: list[ast.keyword]
-) -> tree.Build:
+def record_of(scope: Scope, cls: Known) -> tree.RecordType:
     record = records.record_type(scope.trace.pin(cls))
     if record is None:
         if cls.value.__module__.partition(".")[0] in sys.stdlib_module_names:
@@ -28,6 +26,13 @@ def build(
             + (records.refusal(cls.value) or "it is not a namedtuple or a dataclass"),
             "build a dict, a tuple, or a record class that has fields and nothing else",
         )
+    return record
+
+
+def build(
+    scope: Scope, cls: Known, args: list[ast.expr], keywords: list[ast.keyword]
+) -> tree.Build:
+    record = record_of(scope, cls)
     names = keyword_names(keywords)
     starred = ast.Starred in map(type, args)
     rest = record.fields[0 if starred else len(args) :]

@@ -129,7 +129,7 @@ class Session:
         self.active: set[Hashable] = set()
         self.assigned: set[Variable] = set()
         """The variables that surely have a value at the point being lowered."""
-        self.unknown: list[tuple[str, Span | None]] = []
+        self.unknown: list[tuple[str, tree.Expr]] = []
         self._nodes: dict[Leaf, tree.Captured] = {}
         self._frozen: dict[tuple[int, bool], Any] = {}
 
@@ -142,6 +142,11 @@ class Session:
             self._nodes[leaf] = tree.Captured(known.name, self._frozen[leaf.slot, disclosed])
             self.leaves[id(self._nodes[leaf])] = leaf
         return self._nodes[leaf]
+
+    def stand_in(self, name: str, node: tree.Expr) -> tree.Expr:
+        """Notes that `node` takes the place of something that a static check cannot know."""
+        self.unknown.append((name, node))
+        return node
 
     def span(self, node: object) -> Span | None:
         """The source of a node of the tree."""
@@ -255,7 +260,7 @@ class Scope:
 
     def shipped(self, item: Item, node: ast.AST, disclosed: bool = False) -> tree.Expr:
         try:
-            return self.placed(self._tree(item, node, disclosed), node)
+            return self.placed(self._tree(item, disclosed), node)
         except ExprserError as error:
             raise self.located(error, node) from None
 
@@ -270,12 +275,7 @@ class Scope:
         span = error.span or self.definition.source.span(first, last)
         return CaptureError(error.code, error.message, error.hint, span)
 
-    def note_unknown(self, name: str, node: ast.AST) -> None:
-        unknown = name, self.definition.source.span(node)
-        if unknown not in self.session.unknown:
-            self.session.unknown.append(unknown)
-
-    def _tree(self, item: Item, node: ast.AST, disclosed: bool) -> tree.Expr:
+    def _tree(self, item: Item, disclosed: bool) -> tree.Expr:
         if isinstance(item, Caught):
             name = item.message.name
             raise CaptureError(
@@ -290,12 +290,11 @@ class Scope:
         for usage in item.usages:
             usage.shipped = True
         if item.parts is not None:
-            return tree.Display("tuple", tuple(self._tree(p, node, disclosed) for p in item.parts))
+            return tree.Display("tuple", tuple(self._tree(p, disclosed) for p in item.parts))
         if item.slot is None:
             return tree.Const(item.value)
         if item.value is lookups.UNKNOWN:
-            self.note_unknown(item.name, node)
-            return tree.Captured(item.name, None)
+            return self.session.stand_in(item.name, tree.Captured(item.name, None))
         if callable(item.value) or isinstance(item.value, ModuleType | Definition):
             raise _not_a_value(f"`{item.name}`")
         return self.session.captured(item, disclosed)

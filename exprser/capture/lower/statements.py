@@ -220,7 +220,7 @@ def members(scope: Scope, item: Item) -> list[Item]:
 
 def _error_name(scope: Scope, kind: Item) -> str:
     if is_unknown(kind):
-        scope.shipped(kind, ast.AST())
+        scope.value(ready(kind))
         return "Exception"
     name = library.type_name(scope.trace.pin(kind)) if isinstance(kind, Known) else None
     if name is None or library.error_type(name) is None:
