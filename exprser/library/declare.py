@@ -146,7 +146,7 @@ class Topic:
 
 def identity(obj: object) -> Hashable:
     """What tells `obj` from all others. A class method is a new object at each look-up."""
-    if type(obj) is BuiltinFunctionType and isinstance(obj.__self__, type):
+    if isinstance(obj, BuiltinFunctionType) and isinstance(obj.__self__, type):
         return id(obj.__self__), obj.__name__
     if type(obj) is MethodType:
         return id(obj.__self__), id(obj.__func__)

@@ -22,10 +22,11 @@ _MODULES = {
     *index.GROUPS[1:],
     "exprser",
 }
+_FORMS = ("isinstance", "exprser.attempt", "exprser.disclose")
 
 
 def _listed(name: str) -> bool:
-    if name in PLAIN_TYPES or name in ERROR_TYPES or name in ("isinstance", "exprser.attempt"):
+    if name in PLAIN_TYPES or name in ERROR_TYPES or name in _FORMS:
         return True
     topic = index.topic_of(name)
     return topic is not None and (name in topic or name in topic.exposed)

@@ -158,10 +158,14 @@ def as_python(entry, args, keywords):
     return iter(result) if entry.lazy else result
 
 
-def outcome(action):
+def outcome(action, endless):
     try:
         result = action()
-        result = list(islice(result, 20)) if isinstance(result, Iterator) else result
+        result = (
+            list(islice(result, 20 if endless else None))
+            if isinstance(result, Iterator)
+            else result
+        )
     except (Broken, MemoryError, OverBudget, exprser.ExprserError):
         raise
     except Exception as error:
@@ -175,7 +179,7 @@ def outcome(action):
 @each_entry
 def test_an_entry_keeps_its_promises_on_any_arguments(entry, rounds=40):
     """Many of the values are runaways: an entry that did not predict one would not come back."""
-    rng = random.Random(entry.name)
+    rng, endless = random.Random(entry.name), entry.cost.endless
     for _ in range(rounds * (8 if entry.cost.predict else 1) if available(entry) else 0):
         if entry.accepts or not (drawn := arguments(entry, rng)):
             return
@@ -186,12 +190,12 @@ def test_an_entry_keeps_its_promises_on_any_arguments(entry, rounds=40):
         with warnings.catch_warnings(), decimal.localcontext(decimal.DefaultContext):
             warnings.simplefilter("ignore")
             try:
-                got = outcome(lambda: call(entry, args, keywords, rng.random() < 0.5))
+                got = outcome(lambda: call(entry, args, keywords, rng.random() < 0.5), endless)
             except (OverBudget, exprser.ExprserError):
                 continue
             except (Broken, MemoryError) as error:
                 pytest.fail(f"{error!r:.200} for {reprlib.repr(drawn)}")
-            expected = outcome(lambda: as_python(entry, *twin))
+            expected = outcome(lambda: as_python(entry, *twin), endless)
         # An unknown codec or dialect is reported ahead of any other fault in the same call.
         if got not in (LookupError, csv.Error) or not isinstance(expected, type):
             assert got == expected, reprlib.repr(drawn)

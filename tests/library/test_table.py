@@ -244,7 +244,7 @@ def test_text_reaches_nothing_else():
             if callable(found) and not known and not inherited:
                 reached.add(name)
             assert not name.startswith("_")
-    rewritten = "attempt attrgetter itemgetter methodcaller compile findall finditer fullmatch"
+    rewritten = "attempt attrgetter itemgetter disclose compile findall finditer fullmatch"
     assert reached <= {*rewritten.split(), "match", "search", "split", "sub", "subn", "format"}
     modules = {holder.__name__.partition(".")[0] for holder in holders if inspect.ismodule(holder)}
     assert modules == {*library.GROUPS[1:], "binascii", "exprser", "numbers", "types"}

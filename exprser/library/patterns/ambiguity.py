@@ -67,6 +67,8 @@ def _reach(edges: dict[int, set[int]], state: int, within: set[int]) -> set[int]
 
 
 def is_exponential(automaton: Automaton) -> bool:
+    if automaton.swamped:
+        return True
     if any(_forks_and_joins(automaton, component) for component in _components(automaton)):
         return True
     looping = {state for loop in _loops(automaton) for state in loop}
@@ -119,7 +121,7 @@ def _bound(automaton: Automaton, skipped: set[int]) -> int:
     for state in reversed(range(len(paths))):
         by_label: dict[int, int] = {}
         for (target, label), routes in automaton.edges[state].items():
-            if target > state and target not in skipped:
+            if target not in skipped and (state, target) not in automaton.wraps:
                 by_label[label] = by_label.get(label, 0) + routes * paths[target]
         if len(by_label) > 64:
             paths[state] += sum(by_label.values())

@@ -21,6 +21,7 @@ Ways: TypeAlias = dict[Way, int]
 START = 0
 _NOWHERE = -1
 _MANY = 1 << 40
+_MAX_ROUTES = 1000
 _MAX_WORK = 400_000
 _UNROLLED_STATES = 256
 _UNROLLED_LOOPS = 12
@@ -42,6 +43,10 @@ class Automaton:
         """What each state has just read."""
         self.edges: list[dict[tuple[int, int], int]] = [{}]
         """For each state: (next state, characters) -> routes."""
+        self.wraps: set[tuple[int, int]] = set()
+        """The pairs of states between which a loop starts its next round."""
+        self.swamped = False
+        """There are too many routes between two characters, whether or not they lead anywhere."""
         self.rereads = False
         """A back-reference compares text of unbounded length."""
         self._work = 0
@@ -72,6 +77,7 @@ class Automaton:
                 if own_before & before and own_after & after:
                     way = (state, own_before & before, own_after & after)
                     combined[way] = min(combined.get(way, 0) + count * routes, _MANY)
+                    self.swamped |= combined[way] > _MAX_ROUTES
         return combined
 
     def _link(self, last: Ways, first: Ways, factor: int = 1) -> None:
@@ -116,7 +122,7 @@ class Automaton:
         if name in REPEATS:
             return self._repeat(argument, flags, name == "POSSESSIVE_REPEAT")
         if name in LOOKS:
-            return self._look(*argument, flags, name == "ASSERT")
+            return self._look(argument[0], argument[1], flags, name == "ASSERT")
         match name:
             case "SUBPATTERN":
                 group, added, removed, body = argument
@@ -211,10 +217,14 @@ class Automaton:
         """`padded` means that it stands for required rounds, any of which may read nothing."""
         self._loops += 1
         self._link(body.last, body.first, 2 if padded and body.empty else 1)
-        # The matcher allows one last round that reads nothing.
+        self.wraps.update((end[0], start[0]) for end in body.last for start in body.first)
+        # The matcher allows one last round that reads nothing, and a required round may be empty.
         last = _sum((body.last, self._through(body.last, body.empty)))
-        loop = Part(body.first, last, body.empty)
-        return self._either([loop, self._nothing()]) if optional else loop
+        if optional:
+            return self._either([Part(body.first, last, body.empty), self._nothing()])
+        self.swamped |= padded and sum(body.empty.values()) > 1
+        first = _sum((body.first, self._through(body.first, body.empty)))
+        return Part(first, last, _sum((body.empty, self._through(body.empty, body.empty))))
 
 
 def _sum(all_ways: Iterable[Ways]) -> Ways:

@@ -11,7 +11,9 @@ from ..declare import Returns, Topic
 from ..entry import BULK, Cost, Demand
 from ..results import DICT, TUPLE, argument, holding, items
 
-_KEYS, _VALUES, _ITEMS = type({}.keys()), type({}.values()), type({}.items())
+_KEYS: type = type({}.keys())
+_VALUES: type = type({}.values())
+_ITEMS: type = type({}.items())
 
 TOPIC = Topic({"dict_keys": _KEYS, "dict_items": _ITEMS})
 function, method = TOPIC.function, TOPIC.method

@@ -11,7 +11,7 @@ from ..operators import BINARY
 TOPIC = Topic()
 function = TOPIC.function
 
-TOPIC.expose("operator", "attrgetter itemgetter methodcaller")
+TOPIC.expose("operator", "attrgetter itemgetter")
 
 for _name, _cost, _result in (
     ("add", COPY, 9),
