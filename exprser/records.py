@@ -90,7 +90,7 @@ def declared_fields(value: object) -> tuple[str, ...] | None:
     if _is_spark_row(cls):
         fields = vars(value).get("__fields__")
         return None if fields is None else tuple(fields)
-    return _class_fields(cls)
+    return class_fields(cls)
 
 
 def field_values(value: Any) -> tuple[Any, ...]:
@@ -137,7 +137,7 @@ def _is_spark_row(cls: type) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _class_fields(cls: Any) -> tuple[str, ...] | None:
+def class_fields(cls: Any) -> tuple[str, ...] | None:
     if issubclass(cls, _StandIn):
         return cls.__record__.fields  # type: ignore[no-any-return,unused-ignore]
     if issubclass(cls, tuple):
@@ -154,7 +154,7 @@ def _class_fields(cls: Any) -> tuple[str, ...] | None:
 def _reduce(cls: Any) -> RecordType | str:
     if issubclass(cls, _StandIn):
         return cls.__record__  # type: ignore[no-any-return,unused-ignore]
-    fields = _class_fields(cls)
+    fields = class_fields(cls)
     if fields is None:
         return ""
     if issubclass(cls, tuple):

@@ -49,6 +49,16 @@ def test_several_can_sign_in_any_order_and_one_trusted_signer_is_enough(ann, bob
     assert load(both, Policy(trusted_keys=[ann[1]])) == load(both) == load(PAYLOAD)
 
 
+def test_a_payload_holds_sixteen_signatures(tmp_path):
+    *keys, last = [signing.keygen(tmp_path / str(n))[0] for n in range(17)]
+    signed = PAYLOAD
+    for key in keys:
+        signed = signing.sign(signed, key)
+    assert len(signing.signers(signed)) == 16
+    with pytest.raises(ExprserError, match="too-many-signatures"):
+        signing.sign(signed, last)
+
+
 def test_an_unapproved_payload_is_refused_before_its_body_is_read(ann, bob):
     unreadable = wire.Envelope(wire.FUNCTION, b"\xc1")
     signed = wire.unseal(signing.sign(PAYLOAD, ann[0]))

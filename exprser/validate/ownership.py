@@ -86,7 +86,7 @@ def _gives_atom(entry: Entry) -> bool:
 
 def _keeps(entry: Entry, param: Param, at: int, positional: int) -> bool:
     """Whether a call may keep, or give back, the argument itself rather than its items."""
-    if at == 0 and (entry.owner is not None or entry.name in ("next", "sum")):
+    if at == 0 and (entry.owner or entry.mutates or entry.name in ("next", "sum")):
         return False
     if param.reads is Reads.PEEK or at >= positional:
         return True

@@ -6,7 +6,8 @@ approved never reaches the code that reads trees.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from itertools import count
+from typing import Any, NamedTuple
 from zlib import crc32
 
 from msgpack import unpackb
@@ -65,6 +66,18 @@ def as_bytes(payload: object) -> bytes:
     return bytes(payload)
 
 
+def _unpack(payload: bytes) -> Any:
+    """Builds no more arrays than an envelope has, since nothing is authenticated yet."""
+    arrays = count(1)
+
+    def counted(items: list[Any]) -> list[Any]:
+        if next(arrays) > 2 + MAX_SIGNATURES:
+            raise ValueError("too many arrays")
+        return items
+
+    return unpackb(payload, max_array_len=MAX_SIGNATURES, max_map_len=0, list_hook=counted)
+
+
 def unseal(payload: bytes) -> Envelope:
     """The parts of an undamaged payload, whoever made it."""
     payload = as_bytes(payload)
@@ -83,7 +96,7 @@ def unseal(payload: bytes) -> Envelope:
     if crc32(memoryview(payload)[:-4]).to_bytes(4) != payload[-4:]:
         raise PayloadError("damaged-payload", "the payload is truncated or altered", _DAMAGED)
     try:
-        _, _, kind, body, pairs, _ = unpackb(payload, max_array_len=MAX_SIGNATURES, max_map_len=0)
+        _, _, kind, body, pairs, _ = _unpack(payload)
         envelope = Envelope(kind, body, tuple(sorted(dict(pairs).items())))
         sound = type(kind) is int and kind in (FUNCTION, JOB) and type(body) is bytes
         for pair in envelope.signatures:
