@@ -10,7 +10,7 @@ from .errors import CaptureError, ExprserError, LimitError, PayloadError
 if TYPE_CHECKING:
     from .capture import serialize
     from .load import deserialize
-    from .marks import attempt, helper, host_function
+    from .marks import attempt, disclose, helper, host_function
     from .pickling import portable
     from .policy import Policy
     from .render import to_source
@@ -25,6 +25,7 @@ __all__ = [
     "attempt",
     "deserialize",
     "digest",
+    "disclose",
     "helper",
     "host_function",
     "portable",
@@ -37,6 +38,7 @@ _HOMES = {
     "attempt": "marks",
     "deserialize": "load",
     "digest": "wire",
+    "disclose": "marks",
     "helper": "marks",
     "host_function": "marks",
     "portable": "pickling",

@@ -30,6 +30,9 @@ ORDER = Cost(rate=4)
 MODEST = 128
 """The largest constant width, length or count that needs no check when the call runs."""
 
+MAX_OVERLAP = 16
+"""How many of a pattern's groups may capture the same character."""
+
 _HUGE = 10**30
 
 
@@ -105,9 +108,3 @@ def grows_with(name: str, absent: float | None = None, scale: float = 1) -> Sett
         return None if size is None else max(1, size * scale)
 
     return settle
-
-
-def weigh(value: Any) -> int:
-    from ..budget import weigh
-
-    return weigh(value)

@@ -1,0 +1,66 @@
+"""Folds such as `acc + [x]`, which are linear only if the accumulator is updated in place.
+
+That is safe when each result is the accumulator itself or the accumulator extended, and nothing
+else in the body can hold on to it.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import tree as t
+
+_LOOKING_METHODS = ("get", "count", "index")
+_LOOKING_CALLS = ("len", "bool")
+
+
+def growing_nodes(body: Any, slot: int) -> set[int]:
+    """The ids of the nodes that may extend the variable `slot` in place; empty if none may."""
+    found: set[int] = set()
+
+    def is_accumulator(node: Any) -> bool:
+        return type(node) is t.Var and node.slot == slot
+
+    def only_looks(node: Any) -> bool:
+        kind, kids = type(node), [*t.children(node)]
+        if (
+            kind is t.Let
+            or kind is t.Lambda
+            or (kind is t.Comprehension and node.kind == "generator")
+        ):
+            return not any(map(is_accumulator, t.walk(node)))
+        if kind is t.Compare or (kind is t.Unary and node.op == "not"):
+            kids = [kid for kid in kids if not is_accumulator(kid)]
+        elif kids and is_accumulator(kids[0]):
+            method = kind is t.Method and node.name in _LOOKING_METHODS
+            if (
+                method
+                or kind in (t.Index, t.If)
+                or (kind is t.Call and node.name in _LOOKING_CALLS)
+            ):
+                kids = kids[1:]
+        return not is_accumulator(node) and all(map(only_looks, kids))
+
+    def tail(node: Any) -> bool:
+        if type(node) is t.If:
+            test = is_accumulator(node.test) or only_looks(node.test)
+            return test and tail(node.then) and tail(node.otherwise)
+        first, rest = split(node)
+        if is_accumulator(first) and all(map(only_looks, rest)):
+            found.add(id(node))
+            return True
+        return is_accumulator(node)
+
+    return found if tail(body) else set()
+
+
+def split(node: Any) -> tuple[Any, tuple[Any, ...]]:
+    """What `node` extends, and with what; None if it is no extension."""
+    match node:
+        case t.Binary("+" | "|", left, right):
+            return left, (right,)
+        case t.Display("list" | "set", (t.Star(first), *rest)) if rest:
+            return first, tuple(rest)
+        case t.Dict((t.Pair(None, first), *rest)) if rest:
+            return first, tuple(rest)
+    return None, ()

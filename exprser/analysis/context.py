@@ -1,0 +1,222 @@
+"""The state of one analysis: the ledger, and what each variable holds at this point.
+
+Facts about a variable follow the order of evaluation. They are dropped wherever that order is
+not known: round a loop, in a handler, and in code that runs later, such as a generator's.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from .. import tree as t
+from ..shapes import Shape
+from .ledger import Ledger, either, item, pin
+from .terms import ANY_LAZY, CHAINED, NESTED, WILD, Term, held
+from .variables import Variables
+
+Rule = TypeVar("Rule", bound=Callable[..., Term])
+Facts = dict[int, Term]
+
+RULES: dict[type, Callable[[Context, Any], Term]] = {}
+
+
+def rule(kind: type) -> Callable[[Rule], Rule]:
+    def register(function: Rule) -> Rule:
+        RULES[kind] = function
+        return function
+
+    return register
+
+
+class Frame:
+    """One call of one function."""
+
+    def __init__(self, function: t.Function, variables: Variables, level: int) -> None:
+        self.function = function
+        self.variables = variables
+        self.level = level
+        self.facts: Facts = {}
+        self.later = 0
+        """How many generators and lazy callbacks are open."""
+        self.results: list[Term] = []
+        self.carried: set[int] = set()
+        """The variables that were read with a value from an earlier trip."""
+        self.chains: list[tuple[int, Term]] = []
+        self.growing: set[int] = set()
+        """The ids of the nodes that may grow a fold's accumulator in place."""
+        self.unbound = False
+        """It may read a variable that has no value."""
+        self.taint = 0
+        """What may leave it, other than through its result."""
+        self.nesting = 0
+        self.folds: list[t.Fold] = []
+        self.handlers = 0
+        self.leaves_loop = False
+        """It returns from inside a loop."""
+
+    @property
+    def self_contained(self) -> bool:
+        """Whether its variables can be those of the code around it, and be reused call after call."""
+        flags = self.unbound, self.taint & ANY_LAZY, self.leaves_loop, self.variables.generator
+        return not any(flags)
+
+
+class Context:
+    frame: Frame
+
+    def __init__(self, groups: frozenset[str] | None) -> None:
+        self.groups = groups
+        self.ledger = Ledger()
+        self.constants: dict[int, tuple[float, float]] = {}
+        self.described: dict[int, Term] = {}
+        self.variables: dict[int, Variables] = {}
+        self.polynomial = False
+        self.superlinear = False
+        self.decimal = False
+
+    def term(self, node: Any) -> Term:
+        self.ledger.work += 1 / 4
+        return RULES[type(node)](self, node)
+
+    def terms(self, nodes: Iterable[Any]) -> list[Term]:
+        return [self.term(node) for node in nodes]
+
+    def nest(self, blocks: int = 0) -> None:
+        """Notes how deep the compiled loops and tries go here."""
+        frame = self.frame
+        depth = len(self.ledger.loops) - frame.level + 3 * frame.handlers + blocks
+        frame.nesting = max(frame.nesting, depth)
+
+    def variable(self, node: t.Var) -> Term:
+        frame, slot = self.frame, node.slot
+        fact = frame.facts.get(slot)
+        changes = slot in frame.variables.rebound
+        if fact is None or (changes and (frame.later or slot in frame.variables.volatile)):
+            fact = self._unknown(fact)
+        if fact.node is None:
+            frame.carried.add(slot)
+        term = Term(node).like(fact)
+        term.made = fact.made if fact.level == len(self.ledger.loops) else 0
+        term.level, term.bound = fact.level, fact.bound
+        term.steady = fact.bound and not changes
+        frame.unbound |= not fact.bound
+        self.ledger.borrow(term, fact.level)
+        return term
+
+    def assign(self, target: Any, value: Term) -> Term:
+        """Binds the variables in `target` to `value`, and gives the target's term."""
+        if type(target) is t.Star:
+            rest = Term(None).like(value)
+            rest.shape, rest.taint = Shape(list, value.shape), held(value.taint)
+            return Term(target, [self.assign(target.value, rest)])
+        if type(target) is t.Unpack:
+            return self._unpack(target, value)
+        if type(target) is t.Index:
+            kids = self.terms(target)
+            self.ledger.read(kids[1], 1 / 4)
+            self.ledger.keep(kids[1])
+            self.store(value, kids[0])
+            return Term(target, kids)
+        frame, slot = self.frame, target.slot
+        fact = frame.facts[slot] = Term(target)
+        fact.level = len(self.ledger.loops)
+        if slot in frame.variables.owned:
+            fact.shape = Shape(value.shape.type)
+            fact.sized(None).wild, fact.made = WILD, value.made
+        else:
+            fact.like(value).made = value.made
+        if slot in frame.variables.rebound or slot in frame.variables.owned:
+            # What is known of such a variable may be dropped, so the frame answers for it.
+            frame.taint |= value.taint
+            pin(value.size)
+        self.ledger.tangled |= value.wild >= NESTED
+        if value.wild == CHAINED and self.ledger.loops:
+            frame.chains.append((slot, fact))
+        return fact
+
+    def _unpack(self, target: t.Unpack, value: Term) -> Term:
+        parts: Sequence[Shape | None] = value.shape.parts or ()
+        starred = any(type(inner) is t.Star for inner in target.targets)
+        if starred or len(parts) != len(target.targets):
+            parts = [None] * len(target.targets)
+        term = Term(target)
+        if starred:
+            # The compiler charges the value on its way into this target.
+            self.ledger.read(term.like(value), 1 / 4, deep=False, walks=True)
+        kids = []
+        for inner, shape in zip(target.targets, parts, strict=True):
+            part = item(Term(None), value, shape)
+            if type(inner) is t.Star:
+                part.size, part.spine = value.size, term.spine
+            kids.append(self.assign(inner, part))
+        term.kids = kids
+        return term
+
+    def store(self, value: Term, container: Term) -> None:
+        """Books putting `value` in a container that a helper owns."""
+        self.ledger.keep(value)
+        self.ledger.tangled |= value.wild >= WILD
+        self.frame.taint |= value.taint
+        container.chained |= value.wild == CHAINED and bool(self.ledger.loops)
+
+    def forget(self, slots: Iterable[int]) -> None:
+        facts = self.frame.facts
+        for slot in slots:
+            facts[slot] = self._unknown(facts.get(slot))
+
+    def _unknown(self, fact: Term | None) -> Term:
+        unknown = Term(None).sized(None)
+        unknown.wild, unknown.bound = WILD, fact is not None and fact.bound
+        unknown.level = len(self.ledger.loops)
+        return unknown
+
+    def branch(self) -> Facts:
+        """Starts code that may not run, and gives the facts that hold if it does not."""
+        before = self.frame.facts
+        if self.frame.variables.assigned:
+            self.frame.facts = dict(before)
+        return before
+
+    def merge(self, other: Facts) -> None:
+        """Keeps what holds both here and in `other`."""
+        facts = self.frame.facts
+        if facts is other:
+            return
+        for slot in self.frame.variables.assigned & (facts.keys() | other.keys()):
+            options = [fact for fact in (facts.get(slot), other.get(slot)) if fact is not None]
+            if len(options) == 2 and options[0] is options[1]:
+                continue
+            node = None if any(fact.node is None for fact in options) else options[0].node
+            merged = facts[slot] = either(Term(node), options)
+            merged.level = min(fact.level for fact in options)
+            merged.bound = len(options) == 2 and all(fact.bound for fact in options)
+
+    def open(self, sources: Sequence[Term], body: Iterable[Any]) -> Facts:
+        """Starts a loop over `sources` around the nodes `body`. Give the result to `close`."""
+        if any(loop.times is None for loop in self.ledger.loops):
+            level = len(self.ledger.loops)
+            self.superlinear |= any(s.spine is None and _is_whole(s, level) for s in sources)
+        self.ledger.open(sources)
+        self.nest()
+        if self.frame.variables.assigned:
+            self.forget(self.frame.variables.assigned_in(body))
+        return self.branch()
+
+    def close(self, before: Facts) -> dict[Any, float]:
+        frame = self.frame
+        for slot, fact in frame.chains:
+            if slot in frame.carried:
+                fact.chained = True
+        frame.facts = before
+        trips = self.ledger.close()
+        for fact in before.values() if frame.variables.assigned else ():
+            fact.level = min(fact.level, len(self.ledger.loops))
+        return trips
+
+
+def _is_whole(source: Term, level: int) -> bool:
+    """Whether an inner loop's source is the same on each trip, rather than looked up by it."""
+    if type(source.node) is t.Var:
+        return source.level < level
+    return type(source.node) is t.Call and any(_is_whole(kid, level) for kid in source.kids)

@@ -1,0 +1,339 @@
+"""Rules for constants, variables, containers, look-ups and text."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import records
+from .. import tree as t
+from ..library import fields
+from ..library.entry import BULK
+from ..library.operators import spec_growth
+from ..shapes import ANY, BOOL, BYTES, FLOAT, STR, Shape, item_of, join, tuple_of
+from ..weight import measure, weigh
+from .context import Context, rule
+from .ledger import either, item
+from .terms import (
+    FIXED,
+    HOLDS,
+    MAX_FIXED,
+    ONE,
+    SHARED,
+    UNKNOWN,
+    Term,
+    taken,
+    total,
+)
+
+_CONTAINERS = (list, tuple, set, frozenset, dict)
+_SEQUENCES = (list, tuple, str, bytes)
+_IMMUTABLE = frozenset({type(None), bool, int, float, complex, str, bytes})
+_SHAPES = {cls: Shape(cls) for cls in _IMMUTABLE} | {bytes: BYTES}
+
+
+def scalar(node: Any, value: Any) -> Term:
+    term = Term(node)
+    term.value, term.shape = value, _SHAPES[type(value)]
+    if type(value) is int:
+        term.count = {FIXED: min(abs(value), 1e18)}
+        size = value.bit_length() // 64
+    else:
+        size = len(value) if isinstance(value, str | bytes) else 1
+    if size > 1:
+        term.size = term.spine = {FIXED: size}
+        if size > MAX_FIXED:
+            term.size = None
+    return term
+
+
+@rule(t.Const)
+@rule(t.Captured)
+def _constant(cx: Context, node: t.Const | t.Captured) -> Term:
+    value = node.value
+    if type(value) in _IMMUTABLE:
+        term = scalar(node, value)
+        if term.size is None:
+            cx.constants[id(value)] = measure(value, 1)
+        return term
+    if id(value) not in cx.described:
+        cx.described[id(value)] = _describe(cx, value)
+    return Term(node).like(cx.described[id(value)])
+
+
+def _describe(cx: Context, value: Any) -> Term:
+    term, cls = Term(None), type(value)
+    term.value, term.shape = value, Shape(cls)
+    slots, characters = measure(value, 1 << 27, walked=True)
+    term.size = term.spine = {FIXED: 1 + slots + characters}
+    if slots + characters > MAX_FIXED:
+        term.size = term.spine = None
+        if isinstance(value, _CONTAINERS):
+            cx.constants[id(value)] = (
+                measure(value, 1 << 27) if slots > 1 << 20 else (slots, characters)
+            )
+    classes = _classes_inside(value)
+    cx.decimal |= any(inner.__name__ == "Decimal" for inner in (cls, *classes))
+    term.taint = SHARED * _is_mutable(cls) | (SHARED << HOLDS) * any(map(_is_mutable, classes))
+    if cls in _CONTAINERS:
+        term.spine = {FIXED: len(value)}
+        values = _common(value.values()) if cls is dict else None
+        term.shape = Shape(cls, _common(value), values)
+        if len(value) <= 4 * MAX_FIXED and slots <= 64 * MAX_FIXED:
+            term.part = max(
+                map(weigh, [*value, *value.values()] if cls is dict else value), default=1
+            )
+    return term
+
+
+def _common(items: Any) -> Shape | None:
+    classes = set(map(type, items))
+    return _SHAPES.get(classes.pop()) if len(classes) == 1 else None
+
+
+def _classes_inside(value: Any) -> set[type]:
+    found: set[type] = set()
+    level = [value]
+    while level:
+        below: list[Any] = []
+        for container in level:
+            if isinstance(container, _CONTAINERS):
+                below += container
+                below += container.values() if isinstance(container, dict) else ()
+            else:
+                below += records.field_values(container)
+        classes = set(map(type, below))
+        found |= classes
+        level = [] if classes <= _IMMUTABLE else [x for x in below if type(x) not in _IMMUTABLE]
+    return found
+
+
+def _is_mutable(cls: type) -> bool:
+    return issubclass(cls, list | set | dict) or (
+        not issubclass(cls, tuple) and records.class_fields(cls) is not None
+    )
+
+
+@rule(t.Var)
+def _variable(cx: Context, node: t.Var) -> Term:
+    return cx.variable(node)
+
+
+@rule(t.Let)
+def _let(cx: Context, node: t.Let) -> Term:
+    value = cx.term(node.value)
+    term = Term(node, [value, *[cx.assign(target, value) for target in node.targets]])
+    term.made = value.made
+    return term.like(value)
+
+
+@rule(t.If)
+def _if(cx: Context, node: t.If) -> Term:
+    test = cx.term(node.test)
+    before = cx.branch()
+    then = cx.term(node.then)
+    after, cx.frame.facts = cx.frame.facts, before
+    otherwise = cx.term(node.otherwise)
+    cx.merge(after)
+    return either(Term(node, [test, then, otherwise]), [then, otherwise])
+
+
+@rule(t.Logic)
+def _logic(cx: Context, node: t.Logic) -> Term:
+    kids = short_circuit(cx, node.operands, 1)
+    return either(Term(node, kids), kids)
+
+
+def short_circuit(cx: Context, nodes: tuple[t.Expr, ...], sure: int) -> list[Term]:
+    """The terms of `nodes`, of which only the first `sure` are sure to be evaluated."""
+    kids = cx.terms(nodes[:sure])
+    if not cx.frame.variables.assigned:
+        return kids + cx.terms(nodes[sure:])
+    exits = []
+    for node in nodes[sure:]:
+        if cx.frame.variables.assigned_in([node]):
+            exits.append(cx.branch())
+        kids.append(cx.term(node))
+    for facts in exits:
+        cx.merge(facts)
+    return kids
+
+
+@rule(t.Index)
+def _index(cx: Context, node: t.Index) -> Term:
+    container, key = kids = cx.terms(node)
+    shape = container.shape
+    if shape.type not in _SEQUENCES and key.value is UNKNOWN:
+        cx.ledger.read(key, BULK)
+    if shape.parts and type(key.value) is int and -len(shape.parts) <= key.value < len(shape.parts):
+        found = shape.parts[key.value]
+    elif shape.type in _SEQUENCES:
+        found = item_of(shape)
+    else:
+        found = (shape.type is dict and shape.value) or ANY
+    return item(Term(node, kids), container, found)
+
+
+@rule(t.Slice)
+def _slice(cx: Context, node: t.Slice) -> Term:
+    kids = cx.terms(node)
+    whole, term = kids[0], Term(node, kids)
+    term.size, term.spine, term.wild = whole.size, whole.spine, whole.wild
+    term.taint = whole.taint & ~SHARED
+    if whole.shape.type in _SEQUENCES:
+        term.shape = Shape(tuple, item_of(whole.shape)) if whole.shape.parts else whole.shape
+    if whole.shape.type is range:
+        term.shape = whole.shape
+        return term
+    # A slice of a value without a bound is charged for by its own length, once it is cut.
+    cx.ledger.read(term, BULK, deep=term.shape.type in (str, bytes))
+    assert term.spine is not None
+    cx.ledger.allocate(term.spine)
+    term.made = term.spine.get(FIXED, 0)
+    return term
+
+
+@rule(t.Field)
+def _field(cx: Context, node: t.Field) -> Term:
+    record = cx.term(node.value)
+    cls = record.shape.type
+    known = fields(cls).get(node.name) if cls else None
+    term = Term(node, [record])
+    term.detail = known is not None
+    cx.ledger.work += 1
+    if known and cls and cls.__module__ == "datetime":
+        return term.small(known)
+    return item(term, record, known or ANY)
+
+
+@rule(t.Star)
+def _star(cx: Context, node: t.Star) -> Term:
+    source = cx.term(node.value)
+    cx.ledger.read(source, 1 / 4, deep=False, walks=True)
+    assert source.spine is not None
+    cx.ledger.allocate(source.spine)
+    term = Term(node, [source])
+    term.shape, term.taint = item_of(source.shape), taken(source.taint)
+    term.size, term.spine, term.wild = source.size, source.spine, source.wild
+    if source.shape.type is range:
+        term.size = source.spine
+    return term
+
+
+def deep_read(cx: Context, term: Term, rate: float, walks: bool = False) -> None:
+    """Books a deep read of an item or argument, which may be a `*`."""
+    if type(term.node) is t.Star:
+        source = term.kids[0]
+        cx.ledger.read(source, rate, walks=walks)
+        term.size, term.wild = source.size, source.wild
+    else:
+        cx.ledger.read(term, rate, walks=walks)
+
+
+def spine_of(items: list[Term]) -> Any:
+    return total([kid.spine if type(kid.node) is t.Star else ONE for kid in items])
+
+
+def grown(cx: Context, node: t.Display | t.Dict, first: t.Expr, rest: Any) -> Term:
+    """`[*acc, x]` and its like, where the accumulator may be extended in place."""
+    old, added = cx.term(first), cx.term(rest)
+    cx.store(added, old)
+    term = Term(node, [old, added]).sized(None)
+    # Where it cannot, the accumulator is copied, and charged for.
+    term.detail = cx.ledger.site()
+    term.detail.rate, term.detail.peak, term.detail.walked = 1, 1, True
+    term.detail.deep = type(node) is t.Display and node.kind == "set"
+    term.shape, term.wild = Shape(added.shape.type), max(old.wild, added.wild)
+    term.taint = old.taint | added.taint
+    return term
+
+
+@rule(t.Display)
+def _display(cx: Context, node: t.Display) -> Term:
+    if id(node) in cx.frame.growing:
+        return grown(cx, node, node.items[0].value, t.Display(node.kind, node.items[1:]))  # type: ignore[union-attr,arg-type]
+    kids = cx.terms(node.items)
+    shapes = [kid.shape for kid in kids]
+    term = Term(node, kids)
+    if node.kind == "tuple" and not any(type(kid.node) is t.Star for kid in kids):
+        term.shape = tuple_of(*shapes) if len(kids) <= 32 else Shape(tuple, join(*shapes))
+    else:
+        cls = list if node.kind == "list" else tuple if node.kind == "tuple" else set
+        term.shape = Shape(cls, join(*shapes) if kids else None)
+    if node.kind == "set":
+        for kid in kids:
+            deep_read(cx, kid, 1 / 2)
+    cx.ledger.contain(term, kids, spine_of(kids))
+    if kids and all(kid.fixed for kid in kids):
+        term.part = max(kid.size[FIXED] for kid in kids)  # type: ignore[index]
+    return term
+
+
+@rule(t.Pair)
+def _pair(cx: Context, node: t.Pair) -> Term:
+    if node.key is None:
+        source = cx.term(node.value)
+        cx.ledger.read(source, 1, deep=False)
+        assert source.spine is not None
+        cx.ledger.allocate(source.spine)
+        term = Term(node, [source]).like(source)
+        term.shape, term.taint = ANY, taken(source.taint)
+        return term
+    kids = cx.terms(node)
+    cx.ledger.read(kids[0], 1 / 4)
+    term = cx.ledger.contain(Term(node, kids), kids, ONE)
+    # A pair is no container of its own.
+    term.taint = kids[0].taint | kids[1].taint
+    term.shape = tuple_of(kids[0].shape, kids[1].shape)
+    return term
+
+
+def dict_shape(pair: Shape) -> Shape:
+    return Shape(dict, *pair.parts) if pair.parts else Shape(dict)  # type: ignore[arg-type]
+
+
+@rule(t.Dict)
+def _dict(cx: Context, node: t.Dict) -> Term:
+    if id(node) in cx.frame.growing:
+        return grown(cx, node, node.pairs[0].value, t.Dict(node.pairs[1:]))
+    kids = cx.terms(node.pairs)
+    term = cx.ledger.contain(Term(node, kids), kids, total([kid.spine for kid in kids]))
+    return term.small(dict_shape(join(*[kid.shape for kid in kids]) if kids else ANY))
+
+
+@rule(t.Hole)
+def _hole(cx: Context, node: t.Hole) -> Term:
+    value, spec = kids = [cx.term(node.value), cx.term(node.spec)]
+    term = Term(node, kids).small(STR)
+    text = value.shape.type is str and node.conversion in ("", "s")
+    cx.ledger.read(value, BULK if text else 1)
+    cx.ledger.read(spec, 1)
+    cx.ledger.work += 2
+    shape = STR if node.conversion else value.shape
+    growth = spec_growth(spec.value, shape)
+    if spec.value != "" and (growth is None or shape.type not in _IMMUTABLE):
+        # Numbers and text need no prediction if the spec is modest.
+        term.site, term.detail = cx.ledger.site(), spec_growth(spec.value, FLOAT) is not None
+        term.site.peak = 1
+        growth = spec_growth(spec.value, FLOAT) or 1
+    width = growth if growth and spec.value != "" else 0
+    size = total([value.size], 1 if text else PRINTING, width)
+    return cx.ledger.make(term, total([size, {term.site: 1}]) if term.site else size)
+
+
+PRINTING = 8
+"""The growth booked for printing a value. Few values grow more, and their text then cannot."""
+
+
+@rule(t.Format)
+def _format(cx: Context, node: t.Format) -> Term:
+    kids = cx.terms(node.parts)
+    for kid in kids:
+        if type(kid.node) is t.Const:
+            cx.ledger.read(kid, BULK)
+    return cx.ledger.make(Term(node, kids).small(STR), total([kid.size for kid in kids]))
+
+
+@rule(t.IsInstance)
+def _is_instance(cx: Context, node: t.IsInstance) -> Term:
+    cx.ledger.work += len(node.types)
+    return Term(node, [cx.term(node.value)]).small(BOOL)

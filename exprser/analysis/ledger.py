@@ -1,0 +1,245 @@
+"""The accounts of one function: which work is proven linear, and which sites pay for the rest.
+
+Every read of a value is booked to the sources of its size. Work booked to the input, or of a
+fixed amount, is free up to the limits here. Work booked to a site raises what that site charges.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+from ..budget import SLOT, Site
+from ..shapes import Shape, item_of, join
+from .terms import (
+    FIXED,
+    INPUT,
+    NESTED,
+    ONE,
+    TAME,
+    UNKNOWN,
+    WILD,
+    Size,
+    Term,
+    bounded,
+    held,
+    is_fixed,
+    is_free,
+    larger,
+    taken,
+    total,
+)
+
+FREE_PASSES = 256
+"""How many times over the input may be read, and copied, before reads are charged."""
+FREE_STEPS = 20_000
+"""The work of one read or loop, outright or per element of input, that goes uncharged."""
+FREE_BYTES = 256
+"""The memory that a loop may keep, per element of input, uncharged."""
+UNCHARGED = 4
+"""The elements booked for a value that is so small that its site lets it pass."""
+
+SMALL_TYPES = frozenset({type(None), bool, float, complex})
+
+
+class Trip(NamedTuple):
+    sources: Sequence[Term]
+    times: float | None
+    """The most trips that it makes, if that is a constant."""
+    work: float
+    kept: float
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.work: float = 0
+        """Fixed steps, for one trip of the innermost open loop."""
+        self.kept: float = 0
+        """Fixed bytes that one such trip leaves in memory."""
+        self.passes: float = 0
+        self.copies: float = 0
+        self.loops: list[Trip] = []
+        self.metered = False
+        self.tangled = False
+        """A value may share its parts exponentially, so the result must be measured."""
+
+    def site(self, *, deep: bool = False, stable: bool = False) -> Site:
+        self.metered = True
+        site = Site(deep=deep, stable=stable)
+        site.kept = not self.loops
+        return site
+
+    def book(self, size: dict[Site, float], rate: float) -> None:
+        for source, amount in size.items():
+            if source is FIXED:
+                self.work += amount * rate
+            elif source is INPUT:
+                self.passes += amount * rate
+            else:
+                source.rate += amount * rate
+
+    def read(self, term: Term, rate: float, *, deep: bool = True, walks: bool = False) -> None:
+        """Books a pass over `term`'s value, or its top level. Afterwards that has a bound."""
+        size = term.size if deep else term.spine
+        if size is None or (size is not ONE and self._too_dear(size, rate)):
+            site = term.charge = term.charge or self.site(stable=term.wild == TAME)
+            size = term.spine = {site: 1, FIXED: UNCHARGED}
+            if deep:
+                site.deep = True
+                term.size = size
+                term.wild = term.wild if term.taint else TAME
+        if walks and term.charge:
+            term.charge.walked = True
+        self.book(size, rate)
+
+    def _too_dear(self, size: dict[Site, float], rate: float) -> bool:
+        if INPUT in size and max(self.passes, self.copies) > FREE_PASSES:
+            return True
+        work = size.get(FIXED, 0) * rate
+        return work > FREE_STEPS or (work > 16 and self.work > 50 * FREE_STEPS)
+
+    def make(self, term: Term, size: Size) -> Term:
+        """Books `term` as a new value of this size."""
+        if size is not None:
+            self.allocate(size)
+            term.made = size.get(FIXED, 0)
+        return term.sized(size)
+
+    def allocate(self, size: dict[Site, float]) -> None:
+        for source, amount in size.items():
+            if source is INPUT:
+                self.copies += amount
+            elif source is not FIXED:
+                source.peak = max(source.peak, amount)
+        if bounded(size) is None:
+            pin(size)
+
+    def contain(self, term: Term, items: Sequence[Term], spine: Size) -> Term:
+        """Books `term` as a container of `items`."""
+        size = total([item.size for item in items], more=len(items))
+        for item in items:
+            term.taint |= held(item.taint)
+            term.made += item.made + SLOT
+            if item.wild:
+                term.wild = max(term.wild, item.wild, NESTED)
+        if term.sized(size).size is None:
+            for item in items:
+                pin(item.size)
+        term.spine = spine
+        return term
+
+    def keep(self, term: Term, lazily: bool = False) -> None:
+        """Books that each trip of the open loop leaves `term`'s value in memory.
+
+        What a generator gives is often just summed. A few bytes of it are bounded well enough by
+        the steps that each trip is charged.
+        """
+        if not lazily or term.made > SLOT:
+            self.kept += term.made + SLOT
+        pin(term.size)
+        pin(term.spine)
+
+    def borrow(self, term: Term, level: int) -> None:
+        """Restates the bounds of a value from outside the loops opened since `level`."""
+        if level == len(self.loops) or is_fixed(term.size):
+            return
+        times = [loop.times for loop in self.loops[level:]]
+        factor = None if None in times else prod(n for n in times if n is not None)
+        if term.size is None and term.value is UNKNOWN:
+            term.wild = max(term.wild, WILD)
+        pin(term.size)
+        term.size, term.spine = _repeated(term.size, factor), _repeated(term.spine, factor)
+        term.count = term.count and _repeated(term.count, factor)
+
+    def open(self, sources: Sequence[Term]) -> None:
+        """Starts a loop with one trip for each item of `sources`."""
+        spine = total([source.spine for source in sources])
+        times = spine[FIXED] if spine and is_fixed(spine) else None
+        self.loops.append(Trip(sources, times, self.work, self.kept))
+        self.work, self.kept = 1, 0
+
+    def close(self) -> dict[Site, float]:
+        """Ends the innermost loop, and gives a bound on its trips."""
+        loop = self.loops.pop()
+        work, kept = self.work, self.kept
+        self.work, self.kept = loop.work + work, loop.kept
+        spine = total([source.spine for source in loop.sources])
+        if spine and is_free(spine):
+            fixed, share = spine.get(FIXED, 0), spine.get(INPUT, 0)
+            if (
+                max(fixed, share) * work <= FREE_STEPS
+                and share * kept <= FREE_BYTES
+                and fixed * kept <= FREE_STEPS
+            ):
+                self.work += fixed * work
+                self.kept += fixed * kept
+                self.passes += share / FREE_PASSES
+                return spine
+        site = self.site()
+        site.rate, site.peak, site.kept = work, kept, site.kept or kept > 0
+        for source in loop.sources:
+            source.trips = site
+        self.work += 4
+        return {site: 1}
+
+    def collect(self, term: Term, element: Term, trips: dict[Site, float]) -> Term:
+        """Restates `element`, from the loop just closed, as `term`: all of its values together."""
+        size = element.size
+        if size is not None:
+            rest = {source: n for source, n in size.items() if source is not FIXED}
+            size = total([rest, total([trips], size.get(FIXED, 0))])
+        term.taint, term.wild, term.size = element.taint, element.wild, bounded(size)
+        if size is not None and term.size is None:
+            term.wild = max(term.wild, WILD)
+        term.made = trips.get(FIXED, 0) * element.made
+        return term
+
+
+def item(term: Term, container: Term, shape: Shape | None = None) -> Term:
+    """Describes `term` as some item of `container`."""
+    term.shape = item_of(container.shape) if shape is None else shape
+    if term.shape.type in SMALL_TYPES or container.shape.type in (str, bytes, range):
+        return term
+    term.taint, term.wild = taken(container.taint), container.wild
+    size = container.size
+    if container.part is not None:
+        size = {FIXED: container.part}
+    # A bound that is far too large would have linear work refused.
+    term.size = term.spine = size if size is None or size.get(FIXED, 0) <= 64 else None
+    return term
+
+
+def either(term: Term, options: Sequence[Term]) -> Term:
+    """Describes `term` as having the value of one of `options`."""
+    first, *others = options
+    term.shape = join(first.shape, *[other.shape for other in others])
+    term.size, term.spine = first.size, first.spine
+    for option in options:
+        term.size, term.spine = (
+            bounded(larger(term.size, option.size)),
+            larger(term.spine, option.spine),
+        )
+        term.taint |= option.taint
+        term.wild, term.made = max(term.wild, option.wild), max(term.made, option.made)
+        if term.spine and len(term.spine) > 16:
+            term.spine = None
+    if term.size is None:
+        for option in options:
+            pin(option.size)
+    return term
+
+
+def _repeated(size: Size, factor: float | None) -> Size:
+    if size is None or is_fixed(size):
+        return size
+    if factor is None:
+        return None
+    return bounded({source: n if source is FIXED else n * factor for source, n in size.items()})
+
+
+def pin(size: Size) -> None:
+    """Its sites can no longer follow this value, so they must take it to stay in memory."""
+    for source in size or ():
+        if source is not FIXED and source is not INPUT:
+            source.kept = True

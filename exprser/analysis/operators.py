@@ -1,0 +1,210 @@
+"""Rules for operators. Five of them can outgrow their operands: `*`, `**`, `<<`, `%` and `//`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+
+from .. import tree as t
+from ..library.entry import BULK
+from ..library.operators import percent_growth
+from ..shapes import ANY, BOOL, FLOAT, INT, STR, Shape, item_of, join, tuple_of
+from .context import Context, rule
+from .data import PRINTING, scalar, short_circuit
+from .ledger import UNCHARGED
+from .terms import FIXED, MAX_FIXED, SHARED, UNKNOWN, Size, Term, bounded, is_free, total
+
+NUMBERS = (int, float, bool)
+_PLAIN = frozenset({*NUMBERS, str, bytes, list, tuple, set, frozenset, dict, type(None)})
+_SETS = (set, frozenset)
+_FOLDS: dict[str, Callable[[int, int], int]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "**": operator.pow,
+    "<<": operator.lshift,
+}
+
+
+@rule(t.Unary)
+def _unary(cx: Context, node: t.Unary) -> Term:
+    operand = cx.term(node.operand)
+    term = Term(node, [operand])
+    if node.op == "not":
+        return term.small(BOOL)
+    if node.op == "-" and type(operand.value) is int and operand.fixed:
+        return scalar(t.Const(-operand.value), -operand.value)
+    cx.ledger.read(operand, BULK)
+    shape = operand.shape if operand.shape in (INT, FLOAT) else ANY
+    return cx.ledger.make(term.small(shape), operand.size)
+
+
+@rule(t.Binary)
+def _binary(cx: Context, node: t.Binary) -> Term:
+    left, right = cx.term(node.left), cx.term(node.right)
+    a, b = left.value, right.value
+    if type(a) is int and type(b) is int and node.op in _FOLDS and abs(a) + abs(b) < 1 << 62:
+        pure = type(left.node) in (t.Const, t.Captured) and type(right.node) in (
+            t.Const,
+            t.Captured,
+        )
+        if pure and (node.op in "+-*" or 0 <= b * max(a.bit_length(), 1) <= 512):
+            value = _FOLDS[node.op](a, b)
+            return scalar(t.Const(value), value)
+    term = Term(node, [left, right])
+    if id(node) in cx.frame.growing:
+        return accumulate(cx, term)
+    return combine(cx, term, node.op)
+
+
+def accumulate(cx: Context, term: Term) -> Term:
+    """Adds to the left operand in place where its type allows, and else charges for copying it."""
+    old, added = term.kids
+    cx.ledger.read(added, 1 / 4, deep=added.shape.type is not list, walks=True)
+    assert added.spine is not None
+    cx.ledger.allocate(added.spine)
+    cx.store(added, old)
+    term.sized(None).wild = max(old.wild, added.wild, 1)
+    term.taint = (old.taint | added.taint) & ~SHARED
+    term.shape = _shape(term.node.op, old.shape, added.shape)
+    if old.shape.type not in (float, bool):
+        term.detail = cx.ledger.site()
+        term.detail.rate, term.detail.peak = BULK, 1
+    return term
+
+
+def combine(cx: Context, term: Term, op: str) -> Term:
+    """Books `left op right`."""
+    ledger, (left, right) = cx.ledger, term.kids
+    kinds = (left.shape.type, right.shape.type)
+    term.shape = _shape(op, left.shape, right.shape)
+    if float in kinds and not (op == "%" and kinds[0] not in NUMBERS):
+        # With a float, plain data gives a float or an error, at once.
+        ledger.work += 1
+        return term
+    if op in "+-" and left.count and right.count:
+        term.count = total([left.count, right.count])
+    elif op == "//" and right.count:
+        term.count = left.count
+    operands = [left, right]
+    if op == "&" and set(kinds) & set(_SETS):
+        operands = [_cheaper(left, right)]
+    elif op == "-" and kinds[1] in _SETS:
+        operands = [left]
+    copies = op in ("+", "*") and (list in kinds or tuple in kinds)
+    for operand in operands:
+        ledger.read(operand, BULK if op in "+*/" else 1 / 2, deep=not copies)
+    if op == "/":
+        ledger.work += 1
+        return term
+    growth = _growth(op, left, right)
+    if growth is None:
+        term.site = ledger.site()
+        term.site.peak = 1
+        ledger.work += 1
+    term.taint = (left.taint | right.taint) & ~SHARED
+    term.wild = max(left.wild, right.wild)
+
+    def scaled(sizes: list[Size]) -> Size:
+        size = total(sizes, growth or 1)
+        return total([size, {term.site: 1, FIXED: UNCHARGED}]) if term.site else size
+
+    if op == "%" and left.shape is not INT and growth is None:
+        growth = PRINTING if left.value is not UNKNOWN else 1
+    ledger.make(term, scaled([operand.spine for operand in operands]))
+    spine, size = term.spine, scaled([operand.size for operand in operands])
+    term.sized(size).spine = spine
+    if copies:
+        term.made = 8 * term.made + (left.made + right.made)
+    elif size is not None and size != spine:
+        ledger.allocate(size)
+    if op == "%" and kinds[0] is int and right.fixed:
+        term.sized(right.size)
+    return term
+
+
+def _growth(op: str, left: Term, right: Term) -> float | None:
+    """The result's size in multiples of the operands', or None if it must be predicted."""
+    whole = left.shape.type in NUMBERS
+    small = right.value if type(right.value) is int else None
+    # Multiplying or dividing two large ints takes more than linear time.
+    cheap = left.fixed or right.fixed
+    if op == "*":
+        if whole and right.shape.type in NUMBERS:
+            return 1 if cheap or (is_free(left.size) and is_free(right.size)) else None
+        for sequence, times in ((left, right.value), (right, left.value)):
+            if type(times) is int and (times <= 4 or (sequence.fixed and times <= MAX_FIXED)):
+                if times <= 4 or bounded(total([sequence.size], times)):
+                    return max(times, 1)
+        return None
+    if op == "**":
+        return max(small, 1) if small is not None and small <= 4 and is_free(left.size) else None
+    if op == "<<":
+        return 1 + small / 64 if small is not None and 0 <= small <= 256 else None
+    if op == "%" and not whole:
+        growth = percent_growth(left.value, right.shape)
+        return growth and (PRINTING if growth <= 32 else growth)
+    if op in ("%", "//"):
+        return 1 if _is_narrow(right) else None
+    return 1
+
+
+def _is_narrow(divisor: Term) -> bool:
+    """Whether dividing by it is linear, and needs none of Python's helpers for huge ints."""
+    return divisor.fixed and divisor.size is not None and divisor.size[FIXED] <= 16
+
+
+def modest_template(term: Term) -> bool:
+    """Whether `template % values` needs no prediction when the values are numbers or text."""
+    template, values = term.kids
+    parts = values.shape.parts
+    shape = tuple_of(*[FLOAT] * len(parts)) if parts is not None else FLOAT
+    return percent_growth(template.value, shape) is not None
+
+
+def _cheaper(left: Term, right: Term) -> Term:
+    if left.size is None or (right.fixed and not left.fixed):
+        return right if right.size is not None or right.value is UNKNOWN else left
+    return left
+
+
+def _shape(op: str, left: Shape, right: Shape) -> Shape:
+    a, b = left.type, right.type
+    if a in NUMBERS and b in NUMBERS:
+        if op in ("+", "-", "*", "//", "%", "/"):
+            return FLOAT if float in (a, b) or op == "/" else INT
+        return INT if op in ("<<", ">>") or (op in "&|^" and int in (a, b)) else ANY
+    if a is str and ((op == "+" and b is str) or (op == "*" and b is int) or op == "%"):
+        return STR
+    if a in (list, tuple) and op == "+" and a is b:
+        return Shape(a, join(item_of(left), item_of(right)))
+    if a in (list, tuple) and op == "*" and b is int:
+        return Shape(a, item_of(left))
+    return Shape(a) if a is b and a in (set, frozenset, dict) and op in "-&|^" else ANY
+
+
+@rule(t.Compare)
+def _compare(cx: Context, node: t.Compare) -> Term:
+    kids = short_circuit(cx, node.operands, 2)
+    searches = []
+    for op, left, right in zip(node.ops, kids, kids[1:], strict=False):
+        searches.append(op in ("in", "not in") and _search(cx, left, right))
+        if op not in ("is", "is not", "in", "not in"):
+            # Comparing stops at the end of the smaller side.
+            cx.ledger.read(_cheaper(left, right), BULK)
+    term = Term(node, kids)
+    term.detail = searches
+    tests = all(op in ("is", "is not", "in", "not in") for op in node.ops)
+    return term.small(BOOL if tests or all(kid.shape.type in _PLAIN for kid in kids) else ANY)
+
+
+def _search(cx: Context, item: Term, container: Term) -> bool:
+    """Books `item in container`, and says whether the search must be charged for when it runs."""
+    cx.ledger.read(item, BULK)
+    if container.shape.type in (set, frozenset, dict):
+        return False
+    if container.size is None or container.shape.type is range:
+        cx.ledger.metered = True
+        return True
+    cx.ledger.read(container, BULK, walks=True)
+    return False

@@ -1,0 +1,160 @@
+"""What analysis knows of each evaluation of a node. The compiler reads nothing else.
+
+A `Size` is a bound on a value's elements, as a sum of multiples of sources: the call's `INPUT`,
+whatever passed a `Site`, and `FIXED` for a plain number of elements. Inside a loop, the `FIXED`
+part holds for each trip and the others for all trips together, which is what makes a loop over
+the input linear. None stands for no bound: whoever reads such a value must charge for it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from ..budget import Site
+from ..library.entry import Demand, Entry
+from ..shapes import ANY, Shape
+
+Size: TypeAlias = dict[Site, float] | None
+
+FIXED = Site()
+INPUT = Site()
+ONE: dict[Site, float] = {FIXED: 1}
+
+MAX_FIXED = 1024
+MAX_INPUT_FACTOR = 128
+MAX_SITE_FACTOR = 16
+MAX_SOURCES = 16
+
+LAZY = 1
+"""An iterator that this call made."""
+SHARED = 2
+"""A mutable constant."""
+HOLDS = 2
+"""Shifts a taint from "is one" to "holds one"."""
+HELD = (LAZY | SHARED) << HOLDS
+ANY_LAZY = LAZY | LAZY << HOLDS
+
+TAME, WILD, NESTED, CHAINED = range(4)
+"""How a value without a bound may have grown: at most polynomially; round a loop or past a
+factor; by holding such a value; or as an iterator over such a value."""
+
+UNKNOWN: Any = object()
+
+
+class Route(NamedTuple):
+    """How to call one library entry from one place."""
+
+    entry: Entry
+    run: Callable[..., Any]
+    predict: Callable[..., Demand] | None
+    gathered: tuple[int, ...]
+    """The arguments whose iterators `predict` needs as lists."""
+
+
+class Term:
+    shape: Shape = ANY
+    size: Size = ONE
+    spine: Size = ONE
+    """A bound on its length."""
+    count: Size = None
+    """A bound on an int's magnitude, for `range`."""
+    part: float | None = None
+    """For a constant container, the elements in its largest item."""
+    made: float = 0
+    """The fixed bytes of new memory that it holds."""
+    value: Any = UNKNOWN
+    taint = 0
+    wild = TAME
+
+    level = 0
+    """For a variable: how many loops were open when it was bound."""
+    bound = True
+    """For a variable: it surely has a value."""
+    steady = False
+    """For a variable: it has a value that nothing replaces while it is in use."""
+
+    charge: Site | None = None
+    """Charge for its value before use."""
+    trips: Site | None = None
+    """Charge for looping over its value."""
+    site: Site | None = None
+    """Charge for what this operation predicts, or for each item that it gives."""
+    uncallable = False
+    """Refuse its value if that can be called."""
+    chained = False
+    """Refuse to go on: it would wrap an iterator once more on each trip of a loop."""
+    detail: Any = None
+    """What the compiler needs for this kind of node."""
+
+    def __init__(self, node: Any, kids: Sequence[Term] = ()) -> None:
+        self.node = node
+        self.kids = kids
+
+    def like(self, other: Term) -> Term:
+        """Takes on what is known of `other`'s value."""
+        self.shape, self.size, self.spine = other.shape, other.size, other.spine
+        self.taint, self.wild = other.taint, other.wild
+        if other.count is not None or other.value is not UNKNOWN:
+            self.count, self.part, self.value = other.count, other.part, other.value
+        return self
+
+    def small(self, shape: Shape) -> Term:
+        self.shape = shape
+        return self
+
+    def sized(self, size: Size) -> Term:
+        self.size = self.spine = bounded(size)
+        if self.size is None and size is not None:
+            self.wild = max(self.wild, WILD)
+        return self
+
+    @property
+    def fixed(self) -> bool:
+        return is_fixed(self.size)
+
+
+def is_fixed(size: Size) -> bool:
+    return size is not None and len(size) == 1 and FIXED in size
+
+
+def is_free(size: Size) -> bool:
+    """Whether the input alone accounts for this size."""
+    return size is not None and all(source is FIXED or source is INPUT for source in size)
+
+
+def total(sizes: Iterable[Size], factor: float = 1, more: float = 0) -> Size:
+    result: dict[Site, float] = {FIXED: more} if more else {}
+    for size in sizes:
+        if size is None:
+            return None
+        for source, amount in size.items():
+            result[source] = result.get(source, 0) + amount * factor
+    return result or ONE
+
+
+def larger(first: Size, second: Size) -> Size:
+    if first is None or second is None:
+        return None
+    return first | {source: max(n, first.get(source, 0)) for source, n in second.items()}
+
+
+def bounded(size: Size) -> Size:
+    """`size`, unless it has grown so far that measuring the value is the better guide."""
+    if size is None or len(size) > MAX_SOURCES:
+        return None
+    for source, amount in size.items():
+        limit = MAX_FIXED if source is FIXED else MAX_INPUT_FACTOR
+        if amount > (limit if source is FIXED or source is INPUT else MAX_SITE_FACTOR):
+            return None
+    return size
+
+
+def held(taint: int) -> int:
+    """The taint of a container, from that of its items."""
+    return (taint | taint << HOLDS) & HELD
+
+
+def taken(taint: int) -> int:
+    """The taint of an item, from that of its container."""
+    return taint & HELD | taint >> HOLDS

@@ -1,0 +1,109 @@
+"""How a function assigns its variables, found before its body is followed in order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from .. import tree as t
+from ..validate import owned
+
+
+class Variables:
+    assigned: frozenset[int] = frozenset()
+    """Bound by an assignment, a helper's loop or a handler."""
+    rebound: frozenset[int] = frozenset()
+    """May be given a value more than once in a call."""
+    volatile: frozenset[int] = frozenset()
+    """Assigned by a generator expression, and so at any time."""
+    owned: frozenset[int] = frozenset()
+    totals: frozenset[int] = frozenset()
+    """Start as a number, and are only ever added to or subtracted from."""
+    texts: frozenset[int] = frozenset()
+    """Start as a string, and are only ever added to."""
+    generator = False
+
+    def __init__(self, function: t.Function) -> None:
+        stores: dict[int, list[Any]] = {}
+        looped: set[int] = set()
+        volatile: set[int] = set()
+        self._survey(function.body, stores, looped, volatile, ())
+        if not stores:
+            return
+        self.assigned = frozenset(stores)
+        again = {slot for slot, by in stores.items() if len(by) > 1 or slot < function.arity}
+        self.rebound = frozenset(again | looped)
+        self.volatile = frozenset(volatile)
+        self.owned = owned(function)
+        local = {slot: by for slot, by in stores.items() if slot >= function.arity}
+        self.totals = frozenset(s for s, by in local.items() if _adds(by, (int, float), "+-"))
+        self.texts = frozenset(s for s, by in local.items() if _adds(by, (str,), "+"))
+
+    def _survey(
+        self,
+        node: Any,
+        stores: dict[int, list[Any]],
+        looped: set[int],
+        volatile: set[int],
+        marks: tuple[set[int], ...],
+    ) -> None:
+        kind = type(node)
+        if kind is t.Var or kind is t.Const:
+            return
+        if kind is t.Yield:
+            self.generator = True
+        elif kind is t.Lambda:
+            marks = ()
+            looped.update(set(self.assigned_in([node.body])) & {p.slot for p in node.params})
+        elif kind is t.Comprehension and node.kind == "generator":
+            marks = (looped, volatile)
+        elif (kind is t.Fold or kind is t.Comprehension) and not marks:
+            marks = (looped,)
+        for slot in _stored(node) if kind in _STORES else ():
+            stores.setdefault(slot, []).append(node)
+            for marked in marks:
+                marked.add(slot)
+        for child in t.children(node):
+            self._survey(child, stores, looped, volatile, marks)
+
+    def assigned_in(self, nodes: Iterable[Any]) -> set[int]:
+        """The variables that `nodes` give a new value. Changing an owned container gives none."""
+        return {
+            slot
+            for root in nodes
+            for node in t.walk(root)
+            if type(node) in _STORES
+            for slot in _stored(node)
+            if type(node) is not t.Update or slot not in self.owned
+        }
+
+
+_STORES = (t.Let, t.Update, t.Fold, t.Handler)
+
+
+def _stored(node: Any) -> Iterator[int]:
+    kind = type(node)
+    pending = (
+        [*node.targets] if kind is t.Let else [node.message if kind is t.Handler else node.target]
+    )
+    for target in pending:
+        if type(target) is t.Var:
+            yield target.slot
+        elif type(target) is t.Unpack:
+            pending += target.targets
+        elif type(target) is t.Star:
+            pending.append(target.value)
+
+
+def _adds(stores: list[Any], starts: tuple[type, ...], ops: str) -> bool:
+    def fits(node: Any) -> bool:
+        if type(node) is t.Update:
+            return node.op in ops
+        return (
+            type(node) is t.Let
+            and type(node.value) is t.Const
+            and type(node.value.value) in starts
+            and all(type(target) is t.Var for target in node.targets)
+        )
+
+    return all(map(fits, stores))

@@ -1,0 +1,179 @@
+"""The first wall against runaway work: what one call may spend.
+
+Analysis proves most work linear in the call's input, and that work is never counted. Where it
+cannot, it leaves a `Site`, and the compiled code charges the data that passes the site for all
+the uncounted work that will follow from it, before that work starts. A `Meter` belongs to one
+call and is made only when a site first needs it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import inf
+from typing import Any, NamedTuple
+
+from .errors import LimitError
+from .library.entry import BULK, Demand
+from .weight import length, measure
+
+SLOT = 8
+"""Bytes in a container's slot."""
+
+_SLOT_STEPS = 1 / 2
+"""The least that reading a slot deeply costs, measuring it included."""
+
+_MAX_INPUT_SLOTS = 1 << 27
+"""An input past this is cyclic or shares its parts, and earns no share."""
+
+_HINT = "make the function do less per record, or raise the limit in the loader's Policy"
+
+
+class Site:
+    """A place where data of unproven size enters, with what each element of it leads to."""
+
+    __slots__ = ("deep", "kept", "peak", "rate", "stable", "walked")
+
+    def __init__(self, *, deep: bool = False, stable: bool = False) -> None:
+        self.deep = deep
+        self.stable = stable
+        """The value cannot change during the call, so its size may be remembered."""
+        self.walked = False
+        """Something may iterate over it."""
+        self.rate: float = 0
+        """Steps per element."""
+        self.peak: float = 0
+        """The largest value made from it, in multiples of its own size."""
+        self.kept = False
+        """What is made from it may stay in memory, so it adds up over the call."""
+
+
+class Allowance(NamedTuple):
+    """What every call of one function starts with."""
+
+    steps: int
+    output: int
+    multiple: int
+    constants: dict[int, tuple[float, float]]
+    """The slots and characters of each large constant, by its id. They count as input."""
+
+
+class Meter:
+    __slots__ = ("allowance", "inputs", "output", "seen", "steps")
+
+    def __init__(self, allowance: Allowance, *inputs: Any) -> None:
+        self.allowance = allowance
+        self.inputs: tuple[Any, ...] | None = inputs
+        self.steps: float = allowance[0]
+        self.output: float = allowance[1]
+        self.seen: tuple[Any, float, float] = (None, 0, 0)
+
+    def spend(self, steps: float, size: float, kept: bool = True) -> None:
+        if steps > self.steps or size > self.output:
+            self._credit_input(steps, size)
+        self.steps -= steps
+        if kept:
+            self.output -= size
+
+    def grant(self, demand: Demand, site: Site) -> None:
+        """Charges for a result that is about to be made."""
+        elements, width, steps = demand
+        rate = site.rate + BULK * width / SLOT
+        self.spend(steps + elements * rate, elements * width * site.peak, site.kept)
+
+    def read(self, value: Any, site: Site) -> Any:
+        """Charges for `value`, or for each of its items as they come if it is an iterator."""
+        cls = type(value)
+        if cls is str:
+            self.spend(len(value) * site.rate, len(value) * site.peak, site.kept)
+        elif hasattr(cls, "__next__"):
+            return self._each(value, site)
+        elif site.deep:
+            slots, characters = self._measure(value, site)
+            steps = slots * max(site.rate, _SLOT_STEPS) + characters * site.rate
+            self.spend(steps, (slots * SLOT + characters) * site.peak, site.kept)
+        else:
+            count = value.bit_length() / SLOT if cls is int else length(value)
+            width = 1 if cls is bytes else SLOT
+            self.spend(count * site.rate, count * width * site.peak, site.kept)
+        return value
+
+    def trips(self, source: Any, site: Site) -> Any:
+        """Charges for a loop over `source`. The site's `peak` is in bytes per trip."""
+        if hasattr(source, "__next__"):
+            return self._each(source, site, 1)
+        count = len(source) if type(source) is list else length(source)
+        self.spend(1 + count * site.rate, count * site.peak, site.kept)
+        return source
+
+    def search(self, item: Any, container: Any) -> Any:
+        """Charges for `item in container`, where `item` has been charged for once already."""
+        if isinstance(container, set | frozenset | dict | type({}.keys())):
+            return container
+        if isinstance(container, str | bytes):
+            self.spend(len(container) * BULK / 2, 0)
+            return container
+        if hasattr(container, "num_addresses") or (type(container) is range and type(item) is int):
+            return container
+        site = Site()
+        slots, characters = self._measure(item, site)
+        site.rate = (1 + slots + characters * BULK / 8) / 4
+        return self.trips(container, site)
+
+    def describe(self, error: Exception) -> str:
+        """`str(error)`, which may print a key of any size."""
+        site = Site(deep=True)
+        site.rate, site.peak = 1, 1
+        self.read(error.args, site)
+        return str(error)
+
+    def _each(self, items: Iterator[Any], site: Site, width: int = SLOT) -> Iterator[Any]:
+        steps, size = max(site.rate, 1) + 1, site.peak * width
+        added = size * site.kept
+        for item in items:
+            if steps > self.steps or size > self.output:
+                self._credit_input(steps, size)
+            self.steps -= steps
+            self.output -= added
+            yield self.read(item, site) if site.deep and type(item) is not float else item
+
+    def _measure(self, value: Any, site: Site) -> tuple[float, float]:
+        if value is self.seen[0] and site.stable:
+            return self.seen[1:]
+        size = self.allowance.constants.get(id(value))
+        if size is None:
+            size = measure(value, self.steps / _SLOT_STEPS, site.walked)
+            if size[0] == inf and self.inputs is not None:
+                # The input may pay for more than the cap let us count.
+                self._credit()
+                size = measure(value, self.steps / _SLOT_STEPS, site.walked)
+        if size[0] > 16 and site.stable:
+            self.seen = (value, *size)
+        return (1e30, 0) if size[0] == inf else size
+
+    def _credit(self) -> None:
+        """Adds the input's share. Most calls never need it, and so never measure their input."""
+        if self.inputs is None:
+            return
+        slots, characters = measure(self.inputs, _MAX_INPUT_SLOTS)
+        self.inputs = None
+        if slots == inf:
+            slots = 0
+        for more_slots, more_characters in self.allowance.constants.values():
+            slots, characters = slots + more_slots, characters + more_characters
+        self.steps += self.allowance.multiple * (slots + characters)
+        self.output += self.allowance.multiple * (slots * SLOT + characters)
+
+    def _credit_input(self, steps: float, size: float) -> None:
+        """The base has run out: adds the input's share, and stops the call if that is too little."""
+        self._credit()
+        limits = self.allowance
+        if size > self.output:
+            message = (
+                f"the call would make more than {limits.output:,} bytes beyond its input's share"
+            )
+            raise LimitError("output-limit", message, _HINT + " (max_output_bytes)")
+        if steps > self.steps:
+            message = (
+                f"the call would take more than {limits.steps:,} steps beyond its input's share"
+            )
+            raise LimitError("step-limit", message, _HINT + " (max_steps)")

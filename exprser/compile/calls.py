@@ -1,0 +1,128 @@
+"""Code for calls of library entries and their callbacks.
+
+A method is looked up only after its receiver's class is known to have that very entry.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+
+from .. import tree as t
+from ..analysis.terms import Route, Term
+from . import checks, guards
+from . import syntax as s
+from .emitter import Activation, Emitter, rule
+
+
+def split(
+    node: t.Call | t.Method | t.Apply | t.Host | t.Build, values: Sequence[ast.expr]
+) -> tuple[list[ast.expr], list[ast.keyword]]:
+    """The values of a call's arguments, as positional ones and keywords."""
+    count = len(values) - len(node.keywords)
+    named = zip(node.keywords, values[count:], strict=True)
+    return [*values[:count]], [s.keyword(keyword.name, value) for keyword, value in named]
+
+
+@rule(t.Call)
+def _call(e: Emitter, term: Term) -> ast.expr:
+    return _follow(e, term, term.detail[0], e.operands(term.kids), dotted=False)
+
+
+@rule(t.Method)
+def _method(e: Emitter, term: Term) -> ast.expr:
+    routes: list[Route] = term.detail
+    receiver_term, name = term.kids[0], term.node.name
+    if routes and receiver_term.shape.type is not None:
+        return _follow(e, term, routes[0], e.operands(term.kids), dotted=True)
+    receiver = e.atom(e.emit(receiver_term))
+    methods = checks.Methods(name, routes)
+    admit = s.method(e.bind(methods), "admit", receiver)
+    if not routes:
+        return admit
+    first = routes[0]
+    likely = s.FALSE
+    if first.entry.owner and not first.entry.accepts:
+        likely = guards.is_a(e, receiver_term, receiver, first.entry.owner)
+    known = s.compare(guards.type_of(e, receiver), "in", e.bind(methods.classes))
+    if all(map(_is_plain, routes)):
+        e.block += s.unless(s.any_of(likely, known), s.Expr(admit))
+        return _follow(e, term, first, [receiver, *e.operands(term.kids[1:])], dotted=True)
+    e.block += s.unless(likely, s.Expr(admit))
+    values = [receiver, *e.atoms(term.kids[1:])]
+    args, keywords = split(term.node, values)
+    result = e.names.temp()
+    meter = (e.meter(), e.bind(term.site)) if term.site else (s.NONE, s.NONE)
+    other = s.Call(e.bind(checks.follow), [admit, *meter, *args], keywords)
+    block, value = e.apart(lambda: _follow(e, term, first, values, dotted=True))
+    e.block += s.branch(likely, [*block, s.assign(result, value)], [s.assign(result, other)])
+    return s.load(result)
+
+
+def _is_plain(route: Route) -> bool:
+    entry = route.entry
+    return route.run is entry.original and not route.predict and not entry.cost.endless
+
+
+def _follow(e: Emitter, term: Term, route: Route, values: list[ast.expr], dotted: bool) -> ast.expr:
+    entry, site, run = route.entry, term.site, route.run
+    if route.predict and site:
+        values = [e.atom(value) for value in values]
+        for at in route.gathered:
+            if term.kids[at].shape.type is None and not isinstance(values[at], ast.Starred):
+                values[at] = e.hold(s.call(e.bind(checks.gather), values[at]))
+        args, keywords = split(term.node, values)
+        if route.gathered and any(isinstance(value, ast.Starred) for value in values):
+            each = s.call(e.bind(map), e.bind(checks.gather), s.Tuple(args, s.LOAD))
+            args = [e.atom(s.Starred(each, s.LOAD))]
+            values = args + [keyword.value for keyword in keywords]
+        safe = s.FALSE
+        if entry.cost.safe and len(values) == 1 and not isinstance(values[0], ast.Starred):
+            likeliest = guards.is_a(e, term.kids[0], values[0], entry.cost.safe[0])
+            classes = frozenset(entry.cost.safe)
+            safe = s.any_of(likeliest, guards.is_among(e, term.kids[0], values[0], classes))
+        e.block += s.unless(safe, *guards.predicted(e, route.predict, site, args, keywords))
+    args, keywords = split(term.node, values)
+    if dotted and run is entry.original:
+        result: ast.expr = s.Call(s.Attribute(args[0], term.node.name, s.LOAD), args[1:], keywords)
+    else:
+        result = s.Call(e.bind(run), args, keywords)
+    return e.charge("trips", result, e.bind(site)) if entry.cost.endless else result
+
+
+@rule(t.Lambda)
+def _lambda(e: Emitter, term: Term) -> ast.expr:
+    if direct := _forwarded(term):
+        return e.bind(direct)
+    outer = e.active
+    params = [e.names.temp() for _ in term.node.params]
+    mine = e.hold(e.bind(term)).id if term.detail else None
+
+    def body() -> None:
+        e.active = Activation(outer.frame, outer.variables, e.definition)
+        for param, name in zip(term.node.params, params, strict=True):
+            outer.variables[param.slot] = s.load(name)
+        if mine:
+            e.active.mine = mine
+            e.definition.nonlocals.add(mine)
+        result = e.emit(term.kids[0])
+        e.block.append(s.Return(result))
+        e.active = outer
+
+    function: ast.expr = e.looping(lambda: e.define(params, body))
+    return function
+
+
+def _forwarded(term: Term) -> object:
+    """The entry that a Lambda just passes its arguments to, if that needs no guard."""
+    body = term.kids[0]
+    if type(body.node) not in (t.Call, t.Method) or body.node.keywords or len(body.detail) != 1:
+        return None
+    if any(x.charge or x.trips or x.uncallable or x.chained for x in (body, *body.kids)):
+        return None
+    slots = [kid.node.slot if type(kid.node) is t.Var else None for kid in body.kids]
+    if slots != [param.slot for param in term.node.params] or body.site:
+        return None
+    if type(body.node) is t.Method and body.kids[0].shape.type is None:
+        return None
+    return body.detail[0].run

@@ -1,0 +1,149 @@
+"""The slow paths of the guards: what compiled code calls for a value that it did not expect.
+
+Each either lets the value pass, raises what Python would, or raises an ExprserError where Python
+would do something that shipped code may not. Shipped code cannot catch that.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+from .. import library, records
+from ..analysis.terms import Route
+from ..budget import Meter, Site
+from ..errors import ExprserError, LimitError
+from ..library.entry import NOTHING, Demand
+from ..library.operators import BINARY
+
+UNCATCHABLE = (ExprserError, MemoryError)
+
+_MAX_CLASSES = 64
+
+
+class Methods:
+    """The entries that one method call may reach, by the class of its receiver."""
+
+    def __init__(self, name: str, routes: list[Route]) -> None:
+        self.name = name
+        self.routes = routes
+        self.classes: dict[type, Route] = {}
+        """Classes seen to have the method, whose instances cannot hide it."""
+
+    def admit(self, receiver: object) -> Route:
+        cls = type(receiver)
+        entry = library.method_for(cls, self.name)
+        own = getattr(receiver, "__dict__", ()) if cls.__dictoffset__ and entry else ()
+        if entry is None or self.name in own:
+            _refuse_attribute(receiver, self.name, "method")
+        route = next((route for route in self.routes if route.entry is entry), None)
+        if route is None:
+            if library.bind(entry, 1) is None or entry.group == "builtins":
+                raise TypeError(f"{cls.__name__}.{self.name}() does not take these arguments")
+            _refuse_attribute(receiver, self.name, "method")
+        if len(self.classes) < _MAX_CLASSES and (not cls.__dictoffset__ or cls is entry.owner):
+            self.classes[cls] = route
+        return route
+
+
+def follow(route: Route, meter: Meter, site: Site, /, *args: Any, **keywords: Any) -> Any:
+    """Calls an entry as the code compiled for its route would."""
+    if route.gathered:
+        values = [*args, *keywords.values()]
+        for at in route.gathered:
+            values[at] = gather(values[at])
+        args, keywords = (
+            (*values[: len(args)],),
+            dict(zip(keywords, values[len(args) :], strict=True)),
+        )
+    if route.predict:
+        meter.grant(route.predict(*args, **keywords), site)
+    result = route.run(*args, **keywords)
+    return meter.trips(result, site) if route.entry.cost.endless else result
+
+
+def gather(value: Any) -> Any:
+    return list(value) if hasattr(value, "__next__") else value
+
+
+class Fields:
+    """The classes from which one field may be read."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.classes: set[type] = set()
+
+    def admit(self, value: object) -> None:
+        cls = type(value)
+        if self.name in library.fields(cls) or self.name in (records.class_fields(cls) or ()):
+            if not (hasattr(cls, "asDict") and hasattr(cls, self.name)):
+                if len(self.classes) < _MAX_CLASSES:
+                    self.classes.add(cls)
+                return
+        elif self.name in (records.declared_fields(value) or ()) and not hasattr(cls, self.name):
+            # Each Row has fields of its own.
+            return
+        _refuse_attribute(value, self.name, "field")
+
+
+def _refuse_attribute(value: object, name: str, kind: str) -> NoReturn:
+    cls = type(value)
+    dynamic = hasattr(cls, "__getattr__") and records.declared_fields(value) is None
+    if not dynamic and not hasattr(cls, name) and name not in getattr(value, "__dict__", ()):
+        raise AttributeError(f"{cls.__name__!r} object has no attribute {name!r}")
+    raise ExprserError(
+        "not-plain-data",
+        f"shipped code may not use the {kind} `{name}` of a {cls.__name__}",
+        "pass plain data (docs/library.md lists its methods and fields), or use a host function",
+    )
+
+
+def uncallable(value: Any) -> Any:
+    if callable(value):
+        raise ExprserError(
+            "not-plain-data",
+            f"a {type(value).__name__} was passed where the library would call it",
+            "write the function as a lambda in the shipped code",
+        )
+    return value
+
+
+def refuse_alias(value: object) -> None:
+    if isinstance(value, list | set | dict | bytearray):
+        raise ExprserError(
+            "mutation",
+            f"an augmented assignment would change a {type(value).__name__} that may have an alias",
+            "write it out, as in `a = a + b`, which makes a new one",
+        )
+
+
+def refuse_chain() -> NoReturn:
+    raise LimitError(
+        "iterator-chain",
+        "a loop wraps an iterator in another on each trip, which can overflow the C stack",
+        "make a list on each trip, as in list(map(...))",
+    )
+
+
+def division(left: object, right: object) -> Demand:
+    if isinstance(left, int) and isinstance(right, int):
+        return Demand(0, 1, left.bit_length() * right.bit_length() / 90_000)
+    return NOTHING
+
+
+def remainder(left: object, right: object) -> Demand:
+    return division(left, right) if isinstance(left, int) else BINARY["%"](left, right)
+
+
+# These run in a frame with real builtins, which the C code under them needs in order to import.
+
+
+def floor_divide(left: Any, right: Any) -> Any:
+    return left // right
+
+
+def modulo(left: Any, right: Any) -> Any:
+    return left % right
+
+
+def formatted(value: object, spec: str) -> str:
+    return format(value, spec)

@@ -1,0 +1,139 @@
+"""The inline tests that keep ordinary values off the slow paths, and the charges behind them.
+
+A test that a term's shape already answers is `TRUE` or `FALSE`, and costs nothing.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+
+from ..analysis.terms import UNKNOWN, Term
+from ..budget import Site
+from ..library.entry import NOTHING
+from ..weight import SMALL_INT
+from . import checks
+from . import syntax as s
+from .emitter import CHECKS, Emitter
+
+SHORT_IN_LOOP, SHORT = 64, 4096
+"""The length of text that passes a site uncharged. Outside loops a site is passed only once."""
+
+_SIZED = frozenset({str, bytes, list, tuple, dict, set, frozenset})
+_LOW, _HIGH = s.Constant(-SMALL_INT), s.Constant(SMALL_INT)
+
+
+def type_of(e: Emitter, value: ast.expr) -> ast.expr:
+    return s.call(e.bind(type), value)
+
+
+def is_a(e: Emitter, term: Term, value: ast.expr, cls: type) -> ast.expr:
+    if term.shape.type is not None:
+        return s.TRUE if term.shape.type is cls else s.FALSE
+    return hoist(e, term, value, cls.__name__, s.compare(type_of(e, value), "is", e.bind(cls)))
+
+
+def is_among(e: Emitter, term: Term, value: ast.expr, classes: frozenset[type]) -> ast.expr:
+    if term.shape.type is not None:
+        return s.TRUE if term.shape.type in classes else s.FALSE
+    return s.compare(type_of(e, value), "in", e.bind(classes))
+
+
+def is_small_int(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
+    if term.shape.type is bool or (type(term.value) is int and abs(term.value) < SMALL_INT):
+        return s.TRUE
+    less = s.COMPARISONS["<"]
+    test = s.all_of(is_a(e, term, value, int), s.Compare(_LOW, [less, less], [value, _HIGH]))
+    return hoist(e, term, value, "small int", test)
+
+
+def is_short(e: Emitter, value: ast.expr, limit: int) -> ast.expr:
+    return s.compare(s.call(e.bind(len), value), "<=", s.Constant(limit))
+
+
+def hoist(e: Emitter, term: Term, value: ast.expr, kind: str, test: ast.expr) -> ast.expr:
+    """Moves a test of a variable that no open loop changes to before those loops."""
+    if e.before_loop is None or not term.steady or term.level or term.wild:
+        return test
+    if not isinstance(value, ast.Name) or isinstance(test, ast.Constant):
+        return test
+    if value is not e.active.variables.get(getattr(term.node, "slot", -1)):
+        return test
+    key = value.id, kind
+    if key not in e.hoisted:
+        name = e.names.temp()
+        e.before_loop.append(s.assign(name, test))
+        e.hoisted[key] = s.load(name)
+    return e.hoisted[key]
+
+
+def passes_free(e: Emitter, term: Term, value: ast.expr, site: Site) -> ast.expr:
+    """Whether `value` is so small that its site need not charge for it."""
+    if term.value is not UNKNOWN:
+        return s.FALSE
+    limit = SHORT_IN_LOOP if e.loops else SHORT
+    text = s.all_of(is_a(e, term, value, str), is_short(e, value, limit))
+    tests = [is_a(e, term, value, float), is_small_int(e, term, value)]
+    tests.insert(2 if site.rate and term.shape.type is None and not site.walked else 0, text)
+    if not site.deep:
+        short = is_short(e, value, limit // 8)
+        tests.insert(0, s.all_of(is_among(e, term, value, _SIZED), short))
+    return hoist(e, term, value, f"free {site.deep}", s.any_of(*tests))
+
+
+def checked(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
+    if term.chained:
+        e.block.append(s.Expr(s.call(e.bind(checks.refuse_chain))))
+    if isinstance(value, ast.Starred):
+        return s.Starred(_charge(e, term, e.hold(s.Tuple([value], s.LOAD))), s.LOAD)
+    if term.uncallable:
+        value = s.call(e.bind(checks.uncallable), value)
+    return _charge(e, term, value)
+
+
+def _charge(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
+    if site := term.charge:
+        value = e.atom(value)
+        free = passes_free(e, term, value, site)
+        charged = e.charge("read", value, e.bind(site))
+        if term.shape.type is None:
+            # An iterator comes back wrapped.
+            value = e.hold(charged if free is s.FALSE else s.IfExp(free, value, charged))
+        else:
+            e.block += s.unless(free, s.Expr(charged))
+    if site := term.trips:
+        value = e.atom(value)
+        charged = e.charge("trips", value, e.bind(site))
+        if e.loops or term.shape.type is range:
+            few = s.FALSE
+        else:
+            limit = int(min(20_000 / max(site.rate, 1), (1 << 20) / max(site.peak, 1)))
+            few = s.all_of(is_among(e, term, value, _SIZED), is_short(e, value, limit))
+        value = e.hold(charged if few is s.FALSE else s.IfExp(few, value, charged))
+    return value
+
+
+CHECKS.append(checked)
+
+
+def predicted(
+    e: Emitter,
+    predict: Callable[..., object],
+    site: Site,
+    args: Sequence[ast.expr],
+    keywords: Sequence[ast.keyword] = (),
+) -> list[ast.stmt]:
+    """Statements that charge for what `predict` says of these arguments."""
+    name = e.names.temp()
+    demand = s.NamedExpr(s.store(name), s.Call(e.bind(predict), [*args], [*keywords]))
+    test = s.compare(demand, "is not", e.bind(NOTHING))
+    if not e.loops:
+        elements, steps = (s.Subscript(s.load(name), s.Constant(at), s.LOAD) for at in (0, 2))
+        total = s.BinOp(elements, s.BINARY["+"], steps)
+        test = s.all_of(test, s.compare(total, ">", s.Constant(SHORT // 4)))
+    return [s.If(test, [s.Expr(e.charge("grant", s.load(name), e.bind(site)))], [])]
+
+
+def rethrow(e: Emitter) -> ast.ExceptHandler:
+    """The handler that goes before any other, so that shipped code cannot catch a refusal."""
+    return s.ExceptHandler(e.bind(checks.UNCATCHABLE), None, [s.Raise()])

@@ -1,0 +1,156 @@
+"""Makers of `ast` nodes.
+
+Each node class here carries its own position, so a finished tree needs no pass to add them.
+"""
+
+from __future__ import annotations
+
+import ast
+from typing import TypeVar
+
+N = TypeVar("N", bound=ast.AST)
+
+LOAD, STORE = ast.Load(), ast.Store()
+
+
+def _placed(kind: type[N]) -> type[N]:
+    position = {"lineno": 1, "col_offset": 0, "end_lineno": 1, "end_col_offset": 0}
+    return type(kind.__name__, (kind,), position)
+
+
+AnnAssign = _placed(ast.AnnAssign)
+Assign = _placed(ast.Assign)
+Attribute = _placed(ast.Attribute)
+AugAssign = _placed(ast.AugAssign)
+BinOp = _placed(ast.BinOp)
+BoolOp = _placed(ast.BoolOp)
+Break = _placed(ast.Break)
+Call = _placed(ast.Call)
+Compare = _placed(ast.Compare)
+Constant = _placed(ast.Constant)
+Continue = _placed(ast.Continue)
+Dict = _placed(ast.Dict)
+ExceptHandler = _placed(ast.ExceptHandler)
+Expr = _placed(ast.Expr)
+For = _placed(ast.For)
+FormattedValue = _placed(ast.FormattedValue)
+FunctionDef = _placed(ast.FunctionDef)
+If = _placed(ast.If)
+IfExp = _placed(ast.IfExp)
+JoinedStr = _placed(ast.JoinedStr)
+List = _placed(ast.List)
+Name = _placed(ast.Name)
+NamedExpr = _placed(ast.NamedExpr)
+Nonlocal = _placed(ast.Nonlocal)
+Pass = _placed(ast.Pass)
+Raise = _placed(ast.Raise)
+Return = _placed(ast.Return)
+Set = _placed(ast.Set)
+Slice = _placed(ast.Slice)
+Starred = _placed(ast.Starred)
+Subscript = _placed(ast.Subscript)
+Try = _placed(ast.Try)
+Tuple = _placed(ast.Tuple)
+UnaryOp = _placed(ast.UnaryOp)
+While = _placed(ast.While)
+Yield = _placed(ast.Yield)
+YieldFrom = _placed(ast.YieldFrom)
+arg = _placed(ast.arg)
+keyword = _placed(ast.keyword)
+
+UNARY: dict[str, ast.unaryop] = {
+    "-": ast.USub(),
+    "+": ast.UAdd(),
+    "~": ast.Invert(),
+    "not": ast.Not(),
+}
+BINARY: dict[str, ast.operator] = {
+    "+": ast.Add(),
+    "-": ast.Sub(),
+    "*": ast.Mult(),
+    "/": ast.Div(),
+    "//": ast.FloorDiv(),
+    "%": ast.Mod(),
+    "**": ast.Pow(),
+    "<<": ast.LShift(),
+    ">>": ast.RShift(),
+    "&": ast.BitAnd(),
+    "|": ast.BitOr(),
+    "^": ast.BitXor(),
+    "@": ast.MatMult(),
+}
+COMPARISONS: dict[str, ast.cmpop] = {
+    "==": ast.Eq(),
+    "!=": ast.NotEq(),
+    "<": ast.Lt(),
+    "<=": ast.LtE(),
+    ">": ast.Gt(),
+    ">=": ast.GtE(),
+    "in": ast.In(),
+    "not in": ast.NotIn(),
+    "is": ast.Is(),
+    "is not": ast.IsNot(),
+}
+LOGIC: dict[str, ast.boolop] = {"and": ast.And(), "or": ast.Or()}
+
+NONE, TRUE, FALSE = Constant(None), Constant(True), Constant(False)
+
+
+def load(name: str) -> ast.Name:
+    return Name(name, LOAD)
+
+
+def store(name: str) -> ast.Name:
+    return Name(name, STORE)
+
+
+def assign(name: str, value: ast.expr) -> ast.stmt:
+    return Assign([Name(name, STORE)], value)
+
+
+def call(function: ast.expr, *args: ast.expr) -> ast.expr:
+    return Call(function, [*args], [])
+
+
+def method(receiver: ast.expr, name: str, *args: ast.expr) -> ast.expr:
+    return Call(Attribute(receiver, name, LOAD), [*args], [])
+
+
+def compare(left: ast.expr, op: str, right: ast.expr) -> ast.expr:
+    return Compare(left, [COMPARISONS[op]], [right])
+
+
+def negate(test: ast.expr) -> ast.expr:
+    return UnaryOp(UNARY["not"], test)
+
+
+def all_of(*tests: ast.expr) -> ast.expr:
+    return _logic("and", TRUE, FALSE, tests)
+
+
+def any_of(*tests: ast.expr) -> ast.expr:
+    return _logic("or", FALSE, TRUE, tests)
+
+
+def _logic(op: str, idle: ast.expr, final: ast.expr, tests: tuple[ast.expr, ...]) -> ast.expr:
+    if final in tests:
+        return final
+    left = [test for test in tests if test is not idle]
+    return BoolOp(LOGIC[op], left) if len(left) > 1 else left[0] if left else idle
+
+
+def unless(test: ast.expr, *body: ast.stmt) -> list[ast.stmt]:
+    if test is TRUE:
+        return []
+    return [*body] if test is FALSE else [If(negate(test), [*body], [])]
+
+
+def branch(test: ast.expr, then: list[ast.stmt], otherwise: list[ast.stmt]) -> list[ast.stmt]:
+    if test is TRUE or test is FALSE:
+        return then if test is TRUE else otherwise
+    return [If(test, then or [Pass()], otherwise)]
+
+
+def define(name: str, params: list[str], body: list[ast.stmt]) -> ast.stmt:
+    signature = ast.arguments([], [arg(param) for param in params], None, [], [], None, [])
+    return FunctionDef(name, signature, body or [Pass()], [])
