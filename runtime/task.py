@@ -73,8 +73,8 @@ class _Task:
             yield from self._feed(batch)
         for lane, buffer, taken in zip(self._stage.lanes, self._buffers, self._taken, strict=True):
             self._tally.counts[f"lane {lane.number}"] += taken
-            if buffer and buffer.weight:
-                yield self._drain(lane, buffer)
+            if buffer:
+                yield from self._drain(lane, buffer)
 
     def _buffer(self, lane: Lane, counting: bool) -> Buffer | None:
         if lane.shuffle is None:
@@ -220,9 +220,9 @@ class _Task:
         """Drains the heaviest lanes until the rest fit."""
         lanes = [(lane, b) for lane, b in zip(self._stage.lanes, self._buffers, strict=True) if b]
         while sum(buffer.weight for _, buffer in lanes) > self._handling.buffer:
-            yield self._drain(*max(lanes, key=lambda lane: lane[1].weight))
+            yield from self._drain(*max(lanes, key=lambda lane: lane[1].weight))
 
-    def _drain(self, lane: Lane, buffer: Buffer) -> Pairs:
+    def _drain(self, lane: Lane, buffer: Buffer) -> Iterator[Pairs]:
         tick()
         weight = buffer.weight
         keys, values = buffer.drain()
@@ -231,7 +231,8 @@ class _Task:
                 example = next(key for key in keys if type(key) is kind)
                 name = f"{lane.shuffle} {lane.side} {family(kind)}"
                 self._tally.key_types.setdefault(name, brief(example))
-        return Pairs(lane, keys, values, weight)
+        if keys:
+            yield Pairs(lane, keys, values, weight)
 
     def _rejected(self, batch: Batch, index: int, failure: Failure | Bad) -> Rejected:
         if isinstance(failure, Failure):

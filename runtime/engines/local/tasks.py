@@ -69,7 +69,7 @@ def feed(fmt: InputFormat, source: Any, name: str, *, eager: bool, numbered: boo
         return Feed([Items(source, shown, 1 if eager else _BATCH)], in_memory=True, eager=eager)
     step = max(_FEWEST_ITEMS, -(-len(source) // _SLICES))
     starts = range(0, len(source), step)
-    slices = (Items(source[start : start + step], shown, first=start) for start in starts)
+    slices = (Items(source[start : start + step], shown, _BATCH, start) for start in starts)
     return Feed(slices, len(starts) > 1, in_memory=True)
 
 
