@@ -1,10 +1,10 @@
 """Calls a library entry as the compiler would, and checks every promise that its record makes."""
 
+import decimal
+import re
 import sys
 from collections.abc import Iterator
 from itertools import islice
-
-from exprser.budget import weigh
 
 from exprser.library import bind
 from exprser.library.entry import NOTHING, Known
@@ -29,6 +29,20 @@ def promise(kept, what):
 
 def available(entry):
     return entry.since is None or sys.version_info >= entry.since
+
+
+def elements(value, walked=False):
+    if isinstance(value, (str, bytes)) or (walked and isinstance(value, range)):
+        return max(len(value), 1)
+    if isinstance(value, int):
+        return 1 + value.bit_length() // 64
+    if isinstance(value, decimal.Decimal):
+        return 1 + len(str(value)) // 8
+    if isinstance(value, re.Match):
+        return 1 + max(end - start for start, end in value.regs)
+    if isinstance(value, dict):
+        return 1 + sum(map(elements, [*value, *value.values()]))
+    return 1 + sum(map(elements, value)) if isinstance(value, (list, tuple, set, frozenset)) else 1
 
 
 def shape_of(value):
@@ -75,7 +89,7 @@ def call(entry, args, keywords, constants=True):
         demand = cost.predict(*args, **keywords)
         if demand.elements * demand.width > 4 << 20 or demand.steps > 1_000_000:
             raise OverBudget
-    size = sum(weigh(value) for _, value in bound if not callable(value))
+    size = sum(elements(value, walked=True) for _, value in bound if not callable(value))
     result = seen = bare_call(run, args, keywords)
 
     promise(not callable(result), "no function is a value")
@@ -92,5 +106,5 @@ def call(entry, args, keywords, constants=True):
     opaque = any(callable(value) or isinstance(value, Iterator) for _, value in bound)
     if not opaque and not cost.endless:
         limit = max((cost.growth if growth is None else growth) * size, demand.elements) + SMALL
-        promise(weigh(seen) <= limit, f"{weigh(seen)} elements, over {limit}")
+        promise(elements(seen) <= limit, f"{elements(seen)} elements, over {limit}")
     return result

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 
 from ..errors import ExprserError
 from ..shapes import ANY, Shape
-from .costs import MODEST, amount, length, to_int, weigh, written_digits
+from ..weight import weigh
+from .costs import MODEST, amount, length, to_int, written_digits
 from .entry import NOTHING, Demand
 
 PRINTED = 32

@@ -10,8 +10,9 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from . import index
+from .costs import MAX_OVERLAP
 from .entry import Entry
-from .patterns import MAX_LENGTH, MAX_OVERLAP
+from .patterns import MAX_LENGTH
 from .table import entries
 from .types import ERROR_TYPES, FIELDS, PLAIN_TYPES
 

@@ -12,13 +12,12 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from ...errors import ExprserError
+from ..costs import MAX_OVERLAP
 from . import ambiguity
 from .automaton import Automaton
 from .syntax import parse, survey, too_large
 
 MAX_LENGTH = 65_536
-MAX_OVERLAP = 16
-"""How many groups may capture the same character."""
 
 
 class Profile(NamedTuple):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...shapes import ANY, BOOL, BYTES, FLOAT, INT, STR, Shape, item_of, join, tuple_of
+from ...weight import weigh
 from .. import encodings
 from ..costs import (
     EACH,
@@ -21,7 +22,6 @@ from ..costs import (
     length,
     modest,
     to_int,
-    weigh,
 )
 from ..declare import Topic
 from ..entry import BULK, NOTHING, Callback, Cost, Demand, Feed, Use

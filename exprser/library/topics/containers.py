@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...shapes import ANY, BOOL, INT, NONE, Shape, item_of, join, tuple_of
-from ..costs import COPY, EACH, MODEST, ORDER, SMALL, Arguments, amount, key, length, weigh
+from ...weight import weigh
+from ..costs import COPY, EACH, MODEST, ORDER, SMALL, Arguments, amount, key, length
 from ..declare import Returns, Topic
 from ..entry import BULK, Cost, Demand
 from ..results import DICT, TUPLE, argument, holding, items
@@ -39,7 +40,8 @@ def _pairs(shapes: Sequence[Shape]) -> Shape:
 
 
 def _fromkeys(iterable: Any, value: Any = None, /) -> Demand:
-    return Demand(length(iterable) * (1 + weigh(value)), 8)
+    count = length(iterable)
+    return Demand(weigh(iterable) + count * (1 + weigh(value)), 8)
 
 
 def settle_fromkeys(arguments: Arguments) -> float | None:

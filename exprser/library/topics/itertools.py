@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from ...shapes import ANY, Shape, item_of, join, tuple_of
-from ..costs import EACH, Arguments, amount, key, length, modest, weigh
+from ...weight import weigh
+from ..costs import EACH, Arguments, amount, key, length, modest
 from ..declare import Options, Returns, Topic
 from ..entry import NOTHING, Callback, Cost, Demand, Feed, Use
 from ..results import TUPLE, argument, holding, item, items
@@ -83,7 +84,7 @@ def _batch(iterable: Any, n: Any, strict: Any = False) -> Demand:
 
 
 def _tee(iterable: Any, n: Any = 2, /) -> Demand:
-    return Demand(amount(n) * (8 + (weigh(iterable) if length(iterable) else 0)), 8)
+    return Demand(amount(n) * (8 + length(iterable) + weigh(iterable)), 8)
 
 
 def _copies(name: str, absent: int) -> Any:

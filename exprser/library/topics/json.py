@@ -9,7 +9,8 @@ from typing import Any
 
 from ...errors import LimitError
 from ...shapes import ANY, STR
-from ..costs import Arguments, amount, length, weigh
+from ...weight import weigh
+from ..costs import Arguments, amount, length
 from ..declare import Topic
 from ..entry import NOTHING, Callback, Cost, Demand, Feed, Use
 from ..formats import PRINTED

@@ -9,16 +9,20 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import islice
 from math import inf
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...shapes import ANY, BYTES, INT, STR, Shape, tuple_of
-from .. import patterns
-from ..costs import MODEST, SMALL, Arguments, amount, length, modest, weigh
+from ...weight import weigh
+from ..costs import MAX_OVERLAP, MODEST, SMALL, Arguments, amount, length, modest
 from ..declare import Topic
 from ..entry import NOTHING, Callback, Cost, Demand, Feed, Use
 from ..results import DICT, LIST, RATIO, TUPLE, alike, holding
+
+if TYPE_CHECKING:
+    from ..patterns import Profile
 
 TOPIC = Topic()
 method = TOPIC.method
@@ -27,11 +31,14 @@ TOPIC.expose("re", "compile findall finditer fullmatch match search split sub su
 TOPIC.expose("re", "A ASCII DOTALL I IGNORECASE M MULTILINE NOFLAG S U UNICODE VERBOSE X")
 
 
-def _profile(pattern: re.Pattern[Any]) -> patterns.Profile:
-    return patterns.profile(pattern.pattern, pattern.flags)
+@lru_cache(64)
+def _profile(pattern: re.Pattern[Any]) -> Profile:
+    from ..patterns import profile  # `text.split()` loads this topic, but needs no pattern
+
+    return profile(pattern.pattern, pattern.flags)
 
 
-def _constant(arguments: Arguments) -> patterns.Profile | None:
+def _constant(arguments: Arguments) -> Profile | None:
     known = arguments["self"]
     return _profile(known.value) if known.constant and type(known.value) is re.Pattern else None
 
@@ -62,7 +69,7 @@ def _collect(pattern: Any, /, string: Any, *_: Any, **__: Any) -> Demand:
         matches, text = _measure(pattern, string)
     else:
         matches, text = size // max(profile.shortest, 1) + 1, size
-    overlap = min(profile.groups + 1, patterns.MAX_OVERLAP if profile.looked else profile.nesting)
+    overlap = min(profile.groups + 1, MAX_OVERLAP if profile.looked else profile.nesting)
     return Demand(size + text * overlap + matches * (profile.groups + 2))
 
 
@@ -104,9 +111,13 @@ def _settle_sub(arguments: Arguments) -> float | None:
     return 1 + abs(size) / (profile.shortest or 0.5)
 
 
-_SEARCH = Cost(4, 1 / 4, predict=_search, settle=lambda known: 1 if _constant(known) else None)
-_COLLECT = Cost(4, 1 / 2, predict=_collect, settle=_settle_collect)
-_SUB = Cost(6, 1 / 2, predict=_sub, settle=_settle_sub)
+def _settle_search(arguments: Arguments) -> float | None:
+    return 1 if _constant(arguments) else None
+
+
+_SEARCH = Cost(4, 1 / 4, predict=_search, settle=_settle_search, polynomial=True)
+_COLLECT = Cost(4, 1 / 2, predict=_collect, settle=_settle_collect, polynomial=True)
+_SUB = Cost(6, 1 / 2, predict=_sub, settle=_settle_sub, polynomial=True)
 _REPLACER = Callback(("string",), Feed.PARTS, Use.READ)
 _PATTERN = 're.compile(r"(\\d)(x)?")'
 _MATCH = f'{_PATTERN}.search("a1")'
@@ -186,7 +197,7 @@ def _unless(name: str, growth: float) -> Callable[[Arguments], float | None]:
 
 
 _GROUP = Cost(2, 1 / 16, predict=_group, settle=_unless("more", 1))
-_GROUPS = Cost(4, 1 / 16, predict=_groups, settle=_unless("default", patterns.MAX_OVERLAP))
+_GROUPS = Cost(4, 1 / 16, predict=_groups, settle=_unless("default", MAX_OVERLAP))
 
 method("re.Match.group(group=, /, *more)", ANY, _GROUP, f"{_MATCH}.group(0, 1)", ("1", "1"))
 method("re.Match.groups(default=)", TUPLE, _GROUPS, f"{_MATCH}.groups()", ("1", None))

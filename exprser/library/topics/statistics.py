@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ...shapes import ANY, FLOAT
-from ..costs import ORDER, Arguments, amount, big_int, bits, length, modest, weigh, written_digits
+from ...weight import weigh
+from ..costs import ORDER, Arguments, amount, big_int, bits, length, modest, written_digits
 from ..declare import Topic
 from ..entry import NOTHING, Cost, Demand
 from ..operators import products

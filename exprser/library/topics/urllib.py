@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ...shapes import ANY, BYTES, STR
+from ...weight import weigh
 from .. import encodings
-from ..costs import Arguments, length, weigh
+from ..costs import Arguments, length
 from ..declare import Topic
 from ..entry import NOTHING, Cost, Demand
 from ..formats import PRINTED
