@@ -55,7 +55,9 @@ def deserialize(
 
 
 def _compile(payload: bytes, policy: Policy) -> tuple[Callable[..., Any], int]:
-    from .compile import compile_function
+    # Those who only read payloads never pay for these.
+    from .analysis import analyse
+    from .compile import compile_analysed
 
     function = load(payload, policy)
     if not isinstance(function, t.Function):
@@ -64,17 +66,12 @@ def _compile(payload: bytes, policy: Policy) -> tuple[Callable[..., Any], int]:
             "the payload holds a job, not a function",
             "load it with exprser_runtime.Job.deserialize",
         )
-    loaded = compile_function(function, policy), function.arity
-    if not _exposes_constants(function):
+    analysis = analyse(function, groups=policy.groups)
+    loaded = compile_analysed(analysis, policy), function.arity
+    # Otherwise one caller could change, through a result, what another caller's function reads.
+    if not analysis.shares_constants:
         _keep((payload, policy), loaded)
     return loaded
-
-
-def _exposes_constants(function: t.Function) -> bool:
-    """Whether one caller could change, through a result, what another caller's function reads."""
-    from .analysis import analyse
-
-    return analyse(function).shares_constants
 
 
 def _keep(key: tuple[bytes, Policy], loaded: tuple[Callable[..., Any], int]) -> None:

@@ -1,8 +1,8 @@
 import pytest
-from sample_trees import POLICY, SAMPLES
 
 import exprser
 from exprser import PayloadError, Policy, deserialize, load, wire
+from sample_trees import POLICY, SAMPLES
 
 
 def test_a_payload_seen_before_is_not_compiled_again_but_its_policy_still_counts():

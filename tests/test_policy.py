@@ -2,12 +2,12 @@ import pickle
 import sys
 
 import pytest
-import sample_trees
-from sample_trees import double
 
 import exprser
+import sample_trees
 from exprser import ExprserError, PayloadError, Policy, signing
 from exprser.load import load
+from sample_trees import double
 
 
 def test_a_policy_is_a_frozen_value_however_it_was_spelled():

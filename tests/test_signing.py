@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric import ec
-from sample_trees import SAMPLES, function
 
 from exprser import ExprserError, PayloadError, Policy, signing, tree, wire
 from exprser.load import load
+from sample_trees import SAMPLES, function
 
 PAYLOAD = wire.encode(SAMPLES["increment"])
 

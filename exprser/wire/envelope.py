@@ -21,7 +21,7 @@ VERSION = 1
 FUNCTION, JOB = 0, 1
 MAX_SIGNATURES = 16
 
-_MAGIC = b"\x96\xa3xpr"
+MAGIC = b"\x96\xa3xpr"
 _SIGNATURE_SIZES = [ed25519.KEY_BYTES, ed25519.SIGNATURE_BYTES]
 _DAMAGED = "copy or build it again, and move it as binary data"
 
@@ -81,13 +81,13 @@ def _unpack(payload: bytes) -> Any:
 def unseal(payload: bytes) -> Envelope:
     """The parts of an undamaged payload, whoever made it."""
     payload = as_bytes(payload)
-    if not payload.startswith(_MAGIC) or len(payload) == len(_MAGIC):
+    if not payload.startswith(MAGIC) or len(payload) == len(MAGIC):
         raise PayloadError(
             "not-a-payload",
             "this is not an exprser payload",
             "make one with exprser.serialize or `exprser build`",
         )
-    if (version := payload[len(_MAGIC)]) != VERSION:
+    if (version := payload[len(MAGIC)]) != VERSION:
         raise PayloadError(
             "unsupported-version",
             f"the payload has format version {version}, and this exprser reads version {VERSION}",

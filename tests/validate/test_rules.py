@@ -1,7 +1,6 @@
 import re
 
 import pytest
-from sample_trees import POINT, function, row
 
 from exprser import PayloadError, Policy, wire
 from exprser import tree as t
@@ -9,6 +8,7 @@ from exprser.load import load
 from exprser.tree import Const as C
 from exprser.tree import Var as V
 from exprser.validate import Invalid, candidates, validate, validate_job
+from sample_trees import POINT, function, row
 
 X, Y, Z = V(0), V(1), V(2)
 IDENTITY = t.Lambda((Y,), Y)

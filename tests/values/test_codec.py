@@ -9,10 +9,10 @@ import msgpack
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sample_trees import VALUES
 
 from exprser import CaptureError, PayloadError
 from exprser.values import MAX_DEPTH, MAX_INT_BITS, codec, decode, encode, freeze
+from sample_trees import VALUES
 
 KEYS = st.recursive(
     st.none()

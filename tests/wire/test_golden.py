@@ -8,13 +8,13 @@ from typing import get_args
 
 import msgpack
 import pytest
-from sample_trees import EXPRESSIONS, POLICY, SAMPLES, STATEMENTS, VALUES
 
 import exprser
 from exprser import tree, values, wire
 from exprser.load import load
 from exprser.values.forms import FORMS
 from exprser.wire.layout import KINDS
+from sample_trees import EXPRESSIONS, POLICY, SAMPLES, STATEMENTS, VALUES
 
 SPECIFICATION = Path(__file__).parents[2] / "docs" / "wire-format.md"
 

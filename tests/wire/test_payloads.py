@@ -5,7 +5,6 @@ import msgpack
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sample_trees import POLICY, SAMPLES, function, row
 
 import exprser
 from exprser import PayloadError, Policy, values, wire
@@ -13,6 +12,7 @@ from exprser import tree as t
 from exprser.load import load
 from exprser.tree import Const as C
 from exprser.tree import Var as V
+from sample_trees import POLICY, SAMPLES, function, row
 
 PAYLOADS = {name: wire.encode(root) for name, root in SAMPLES.items()}
 LIMIT = 5
