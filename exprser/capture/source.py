@@ -120,15 +120,18 @@ def _parsed(text: str) -> ast.Module | None:
         return None
 
 
-def _starting_at(module: ast.Module, line: int) -> Iterator[tuple[Syntax, str]]:
+@lru_cache(maxsize=4)
+def _starting_at(module: ast.Module, line: int) -> list[tuple[Syntax, str]]:
+    found: list[tuple[Syntax, str]] = []
     pending: list[tuple[ast.AST, str]] = [(module, "")]
     while pending:
         node, owner = pending.pop()
         if isinstance(node, ast.Lambda | ast.FunctionDef) and _first_line(node) == line:
-            yield node, owner
+            found.append((node, owner))
         for field, value in ast.iter_fields(node):
             inner = node.name if field == "body" and isinstance(node, ast.ClassDef) else owner
             pending += [(child, inner) for child in _covering(value, line)]
+    return found
 
 
 def _covering(field: Any, line: int) -> Iterator[ast.AST]:

@@ -43,6 +43,10 @@ class Known(NamedTuple):
             return self.name or ascii(self.value)
         return str(self.value) if self.value.bit_length() < 256 else "..."
 
+    @property
+    def size(self) -> int:
+        return 1 + sum(part.size for part in self.parts or ())
+
     def passed(self, usage: Usage) -> Known:
         """The same value, as a helper's parameter."""
         parts = self.parts and tuple(part.passed(usage) for part in self.parts)

@@ -65,7 +65,7 @@ def nested(xs):
 
 FUNCTIONS = {
     "arithmetic": lambda a, b: -a + -1 * 2**-b - (-0.0) // (1 + 2j) % 10**20,
-    "logic": lambda a, b: (not a or (b and 0 < a <= b)) if a is not None else a in (1, 2) or b in {3},
+    "logic": lambda a, b: (not a or (b and 0 < a <= b)) if a is None else a in (1, 2) or b in {3},
     "displays": lambda x: ([*x, 1], (*x,), {*x}, {1: 2, **x}, (), x[1:], x[::-1], x[1, 2]),
     "comprehensions": lambda xs: {k: [y for y in v if (z := y)] + [z] for k, (*v, _) in xs},
     "generator": lambda xs: sum(x * y for x in xs for y in {n for n in x}),

@@ -32,6 +32,7 @@ KEY = "limit"
         lambda x: CFG.get("db", {}).get("port", 80) + CFG.get("absent", {}).get("port", 80),
         lambda x: CFG.get("limit", 1 / x),
         lambda x: ("db" in CFG, "absent" not in CFG, 3 in CFG["cols"], CFG is None),
+        lambda x: ("db" in CFG.keys(), x in {1: 2}.keys()),  # noqa: SIM118
         lambda x: CFG["absent"] if x else 0,
         lambda x: CFG["cols"][9] if x else 0,
         lambda x: "{limit}".format(**CFG) + "{0[limit]}".format(CFG) + "{limit}".format_map(CFG),

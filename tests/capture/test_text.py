@@ -59,7 +59,9 @@ def test_text_cannot_reach_past_what_it_was_given(reach):
         ("lambda x: " + "not " * 20_000 + "x", "text-too-deep"),
         ("lambda x: x" + "+1" * 40_000, "text-too-deep"),
         ("lambda x: x" + "[0]" * 30_000, "text-too-deep"),
-        ("lambda x: x" + "+1" * 900, "too-complex"),
+        ("lambda x: x" + "+1" * 900, "too-deep"),
+        ("lambda: (lambda f: f(f))(lambda f: f(f))", "recursion"),
+        ("lambda: '" + "{0}" * 9000 + "'.format('" + "a" * 50_000 + "')", "payload-too-large"),
         ("", "bad-text"),
         ("x + 1", "bad-text"),
         ("lambda x: (", "bad-text"),
@@ -81,6 +83,12 @@ def test_bad_text_is_refused_by_its_cause(text, code):
 def test_brackets_in_strings_and_long_flat_displays_are_not_nesting():
     assert ship("lambda: '" + "(" * 500 + "'")() == "(" * 500
     assert ship("lambda: len([" + "-1, " * 5000 + "])")() == 5000
+
+
+@pytest.mark.parametrize("start", ["(1, 1)", "math.pi", "'" + "a" * 1000 + "'"], ids=len)
+def test_lambdas_that_double_a_constant_stay_as_small_as_their_text(start):
+    text = "lambda: " + "(lambda s: " * 40 + "0" + ")((s, s))" * 39 + f")({start})"
+    assert len(exprser.serialize(text)) < 3 * len(text)
 
 
 def test_capture_does_no_arithmetic():

@@ -9,11 +9,15 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Iterable
+from typing import cast
 
 from ... import tree, values
 from ..trace import SCALARS, Known
 from . import folding, syntax
 from .scope import Caught, Closure, Item, Ready, Scope, Variable, ready, rule, syntax_error
+
+_MAX_KEY_SIZE = 32
+"""A larger tuple is not kept as a constant: passing `(t, t)` on and on would double it each time."""
 
 _COMPREHENSIONS: dict[type, str] = {
     ast.ListComp: "list",
@@ -78,6 +82,15 @@ def _logic(scope: Scope, node: ast.BoolOp) -> Item:
 def _compare(scope: Scope, node: ast.Compare) -> Item:
     ops = tuple(syntax.COMPARISONS[type(op)] for op in node.ops)
     nodes = [node.left, *node.comparators]
+    match node:
+        case ast.Compare(
+            left, [ast.In() | ast.NotIn()], [ast.Call(ast.Attribute(owner, "keys"), [], [])]
+        ):
+            key, table = scope.resolve(left), scope.resolve(owner)
+            if folded := folding.comparison(scope, ops[0], key, table, keys=True):
+                return folded
+            keys = ast.Call(ast.Attribute(ready(table, owner), "keys", ast.Load()), [], [])
+            nodes = [ready(key, left), ast.copy_location(keys, nodes[1])]
     operands = [scope.resolve(operand) for operand in nodes]
     if len(ops) == 1 and (folded := folding.comparison(scope, ops[0], *operands)):
         return folded
@@ -100,7 +113,7 @@ def _tuple(scope: Scope, node: ast.Tuple) -> Item:
     resolved = prepared(scope, node.elts)
     items = [part.item if isinstance(part, Ready) else None for part in resolved]
     parts = tuple(item for item in items if isinstance(item, Known))
-    if len(parts) == len(items):
+    if len(parts) == len(items) and sum(part.size for part in parts) <= _MAX_KEY_SIZE:
         return Known(tuple(part.value for part in parts), parts=parts)
     return tree.Display("tuple", spread(scope, resolved))
 
@@ -215,7 +228,7 @@ def _format(scope: Scope, node: ast.JoinedStr) -> Item:
             parts.append(_hole(scope, part))
             text = ""
         else:
-            text += ast.literal_eval(part)
+            text += cast(str, cast(ast.Constant, part).value)
     if not parts:
         return Known(text)
     return tree.Format((*parts, *[tree.Const(text)] * bool(text)))

@@ -132,7 +132,8 @@ def get(scope: Scope, owner: Known, args: list[ast.expr]) -> Item | None:
     return tree.Index(tree.Display("tuple", both), tree.Const(0))
 
 
-def comparison(scope: Scope, op: str, *operands: Item) -> Known | None:
+def comparison(scope: Scope, op: str, *operands: Item, keys: bool = False) -> Known | None:
+    """The result of `left op right`, or of `left op right.keys()`, if it is known."""
     left, right = operands
     if not isinstance(left, Known) or not isinstance(right, Known):
         return None
@@ -141,7 +142,8 @@ def comparison(scope: Scope, op: str, *operands: Item) -> Known | None:
     name = f"{left.spelling} {op} {right.spelling}"
     if op in ("in", "not in") and _is_live(right) and _is_key(left, right):
         kind = type(right.value)
-        if kind in _CONTAINERS or lookups.is_mapping(kind, "__contains__"):
+        plain = kind in _CONTAINERS or lookups.is_mapping(kind, "__contains__")
+        if plain and (not keys or lookups.is_mapping(kind, "keys")):
             return scope.trace.read(operator.contains if op == "in" else _lacks, right, left, name)
     if op in ("is", "is not") and right == Known(None) and type(left.value) not in SCALARS:
         return scope.trace.read(operator.is_ if op == "is" else operator.is_not, left, right, name)

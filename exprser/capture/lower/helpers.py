@@ -100,11 +100,15 @@ def call(
     names = _bind(helper, args, keywords)
     items = [scope.resolve(n.value if isinstance(n, ast.Starred) else n) for n in nodes]
 
+    # An inner function is lowered again with each function around it, so it gets no second try,
+    # which would double the work at every level. Literals are simply passed to it.
+    inner = isinstance(function, Closure)
     written = {*map(helper.outer.mangled, syntax.writes(helper.node))}
     constants = {
         name: item
         for name, item in zip(names, items, strict=True)
         if name and name not in written and isinstance(item, Known | Closure)
+        if not (inner and isinstance(item, Known) and item.slot is None)
     }
     passed = [item for item in constants.values() if isinstance(item, Closure)]
     lazy = bool(passed) or syntax.may_be_lazy(helper.node)
@@ -113,7 +117,7 @@ def call(
     inspected = {
         name: item
         for name, item in constants.items()
-        if not (isinstance(item, Known) and _stays_an_argument(item, lowered.usages[name]))
+        if inner or not (isinstance(item, Known) and _stays_an_argument(item, lowered.usages[name]))
     }
     shipped = _lower(helper, inspected, lifted).result
     assert isinstance(shipped, tree.Function)
@@ -122,8 +126,11 @@ def call(
     named = []
     for at, (node, name, item) in enumerate(zip(nodes, names, items, strict=True)):
         if name in inspected:
-            if isinstance(item, Known) and lowered.usages[name].inspected:
-                item.inspect()
+            if isinstance(item, Known):
+                for usage in item.usages:
+                    usage.shipped |= lowered.usages[name].shipped
+                if lowered.usages[name].inspected:
+                    item.inspect()
         elif at >= len(args):
             named.append(
                 tree.Keyword(keywords[at - len(args)].arg or "", scope.shipped(item, node))

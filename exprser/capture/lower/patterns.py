@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import ast
 import re
+import time
 import warnings
 from typing import Any
 
 from ...errors import CaptureError, ExprserError
+from ...values.codec import MAX_PATTERN_SECONDS
 from ..text import MAX_CHARACTERS
 from ..trace import Known
 from .scope import Item, Scope, bad_call, is_unknown
@@ -62,14 +64,23 @@ def _compiled(scope: Scope, node: ast.expr, flags_node: ast.expr) -> Known:
         return source
     if type(source.value) not in (str, bytes) or not isinstance(flags, int):
         raise bad_call("a pattern is text, and its flags are a number")
-    from ...library.patterns import check
+    from ...library.patterns import profile
 
+    started = time.thread_time()
     try:
         with warnings.catch_warnings(action="ignore"):
-            check(source.value, int(flags))
-            return Known(re.compile(source.value, flags), "pattern")
+            profile(source.value, int(flags))  # Refuses a dangerous pattern before it is compiled.
+            pattern = re.compile(source.value, flags)
     except ExprserError as error:
         raise scope.located(error, node) from None
+    scope.session.pattern_seconds += time.thread_time() - started
+    if scope.session.pattern_seconds > MAX_PATTERN_SECONDS:
+        raise CaptureError(
+            "too-many-patterns",
+            "the function's patterns are too costly to check",
+            "use fewer and simpler patterns",
+        )
+    return Known(pattern, "pattern")
 
 
 def _constant(scope: Scope, node: ast.expr) -> Known:
@@ -137,7 +148,9 @@ def _escaped(text: Any) -> Known:
 
 def _joined(separator: Any, texts: list[Any]) -> Known:
     if sum(map(len, texts)) + len(separator) * len(texts) > MAX_CHARACTERS:
-        raise CaptureError("too-complex", "the pattern is too long", "test membership in a set")
+        raise CaptureError(
+            "pattern-too-large", "the pattern is too long", "test membership in a set"
+        )
     return Known(separator.join(texts))
 
 

@@ -16,7 +16,7 @@ from typing import Any, TypeAlias, TypeGuard, TypeVar
 
 from ... import tree
 from ...errors import CaptureError, ExprserError, Span
-from ...policy import Policy
+from ...policy import DEFAULT, Policy
 from .. import lookups
 from ..constants import Leaf, admit
 from ..source import Definition, Source, Syntax
@@ -24,8 +24,9 @@ from ..trace import Known, Trace
 
 T = TypeVar("T")
 
+# Validation enforces the policy. These only stop lowering once it is far past that.
 _MAX_DEPTH = 600
-"""Lowering recurses, so it stops here whatever the policy allows."""
+_WORK_PER_NODE = 5
 
 
 class Closure:
@@ -116,10 +117,10 @@ class Session:
     def __init__(self, trace: Trace, policy: Policy) -> None:
         self.trace = trace
         self.policy = policy
-        self.max_depth = min(4 * policy.max_depth, _MAX_DEPTH)
-        self.max_work = 20 * policy.max_nodes
+        self.max_work = _WORK_PER_NODE * max(policy.max_nodes, DEFAULT.max_nodes)
         self.depth = 0
         self.work = 0
+        self.pattern_seconds = 0.0
         self.leaves: dict[int, Leaf] = {}
         """Where each `Captured` node came from, by its `id`."""
         self.places: dict[int, tuple[object, Source, ast.AST]] = {}
@@ -130,6 +131,7 @@ class Session:
         self.assigned: set[Variable] = set()
         """The variables that surely have a value at the point being lowered."""
         self.unknown: list[tuple[str, tree.Expr]] = []
+        self._literal_bytes = 0
         self._nodes: dict[Leaf, tree.Captured] = {}
         self._frozen: dict[tuple[int, bool], Any] = {}
 
@@ -142,6 +144,15 @@ class Session:
             self._nodes[leaf] = tree.Captured(known.name, self._frozen[leaf.slot, disclosed])
             self.leaves[id(self._nodes[leaf])] = leaf
         return self._nodes[leaf]
+
+    def literal(self, value: object) -> tree.Const:
+        """A `Const`. One literal can be written out many times, so their sizes are added up."""
+        self._literal_bytes += value.__sizeof__()
+        if self._literal_bytes > max(self.policy.max_payload_bytes, DEFAULT.max_payload_bytes):
+            raise CaptureError(
+                "payload-too-large", "the function's literals are too large", "capture them"
+            )
+        return tree.Const(value)
 
     def stand_in(self, name: str, node: tree.Expr) -> tree.Expr:
         """Notes that `node` takes the place of something that a static check cannot know."""
@@ -235,13 +246,13 @@ class Scope:
         """What the rule for `node` gives."""
         session = self.session
         session.depth += 1
-        session.work += type(node) is not ast.Constant
+        session.work += type(node) is not ast.Constant and type(node) is not Ready
         try:
-            if session.depth > session.max_depth:
+            if session.depth > _MAX_DEPTH:
                 raise too_deep()
             if session.work > session.max_work:
                 raise CaptureError(
-                    "too-complex", "the function and its helpers are too large", "split the work"
+                    "too-many-nodes", "the function and its helpers are too large", "split the work"
                 )
             lower: Callable[[Scope, Any], Any] = RULES.get(type(node), unsupported)
             return self.placed(lower(self, node), node)
@@ -292,7 +303,7 @@ class Scope:
         if item.parts is not None:
             return tree.Display("tuple", tuple(self._tree(p, disclosed) for p in item.parts))
         if item.slot is None:
-            return tree.Const(item.value)
+            return self.session.literal(item.value)
         if item.value is lookups.UNKNOWN:
             return self.session.stand_in(item.name, tree.Captured(item.name, None))
         if callable(item.value) or isinstance(item.value, ModuleType | Definition):
@@ -322,7 +333,7 @@ def not_in_library(name: str) -> CaptureError:
 
 def too_deep() -> CaptureError:
     return CaptureError(
-        "too-complex", "the function is nested too deeply", "move parts of it into helpers"
+        "too-deep", "the function is nested too deeply", "move parts of it into helpers"
     )
 
 
