@@ -6,7 +6,6 @@ never files, positions, specialized instructions or a monitor's instrumentation.
 """
 
 from __future__ import annotations
-
 import __future__
 
 import ast
@@ -77,7 +76,7 @@ def identity(value: object) -> Hashable:
             identity(value.co_consts),
         )
     if isinstance(value, float | complex):
-        return type(value), struct.pack("dd", value.real, value.imag)
+        return type(value).__name__, struct.pack("dd", value.real, value.imag)
     if isinstance(value, tuple):
         return tuple, *map(identity, value)
     if isinstance(value, frozenset):
@@ -130,6 +129,7 @@ def _compile(
         scope.body.insert(0, ast.Global([node.name]))
     module.body += [ast.Import([ast.alias(name)]) for name in imported]
     flags = like.co_flags & __future__.annotations.compiler_flag
+    code: CodeType
     try:
         with warnings.catch_warnings(action="ignore"):
             code = compile(ast.fix_missing_locations(module), "", "exec", flags, dont_inherit=True)

@@ -23,19 +23,14 @@ from .reader import Reader, TooLarge
 
 __all__ = ["rebuild"]
 
-_HINT = (
-    "define it in a file (and import that again after editing it), "
-    'or pass a lambda\'s text: serialize("lambda x: x + n", names={"n": n})'
-)
-
 
 def rebuild(code: CodeType) -> ast.Lambda | ast.FunctionDef:
     """A lambda, or a `def` that only returns, that is confirmed to compile to `code`."""
     version = sys.version_info[0], sys.version_info[1]
     if sys.implementation.name != "cpython" or version not in DIALECTS:
         python = f"{sys.implementation.name} {version[0]}.{version[1]}"
-        message = f"{_missing(code)}, and exprser cannot read the bytecode of {python}"
-        raise CaptureError("unknown-python", message, _HINT, _place(code))
+        reason = f"exprser cannot read the bytecode of {python}"
+        raise CaptureError("unknown-python", *_refusal(code, reason))
     is_lambda = code.co_name == "<lambda>"
     reason = "its bytecode could not be read" if is_lambda else "its body is not a single `return`"
     flows = Flows(DIALECTS[version])
@@ -49,7 +44,7 @@ def rebuild(code: CodeType) -> ast.Lambda | ast.FunctionDef:
     except (Unreadable, IndexError):
         # A statement takes from the stack what no expression has put there.
         pass
-    raise CaptureError("no-source", f"{_missing(code)}, and {reason}", _HINT, _place(code))
+    raise CaptureError("no-source", *_refusal(code, reason))
 
 
 def _has_one_return(code: CodeType) -> bool:
@@ -58,10 +53,13 @@ def _has_one_return(code: CodeType) -> bool:
     return len({raw.positions for raw in dis.get_instructions(code) if raw.opname in returns}) < 2
 
 
-def _missing(code: CodeType) -> str:
-    name = "this lambda" if code.co_name == "<lambda>" else f"`{code.co_name}`"
-    return f"the source of {name} is missing or has changed"
-
-
-def _place(code: CodeType) -> Span:
-    return Span(code.co_filename, code.co_firstlineno)
+def _refusal(code: CodeType, reason: str) -> tuple[str, str, Span]:
+    name, where = "this lambda", "in a file"
+    if code.co_name != "<lambda>":
+        name, where = f"`{code.co_name}`", "in a file, marked @exprser.helper if it has statements"
+    return (
+        f"the source of {name} is missing or has changed, and {reason}",
+        f"define it {where} (reload a file that was edited), "
+        'or pass a lambda\'s text: serialize("lambda x: x + n", names={"n": n})',
+        Span(code.co_filename, code.co_firstlineno),
+    )

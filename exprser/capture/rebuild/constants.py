@@ -22,7 +22,8 @@ def literal(value: Any) -> ast.expr:
     elif type(value) is frozenset:
         node = ast.Set([*map(literal, _written_order(value))])
     elif type(value) is slice:
-        node = slice_of(*map(literal, (value.start, value.stop, value.step)))
+        step = None if value.step is None else literal(value.step)
+        node = slice_of(literal(value.start), literal(value.stop), step)
     elif type(value) is complex:
         node = _complex(value)
     elif type(value) in (int, float) and (value < 0 or (not value and math.copysign(1, value) < 0)):
@@ -42,11 +43,13 @@ def is_folded(node: ast.AST) -> bool:
     return "folded" in vars(node)
 
 
-def slice_of(*bounds: ast.expr) -> ast.Slice:
-    written = [None if isinstance(b, ast.Constant) and b.value is None else b for b in bounds]
-    if len(bounds) == 3 and written[2] is None and not all(map(is_folded, bounds)):
-        written[2] = bounds[2]
-    return ast.Slice(*written)
+def slice_of(lower: ast.expr, upper: ast.expr, step: ast.expr | None = None) -> ast.Slice:
+    """A slice, less the bounds that the compiler fills in."""
+    start, stop = (
+        None if isinstance(bound, ast.Constant) and bound.value is None else bound
+        for bound in (lower, upper)
+    )
+    return ast.Slice(start, stop, step)
 
 
 def _complex(value: complex) -> ast.expr:

@@ -24,6 +24,7 @@ _OPERANDS: dict[type[ast.AST], tuple[str, ...]] = {
     ast.Tuple: ("elts",),
     ast.List: ("elts",),
     ast.Set: ("elts",),
+    ast.Call: ("args",),
     ast.comprehension: ("iter",),
 }
 

@@ -23,8 +23,8 @@ class Step:
     """An instruction and where it leads.
 
     A `BRANCH` leaves the value it tests on the stack, and goes to `next` if that is true and to
-    `other` if not; so does a `LINK` go to `other`, with its result. A `FOR` has its body in `other`.
-    `RETURN`, and `AGAIN` at the end of a loop's body, lead nowhere.
+    `other` if not; so does a `LINK` go to `other`, with its result. A `FOR` has its body in
+    `other`. `RETURN`, and `AGAIN` at the end of a loop's body, lead nowhere.
     """
 
     __slots__ = ("arg", "depth", "gives", "key", "next", "op", "other", "rank", "takes")
@@ -44,6 +44,12 @@ class Step:
         step = self
         while step.op == "BRANCH":
             step = step.next if truth else step.other
+        return step
+
+    def past_pops(self) -> Step:
+        step = self
+        while step.op == "POP":
+            step = step.next
         return step
 
     @property
@@ -127,6 +133,15 @@ class Flows:
             case "COPY" if instruction.arg == 1 and rest.only_tests:
                 true, false = rest.next.next.knowing(True), rest.other.next.knowing(False)
                 return self._step(_BRANCH, depth, true, false)
+            case "STORE" if (later := rest.past_pops()).op == "STORE":
+                if later.arg == instruction.arg:
+                    return self._step(_POP, depth, rest)
+            case "SWAP" if stores := _stores(rest, instruction.arg):
+                rest = stores[-1].next
+                swapped = [stores[0], *stores[-2:0:-1], stores[-1]]
+                for store, place in zip(swapped, reversed(stores), strict=True):
+                    rest = self._step(Instruction("STORE", store.arg, 1, 0), place.depth, rest)
+                return rest
             case "LINK":
                 return self._link(instruction, depth, rest)
         return self._step(instruction, depth, rest)
@@ -168,6 +183,17 @@ class Flows:
 
     def _key(self, *parts: Hashable) -> int:
         return self._keys.setdefault(parts, len(self._keys))
+
+
+def _stores(step: Step, count: int) -> list[Step]:
+    """The next `count` steps if each stores to another variable, so that their order is free."""
+    stores: dict[object, Step] = {}
+    while len(stores) < count:
+        if step.op != "STORE" or step.arg in stores:
+            return []
+        stores[step.arg] = step
+        step = step.next
+    return [*stores.values()]
 
 
 def _depths(instructions: list[Instruction]) -> dict[int, int]:

@@ -12,14 +12,16 @@ from collections.abc import Callable
 
 from .flow import Step
 
-_MAKES_NO_VALUE = {"CONVERT", "FORMAT", "STRING", "SLICE", "SWAP", "YIELD", "ITER"}
-"""Steps that belong to the syntax around a value, so cannot go into the arms of a conditional."""
+_ENDS = ("RETURN", "AGAIN")
 
 
-def find_join(branch: Step, limit: Step | None, spend: Callable[[], None]) -> Step | None:
+def find_join(
+    branch: Step, enclosed: bool, limit: Step | None, spend: Callable[[], None]
+) -> Step | None:
     """The step that receives the value that `branch` helps to choose, no later than `limit`.
 
-    None if some way abandons a loop's item instead: the branch is part of a comprehension's `if`.
+    None if it chooses no value. Either it is in a comprehension's `if`; or its ways meet with
+    nothing to show, as after `a or True`, and it is `enclosed` in logic that can take it in.
     """
     for way in (branch.next, branch.other):
         if way.op != "POP":
@@ -30,10 +32,11 @@ def find_join(branch: Step, limit: Step | None, spend: Callable[[], None]) -> St
     while pending:
         spend()
         _, step = heapq.heappop(pending)
-        if step.op == "AGAIN":
+        met = arrivals[step] > 1 and not (pending or finished)
+        if step.op == "AGAIN" or (met and enclosed and step.depth < branch.depth):
             return None
-        if step.depth == branch.depth:
-            if arrivals[step] > 1 and step.op != "POP" and not (pending or finished):
+        if step.depth == branch.depth and step.op != "POP":
+            if met:
                 return step
             if (limit and step.key == limit.key) or _is_finished(step, spend):
                 finished = step
@@ -47,12 +50,22 @@ def find_join(branch: Step, limit: Step | None, spend: Callable[[], None]) -> St
 
 def _is_finished(start: Step, spend: Callable[[], None]) -> bool:
     """Whether the value on top at `start` is used as it is, not made into a larger one."""
-    if start.op in ("BRANCH", "POP"):
+    use = _use(start, spend)
+    if use.op in (*_ENDS, "SLICE", "YIELD") or use.next.depth < start.depth:
+        return True
+    # A later part of an f-string is no expression either, so cannot be an arm of a conditional.
+    if use.op == "CONVERT":
+        use = _use(use.next, spend)
+    if use.op != "FORMAT":
         return False
+    use = _use(use.next, spend)
+    return use.op in ("STRING", "FORMAT") and use.next.depth < start.depth
+
+
+def _use(start: Step, spend: Callable[[], None]) -> Step:
+    """The step that takes the value on top at `start`."""
     step = start
-    while step.op not in ("RETURN", "AGAIN") and step.next.depth > start.depth:
+    while step.op not in _ENDS and step.next.depth > start.depth:
         spend()
         step = step.next
-    if step.op in ("RETURN", "AGAIN") or step.next.depth < start.depth:
-        return True
-    return step.op in _MAKES_NO_VALUE and not (step.op == "ITER" and step.next.op == "SAVE")
+    return step

@@ -23,7 +23,7 @@ _Clause = tuple[list[ast.expr], Step]
 """The values that a part of a comprehension computes, and the step that uses them."""
 
 _MOST_WORK = 2_000_000
-"""Steps visited plus nodes made: about a second's work."""
+"""Steps visited plus nodes made: a few seconds' work at most."""
 
 _SAVED = ast.Constant(None)
 """An outer variable's value, set aside while an inlined comprehension uses its name."""
@@ -91,20 +91,22 @@ class Reader:
 
     def _body(self, code: CodeType) -> ast.expr:
         stack: list[ast.expr] = []
-        step = self._run(self._flows.start(code), stack)
+        step = self._run(self._flows.start(code), stack, enclosed=False)
         if step.op == "FOR" and code.co_name == "<genexpr>":
             return self._comprehension(step, None, stack.pop())
         if step.op not in ("RETURN", "POP") or len(stack) != 1:
             raise Unreadable
         return stack[0]
 
-    def _run(self, step: Step, stack: list[ast.expr], end: Step | None = None) -> Step:
+    def _run(
+        self, step: Step, stack: list[ast.expr], end: Step | None = None, *, enclosed: bool = True
+    ) -> Step:
         """Runs as far as `end`, or to a step that is about more than what is on `stack`."""
         while not (end and step.key == end.key):
             self._spend()
             if step.op == "BRANCH":
                 alone = len(stack) == 1
-                join = find_join(step, end if alone else None, self._spend)
+                join = find_join(step, alone and enclosed, end if alone else None, self._spend)
                 if join is None or (alone and end and join.key == end.key):
                     break
                 stack.append(self._choice(stack.pop(), step, join))
@@ -188,9 +190,8 @@ class Reader:
                 loops.append(ast.comprehension(target, stack.pop(), [], 0))
                 clause = self._clause(step)
             elif step.op in ("STORE", "UNPACK"):
-                # `for y in [f(x)]` is compiled as an assignment.
-                target, step = _target(step)
-                loops.append(ast.comprehension(target, ast.List(stack, ast.Load()), [], 0))
+                assignment, step = _assignment(step, stack)
+                loops.append(assignment)
                 clause = self._clause(step)
             elif step.op == "BRANCH":
                 test, clause = self._filter(stack.pop(), step)
@@ -207,6 +208,9 @@ def _target(step: Step) -> tuple[ast.expr, Step]:
     """What a loop assigns to, and the step after the assignment."""
     if step.op == "STORE":
         return ast.Name(step.arg[1], ast.Store()), step.next
+    if step.op == "POP" and step.past_pops().op == "STORE":
+        # In `for _, _, x in y` only the last store to `_` is kept.
+        return _target(step.past_pops())[0], step.next
     if step.op != "UNPACK":
         raise Unreadable
     unpack, step, parts = step, step.next, []
@@ -214,6 +218,19 @@ def _target(step: Step) -> tuple[ast.expr, Step]:
         part, step = _target(step)
         parts.append(ast.Starred(part, ast.Store()) if position == unpack.arg else part)
     return ast.Tuple(parts, ast.Store()), step
+
+
+def _assignment(step: Step, stack: list[ast.expr]) -> tuple[ast.comprehension, Step]:
+    """`for y in [f(x)]` or `for y, z in [(f(x), g(x))]`, which compile to no loop."""
+    targets: list[ast.expr] = []
+    for value in reversed(stack):
+        target, step = _target(step)
+        if value is not _SAVED:
+            targets.insert(0, target)
+    values = [value for value in stack if value is not _SAVED]
+    if len(values) > 1:
+        targets, values = [ast.Tuple(targets, ast.Store())], [ast.Tuple(values, ast.Load())]
+    return ast.comprehension(targets[0], ast.List(values, ast.Load()), [], 0), step
 
 
 def _collecting(
