@@ -1,0 +1,31 @@
+"""`exprser diff`."""
+
+from __future__ import annotations
+
+import click
+
+from exprser.policy import Policy
+
+from .display import output_option, show_code, show_json
+from .options import Checker, examples, policy_options, read_payload
+
+
+@click.command(cls=Checker, epilog=examples("exprser diff approved.xpr job.xpr"))
+@click.argument("old", type=click.Path(dir_okay=False))
+@click.argument("new", type=click.Path(dir_okay=False))
+@output_option("json")
+@policy_options
+def diff(old: str, new: str, format: str, policy: Policy) -> None:
+    """Show what changed between two payloads.
+
+    New capabilities come first. Exits 0 if their code and values are the same, 1 if they differ,
+    and 2 if either cannot be read.
+    """
+    from .. import review
+
+    difference = review.diff(read_payload(old, policy), read_payload(new, policy), policy=policy)
+    if format == "json":
+        show_json(difference.as_dict())
+    else:
+        show_code(str(difference), "diff")
+    click.get_current_context().exit(0 if difference.same else 1)

@@ -1,0 +1,27 @@
+"""`exprser inspect`."""
+
+from __future__ import annotations
+
+import click
+
+from exprser.policy import Policy
+
+from .display import output_option, show_code, show_json, show_text
+from .options import examples, policy_options, read_payload
+
+
+@click.command(epilog=examples("exprser inspect job.xpr", "exprser inspect job.xpr --format json"))
+@click.argument("payload", type=click.Path(dir_okay=False))
+@output_option("json")
+@click.option("--full", is_flag=True, help="Show large values too. Credentials stay masked.")
+@policy_options
+def inspect(payload: str, format: str, full: bool, policy: Policy) -> None:
+    """Show what a payload does, without running it."""
+    from .. import review
+
+    seen = review.inspect(read_payload(payload, policy), policy=policy, full=full)
+    if format == "json":
+        show_json(seen.as_dict())
+    else:
+        show_text(f"{seen.header}\n")
+        show_code(seen.source, "python")

@@ -1,0 +1,100 @@
+"""The findings in a valid tree, wherever the tree came from.
+
+Payloads and source meet here, so a job has the same findings before and after it is built.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+
+from exprser import tree, values
+from exprser.analysis import analyse
+from exprser.capture import secrets
+from exprser.errors import ExprserError
+from exprser.library import patterns
+from exprser.policy import Policy
+
+from .contents import Held, held_values, host_calls, patterns_in
+from .findings import Finding, Place
+from .masking import Mask
+
+LARGE = 256 << 10
+"""Encoded bytes past which a constant is a finding."""
+
+Locate = Callable[[tree.Node | None], Place]
+
+_REFUSALS = {"credential": "captured-credential", "exponential-pattern": "costly-pattern"}
+
+
+def refusal(error: ExprserError, place: Place, *, by_policy: bool = False) -> Finding:
+    """The finding for what capture or the loader raised."""
+    rule = "policy-breach" if by_policy else _REFUSALS.get(error.code, "not-shippable")
+    return Finding(rule, error.message, error.hint, place, error.code)
+
+
+def lenient(policy: Policy) -> Policy:
+    """Allows whatever `policy` or the default does. What it refuses is no matter of policy."""
+    usual = Policy().settings()
+    limits = {k: max(v, usual[k]) for k, v in policy.settings().items() if type(v) is int}
+    return Policy.from_settings(limits)
+
+
+def credential(name: str, place: Place, key: object = None) -> Finding:
+    holder = f"`{name}`" if name else "a literal"
+    entry = "" if key is None else f"the entry {key!r:.60} of "
+    return Finding(
+        "captured-credential",
+        f"{entry}{holder} looks like a credential, and anyone who has the payload can read it",
+        "keep it on the worker, behind a host function; if the payload was shared, revoke it",
+        place,
+    )
+
+
+def check_step(
+    step: tree.Step, locate: Locate, mask: Mask, approved_hosts: Collection[str]
+) -> Iterator[Finding]:
+    for held in held_values(step):
+        yield from _check_value(held, locate, mask)
+    for name, node in {node.name: node for node in host_calls(step)}.items():
+        if name not in approved_hosts:
+            yield Finding(
+                "host-function",
+                f"the host function `{name}` is not part of the payload, and may do anything",
+                "review it where it is installed, then list it in the policy",
+                locate(node),
+            )
+    if any(analyse(function).superlinear for function in step.functions if function):
+        yield Finding(
+            "super-linear-cost",
+            "the work of one call can grow faster than its input",
+            "look for nested loops over the input; a set, a dict or a join often replaces one",
+            locate(None),
+        )
+
+
+def _check_value(held: Held, locate: Locate, mask: Mask) -> Iterator[Finding]:
+    name, value, node = held
+    found = [*secrets.find(name, value)]
+    for secret in found:
+        mask.add(secret.text)
+    if found:
+        yield credential(name, locate(node), found[0].key)
+    for pattern in patterns_in(value):
+        # Searching restarts a pattern at every offset, which alone makes most patterns quadratic.
+        # The cost class tells of that. A finding is for a pattern that is slow from one offset.
+        if patterns.check(pattern.pattern, pattern.flags, "match") != "linear":
+            shown = "in " + (name or "a literal") if mask.covers(pattern.pattern) else None
+            yield Finding(
+                "costly-pattern",
+                f"the pattern {shown or f'{pattern.pattern!r:.100}'} takes polynomial time on "
+                "crafted text",
+                "bound its repeats, or narrow them so that they cannot match the same text",
+                locate(node),
+            )
+    if (size := len(values.encode(value))) > LARGE:
+        yield Finding(
+            "large-constant",
+            f"{f'`{name}`' if name else 'a literal'} takes {size:,} bytes, too many to review",
+            "check where it comes from, or read it as a second input and join",
+            locate(node),
+        )

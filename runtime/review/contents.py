@@ -1,0 +1,106 @@
+"""What a payload holds and can do, read from its tree.
+
+A lone function is treated as a job of one step, so that both are reviewed by the same code.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from exprser import library, tree
+from exprser.load import load
+from exprser.policy import DEFAULT, Policy
+from exprser.records import field_values
+from exprser.validate import candidates
+
+from .. import operators
+
+LONE = "function"
+"""The operator of the one step that stands for a lone function."""
+
+
+class Held(NamedTuple):
+    """A value that travels: captured, written as a literal, or given as an option."""
+
+    name: str
+    """Empty for a literal."""
+    value: Any
+    node: tree.Node | None = None
+
+
+def lone(function: tree.Function) -> tree.Step:
+    return tree.Step(LONE, (), (function,), {})
+
+
+def read_steps(payload: bytes, policy: Policy | None, *, check_hosts: bool) -> Sequence[tree.Step]:
+    """A payload's steps, after every check that a loader makes."""
+    loaded = load(payload, policy, check_hosts=check_hosts)
+    if isinstance(loaded, tree.Function):
+        return [lone(loaded)]
+    operators.check(loaded)
+    return loaded
+
+
+def named_functions(step: tree.Step) -> list[tuple[str, tree.Function]]:
+    """A step's functions, each with the name of the parameter that it was given for."""
+    roles = [LONE] if step.op == LONE else [p.name for p in operators.operator(step.op).functions]
+    return [(role, each) for role, each in zip(roles, step.functions, strict=True) if each]
+
+
+def title(position: int, step: tree.Step) -> str:
+    return LONE if step.op == LONE else f"step {position + 1} ({step.op})"
+
+
+def nodes(step: tree.Step) -> Iterator[tree.Node]:
+    """Every node of a step's functions and of their helpers."""
+    for function in tree.functions(*filter(None, step.functions)):
+        yield from tree.walk(function.body)
+
+
+def held_values(step: tree.Step) -> Iterator[Held]:
+    """Each value once, however often the step mentions it."""
+    yield from (Held(name, value) for name, value in step.options.items())
+    seen = set()
+    for node in nodes(step):
+        if isinstance(node, tree.Captured | tree.Const):
+            name = node.name if isinstance(node, tree.Captured) else ""
+            if (name, id(node.value)) not in seen:
+                seen.add((name, id(node.value)))
+                yield Held(name, node.value, node)
+
+
+def patterns_in(value: Any) -> Iterator[re.Pattern[Any]]:
+    level = [value]
+    while level:
+        yield from (item for item in level if isinstance(item, re.Pattern))
+        level = [part for item in level for part in _parts(item) if type(part) not in _ATOMS]
+
+
+_ATOMS = frozenset({str, bytes, int, float, bool, type(None)})
+
+
+def _parts(value: Any) -> Sequence[Any]:
+    if isinstance(value, dict):
+        return [*value, *value.values()]
+    if isinstance(value, list | tuple | set | frozenset):
+        return [*value]
+    return field_values(value)
+
+
+def library_calls(step: tree.Step) -> Iterator[tuple[str, str]]:
+    """Each call's group and name. A method counts in the group that it likeliest belongs to."""
+    for node in nodes(step):
+        if type(node) is tree.Call and (entry := library.entry(node.name)):
+            yield entry.group, entry.name
+        elif type(node) is tree.Method:
+            fitting = candidates(node, DEFAULT)
+            receiver = node.receiver
+            if isinstance(receiver, tree.Const | tree.Captured):
+                fitting = [e for e in fitting if e.owner is type(receiver.value)] or fitting
+            yield fitting[0].group, f".{node.name}"
+
+
+def host_calls(step: tree.Step) -> Iterator[tree.Host]:
+    return (node for node in nodes(step) if type(node) is tree.Host)

@@ -1,0 +1,152 @@
+"""What a review finds, and the rules that it finds them by.
+
+A rule's id and severity are stable: filters and dashboards are built on them.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple
+
+from exprser.errors import Span, printable
+
+
+class Rule(NamedTuple):
+    severity: Literal["error", "warning"]
+    summary: str
+
+
+RULES = {
+    "not-shippable": Rule("error", "A function cannot be shipped, or a payload cannot be loaded."),
+    "captured-credential": Rule("error", "A value that looks like a credential would travel."),
+    "policy-breach": Rule("error", "A loader with this policy would refuse it."),
+    "costly-pattern": Rule("warning", "Crafted text can make a pattern backtrack for long."),
+    "super-linear-cost": Rule("warning", "A call's work can grow faster than its input."),
+    "host-function": Rule("warning", "It calls code on the worker that a review cannot see."),
+    "large-constant": Rule("warning", "A constant is too large to be read."),
+}
+
+
+class Place(NamedTuple):
+    span: Span
+    within: str = ""
+    """The part of the file that `span` does not tell: a payload's step, or a notebook's cell."""
+    file_line: int = 0
+    """In a notebook, where `span` counts lines of the cell: the line of the JSON file."""
+
+    def __str__(self) -> str:
+        file = f"{self.span.file}, {self.within}" if self.within else self.span.file
+        return str(self.span._replace(file=file))
+
+    @property
+    def brief(self) -> str:
+        return str(self._replace(span=self.span._replace(text="")))
+
+    def as_dict(self) -> dict[str, Any]:
+        file, line, column, width, _ = self.span
+        return {"file": file, "within": self.within, "line": line, "column": column, "width": width}
+
+
+class Finding(NamedTuple):
+    id: str
+    message: str
+    hint: str
+    place: Place
+    code: str = ""
+    """The code of the error that capture or the loader would raise, if one would."""
+    fingerprint: str = ""
+    """The same for as long as the file's name and the line's text are."""
+
+    @property
+    def severity(self) -> str:
+        return RULES[self.id].severity
+
+    def __str__(self) -> str:
+        cause = f" ({self.code})" if self.code else ""
+        lines = [printable(f"{self.severity}[{self.id}]: {self.message}{cause}"), f"  {self.place}"]
+        return "\n".join([*lines, f"  hint: {printable(self.hint)}"] if self.hint else lines)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"id": self.id, "severity": self.severity, **_flat(self)}
+
+
+class Remark(NamedTuple):
+    """Something about a place that is no finding."""
+
+    message: str
+    place: Place
+
+    def __str__(self) -> str:
+        return f"{self.place.brief}: {printable(self.message)}"
+
+    def as_dict(self) -> dict[str, Any]:
+        return _flat(self)
+
+
+class Candidate(NamedTuple):
+    """A function that PySpark or Dask code passes to an operator."""
+
+    operator: str
+    verdict: Literal["ships", "unknown", "refused"]
+    reason: str
+    place: Place
+
+    @property
+    def outcome(self) -> str:
+        verdicts = {"ships": "would ship", "unknown": "may ship", "refused": "would not ship"}
+        return ": ".join(filter(None, (self.operator, verdicts[self.verdict], self.reason)))
+
+    def __str__(self) -> str:
+        return str(Remark(self.outcome, self.place))
+
+    def as_dict(self) -> dict[str, Any]:
+        return _flat(self)
+
+
+class Report(NamedTuple):
+    files: int
+    functions: int
+    findings: tuple[Finding, ...]
+    unknown: tuple[Remark, ...]
+    """What only running the source would tell."""
+    failures: tuple[Remark, ...]
+    """Files that could not be read."""
+    migration: tuple[Candidate, ...]
+
+    @property
+    def exit_code(self) -> int:
+        """0 when clean, 1 for findings, 2 when the scan failed."""
+        return 2 if self.failures else 1 if self.findings else 0
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            field: [each.as_dict() for each in value] if isinstance(value, tuple) else value
+            for field, value in self._asdict().items()
+        }
+
+    def __str__(self) -> str:
+        paragraphs = [
+            *map(str, self.findings),
+            "\n".join(map(str, self.migration)),
+            "\n".join(f"unknown: {remark}" for remark in self.unknown),
+            "\n".join(f"failed: {remark}" for remark in self.failures),
+            self._summary(),
+        ]
+        return "\n\n".join(filter(None, paragraphs))
+
+    def _summary(self) -> str:
+        found = counted(len(self.findings), "finding") if self.findings else "no findings"
+        parts = [f"{counted(self.files, 'file')}, {counted(self.functions, 'function')}: {found}"]
+        if self.migration:
+            ships = sum(each.verdict == "ships" for each in self.migration)
+            parts.append(f"{ships} of {len(self.migration)} PySpark and Dask functions would ship")
+        if self.failures:
+            parts.append(f"{counted(len(self.failures), 'file')} could not be read")
+        return "; ".join(parts)
+
+
+def _flat(item: Finding | Remark | Candidate) -> dict[str, Any]:
+    return {k: v for k, v in item._asdict().items() if k != "place"} | item.place.as_dict()
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

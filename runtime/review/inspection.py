@@ -1,0 +1,185 @@
+"""Everything that a payload does, set out for a reviewer. Nothing in it is run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from textwrap import indent
+from typing import Any, Literal, NamedTuple
+
+from exprser import fields, tree
+from exprser.analysis import analyse
+from exprser.policy import Policy
+from exprser.render.text import write
+from exprser.signing import signers
+from exprser.wire import digest
+
+from ..formats import input_fields
+from ..operators import option
+from .contents import LONE, host_calls, library_calls, named_functions, nodes, read_steps
+from .findings import counted
+from .listing import Listing, Value
+from .masking import MASK, Mask
+
+COSTS = ("constant", "linear", "polynomial", "metered")
+
+
+class StepView(NamedTuple):
+    number: int
+    operator: str
+    inputs: tuple[int, ...]
+    """The numbers of the steps that it reads."""
+    options: dict[str, str]
+    functions: dict[str, str]
+    """Source by parameter; for a function with a name, that name."""
+    cost: str | None
+
+    def __str__(self) -> str:
+        if self.operator == LONE:
+            return self.call
+        usual = self.inputs in ((), (self.number - 1,))
+        notes = [] if usual else [f"reads {', '.join(f'step {n}' for n in self.inputs)}"]
+        notes += filter(None, [self.cost])
+        head = f"# step {self.number}" + (f": {'; '.join(notes)}" if notes else "")
+        return f"{head}\n{self.call}"
+
+    @property
+    def call(self) -> str:
+        if self.operator == LONE:
+            return self.functions[LONE]
+        options = [f"{name}={source}" for name, source in self.options.items()]
+        labelled = [*self.functions] != ["function"]
+        functions = [f"{role}=" * labelled + source for role, source in self.functions.items()]
+        arguments = [*options, *functions]
+        line = f"{self.operator}({', '.join(arguments)})"
+        if len(line) <= 88 and "\n" not in line:
+            return line
+        return "\n".join([f"{self.operator}(", *(indent(f"{a},", "    ") for a in arguments), ")"])
+
+
+class Reads(NamedTuple):
+    """What is read of the records of one input, or of one parameter of a lone function."""
+
+    input: str
+    fields: tuple[str, ...]
+    whole: bool
+    """Records are also used in other ways, so more than `fields` may be read."""
+
+    def __str__(self) -> str:
+        named = [*map(ascii, self.fields), *["the whole record"] * self.whole]
+        return f"{ascii(self.input)[1:-1]}: {', '.join(named) or 'nothing'}"
+
+
+class Inspection(NamedTuple):
+    kind: Literal["expression", "job"]
+    digest: str
+    bytes: int
+    signers: tuple[str, ...]
+    """The fingerprint of each key whose signature is true, trusted or not."""
+    cost: str
+    """The costliest class among its functions."""
+    groups: dict[str, tuple[str, ...]]
+    """The library's functions and methods that it calls, by group."""
+    host_functions: tuple[str, ...]
+    reads: tuple[Reads, ...]
+    captured: tuple[Value, ...]
+    definitions: tuple[str, ...]
+    """The source of record classes, helpers and other named functions."""
+    steps: tuple[StepView, ...]
+
+    def facts(self) -> list[tuple[str, list[str]]]:
+        """The headings and lines that come before the source."""
+        size = [counted(len(self.steps), "step")] * (self.kind == "job")
+        return [
+            (self.kind, [", ".join([*size, counted(self.bytes, "byte")])]),
+            ("digest", [self.digest]),
+            ("signers", [*self.signers] or ["none"]),
+            ("cost", [self.cost]),
+            (
+                "library",
+                [f"{g}: {', '.join(names)}" for g, names in self.groups.items()] or ["none"],
+            ),
+            ("host functions", [ascii(name)[1:-1] for name in self.host_functions] or ["none"]),
+            ("reads", [*map(str, self.reads)] or ["nothing"]),
+        ]
+
+    @property
+    def header(self) -> str:
+        rows = [
+            f"{'' if at else heading:16}{line}"
+            for heading, lines in self.facts()
+            for at, line in enumerate(lines)
+        ]
+        return "\n".join(rows)
+
+    @property
+    def source(self) -> str:
+        captured = ["\n".join(["# captured values", *map(str, self.captured)])] * bool(
+            self.captured
+        )
+        steps = "\n".join(map(str, self.steps))
+        named = self.kind == "expression" and steps.isidentifier()
+        return "\n\n".join([*captured, *self.definitions, *[steps] * (not named)])
+
+    def __str__(self) -> str:
+        return f"{self.header}\n\n{self.source}"
+
+    def as_dict(self) -> dict[str, Any]:
+        listed = ("reads", "captured", "steps")
+        return self._asdict() | {k: [each._asdict() for each in getattr(self, k)] for k in listed}
+
+
+def inspect(payload: bytes, *, policy: Policy | None = None, full: bool = False) -> Inspection:
+    """What `payload` does. `full` shows large values too; credentials are always masked."""
+    steps = read_steps(payload, policy, check_hosts=False)
+    mask = Mask()
+    mask.learn_from(steps)
+    return describe(payload, steps, mask, full=full)
+
+
+def describe(payload: bytes, steps: Sequence[tree.Step], mask: Mask, *, full: bool) -> Inspection:
+    listing = Listing(mask, full=full)
+    views = tuple(view_step(position, step, listing) for position, step in enumerate(steps))
+    calls = sorted({call for step in steps for call in library_calls(step)})
+    return Inspection(
+        kind="expression" if steps[0].op == LONE else "job",
+        digest=digest(payload),
+        bytes=len(payload),
+        signers=tuple(signers(payload)),
+        cost=_costliest(view.cost for view in views) or COSTS[0],
+        groups={group: tuple(n for g, n in calls if g == group) for group in dict(calls)},
+        host_functions=tuple(sorted({node.name for step in steps for node in host_calls(step)})),
+        reads=tuple(_reads(steps, mask)),
+        captured=tuple(map(listing.describe, listing.constants.values())),
+        definitions=tuple(listing.definitions()),
+        steps=views,
+    )
+
+
+def view_step(position: int, step: tree.Step, listing: Listing) -> StepView:
+    return StepView(
+        position + 1,
+        step.op,
+        tuple(earlier + 1 for earlier in step.inputs),
+        {name: write(listing.literal(value)) for name, value in step.options.items()},
+        listing.functions(step),
+        _costliest(analyse(function).cost for _, function in named_functions(step)),
+    )
+
+
+def _costliest(costs: Iterable[str | None]) -> str | None:
+    return max(filter(None, costs), key=COSTS.index, default=None)
+
+
+def _reads(steps: Sequence[tree.Step], mask: Mask) -> Iterable[Reads]:
+    if steps[0].op == LONE:
+        [(_, function)] = named_functions(steps[0])
+        names = function.variables[: function.arity]
+        found = [(name, fields.read_by(function, at)) for at, name in enumerate(names)]
+    else:
+        sources = [(at, step) for at, step in enumerate(steps) if not step.inputs]
+        found = [(option(step, "name"), input_fields(steps, at)) for at, step in sources]
+    # A record's attribute counts as a use of all of it, and may be any record's.
+    dotted = [node.name for step in steps for node in nodes(step) if type(node) is tree.Field]
+    for name, read in found:
+        named = dict.fromkeys([*read.always, *read.sometimes, *dotted * read.whole])
+        yield Reads(name, tuple(MASK if mask.covers(n) else n for n in named), read.whole)

@@ -1,0 +1,195 @@
+"""Checking the functions that source hands over, by the lowering that capture itself uses."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from exprser import tree
+from exprser.capture import secrets, text
+from exprser.capture.lower.scope import not_in_library
+from exprser.capture.static import UNKNOWN, Checked, Definition, check
+from exprser.errors import ExprserError, Span
+from exprser.policy import DEFAULT, Policy
+
+from ..checks import check_step, credential, lenient, refusal
+from ..contents import host_calls, lone, nodes
+from ..findings import Finding, Place, Remark
+from ..masking import Mask
+from .documents import Document
+from .origins import Project
+from .scopes import Module
+from .sites import Site, Sites
+from .standins import REFUSED, StandIns
+
+_HELPER = "exprser.helper"
+_LOOKUP = re.compile(r"""[\w.]*(?:\.get|getenv)\(\s*(['"])[\w.-]+\1""")
+
+
+class Outcome(NamedTuple):
+    """What came of one function."""
+
+    site: Site
+    place: Place
+    findings: Sequence[Finding] = ()
+    unknown: Sequence[Remark] = ()
+
+
+class SourceReview:
+    """The review of one document, with whatever it imports from its project."""
+
+    def __init__(
+        self, document: Document, roots: Sequence[str], policy: Policy, mask: Mask
+    ) -> None:
+        self._project = Project(roots)
+        self._module = self._project.add(Module(document))
+        self._standins = StandIns(self._project)
+        self._policy = policy
+        self._mask = mask
+        self._checked: set[ast.AST] = set()
+
+    def outcomes(self, *, migrate: bool) -> list[Outcome]:
+        sites = [*Sites(self._project).find(self._module, migrate=migrate)]
+        # A helper that is called is checked with its arguments, which it may need to be constant.
+        called = {
+            origin.source
+            for call, scope in self._module.calls
+            for origin in self._project.origins(call.func, scope)
+        }
+        found = [each for site in sites if site.operator != _HELPER for each in self._visit(site)]
+        for site in sites:
+            if site.operator == _HELPER and site.argument not in self._checked:
+                alone = [*self._visit(site)]
+                found += (
+                    [o._replace(findings=()) for o in alone] if site.argument in called else alone
+                )
+        if any(outcome.findings or outcome.unknown or outcome.site.foreign for outcome in found):
+            for module in self._project.modules.values():
+                _learn_literals(module.document, self._mask)
+        return found
+
+    def _visit(self, site: Site) -> Iterator[Outcome]:
+        place = self._place(self._module.document.span(site.argument))
+        origins = self._project.origins(site.argument, site.scope)
+        targets = [self._standins.of(origin, called=True) for origin in origins]
+        for target in targets or [self._standins.value(site.argument, site.scope)]:
+            is_function = isinstance(target, Definition) or callable(target)
+            if (site.foreign or not site.certain) and not is_function:
+                continue
+            if not site.certain:
+                doubt = f"whether this `.{site.operator}` is a job's; if so, annotate it as a Job"
+                yield Outcome(site, place, unknown=[Remark(doubt, place)])
+            elif target is UNKNOWN:
+                yield Outcome(site, place, unknown=[Remark("which function this is", place)])
+            else:
+                yield self._check(site, target, place)
+
+    def _check(self, site: Site, target: Any, place: Place) -> Outcome:
+        def locate(span: Span | None) -> Place:
+            return self._place(span) if span and span.file in self._project.modules else place
+
+        findings: list[Finding] = []
+        try:
+            if isinstance(target, str):
+                names = self._standins.value(site.names, site.scope) if site.names else {}
+                resolve = partial(self._standins.in_text, names, site.scope)
+                target = text.parse(target)._replace(resolve=resolve)
+            elif isinstance(target, Definition):
+                self._checked.add(target.node)
+            elif target is REFUSED:
+                raise not_in_library(ast.unparse(site.argument))
+            try:
+                checked = check(target, arity=site.arity, policy=self._policy)
+            except ExprserError as breach:
+                checked = check(target, arity=site.arity, policy=lenient(self._policy))
+                findings.append(refusal(breach, locate(breach.span), by_policy=True))
+            findings += self._findings(checked, locate)
+        except ExprserError as error:
+            return Outcome(site, place, [refusal(error, locate(error.span))])
+        unknown = [Remark(f"the value of `{name}`", locate(span)) for name, span in checked.unknown]
+        return Outcome(site, place, findings, unknown)
+
+    def _findings(
+        self, checked: Checked, locate: Callable[[Span | None], Place]
+    ) -> Iterator[Finding]:
+        step = lone(checked.function)
+        # A call of an unknown function stands in the tree as a host function.
+        allowed = {re.sub(r"\W", "_", name) for name, _ in checked.unknown}
+        allowed.update(self._policy.host_names)
+        yield from check_step(
+            step, lambda node: locate(checked.span(node or checked.function)), self._mask, allowed
+        )
+        for node in host_calls(step) if self._policy != DEFAULT else ():
+            if node.name not in allowed:
+                try:
+                    self._policy.host(node.name)
+                except ExprserError as error:
+                    yield refusal(error, locate(checked.span(node)), by_policy=True)
+        for name, span in _unknown_values(checked):
+            if secrets.is_credential(name, "(unknown)"):
+                yield credential(name, locate(span))
+
+    def _place(self, span: Span) -> Place:
+        return self._project.modules[span.file].document.place(span)
+
+
+def _unknown_values(checked: Checked) -> Iterator[tuple[str, Span | None]]:
+    """How the source spells each unknown value that would travel, such as `os.getenv("A")`."""
+    names = dict(checked.unknown)
+    for node in nodes(lone(checked.function)):
+        span = checked.span(node)
+        match node:
+            case tree.Captured(name) if name in names:
+                yield name, span
+            case tree.Host() | tree.Method(tree.Captured(_, None)) if span:
+                if lookup := _LOOKUP.match(span.text, span.column - 1):
+                    yield f"{lookup[0]})", span
+
+
+def _learn_literals(document: Document, mask: Mask) -> None:
+    """Teaches `mask` the credentials written in a file, which a quoted line may hold unused."""
+    for node in ast.walk(document.module):
+        for name, value in _named_values(node):
+            literals = [n for n in ast.walk(value) if isinstance(n, ast.Constant)]
+            is_lookup = isinstance(value, ast.Subscript | ast.Call)
+            # In `os.environ.get("TOKEN", "...")` only the default is a credential.
+            for literal in literals[is_lookup:] if not isinstance(value, ast.Lambda) else ():
+                if secrets.is_credential(name, literal.value):
+                    mask.learn(name, literal.value)
+                    _learn_spelling(document, literal, mask)
+        if isinstance(node, ast.Constant) and mask.covers(node.value):
+            _learn_spelling(document, node, mask)
+
+
+def _named_values(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
+    pairs: Sequence[tuple[Any, Any]] = ()
+    match node:
+        case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) | ast.Dict(targets, values):
+            pairs = [*zip(targets, values, strict=False)]
+        case ast.Assign(targets, value):
+            pairs = [(target, value) for target in targets]
+        case ast.AnnAssign(target, _, value) | ast.NamedExpr(target, value):
+            pairs = [(target, value)]
+        case ast.keyword(str(name), value):
+            pairs = [(ast.Name(name), value)]
+        case ast.arguments(args=params, defaults=values):
+            pairs = [(ast.Name(p.arg), v) for p, v in zip(params[::-1], values[::-1], strict=False)]
+    for target, value in pairs:
+        match getattr(target, "slice", target):
+            case ast.Name(name) | ast.Attribute(_, name) | ast.Constant(str(name)):
+                if value and secrets.is_credential(name, "(unknown)"):
+                    yield name, value
+
+
+def _learn_spelling(document: Document, literal: ast.Constant, mask: Mask) -> None:
+    """A literal that has escapes, or is in pieces, does not stand in its line as its value."""
+    span = document.span(literal)
+    spelled = span.text[span.column - 1 :][: span.width]
+    if str(literal.value) not in spelled:
+        rest = document.lines[literal.lineno : literal.end_lineno]
+        rest[-1:] = [line.encode()[: literal.end_col_offset].decode() for line in rest[-1:]]
+        for piece in (spelled, *rest):
+            mask.add(piece.strip())

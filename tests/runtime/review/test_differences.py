@@ -1,0 +1,104 @@
+import json
+
+import pytest
+
+import exprser
+from exprser_runtime import Job
+from exprser_runtime.review import diff, keygen, sign
+
+
+@exprser.host_function("geo.country")
+def country(ip):
+    return ip[:2]
+
+
+def between(text, old, new):
+    return diff(*(exprser.serialize(text, names=names) for names in (old, new)))
+
+
+def changes(old, new):
+    return [(each.change, each.step) for each in diff(old.serialize(), new.serialize()).steps]
+
+
+def test_signing_changes_nothing_but_the_signers(tmp_path):
+    payload = Job.lines().map(len).serialize()
+    difference = diff(payload, sign(payload, keygen(tmp_path / "a")[0]))
+    assert difference.same and not difference.steps and len(difference.signers_added) == 1
+    assert str(difference).startswith("no changes")
+
+
+def test_new_capabilities_come_first():
+    old = Job.csv().map(lambda r: r["name"])
+    new = Job.csv().map("lambda r: hashlib.md5(r['ssn'].encode()).hexdigest()").map(country)
+    difference = diff(old.serialize(), new.serialize())
+    assert difference.gained[:3] == (
+        "host function geo.country",
+        "library group builtins",
+        "library group hashlib",
+    )
+    assert "reads field 'ssn' of input input" in difference.gained
+    assert difference.lost == ("reads field 'name' of input input",)
+    assert str(difference).startswith("new capabilities:\n+ host function geo.country\n")
+
+
+def test_an_inserted_step_does_not_make_later_ones_differ():
+    old = Job.lines().map(len).distinct().count()
+    new = Job.lines().filter(bool).map(len).distinct().count()
+    assert changes(old, new) == [("added", "step 2 (filter)")]
+    assert changes(new, old) == [("removed", "step 2 (filter)")]
+
+
+def test_swapped_sides_of_a_join_show():
+    a, b = Job.records(name="a"), Job.records(name="b")
+    both = a.union(b)
+    assert changes(both.left_join(a), both.left_join(b)) == [("changed", "step 4 (left_join)")]
+
+
+def test_a_changed_option_shows():
+    [change] = diff(Job.lines().take(1).serialize(), Job.lines().take(2).serialize()).steps
+    assert change.lines == ("- take(n=1)", "+ take(n=2)")
+
+
+@pytest.mark.parametrize(("old", "new"), [(5, 6), (1, 1.0), (1, True), (0.0, -0.0), ([1], (1,))])
+def test_a_changed_value_shows_before_and_after(old, new):
+    text = str(between("lambda x: x == limit", {"limit": old}, {"limit": new}))
+    assert f"- limit = {old!r} " in text and f"+ limit = {new!r} " in text
+
+
+def test_a_change_in_a_helper_shows_at_its_step():
+    def job(rate):
+        def price(row):
+            return row * rate
+
+        return Job.records().map(lambda r: price(r)).count()
+
+    assert changes(job(2), job(3)) == [("changed", "step 2 (map)")]
+
+
+def test_one_changed_entry_of_a_large_table_is_named():
+    table = {n: "a" for n in range(5000)}
+    [change] = between("lambda k: t[k]", {"t": table}, {"t": table | {77: "b"}}).steps
+    assert change.lines == ("! the value of t changed", "-   77: 'a'", "+   77: 'b'")
+
+
+def test_a_changed_credential_shows_without_either_value():
+    difference = between("lambda x: x == token", {"token": "first-one"}, {"token": "other-one"})
+    assert difference.steps[0].lines == ("! the value of token changed",)
+    shown = f"{difference}{json.dumps(difference.as_dict())}"
+    assert "first-one" not in shown and "other-one" not in shown
+
+
+def test_a_changed_credential_inside_an_option_or_a_large_table_shows_masked():
+    def job(secret):
+        table = {str(n): "x" for n in range(500)} | {"password": secret}
+        looked_up = Job.records().map(lambda k: exprser.disclose(table)[k])
+        return looked_up.aggregate({"token": secret}, max, max).serialize()
+
+    difference = diff(job("first-one"), job("other-one"))
+    assert [each.step for each in difference.steps] == ["step 2 (map)", "step 3 (aggregate)"]
+    assert "-one" not in str(difference)
+
+
+def test_an_expression_and_a_job_can_be_compared():
+    difference = diff(exprser.serialize(len), Job.lines().map(len).serialize())
+    assert {each.change for each in difference.steps} == {"added", "removed"}
