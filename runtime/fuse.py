@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 from exprser import tree
 from exprser.analysis import analyse, grows_in_place
 from exprser.compile import Unit, Value, compile_function
+from exprser.compile import syntax as s
 from exprser.policy import Policy
 from exprser.shapes import ANY, INT, Shape, item_of, tuple_of
 from exprser.tree import Function
@@ -69,27 +70,27 @@ def fold_loop(shuffle: Shuffle, fold: Fold, policy: Policy, merging: bool) -> Fo
     table, keys, values, key, item, acc, missing = (unit.temp() for _ in range(7))
     function = fold.merge if merging else fold.add
     in_place = grows_in_place(function)
-    value = Value(_load(item), fold.shape if merging else shuffle.values[0])
+    value = Value(s.load(item), fold.shape if merging else shuffle.values[0])
 
     def store(result: ast.expr) -> ast.stmt:
-        return ast.Assign([ast.Subscript(_load(table), _load(key), ast.Store())], result)
+        return ast.Assign([ast.Subscript(s.load(table), s.load(key), s.STORE)], result)
 
     later: Block = []
-    result = unit.inline(function, [Value(_load(acc), fold.shape), value], later, owned=in_place)
+    result = unit.inline(function, [Value(s.load(acc), fold.shape), value], later, owned=in_place)
     later.append(store(result.expr))
     first: Block = []
     if fold.zero and not merging:
         fresh = narrow.copier(fold.zero[0])
-        first.append(_assign(acc, _call(unit.bind(fresh)) if fresh else unit.bind(fold.zero[0])))
+        first.append(s.assign(acc, s.call(unit.bind(fresh)) if fresh else unit.bind(fold.zero[0])))
     else:
         start = unit.inline(fold.create, [value], first) if fold.create and not merging else value
-        first.append(store(_call(unit.bind(owned), start.expr) if in_place else start.expr))
+        first.append(store(s.call(unit.bind(owned), start.expr) if in_place else start.expr))
         first.append(ast.Continue())
-    get = ast.Attribute(_load(table), "get", ast.Load())
-    is_new = ast.Compare(_load(acc), [ast.Is()], [_load(missing)])
-    body = [_assign(acc, _call(get, _load(key), _load(missing))), ast.If(is_new, first, []), *later]
-    pairs = _call(unit.bind(zip), _load(keys), _load(values))
-    loop = [_assign(missing, unit.bind(object())), ast.For(_targets(key, item), pairs, body, [])]
+    found = s.method(s.load(table), "get", s.load(key), s.load(missing))
+    is_new = s.compare(s.load(acc), "is", s.load(missing))
+    body = [s.assign(acc, found), ast.If(is_new, first, []), *later]
+    pairs = s.call(unit.bind(zip), s.load(keys), s.load(values))
+    loop = [s.assign(missing, unit.bind(object())), ast.For(_targets(key, item), pairs, body, [])]
     return FoldLoop(unit.define([table, keys, values], loop), in_place)
 
 
@@ -108,18 +109,18 @@ class _StageWriter:
     def loop(self, marks: bool) -> StageLoop:
         unit, lists = self._unit, list(self._lists.values())
         records, cap, record = unit.temp(), unit.temp(), unit.temp()
-        self._sites.append((self._stage.lanes[0].step, _load(record)))
+        self._sites.append((self._stage.lanes[0].step, s.load(record)))
         body: Block = []
-        self._flow(self._stage.flow, Value(_load(record), self._stage.shape), body)
-        lengths = [self._call(len, _load(keys)) for keys, _ in lists]
+        self._flow(self._stage.flow, Value(s.load(record), self._stage.shape), body)
+        lengths = [self._call(len, s.load(keys)) for keys, _ in lists]
         marks = marks or not self._repeatable  # Else the records are run again to find their marks.
         marked = [unit.temp() for _ in lists if marks]
         body[:0] = map(_append, marked, lengths)
         if self._fans_out or self._plan.quota(self._stage) is not None:
-            total = self._call(sum, ast.Tuple(lengths, ast.Load())) if lengths[1:] else lengths[0]
-            body.append(ast.If(ast.Compare(total, [ast.GtE()], [_load(cap)]), [ast.Break()], []))
+            total = self._call(sum, ast.Tuple(lengths, s.LOAD)) if lengths[1:] else lengths[0]
+            body.append(ast.If(s.compare(total, ">=", s.load(cap)), [ast.Break()], []))
         params = [records, cap, *(name for pair in lists for name in pair), *marked, *self._states]
-        run = unit.define(params, [ast.For(_store(record), _load(records), body, [])])
+        run = unit.define(params, [ast.For(s.store(record), s.load(records), body, [])])
         counting = tuple(self._counting[number] for number in self._lists)
         states, sites = tuple(self._states.values()), tuple(self._sites)
         return StageLoop(run, counting, states, marks, self._fans_out, sites, self._site)
@@ -161,13 +162,13 @@ class _StageWriter:
             case "flat_map":
                 each(record, then)
             case "key_by":
-                then(self._pair(call(record), record, block))
+                then(_pair(call(record), record))
             case "mapper":
                 self._mapper(node, self._arguments(function, [record], block), block, note)
             case "sample":
                 drawn: Block = []
-                draw = _call(self._state(partial(narrow.sampler, node.option, len(self._states))))
-                copies = ast.For(_store(self._unit.temp()), draw, drawn, [])
+                draw = s.call(self._state(partial(narrow.sampler, node.option, len(self._states))))
+                copies = ast.For(s.store(self._unit.temp()), draw, drawn, [])
                 block.append(copies if node.option[0] else ast.If(draw, drawn, []))
                 self._fans_out |= node.option[0]
                 then(record, drawn)
@@ -177,13 +178,13 @@ class _StageWriter:
                     case "keys" | "values":
                         then(key if node.op == "keys" else value)
                     case "map_keys":
-                        then(self._pair(call(key), value, block))
+                        then(_pair(call(key), value))
                     case "map_values":
-                        then(self._pair(key, call(value), block))
+                        then(_pair(key, call(value)))
                     case "flat_map_values":
-                        each(value, lambda item, inner: then(self._pair(key, item, inner), inner))
+                        each(value, lambda item, inner: then(_pair(key, item), inner))
                     case "name":
-                        named = _call(self._state(narrow.namer), key.expr, value.expr)
+                        named = s.call(self._state(narrow.namer), key.expr, value.expr)
                         then(self._kept(named, tuple_of(ANY, ANY), block))
                     case _:
                         merge = function and compile_function(function, self._policy)
@@ -196,7 +197,7 @@ class _StageWriter:
 
         def emit(item: Value, block: Block) -> None:
             key, value = self._split(item, block, narrow.given_pair)
-            self._flow(node.then, self._pair(key, value, block), block)
+            self._flow(node.then, _pair(key, value), block)
 
         kind = analyse(function, [argument.shape for argument in arguments]).shape.type
         if kind in (list, GeneratorType):
@@ -208,13 +209,13 @@ class _StageWriter:
             return
         items = self._kept(result.expr, ANY, block).expr
         name, item = _name_of(items), self._unit.temp()
-        other = _assign(name, self._call(narrow.given_pairs, items))
+        other = s.assign(name, self._call(narrow.given_pairs, items))
         several = ast.If(self._type_is_not(items, list), [other], [])
-        one = _assign(name, ast.Tuple([items], ast.Load()))
+        one = s.assign(name, ast.Tuple([items], s.LOAD))
         block.append(ast.If(self._type_is_not(items, tuple), [several], [one]))
         body: Block = []
-        emit(Value(_load(item), item_of(result.shape)), body)
-        block.append(ast.For(_store(item), items, [*body, note], []))
+        emit(Value(s.load(item), item_of(result.shape)), body)
+        block.append(ast.For(s.store(item), items, [*body, note], []))
         self._fans_out = True
 
     def _each(
@@ -233,11 +234,13 @@ class _StageWriter:
 
         self._fans_out = True
         self._unit.each(function, arguments, block, noted)
-        match block[-1]:
-            case ast.For(ast.Name(target), items, [ast.Expr(ast.Call(method, [ast.Name(name)]))]):
-                if name == target and self._is_append(block[-1].body[0]):
-                    keys = getattr(method, "value")  # noqa: B009
-                    block[-1] = ast.Expr(_call(ast.Attribute(keys, "extend", ast.Load()), items))
+        match block[-1]:  # A loop that only appends each item is one call.
+            case ast.For(
+                ast.Name(target),
+                items,
+                [ast.Expr(ast.Call(ast.Attribute(keys), [ast.Name(name)])) as only],
+            ) if name == target and self._is_append(only):
+                block[-1] = ast.Expr(s.method(keys, "extend", items))
 
     def _lane(self, lane: Lane, record: Value, block: Block, note: ast.stmt) -> None:
         keys, values = self._lists[lane.number]
@@ -271,36 +274,27 @@ class _StageWriter:
         if record.shape.type is not tuple or len(record.shape.parts or ()) != 2:
             if not isinstance(pair, ast.Name):
                 pair = self._kept(pair, ANY, block).expr
-            length = ast.Compare(self._call(len, pair), [ast.NotEq()], [ast.Constant(2)])
-            odd = ast.BoolOp(ast.Or(), [self._type_is_not(pair, tuple), length])
+            length = s.compare(self._call(len, pair), "!=", ast.Constant(2))
+            odd = s.any_of(self._type_is_not(pair, tuple), length)
             pair = ast.IfExp(odd, self._call(check, pair), pair)
         key, value = self._unit.temp(), self._unit.temp()
         block.append(ast.Assign([_targets(key, value)], pair))
-        return Value(_load(key), shapes[0]), Value(_load(value), shapes[1])
-
-    def _pair(self, key: Value, value: Value, block: Block) -> Value:
-        """A pair that is not built unless something uses it whole."""
-        parts = [
-            self._kept(half.expr, half.shape, block) if isinstance(half.expr, ast.Tuple) else half
-            for half in (key, value)
-        ]
-        pair = ast.Tuple([part.expr for part in parts], ast.Load())
-        return Value(pair, tuple_of(key.shape, value.shape))
+        return Value(s.load(key), shapes[0]), Value(s.load(value), shapes[1])
 
     def _kept(self, expr: ast.expr, shape: Shape, block: Block) -> Value:
         name = self._unit.temp()
-        block.append(_assign(name, expr))
-        return Value(_load(name), shape)
+        block.append(s.assign(name, expr))
+        return Value(s.load(name), shape)
 
     def _state(self, make: Callable[[int, int], Any]) -> ast.expr:
         name = self._unit.temp()
         self._states[name] = make
         self._repeatable = False
-        return _load(name)
+        return s.load(name)
 
     def _note(self, step: int, record: Value) -> ast.stmt:
         self._sites.append((step, record.expr))
-        return _assign(self._site, ast.Constant(len(self._sites) - 1))
+        return s.assign(self._site, ast.Constant(len(self._sites) - 1))
 
     def _is_quiet(self, statement: ast.stmt) -> bool:
         """Whether a step whose code starts with this has no code of its own."""
@@ -316,10 +310,15 @@ class _StageWriter:
         return False
 
     def _call(self, function: Callable[..., Any], *arguments: ast.expr) -> ast.expr:
-        return _call(self._unit.bind(function), *arguments)
+        return s.call(self._unit.bind(function), *arguments)
 
     def _type_is_not(self, value: ast.expr, kind: type) -> ast.expr:
-        return ast.Compare(self._call(type, value), [ast.IsNot()], [self._unit.bind(kind)])
+        return s.compare(self._call(type, value), "is not", self._unit.bind(kind))
+
+
+def _pair(key: Value, value: Value) -> Value:
+    """A pair that is not built unless something uses it whole."""
+    return Value(ast.Tuple([key.expr, value.expr], s.LOAD), tuple_of(key.shape, value.shape))
 
 
 def _value_of(expr: ast.expr, variables: Any) -> Any:
@@ -332,25 +331,9 @@ def _name_of(expr: ast.expr) -> str:
     return expr.id if isinstance(expr, ast.Name) else ""
 
 
-def _load(name: str) -> ast.Name:
-    return ast.Name(name, ast.Load())
-
-
-def _store(name: str) -> ast.Name:
-    return ast.Name(name, ast.Store())
-
-
 def _targets(*names: str) -> ast.expr:
-    return ast.Tuple([*map(_store, names)], ast.Store())
-
-
-def _assign(name: str, value: ast.expr) -> ast.stmt:
-    return ast.Assign([_store(name)], value)
-
-
-def _call(function: ast.expr, *arguments: ast.expr) -> ast.expr:
-    return ast.Call(function, list(arguments), [])
+    return ast.Tuple([*map(s.store, names)], s.STORE)
 
 
 def _append(name: str, item: ast.expr) -> ast.stmt:
-    return ast.Expr(_call(ast.Attribute(_load(name), "append", ast.Load()), item))
+    return ast.Expr(s.method(s.load(name), "append", item))
