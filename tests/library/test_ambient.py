@@ -11,6 +11,7 @@ import time
 import pytest
 
 import exprser
+from exprser.library import text_scope
 
 
 def shipped(text):
@@ -114,3 +115,17 @@ def test_a_registered_error_handler_is_never_called():
     assert encode("namereplace") == "é".encode("ascii", "namereplace")
     with pytest.raises(exprser.ExprserError, match="unknown-error-handler"):
         encode("exprser-test")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "divmod(n, n >> 9000)",
+        "operator.floordiv(n, n >> 9000), operator.mod(n, n >> 9000)",
+        "round(n, -1999), math.isqrt(n), math.lcm(n, n >> 9000), math.gcd(n, n >> 9000)",
+        "pow(n, 2, n >> 9000), math.comb(40_000, 9000), statistics.mean([n, n])",
+    ],
+)
+def test_huge_ints_do_not_trip_over_the_empty_builtins(body):
+    number = 7**10_000
+    assert shipped(f"lambda n: ({body})")(number) == eval(body, {**text_scope(), "n": number})

@@ -16,11 +16,11 @@ from itertools import islice
 from types import ModuleType
 
 import pytest
-from library_checks import Broken, OverBudget, available, call
 
 import exprser
 from exprser import library
 from exprser.library.entry import Cost
+from library_checks import Broken, OverBudget, available, call
 
 ENTRIES = list(library.entries())
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")

@@ -19,11 +19,11 @@ import zoneinfo
 from pathlib import Path
 
 import pytest
-from library_checks import available
 
 from exprser import library
 from exprser.library import index, reference, types
 from exprser.library.entry import Reads
+from library_checks import available
 
 ENTRIES = list(library.entries())
 

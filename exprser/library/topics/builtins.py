@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import inf
 from typing import Any
 
 from ...shapes import ANY, BOOL, BYTES, FLOAT, INT, STR, Shape, item_of, join, tuple_of
@@ -104,7 +105,8 @@ def _round(number: Any, ndigits: Any = None) -> Demand:
     if ndigits is None:
         return to_int(number)
     if isinstance(number, int) and isinstance(ndigits, int):
-        return big_int(amount(-ndigits) * 3.33)
+        # Dividing by more digits than this imports a helper, which generated code cannot do.
+        return big_int(amount(-ndigits) * 3.33 if ndigits > -2000 else inf)
     return NOTHING
 
 
@@ -120,6 +122,10 @@ def _rounded(shapes: Sequence[Shape]) -> Shape:
     return INT if argument(shapes, 0) == INT else ANY
 
 
+def _divmod(x: Any, y: Any, /) -> Any:
+    return divmod(x, y)  # for huge ints this imports, which needs a frame with real builtins
+
+
 def _pow(base: Any, exp: Any, mod: Any = None) -> Demand:
     if mod is None:
         return power(base, exp)
@@ -132,7 +138,8 @@ def _pow(base: Any, exp: Any, mod: Any = None) -> Demand:
 
 
 def _settle_pow(arguments: Arguments) -> float | None:
-    return 1 if "mod" not in arguments and arguments["base"].shape == FLOAT else None
+    floats = FLOAT in (arguments["base"].shape, arguments["exp"].shape)
+    return 1 if floats and "mod" not in arguments else None
 
 
 def _sum(iterable: Any, /, start: Any = 0) -> Demand:
@@ -165,8 +172,8 @@ _POW = Cost(predict=_pow, settle=_settle_pow)
 _SUM = Cost(rate=1 / 2, predict=_sum, settle=_settle_sum, gather=("iterable",))
 
 function("abs(x, /)", alike(INT, FLOAT), EACH, "abs(-2)", 2)
-function("round(number, ndigits=)", _rounded, _ROUND, "round(2.675, 1)", 2.7, imports=True)
-function("divmod(x, y, /)", ANY, EACH, "divmod(7, 2)", (3, 1), imports=True)
+function("round(number, ndigits=)", _rounded, _ROUND, "round(2.675, 1)", 2.7)
+function("divmod(x, y, /)", ANY, EACH, "divmod(7, 2)", (3, 1), run=_divmod)
 function("pow(base, exp, mod=)", ANY, _POW, "pow(2, 10, 1000)", 24, imports=True)
 function("sum(iterable, /, start=)", ANY, _SUM, "sum([1, 2, 3])", 6)
 

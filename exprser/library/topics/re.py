@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable
 from functools import lru_cache
 from itertools import islice
 from math import inf
@@ -192,14 +191,24 @@ def _expand(match: Any, /, template: Any) -> Demand:
     return Demand(length(template) + _references(template) * max(b - a for a, b in match.regs))
 
 
-def _unless(name: str, growth: float) -> Callable[[Arguments], float | None]:
-    return lambda arguments: None if name in arguments else growth
+def _settle_group(arguments: Arguments) -> float | None:
+    return None if "more" in arguments else max(len(arguments) - 1, 1)
 
 
-_GROUP = Cost(2, 1 / 16, predict=_group, settle=_unless("more", 1))
-_GROUPS = Cost(4, 1 / 16, predict=_groups, settle=_unless("default", MAX_OVERLAP))
+def _settle_groups(arguments: Arguments) -> float | None:
+    return None if "default" in arguments else MAX_OVERLAP
 
-method("re.Match.group(group=, /, *more)", ANY, _GROUP, f"{_MATCH}.group(0, 1)", ("1", "1"))
+
+_GROUP = Cost(2, 1 / 16, predict=_group, settle=_settle_group)
+_GROUPS = Cost(4, 1 / 16, predict=_groups, settle=_settle_groups)
+
+method(
+    "re.Match.group(group=, second=, third=, fourth=, /, *more)",
+    ANY,
+    _GROUP,
+    f"{_MATCH}.group(0, 1)",
+    ("1", "1"),
+)
 method("re.Match.groups(default=)", TUPLE, _GROUPS, f"{_MATCH}.groups()", ("1", None))
 method(
     "re.Match.groupdict(default=)",

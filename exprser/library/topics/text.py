@@ -151,7 +151,7 @@ def _settle_join(arguments: Arguments) -> float | None:
 
 def _longest(table: Any) -> int:
     values = table.values() if isinstance(table, dict) else table
-    return max((len(value) for value in values if isinstance(value, str)), default=1) or 1
+    return max(map(len, filter(str.__instancecheck__, values)), default=1) or 1
 
 
 def _translate(text: Any, table: Any, /) -> Demand:
