@@ -11,7 +11,13 @@ import io
 import sys
 from collections.abc import Callable
 from importlib import import_module
-from importlib.machinery import BuiltinImporter, FrozenImporter, ExtensionFileLoader, ModuleSpec, SourceFileLoader
+from importlib.machinery import (
+    BuiltinImporter,
+    ExtensionFileLoader,
+    FrozenImporter,
+    ModuleSpec,
+    SourceFileLoader,
+)
 from types import ModuleType
 from typing import Any
 

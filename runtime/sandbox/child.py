@@ -113,13 +113,20 @@ class Child:
     def open_reply(self, kind: int, body: bytes | bytearray, expected: int = frames.MESSAGE) -> Any:
         try:
             message = frames.unpack_reply(body)
-            if kind == frames.ERROR:
-                raise carry.error_from(message)
         except ValueError:
             self.reject("it is malformed")
+        if kind == frames.ERROR:
+            raise self.error(message)
         if kind != expected:
             self.reject("it is out of turn")
         return message
+
+    def error(self, data: Any) -> ExprserError:
+        """The error of which the child has sent `carry.error_data`."""
+        try:
+            return carry.error_from(data)
+        except ValueError:
+            self.reject("it is not an error")
 
     def reject(self, reason: str) -> NoReturn:
         """Ends a child whose reply makes no sense."""

@@ -24,9 +24,10 @@ class Lease:
     def __init__(self, key: Hashable, child: Child) -> None:
         self.key = key
         self.child = child
-        self.loaded = False
-        self.reusable = False
-        """Set by the holder, once the child has finished a request and can have kept nothing."""
+        self.stateless = False
+        """Its payload calls no host function."""
+        self.settled = False
+        """It has loaded its payload, and has answered all that it was asked."""
         self.busy = 0.0
         self.since = time.monotonic()
 
@@ -59,7 +60,7 @@ class Pool:
             for lease in reversed(self._idle):
                 if lease.key == key and _is_quiet(lease.child):
                     self._idle.remove(lease)
-                    lease.reusable, lease.since = False, time.monotonic()
+                    lease.since = time.monotonic()
                     return lease
         return None
 
@@ -74,7 +75,8 @@ class Pool:
     def keep(self, lease: Lease) -> Child | None:
         """Takes a child back. Returns one that the caller must close: it, or the longest idle."""
         lease.busy += time.monotonic() - lease.since
-        if not lease.reusable or lease.child.closed or lease.busy > self._retire_after:
+        reusable = lease.stateless and lease.settled and not lease.child.closed
+        if not reusable or lease.busy > self._retire_after:
             return lease.child
         with self._lock:
             self._idle.append(lease)

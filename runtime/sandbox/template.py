@@ -29,6 +29,7 @@ class Template:
         self._limits = limits
         self._lock = threading.Lock()
         self._process = self._spawn()
+        self._closed = False
 
     def fork(self) -> Child:
         for _ in range(_ATTEMPTS - 1):
@@ -40,10 +41,13 @@ class Template:
 
     def close(self) -> None:
         with self._lock:
+            self._closed = True
             self._process.close()
 
     def _fork(self) -> Child:
         with self._lock:
+            if self._closed:
+                raise ExprserError("sandbox-closed", "the sandbox has been closed")
             if self._process.closed:
                 self._process = self._spawn()
             process = self._process

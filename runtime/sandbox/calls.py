@@ -1,0 +1,162 @@
+"""`Sandbox`: shipped functions behind both walls, for a service that does not want HTTP."""
+
+from __future__ import annotations
+
+import builtins
+import time
+import weakref
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, Self
+
+from exprser import library, values
+from exprser.errors import ExprserError
+from exprser.policy import DEFAULT, Policy
+from exprser.wire.envelope import as_bytes, check_size
+
+from . import deadline
+from .child import Child
+from .limits import Limits
+from .pool import Lease, Pool
+
+_IDLE_CHILDREN = 16
+_LARGEST_BATCH = 1024
+_QUICK_SECONDS, _SMALL_BYTES = 0.05, 1 << 20
+"""Batches grow while they stay under both of these."""
+
+
+class Sandbox:
+    """Runs payloads in confined child processes. Thread-safe.
+
+    >>> import exprser
+    >>> with Sandbox(timeout=2) as sandbox:
+    ...     sandbox.call(exprser.serialize("lambda a, b: a + b"), 2, 3)
+    5
+
+    A call that computes for more than `timeout` seconds, or needs more than `memory` bytes,
+    raises `LimitError`; the sandbox stays usable. A function's own exceptions keep their types.
+    Arguments and results are plain data, and an iterator comes back as a list.
+    """
+
+    def __init__(
+        self, policy: Policy | None = None, timeout: float = 10, *, memory: int = 1 << 30
+    ) -> None:
+        if not (0 < timeout < 1e6 and memory > 0):
+            raise ExprserError(
+                "bad-limit", "timeout must be between 0 and a million seconds, and memory above 0"
+            )
+        self._policy = policy or DEFAULT
+        limits = Limits(timeout, memory)
+        self._pool = Pool(f"{__package__}.callee:serve", self._policy, limits, _IDLE_CHILDREN)
+        self._close = weakref.finalize(self, self._pool.close)
+
+    def layers(self) -> list[str]:
+        """The protections that this platform gives each child."""
+        return self._pool.layers()
+
+    def call(self, payload: bytes, *args: Any) -> Any:
+        """The payload's function, applied to `args`."""
+        lease = self._lease(payload)
+        try:
+            results, error, _ = self._apply(lease, [args])
+        finally:
+            self._release(lease)
+        if error:
+            raise error
+        return results[0]
+
+    def map(self, payload: bytes, items: Iterable[Any]) -> list[Any]:
+        """The payload's function, applied to each item. The timeout is for each call."""
+        return list(self.imap(payload, items))
+
+    def imap(self, payload: bytes, items: Iterable[Any]) -> Iterator[Any]:
+        """`map`, lazily. It reads ahead by at most 1,024 items."""
+        unread, size = iter(items), 1
+        lease = self._lease(payload)
+        try:
+            while batch := [(item,) for item in islice(unread, size)]:
+                results, error, light = self._apply(lease, batch)
+                yield from results
+                if error:
+                    raise error
+                size = min(size * 2, _LARGEST_BATCH) if light else max(size // 2, 1)
+        finally:
+            self._release(lease)
+
+    def close(self) -> None:
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _lease(self, payload: bytes) -> Lease:
+        payload = as_bytes(payload)
+        check_size(payload, self._policy)
+        if lease := self._pool.idle(payload):
+            return lease
+        lease = self._pool.fresh(payload)
+        try:
+            lease.child.send(payload)
+            lease.stateless = _answer(lease.child) is True
+        except BaseException:
+            lease.child.close()
+            raise
+        lease.settled = True
+        return lease
+
+    def _release(self, lease: Lease) -> None:
+        if spent := self._pool.keep(lease):
+            spent.close()
+
+    def _apply(
+        self, lease: Lease, calls: list[tuple[Any, ...]]
+    ) -> tuple[list[Any], Exception | None, bool]:
+        """The results up to the first exception, that exception, and whether it was light work."""
+        started, request = time.monotonic(), values.encode(calls)
+        lease.settled = False
+        lease.child.send(request)
+        match _answer(lease.child):
+            case [bytes(reply), raised]:
+                results = values.decode(reply)
+            case _:
+                lease.child.reject("it is not a list of results")
+        error = None if raised is None else _exception(lease.child, raised)
+        if type(results) is not list or len(results) not in _expected(len(calls), error):
+            lease.child.reject("it has the wrong number of results")
+        lease.settled = True
+        quick = time.monotonic() - started < _QUICK_SECONDS
+        return results, error, quick and len(request) + len(reply) < _SMALL_BYTES
+
+
+def _expected(calls: int, error: Exception | None) -> range:
+    return range(calls) if error else range(calls, calls + 1)
+
+
+def _answer(child: Child) -> Any:
+    """The next message that is more than a sign of life."""
+    while (message := child.receive(deadline.silence_limit(child.limits.timeout))) is None:
+        pass
+    return message
+
+
+def _exception(child: Child, raised: Any) -> Exception:
+    """The function's exception, as the nearest of its classes that Python or the library has."""
+    match raised:
+        case ["exprser", data]:
+            return child.error(data)
+        case [[*names], bytes(encoded)] if type(args := values.decode(encoded)) is tuple:
+            for name in map(str, names):
+                cls = library.error_type(name) or vars(builtins).get(name)
+                if isinstance(cls, type) and issubclass(cls, Exception):
+                    return _instance(cls, args)
+    return child.reject("it is not an exception")
+
+
+def _instance(cls: type[Exception], args: tuple[Any, ...]) -> Exception:
+    try:
+        return cls(*args)
+    except TypeError:  # Its constructor takes more than it keeps in `args`.
+        return cls.__new__(cls, *args)

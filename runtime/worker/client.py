@@ -1,0 +1,220 @@
+"""Running jobs on a worker from Python. A result is either complete or ends in an exception."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from http.client import HTTPResponse
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import urlencode
+
+import msgpack
+
+from exprser import values
+from exprser.errors import ExprserError
+from exprser.tree import Step
+
+from .. import sinks
+from ..events import Chunk, Records
+from ..failures import RecordError as RecordError  # Errors come back as the classes now loaded.
+from ..formats import OutputFormat
+from ..settings import settings_from
+from ..stages import Output
+from ..summary import JoinCounts, Summary
+from .sources import Body, body_of
+from .tokens import checked_token, read_token
+from .transport import Stale, Transport, error_from, not_a_worker
+
+if TYPE_CHECKING:
+    from ..job import Job
+
+_REMEMBERED = 64
+_ATTEMPTS = 6
+_BUSY_SECONDS = 1
+_READ = 1 << 20
+_MAX_ITEM = 512 << 20
+
+
+class Client:
+    """A worker at `url`. Thread-safe.
+
+    A job is a `Job` or a payload. A source is what `Job.collect` takes, or bytes in the job's
+    format. `timeout` is the longest silence to bear from the worker, in seconds.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        token: str | None = None,
+        *,
+        token_file: str | os.PathLike[str] | None = None,
+        ca_file: str | None = None,
+        plain_http: bool = False,
+        timeout: float | None = None,
+    ) -> None:
+        token = read_token(token_file) if token_file else checked_token(token or "")
+        self._transport = Transport(url, token, ca_file, plain_http, timeout)
+        self._described: dict[bytes, dict[str, Any]] = {}
+
+    def register(self, job: Job | bytes) -> dict[str, Any]:
+        """Sends the payload, and gives the worker's answer: digest, signers, inputs and outputs."""
+        payload = _payload(job)
+        with self._post("/v1/jobs", Body(payload)) as response:
+            answer = b"".join(iter(partial(self._transport.read, response, _READ), b""))
+        try:
+            description = json.loads(answer)
+        except ValueError:
+            description = None
+        match description:
+            case {"digest": str(digest), "inputs": dict(), "outputs": dict()} if digest.isalnum():
+                if len(self._described) >= _REMEMBERED:
+                    self._described = {}
+                self._described[payload] = description
+                return dict(description)
+        raise not_a_worker("it does not describe the job")
+
+    def collect(self, job: Job | bytes, source: Any, *, on_error: str = "fail") -> Any:
+        """The results as a list, or a dict of lists if the job has named outputs."""
+        outputs, body = self._bind(job, source)
+        found: dict[str, list[Any]] = {output.name: [] for output in outputs}
+        for event in self._events(job, outputs, body, {"on_error": on_error}):
+            if isinstance(event, Records):
+                found[outputs[event.output].name] += event.records
+        return found.get("", found)
+
+    def stream(self, job: Job | bytes, source: Any, *, on_error: str = "fail") -> Iterator[Any]:
+        """The results, lazily. With named outputs, each comes as `(name, record)`."""
+        outputs, body = self._bind(job, source)
+        with closing(self._events(job, outputs, body, {"on_error": on_error})) as events:
+            for event in events:
+                if isinstance(event, Records):
+                    yield from sinks.labelled(outputs, event)
+
+    def run(
+        self,
+        job: Job | bytes,
+        source: Any,
+        sink: Any,
+        *,
+        on_error: str = "fail",
+        format: str | OutputFormat | None = None,
+        overwrite: bool = False,
+    ) -> Summary:
+        """Writes the results to a folder, a stream, a list or a callable, as `Job.run` does."""
+        settings = settings_from({"format": format, "overwrite": overwrite})
+        outputs, body = self._bind(job, source)
+        query: dict[str, Any] = {"on_error": on_error}
+        with sinks.opened(sink, outputs, settings, body.paths) as opened:
+            if opened.encoding.formats:
+                query["format"] = settings.format.kind
+            if query.get("format") == "csv":
+                query["column"] = settings.format.columns or ()
+                query["raw"] = "true" if settings.format.raw else "false"
+            with closing(self._events(job, outputs, body, query)) as events:
+                for event in events:
+                    if isinstance(event, Summary):
+                        summary = event
+                    else:
+                        opened.take(event)
+        return summary
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _describe(self, job: Job | bytes) -> dict[str, Any]:
+        return self._described.get(_payload(job)) or self.register(job)
+
+    def _bind(self, job: Job | bytes, source: Any) -> tuple[list[Output], Body]:
+        description = self._describe(job)
+        outputs = [
+            Output(name, _report_step(output["report"]), output["map_only"])
+            for name, output in description["outputs"].items()
+        ]
+        return outputs, body_of(source, description["inputs"])
+
+    def _events(
+        self, job: Job | bytes, outputs: list[Output], body: Body, query: dict[str, Any]
+    ) -> Generator[Records | Chunk | Summary]:
+        """The results, and then the summary."""
+        # A body that can be read only once gets no second try, so the job had better be there.
+        digest = (self._describe if body.repeatable else self.register)(job)["digest"]
+        positions = {output.name: position for position, output in enumerate(outputs)}
+        items, summary = msgpack.Unpacker(max_buffer_size=_MAX_ITEM), None
+        path = f"/v1/jobs/{digest}/run?{urlencode(query, doseq=True)}"
+        with self._post(path, body, job) as response:
+            while data := self._transport.read(response, _READ):
+                for item in _unpacked(items, data):
+                    match item:
+                        case ["records", str(name), bytes(content)] if name in positions:
+                            yield Records(positions[name], values.decode(content, canonical=False))
+                        case ["chunk", str(name), bytes(content)] if name in positions:
+                            yield Chunk(positions[name], 0, content)
+                        case ["summary", dict(counts)]:
+                            summary = _summary(counts)
+                        case ["error", error]:
+                            raise error_from(error)
+                        case _:
+                            raise not_a_worker("its results have another form")
+            if summary is None:
+                raise self._transport.cut("it has no summary")
+        yield summary
+
+    @contextmanager
+    def _post(
+        self, path: str, body: Body, job: Job | bytes | None = None
+    ) -> Iterator[HTTPResponse]:
+        """Tries again, if the body allows, while the worker is busy or has forgotten `job`."""
+        attempts = _ATTEMPTS if body.repeatable else 1
+        with ExitStack() as stack:
+            while True:
+                try:
+                    response = stack.enter_context(self._transport.post(path, body))
+                    break
+                except Stale:
+                    continue
+                except ExprserError as error:
+                    if not (attempts := attempts - 1):
+                        raise
+                    if error.code == "unknown-job" and job is not None:
+                        self.register(job)
+                    elif error.code == "worker-busy":
+                        time.sleep(_BUSY_SECONDS)
+                    else:
+                        raise
+            yield response
+
+
+def _payload(job: Job | bytes) -> bytes:
+    return bytes(job) if isinstance(job, bytes | bytearray | memoryview) else job.serialize()
+
+
+def _report_step(options: dict[str, Any] | None) -> Step | None:
+    return None if options is None else Step("json_report", (), (), options)
+
+
+def _unpacked(items: msgpack.Unpacker, data: bytes) -> list[Any]:
+    try:
+        items.feed(data)
+        return list(items)
+    except (ValueError, msgpack.UnpackException):
+        raise not_a_worker("it is not msgpack") from None
+
+
+def _summary(counts: dict[str, Any]) -> Summary:
+    try:
+        told = {name: counts[name] for name in Summary._fields if name != "retries"}
+        told["joins"] = [JoinCounts(**join) for join in told["joins"]]
+        told |= {name: tuple(told[name]) for name in ("joins", "notes", "stage_seconds")}
+        return Summary(**told, retries=0)
+    except (LookupError, TypeError):
+        raise not_a_worker("its summary has another form") from None

@@ -1,0 +1,165 @@
+"""The two things that a worker does: accept a payload, and run it on a request's body."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from typing import Any
+from urllib.parse import parse_qsl
+
+from exprser import signing, wire
+from exprser.errors import ExprserError
+from exprser.policy import Policy
+
+from ..formats import output_format, pack
+from ..sandbox.child import Child
+from ..sandbox.pool import Lease
+from . import protocol
+from .children import Children, Unheard
+from .exchange import Exchange, json_line
+from .settings import Settings
+from .slots import Slots
+from .store import Store, StoredJob
+from .upload import Upload
+
+_COUNTS = ("records_in", "records_out", "rejected")
+_MAX_REPORT = 64 << 10
+"""Bytes in a child's description of a job, or its summary of a run."""
+_LARGE_PAYLOAD = 64 << 10
+
+
+class Jobs:
+    def __init__(self, policy: Policy, settings: Settings) -> None:
+        self._policy, self._settings = policy, settings
+        self.store = Store(settings.max_jobs, settings.store_size)
+        self.slots = Slots(settings.workers, settings.queue)
+        self.children = Children(policy, settings)
+
+    async def accept(self, exchange: Exchange) -> bytes:
+        limits = self._policy.max_payload_bytes, self._settings.store_size, self._settings.max_body
+        upload = Upload(exchange, min(limits))
+        await upload.begin()
+        async with exchange.while_wanted(), self.slots:
+            payload = await upload.whole()
+            if len(payload) > _LARGE_PAYLOAD:
+                digest, signers = await asyncio.to_thread(self._identify, payload)
+            else:
+                digest, signers = self._identify(payload)
+            exchange.facts |= {"digest": digest, "signers": signers}
+            if digest in self.store:
+                description = self.store.get(digest).description
+            else:
+                lease, description = await self.children.load(digest, payload)
+                try:
+                    _check_report(lease.child, description)
+                finally:
+                    self.children.release(lease)
+        self.store.add(StoredJob(digest, payload, signers, description))
+        return json_line({**description, "digest": digest, "signers": signers})
+
+    def _identify(self, payload: bytes) -> tuple[str, list[str]]:
+        """Worked out here, from the envelope alone, so that no child can claim another's digest."""
+        envelope = wire.open_envelope(payload, self._policy)
+        return envelope.digest(), signing.signers(payload) if envelope.signatures else []
+
+    async def run(self, exchange: Exchange) -> bytes:
+        job = self.store.get(exchange.scope["path_params"]["digest"])
+        exchange.facts |= {"digest": job.digest, "signers": job.signers}
+        options = _options(exchange)
+        with Upload(exchange, self._settings.max_body) as upload:
+            await upload.begin()
+            async with exchange.while_wanted(), self.slots:
+                if lease := self.children.pool.idle(job.digest):
+                    try:
+                        return await self._relay(lease, exchange, upload, options)
+                    except Unheard:
+                        if exchange.status:
+                            raise
+                lease, _ = await self.children.load(job.digest, job.payload)
+                return await self._relay(lease, exchange, upload, options)
+
+    async def _relay(
+        self, lease: Lease, exchange: Exchange, upload: Upload, options: dict[str, Any]
+    ) -> bytes:
+        """Passes a child's results on, but for the last of them, which it returns."""
+        child, children = lease.child, self.children
+        lease.settled = False
+        try:
+            descriptors = upload.spool()
+            told = upload.size
+            await children.send(child, [options, upload.head, told, upload.complete], descriptors)
+            while True:
+                match await children.receive(child):
+                    case [bytes(results), dict(summary)]:
+                        _check_report(child, summary)
+                        exchange.facts |= _counts(child, summary)
+                        lease.settled = True
+                        return results + exchange.ending("summary", summary)
+                    case [bytes(results), list(failure)]:
+                        error = child.error(failure)
+                        lease.settled = True
+                        if results:
+                            await exchange.write(results)
+                        raise error
+                    case [bytes(results), bool(starved)]:
+                        if results:
+                            await exchange.write(results)
+                    case _:
+                        child.reject("it is not part of a run")
+                if starved:
+                    await upload.beyond(told)
+                    told = upload.size
+                    await children.send(child, [told, upload.complete])
+        finally:
+            children.release(lease)
+
+
+def _options(exchange: Exchange) -> dict[str, Any]:
+    """How to read the body and write the results. It also sets the response's media type."""
+    headers = exchange.headers
+    query = parse_qsl(exchange.scope["query_string"].decode("latin-1"), keep_blank_values=True)
+    given = dict(query)
+    if not given.keys() <= {"on_error", "format", "column", "raw"}:
+        raise _bad_request("the query may set on_error, format, column and raw")
+    if given.setdefault("on_error", "fail") not in ("fail", "skip"):
+        raise _bad_request("on_error is fail or skip")
+    if given.get("raw", "true") not in ("true", "false"):
+        raise _bad_request("raw is true or false")
+    encoding = headers.get(b"content-encoding", b"identity").lower()
+    if encoding not in (b"identity", b"gzip"):
+        raise ExprserError("unsupported-encoding", "the only Content-Encoding taken is gzip")
+    binary = b"msgpack" in headers.get(b"accept", b"") or given.get("format") == "msgpack"
+    exchange.media_type = protocol.MSGPACK if binary else protocol.JSON_LINES
+    chosen: dict[str, Any] = {"raw": given["raw"] == "true"} if "raw" in given else {}
+    if "column" in given:
+        chosen["columns"] = [value for name, value in query if name == "column"]
+    kind = given.get("format", "msgpack" if binary else "jsonl")
+    if not binary and kind != "jsonl":
+        raise _bad_request(f"format is jsonl or msgpack, unless Accept is {protocol.MSGPACK}")
+    return {
+        "skip": given["on_error"] == "skip",
+        "binary": binary,
+        "format": None if kind == "msgpack" else pack(output_format(kind, chosen)),
+        "content_type": headers.get(b"content-type", b"").decode("latin-1"),
+        "gzip": encoding == b"gzip",
+    }
+
+
+def _bad_request(message: str) -> ExprserError:
+    return ExprserError("bad-request", message, "docs/protocol.md describes the requests")
+
+
+def _check_report(child: Child, report: dict[str, Any]) -> None:
+    try:
+        if len(json.dumps(report)) <= _MAX_REPORT:
+            return
+    except (TypeError, RecursionError):
+        pass
+    child.reject("its report is too long, or is not JSON")
+
+
+def _counts(child: Child, summary: dict[str, Any]) -> dict[str, int]:
+    counts = {name: summary.get(name, -1) for name in _COUNTS}
+    if not all(type(count) is int and count >= 0 for count in counts.values()):
+        child.reject("its summary has no counts")
+    return counts

@@ -1,0 +1,39 @@
+"""What the daemon and its client agree on."""
+
+from __future__ import annotations
+
+from ipaddress import ip_address
+
+from exprser.errors import ExprserError, PayloadError
+
+JSON = "application/json"
+JSON_LINES = "application/x-ndjson"
+MSGPACK = "application/msgpack"
+REQUEST_ID = "exprser-request"
+"""A response header. The last line of a stream repeats it, which no record can."""
+
+_STATUSES = {
+    400: "bad-request bad-multipart unknown-input missing-input unknown-format bad-format-option",
+    401: "unauthorized",
+    403: "unsigned-payload untrusted-signer bad-signature digest-not-allowed",
+    404: "unknown-job not-found",
+    405: "method-not-allowed",
+    408: "slow-client",
+    413: "body-too-large payload-too-large",
+    415: "unsupported-encoding",
+    499: "client-gone",
+    500: "child-died child-failed bad-reply worker-failed",
+    503: "worker-busy worker-stopping",
+}
+_STATUS = {code: status for status, codes in _STATUSES.items() for code in codes.split()}
+
+
+def status_of(error: ExprserError) -> int:
+    return _STATUS.get(error.code, 400 if isinstance(error, PayloadError) else 422)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,160 @@
+"""The child's side of the daemon: one payload, then one run for each request.
+
+The child answers with `[results, state]`. `results` is ready for the response. `state` is False if
+more follows, True if it waits to hear that the body has grown, or the run's summary or error.
+"""
+
+from __future__ import annotations
+
+import gc
+import os
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import msgpack
+
+from exprser import values
+from exprser.errors import ExprserError, PayloadError
+from exprser.load import load
+from exprser.tree import Function, Step
+
+from ..engines.local.inline import in_process
+from ..engines.local.schedule import Schedule
+from ..events import Records
+from ..formats import OutputFormat, encode, pack, unpack_output
+from ..operators import check, report_format
+from ..plan import plan
+from ..program import Program
+from ..sandbox import carry, deadline
+from ..sandbox.link import Link
+from ..settings import Settings
+from ..sinks import labelled
+from ..stages import Plan, Source, Stage
+from ..summary import Summary
+from .body import Body, tasks_of
+
+_FLUSH = 64 << 10
+_SPILL_SHARE = 2
+"""The engine plans for this fraction of the memory limit, since its weights are estimates."""
+
+# Imported once in the template, rather than borrowed by every child.
+for _name in ("jsonl", "table", "records", "sheet", "report"):
+    import_module(f"exprser_runtime.formats.{_name}")
+
+
+def serve(link: Link) -> None:
+    payload, (scratch,) = link.receive()
+    session = _Session(link, _steps(payload, link), scratch)
+    link.send(session.description())
+    deadline.report_to(session.flush)
+    # Records hold no cycles, so collecting at the usual pace only scans the buffers over and over.
+    gc.set_threshold(2_000_000)
+    for (options, head, size, complete), descriptors in link:
+        session.answer(options, head, size, complete, descriptors)
+
+
+def _steps(payload: bytes, link: Link) -> tuple[Step, ...]:
+    loaded = load(payload, link.policy)
+    if isinstance(loaded, Function):
+        if loaded.arity != 1:
+            raise PayloadError(
+                "wrong-arity",
+                f"an expression is given one JSON line at a time, but takes {loaded.arity} values",
+                "give it one parameter, as in `lambda row: row[0] + row[1]`",
+            )
+        return Step("jsonl", (), (), {}), Step("map", (0,), (loaded,), {})
+    check(loaded)
+    return loaded
+
+
+class _Session:
+    def __init__(self, link: Link, steps: tuple[Step, ...], scratch: int) -> None:
+        self._link, self._scratch = link, scratch
+        self._plan = plan(steps)
+        self._program = Program(self._plan, link.policy)
+        self._sources = {
+            position: stage.source
+            for position, stage in enumerate(self._plan.stages)
+            if isinstance(stage.source, Source)
+        }
+        self._flowing = {
+            source.name: _flows(self._plan, self._plan.stages[position])
+            for position, source in self._sources.items()
+        }
+        self._unsent = bytearray()
+
+    def description(self) -> list[Any]:
+        inputs = {
+            name: {"format": fmt.kind, "flows": self._flowing[name], "reader": pack(fmt)}
+            for name, fmt in self._sources.values()
+        }
+        outputs = {
+            name: {"map_only": map_only, "report": report and report.options}
+            for name, report, map_only in self._plan.outputs
+        }
+        return [not self._program.calls_hosts, {"inputs": inputs, "outputs": outputs}]
+
+    def answer(
+        self, options: dict[str, Any], head: bytes, size: int, complete: bool, spool: list[int]
+    ) -> None:
+        body = Body(spool[0] if spool else head, size, complete, self._more)
+        state: Any
+        try:
+            state = _told(self._run(options, body))
+        except ExprserError as error:
+            if error.code == "out-of-memory":
+                raise  # What was being built when it ran out is best not used again.
+            state = carry.error_data(error)
+        for descriptor in spool:
+            os.close(descriptor)
+        if self._plan.shuffles and os.lseek(self._scratch, 0, os.SEEK_CUR):
+            os.ftruncate(self._scratch, os.lseek(self._scratch, 0, os.SEEK_SET))
+        self.flush(state)
+
+    def flush(self, state: Any = False) -> None:
+        results, self._unsent = self._unsent, bytearray()
+        self._link.send([results, state])
+
+    def _more(self) -> tuple[int, bool]:
+        self.flush(True)
+        size, complete = self._link.receive()[0]
+        return size, complete
+
+    def _run(self, options: dict[str, Any], body: Body) -> Summary:
+        memory = (self._link.limits.memory or 0) // _SPILL_SHARE
+        settings = Settings(memory=memory, skip=options["skip"])
+        schedule = Schedule(self._plan, in_process(self._program, settings, self._scratch))
+        tasks = tasks_of(body, options["content_type"], options["gzip"], self._flowing)
+        given = {position: tasks(*source) for position, source in self._sources.items()}
+        write = partial(self._item, options["format"]) if options["binary"] else self._lines
+        for event in schedule.run(given):
+            if isinstance(event, Records):
+                self._unsent += write(event)
+                if len(self._unsent) >= _FLUSH:
+                    self.flush()
+        return schedule.summary()
+
+    def _lines(self, event: Records) -> bytes:
+        return encode(OutputFormat("jsonl"), list(labelled(self._plan.outputs, event)))
+
+    def _item(self, wanted: list[Any] | None, event: Records) -> bytes:
+        name, report, _ = self._plan.outputs[event.output]
+        if wanted is None:
+            item = ["records", name, values.encode(event.records)]
+        else:
+            fmt = report_format(report) if report else unpack_output(wanted)
+            item = ["chunk", name, encode(fmt, event.records)]
+        packed: bytes = msgpack.packb(item)
+        return packed
+
+
+def _flows(plan: Plan, stage: Stage) -> bool:
+    """Whether its input can give results before it has ended."""
+    return any(lane.shuffle is None for lane in stage.lanes) or plan.quota(stage) is not None
+
+
+def _told(summary: Summary) -> dict[str, Any]:
+    told = summary._asdict() | {"joins": [join._asdict() for join in summary.joins]}
+    del told["retries"]
+    return told

@@ -1,0 +1,152 @@
+"""A client's input as a request's body.
+
+Input is cut by the local engine's own code, and each part names its split, so that a worker folds
+floats and draws samples exactly as a local run does. Parsing is left to the worker.
+"""
+
+from __future__ import annotations
+
+import codecs
+import io
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from functools import partial
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from exprser.errors import ExprserError
+
+from .. import formats
+from ..engines.local.tasks import Items, Live, feed
+from ..formats import Files, InputFormat, OutputFormat
+from ..formats.read import Piece
+from ..formats.read import _range_reader as range_reader
+from ..job import _bound as bound_sources
+
+_BLOCK = 256 << 10
+_FEW_ITEMS = 1024
+_RAW = "application/octet-stream"
+
+_Part = tuple[dict[str, Any], Iterable[bytes]]
+
+
+class Body(NamedTuple):
+    content: bytes | Callable[[], Iterator[bytes]]
+    content_type: str = _RAW
+    repeatable: bool = True
+    paths: tuple[str, ...] = ()
+    """The local files that it reads."""
+
+
+def body_of(source: Any, inputs: Mapping[str, Any]) -> Body:
+    """`inputs` is from the worker's description of the job."""
+    if isinstance(source, bytes) and len(inputs) == 1:
+        return Body(source)
+    sources = bound_sources(source, list(inputs))
+    readers = {name: formats.unpack_input(inputs[name]["reader"]) for name in sources}
+    repeatable = all(isinstance(given, Files | bytes | list | tuple) for given in sources.values())
+
+    def feeds() -> dict[str, Any]:
+        return {
+            name: feed(
+                readers[name],
+                io.BytesIO(given) if isinstance(given, bytes) else given,
+                name,
+                eager=inputs[name]["flows"],
+                numbered=True,
+            )
+            for name, given in sources.items()
+        }
+
+    unused = [feeds()]  # Made now, so that a wrong path or header fails before anything is sent.
+    paths = tuple(path for found in unused[0].values() for path in found.paths)
+    repeatable &= all(map(os.path.isfile, paths))
+    (name, first), *others = unused[0].items()
+    if not others and readers[name].kind != "files":
+        if isinstance(source := sources[name], list | tuple) and len(source) <= _FEW_ITEMS:
+            return Body(b"".join(_contents(readers[name], Items(source, name))))
+        if first.eager:
+            return Body(partial(_contents, readers[name], *first.tasks), _RAW, False)
+    boundary = os.urandom(16).hex()
+
+    def content() -> Iterator[bytes]:
+        for name, found in (unused.pop() if unused else feeds()).items():
+            # Says that an input with no splits has not been forgotten.
+            yield from _framed(boundary, {"name": name, "split": "none"}, [])
+            for split, task in enumerate(found.tasks):
+                for labels, chunks in _parts(readers[name], task):
+                    yield from _framed(boundary, {"name": name, "split": split, **labels}, chunks)
+        yield f"--{boundary}--\r\n".encode()
+
+    return Body(content, f"multipart/form-data; boundary={boundary}", repeatable, paths)
+
+
+def _framed(boundary: str, labels: dict[str, Any], chunks: Iterable[bytes]) -> Iterator[bytes]:
+    quoted = (f'{k}="{quote(str(v), errors="surrogateescape")}"' for k, v in labels.items())
+    yield f"--{boundary}\r\nContent-Disposition: form-data; {'; '.join(quoted)}\r\n\r\n".encode()
+    yield from chunks
+    yield b"\r\n"
+
+
+def _parts(fmt: InputFormat, task: Any) -> Iterator[_Part]:
+    if isinstance(task, Items) and fmt.kind == "files":
+        for batch in formats.read_items(fmt, task.items, task.name):
+            for name, text in batch.records:
+                yield {"filename": name, "compression": ""}, _encoded(fmt, [text])
+    elif isinstance(task, Items | Live):
+        first = task.first if isinstance(task, Items) else 0
+        yield {"filename": task.name, "compression": "", "line": first}, _contents(fmt, task)
+    else:
+        with closing(task), task.open() as descriptors:
+            for packed, descriptor in zip(task.pieces, descriptors, strict=True):
+                piece = Piece(*packed)
+                labels = {
+                    "filename": piece.name,
+                    "relative": piece.relative,
+                    "compression": piece.compression,
+                    "line": piece.line,
+                    "layout": json.dumps(piece.layout),
+                }
+                yield labels, iter(partial(range_reader(descriptor, piece), _BLOCK), b"")
+
+
+def _contents(fmt: InputFormat, task: Items | Live) -> Iterator[bytes]:
+    if isinstance(task, Live):
+        # Python cannot exit while a thread is blocked in a buffered reader of standard input.
+        stream = task.stream.raw if task.name == "<stdin>" else task.stream
+        return iter(partial(getattr(stream, "read1", stream.read), _BLOCK), b"")
+    return _records(task) if fmt.kind == "records" else _encoded(fmt, _texts(fmt, task))
+
+
+def _records(task: Items) -> Iterator[bytes]:
+    written: list[bytes] = []
+    output = OutputFormat("records")
+    document = formats.Document(output, written.append)
+    for batch in formats.read_items(InputFormat("records"), task.items, task.name, task.batch):
+        document.add(formats.encode(output, batch.records))
+        yield written.pop()
+    document.finish()
+    yield from written
+
+
+def _texts(fmt: InputFormat, task: Items) -> Iterator[str]:
+    for batch in formats.read_items(InputFormat("lines"), task.items, task.name, task.batch):
+        text = "\n".join(batch.records) + "\n"
+        if fmt.kind == "lines" and ("\r" in text or text.count("\n") > len(batch.records)):
+            raise _unsendable("has a line end in the middle of a line")
+        yield text
+
+
+def _encoded(fmt: InputFormat, texts: Iterable[str]) -> Iterator[bytes]:
+    try:
+        yield from codecs.iterencode(texts, fmt.encoding)
+    except UnicodeEncodeError:
+        raise _unsendable(f"cannot be written in {fmt.encoding}") from None
+
+
+def _unsendable(problem: str) -> ExprserError:
+    return ExprserError(
+        "wrong-input-type", f"the input {problem}", "use Job.records() to send any text"
+    )
