@@ -6,7 +6,7 @@ import functools
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import click
 
@@ -125,17 +125,30 @@ def load_payload(job: str, policy: Policy) -> bytes:
     return payload_of(job)
 
 
-def load_job(job: str, policy: Policy) -> Job:
-    """The job that a JOB argument stands for. A lone function is a map over JSON lines."""
+def load_job(job: str, policy: Policy) -> tuple[Job, Policy]:
+    """The job that a JOB argument stands for, and the policy to run it under.
+
+    A lone function is a map over JSON lines.
+    """
+    from exprser import wire
+    from exprser.load import load
+    from exprser.tree import Function, Step
+
     from ..job import Job
 
-    if not is_source(job):
-        return Job.deserialize(read_payload(job, policy), policy=policy)
-    from .source import defined_by
+    if is_source(job):
+        from .source import defined_by
 
-    _allow_source(job, policy)
-    found = defined_by(job)
-    return found if isinstance(found, Job) else Job.jsonl().map(found)
+        _allow_source(job, policy)
+        found = defined_by(job)
+        return found if isinstance(found, Job) else Job.jsonl().map(found), policy
+    payload = read_payload(job, policy)
+    if wire.open_envelope(payload, policy).kind == wire.FUNCTION:
+        function = cast(Function, load(payload, policy))
+        payload = wire.encode((Step("jsonl", (), (), {}), Step("map", (0,), (function,), {})))
+        # The function has just passed as approved; the job around it is this command's own.
+        policy = policy.replace(trusted_keys=(), digests=None)
+    return Job.deserialize(payload, policy=policy), policy
 
 
 def _allow_source(job: str, policy: Policy) -> None:

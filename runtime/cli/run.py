@@ -73,7 +73,7 @@ def run(
     """
     from ..operators import input_names
 
-    loaded = load_job(job, policy)
+    loaded, policy = load_job(job, policy)
     sources = bind_inputs(inputs, input_names(loaded.steps()))
     given = {name: value for name, value in settings.items() if value is not None}
     watched = sys.stderr.isatty() and summary is not False

@@ -6,7 +6,7 @@ Nothing here opens a file, so all of it runs confined.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -42,10 +42,18 @@ def read_split(
     """The records of a split, given a descriptor for each of its pieces."""
     for packed, fd in zip(pieces, fds, strict=True):
         piece = Piece(*packed)
-        before = partial(_lines_before, fd, piece) if piece.line is None else piece.line
-        read = decompressed(_range_reader(fd, piece), piece.compression, piece.name)
-        origin = Origin(piece.name, before)
-        yield from _read(fmt, read, origin, piece.relative, piece.layout, piece.line == 0)
+        yield from read_piece(
+            fmt, piece, _range_reader(fd, piece), partial(_lines_before, fd, piece)
+        )
+
+
+def read_piece(
+    fmt: InputFormat, piece: Piece, read: Read, lines_before: Callable[[], int] | int = 0
+) -> Iterator[Batch]:
+    """The records of a piece whose bytes `read` gives. `lines_before` stands in for its `line`."""
+    origin = Origin(piece.name, lines_before if piece.line is None else piece.line)
+    read = decompressed(read, piece.compression, piece.name)
+    return _read(fmt, read, origin, piece.relative, piece.layout, piece.line == 0)
 
 
 def read_stream(

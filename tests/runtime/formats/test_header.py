@@ -1,9 +1,9 @@
 import pytest
-from reading import batches_of, outcomes, records
 
 from exprser import ExprserError
 from exprser.fields import Fields
 from exprser_runtime.formats import InputFormat, read_stream
+from reading import batches_of, outcomes, records
 
 SALES = InputFormat("csv", fields=Fields(("item", "qty"), (), True))
 EXPECTED = [{"item": "nail, long", "qty": "2"}, {"item": "saw", "qty": "1"}]

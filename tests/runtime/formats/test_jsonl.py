@@ -3,10 +3,10 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reading import batches_of, outcomes, records
 
 from exprser.fields import Fields
 from exprser_runtime.formats import InputFormat
+from reading import batches_of, outcomes, records
 
 JSONL = InputFormat("jsonl")
 PRUNED = JSONL._replace(fields=Fields(("a",), ("c",), False))
@@ -64,7 +64,7 @@ def test_a_member_that_the_job_does_not_read_is_still_checked(value):
 
 
 def test_pruning_keeps_named_members_and_records_that_are_not_objects():
-    data = '{"a":{"z":1},"b":2,"c":3,"a":{"y":[]}}\n{"b":1}\n["a"]\nnull\n'.encode()
+    data = b'{"a":{"z":1},"b":2,"c":3,"a":{"y":[]}}\n{"b":1}\n["a"]\nnull\n'
     assert records(batches_of(PRUNED, data)) == [{"a": {"y": []}, "c": 3}, {}, ["a"], None]
 
 

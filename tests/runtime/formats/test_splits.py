@@ -7,12 +7,12 @@ import threading
 
 import fsspec
 import pytest
-from reading import outcomes, records, split_batches
 
 from exprser import ExprserError
 from exprser.fields import Fields
 from exprser_runtime.formats import Files, Input, InputFormat, read_split
 from exprser_runtime.formats.compression import codec
+from reading import outcomes, records, split_batches
 
 LINES = InputFormat("lines")
 FILES = InputFormat("files")

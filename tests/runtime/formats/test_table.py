@@ -6,7 +6,6 @@ from itertools import product
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reading import batches_of, outcomes, records, split_batches
 
 from exprser import ExprserError
 from exprser.fields import Fields
@@ -14,6 +13,7 @@ from exprser_runtime.formats import InputFormat, read_items, table
 from exprser_runtime.formats.boundaries import last_row_end
 from exprser_runtime.formats.rows import flatten
 from exprser_runtime.formats.segments import read_layout
+from reading import batches_of, outcomes, records, split_batches
 
 CSV = InputFormat("csv")
 CELLS = st.text('a é,;"\n\r\x0c', max_size=5)

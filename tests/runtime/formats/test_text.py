@@ -3,10 +3,10 @@ import io
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reading import batches_of, outcomes, records
 
 from exprser import ExprserError
 from exprser_runtime.formats import InputFormat, input_format, read_items, read_stream
+from reading import batches_of, outcomes, records
 
 LINES = InputFormat("lines")
 

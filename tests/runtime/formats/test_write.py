@@ -11,10 +11,10 @@ from ipaddress import ip_address
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from reading import batches_of, outcomes, records, split_batches
 
 from exprser import ExprserError
 from exprser_runtime.formats import Document, InputFormat, OutputFormat, encode, report_key
+from reading import batches_of, outcomes, records, split_batches
 
 Point = namedtuple("Point", "x y")
 TEXT = st.text('a%é"\\\t\n\r\x1b\ud800', max_size=4)

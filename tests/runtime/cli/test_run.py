@@ -1,0 +1,214 @@
+import json
+import os
+import pty
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import click
+import pytest
+
+from command_line import COMMAND, exprser
+from exprser import signing
+from exprser_runtime.cli.options import bind_inputs
+from exprser_runtime.cli.progress import Bar
+
+JOBS = """\
+from exprser_runtime import Job
+
+print("loading")
+job = Job.lines().flat_map(str.split).count_by_value()
+echo = Job.lines()
+numbers = Job.lines().map(lambda line: int(line))
+same = Job.records()
+double = lambda value: value * 2
+if __name__ == "__main__":
+    raise SystemExit("never run by exprser")
+"""
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("jobs.py").write_text(JOBS)
+    Path("in.txt").write_text("b a\nb\n")
+
+
+def start(*args, **streams):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    return subprocess.Popen([*COMMAND, *args], **pipes | streams)
+
+
+def test_results_alone_go_to_standard_output():
+    done = exprser("run", "jobs.py", "in.txt")
+    assert (done.stdout, done.stderr) == ("a\t1\nb\t2\n", "loading\n")
+
+
+def test_a_payload_reads_standard_input_as_its_source_does():
+    exprser("build", "jobs.py")
+    done = exprser("run", "jobs.xpr", "--format", "jsonl", stdin="b a\nb\n")
+    assert (done.stdout, done.stderr) == ('["a",1]\n["b",2]\n', "")
+
+
+def test_a_lone_function_maps_json_lines():
+    exprser("build", "jobs.py:double", "-o", "double.xpr")
+    for job in ("jobs.py:double", "double.xpr"):
+        assert exprser("run", job, stdin='2\n"a"\n').stdout == "4\naa\n"
+    private, public = signing.keygen("team")
+    assert "unsigned" in exprser("run", "double.xpr", "--trust", public, code=1).stderr
+    Path("signed.xpr").write_bytes(signing.sign(Path("double.xpr").read_bytes(), private))
+    assert exprser("run", "signed.xpr", "--trust", public, stdin="2").stdout == "4\n"
+
+
+def test_jobs_chain_through_a_folder_that_is_not_overwritten_unasked():
+    exprser("run", "jobs.py", "in.txt", "-o", "out", "--format", "records")
+    assert sorted(os.listdir("out")) == ["_SUCCESS", "part-00000.records"]
+    chained = exprser("run", "jobs.py:same", "out", "--columns", "word,n", "--raw-csv")
+    assert chained.stdout == "word,n\na,1\nb,2\n"
+    assert "--overwrite" in exprser("run", "jobs.py", "in.txt", "-o", "out", code=1).stderr
+    exprser("run", "jobs.py", "in.txt", "-o", "out", "--overwrite")
+    assert sorted(os.listdir("out")) == ["_SUCCESS", "part-00000.tsv"]
+    refused = exprser("run", "jobs.py", "out", "-o", "out", "--overwrite", code=1)
+    assert "output-is-input" in refused.stderr
+
+
+def test_a_bad_record_fails_the_run_or_is_counted_and_kept():
+    Path("in.txt").write_text("1\ntwo\n3\n")
+    failed = exprser("run", "jobs.py:numbers", "in.txt", "-o", "out", code=1)
+    assert "in.txt:2" in failed.stderr and "ValueError" in failed.stderr
+    assert sorted(os.listdir()) == ["in.txt", "jobs.py"]
+    done = exprser("run", "jobs.py:numbers", "in.txt", "--rejects", "rejects")
+    assert done.stdout == "1\n3\n" and "1 rejected" in done.stderr
+    kept = json.loads(Path("rejects").read_text())
+    assert (kept["file"], kept["line"], kept["record"]) == ("in.txt", 2, "two")
+
+
+@pytest.mark.parametrize(
+    ("args", "code", "shown"),
+    [
+        (["absent.xpr"], 1, "absent.xpr: No such file"),
+        (["in.txt"], 1, "not-a-payload"),
+        (["jobs.py:nope"], 1, "name one of jobs.py:job, jobs.py:echo"),
+        (["jobs.py", "absent*"], 1, "no file matches 'absent*'"),
+        (["jobs.py", "--columns", "a", "--format", "tsv"], 2, "go with --format csv"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_an_exit_code(args, code, shown):
+    assert shown in exprser("run", *args, code=code).stderr
+
+
+@pytest.mark.parametrize("line", ["1 / 0", "def (", "Job.lines().map(lambda a, b: a)"])
+def test_a_mistake_in_the_job_file_is_shown_at_its_line(line):
+    Path("bad.py").write_text(f"from exprser_runtime import Job\n{line}\n")
+    shown = exprser("run", "bad.py", code=1).stderr
+    assert "bad.py:2" in shown and line in shown
+
+
+def test_source_is_refused_unread_when_keys_are_trusted():
+    _, public = signing.keygen("team")
+    refused = exprser("run", "jobs.py", "--trust", public, code=1)
+    assert "source-not-allowed" in refused.stderr and "loading" not in refused.stderr
+
+
+def test_host_functions_come_from_a_module_in_the_working_folder():
+    Path("geo.py").write_text(
+        "import exprser\n@exprser.host_function('up')\ndef up(text):\n    return text.upper()\n"
+    )
+    Path("host.py").write_text(
+        "from exprser_runtime import Job\nfrom geo import up\njob = Job.lines().map(up)"
+    )
+    exprser("build", "host.py")
+    for job in ("host.py", "host.xpr"):
+        assert "'up'" in exprser("run", job, "in.txt", code=1).stderr
+        assert exprser("run", job, "in.txt", "--host-functions", "geo").stdout == "B A\nB\n"
+
+
+def test_inputs_are_bound_by_name_but_a_path_may_hold_an_equals_sign():
+    Path("year=2024").mkdir()
+    assert bind_inputs(["year=2024", "year=20*"], ["input"])["input"].patterns == (
+        "year=2024",
+        "year=20*",
+    )
+    bound = bind_inputs(["a=x", "b=-", "a=y=z"], ["a", "b"])
+    assert bound["a"].patterns == ("x", "y=z") and bound["b"] is sys.stdin.buffer
+    for arguments in (["x"], ["a=x"], ["a=x", "b=y", "c=z"], ["a=-", "b=-"]):
+        with pytest.raises(click.UsageError):
+            bind_inputs(arguments, ["a", "b"])
+
+
+@pytest.mark.parametrize("job", ["jobs.py:echo", "echo.xpr"])
+def test_results_flow_as_input_arrives_and_a_closed_pipe_ends_the_run_quietly(job):
+    exprser("build", "jobs.py:echo", "-o", "echo.xpr")
+    with start("run", job, bufsize=0) as process:
+        process.stdin.write(b"first\n")
+        assert process.stdout.readline() == b"first\n"
+        process.stdout.close()
+        process.stdin.write(b"second\n")
+        assert process.wait(60) == 141
+        assert process.stderr.read() in (b"", b"loading\n")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_nothing(number):
+    with start("run", "jobs.py:echo", "-o", "out") as process:
+        process.stdin.write((b"x" * 999 + b"\n") * 20_000)  # Returns once most has been read.
+        assert list(Path().glob(".exprser-*/part-*"))
+        process.send_signal(number)
+        assert process.wait(60) == 128 + number
+        assert b"Traceback" not in process.stderr.read()
+    assert sorted(os.listdir()) == ["in.txt", "jobs.py"]
+
+
+def test_a_terminal_gets_a_summary_and_no_control_characters():
+    Path("in.txt").write_text("\x1b]0;title\x07\n")
+    ours, theirs = pty.openpty()
+    shown = b""
+    with start("run", "jobs.py:echo", "in.txt", stdout=theirs, stderr=theirs):
+        os.close(theirs)
+        with suppress(OSError):
+            while data := os.read(ours, 4096):
+                shown += data
+    os.close(ours)
+    assert b"\\u001b]0;title\\u0007" in shown and b"\x07" not in shown
+    assert b"1 records in, 1 out, 0 rejected" in shown
+
+
+def test_the_bar_appears_only_once_a_run_has_lasted(monkeypatch, capsys):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    now = [0.0]
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    with Bar() as bar:
+        bar(1, 100)
+        assert capsys.readouterr().err == ""
+        now[0] = 1.0
+        bar(42, 100)
+        assert "42%" in capsys.readouterr().err
+
+
+def test_a_small_run_imports_nothing_heavy():
+    traced = exprser("run", "jobs.py", "in.txt", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in traced.stderr.splitlines()}
+    assert "click" in imported
+    assert not imported & {"rich", "fsspec", "msgspec", "astor", "tempfile", "subprocess"}
+
+
+def test_every_command_has_help_with_examples():
+    from exprser_runtime.cli import cli
+
+    context = click.Context(cli)
+    for name in cli.list_commands(context):
+        assert f"exprser {name}" in cli.get_command(context, name).epilog
+
+
+def test_version_and_completion():
+    assert exprser("--version").stdout.startswith("exprser 0.")
+    asked = {
+        "_EXPRSER_COMPLETE": "bash_complete",
+        "COMP_WORDS": "exprser run --form",
+        "COMP_CWORD": "2",
+    }
+    assert exprser(env=os.environ | asked).stdout == "plain,--format\n"
