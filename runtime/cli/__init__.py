@@ -6,6 +6,7 @@ messages and exit codes.
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -86,4 +87,8 @@ def cli() -> None:
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
-    cli.main(args, prog_name="exprser")
+    try:
+        cli.main(args, prog_name="exprser")
+    finally:
+        # Otherwise Python's last collections take a good part of a small run's time.
+        gc.freeze()

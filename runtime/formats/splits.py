@@ -128,7 +128,9 @@ class Input:
         if self._stream:
             name = getattr(self._stream, "name", None)
             name = name if isinstance(name, str) else "<input>"
-            yield from self._spooled(File(name, name, None), self._stream, self._stream.read)
+            yield from self._spooled(
+                File(name, name, None), self._stream, partial(_take, self._stream)
+            )
         cuttable = can_cut(self._fmt)
         large = [cuttable and _weight(file) > self._split_size for file in self.files]
         archives = sum(
@@ -187,9 +189,19 @@ def _weight(file: File) -> int:
     return (file.size or 0) * (_EXPANSION if compression_of(file.path) else 1)
 
 
+def _take(stream: BinaryIO, size: int) -> bytes:
+    """`stream.read(size)`, but Ctrl-C between two reads from a pipe is not left waiting."""
+    read = getattr(stream, "read1", stream.read)
+    parts = []
+    while size and (part := read(size)):
+        parts.append(part)
+        size -= len(part)
+    return b"".join(parts)
+
+
 def _contents(file: File, raw: BinaryIO) -> Read:
     def read(size: int) -> bytes:
         with reading(file.path):
-            return raw.read(size)
+            return _take(raw, size)
 
     return decompressed(read, compression_of(file.path), file.path)

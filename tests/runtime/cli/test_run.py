@@ -122,7 +122,7 @@ def test_host_functions_come_from_a_module_in_the_working_folder():
     )
     exprser("build", "host.py")
     for job in ("host.py", "host.xpr"):
-        assert "'up'" in exprser("run", job, "in.txt", code=1).stderr
+        assert "unknown-host-function" in exprser("run", job, "in.txt", code=1).stderr
         assert exprser("run", job, "in.txt", "--host-functions", "geo").stdout == "B A\nB\n"
 
 
@@ -147,7 +147,7 @@ def test_results_flow_as_input_arrives_and_a_closed_pipe_ends_the_run_quietly(jo
         assert process.stdout.readline() == b"first\n"
         process.stdout.close()
         process.stdin.write(b"second\n")
-        assert process.wait(60) == 141
+        assert process.wait(30) == 141
         assert process.stderr.read() in (b"", b"loading\n")
 
 
@@ -157,7 +157,7 @@ def test_an_interrupted_run_leaves_nothing(number):
         process.stdin.write((b"x" * 999 + b"\n") * 20_000)  # Returns once most has been read.
         assert list(Path().glob(".exprser-*/part-*"))
         process.send_signal(number)
-        assert process.wait(60) == 128 + number
+        assert process.wait(30) == 128 + number
         assert b"Traceback" not in process.stderr.read()
     assert sorted(os.listdir()) == ["in.txt", "jobs.py"]
 
