@@ -69,7 +69,7 @@ def fold_loop(shuffle: Shuffle, fold: Fold, policy: Policy, merging: bool) -> Fo
     unit = Unit(policy)
     table, keys, values, key, item, acc, missing = (unit.temp() for _ in range(7))
     function = fold.merge if merging else fold.add
-    in_place = grows_in_place(function)
+    in_place = fold.shape.type in (None, list, set, dict) and grows_in_place(function)
     value = Value(s.load(item), fold.shape if merging else shuffle.values[0])
 
     def store(result: ast.expr) -> ast.stmt:

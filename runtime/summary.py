@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 from exprser.errors import ExprserError, printable
 
-from .stages import Plan
+from .failures import brief
+from .keys import family
+from .stages import Lane, Plan
 
 _MAX_NOTES = 20
 
@@ -76,6 +78,13 @@ class Tally:
                 self.key_types = key_types | self.key_types
             case _:
                 raise ValueError("not a tally")
+
+    def note_keys(self, lane: Lane, keys: list[Any]) -> None:
+        """Keeps an example of each type of key that goes to one side of a join."""
+        for kind in set(map(type, keys)):
+            name = f"{lane.shuffle} {lane.side} {family(kind)}"
+            if name not in self.key_types:
+                self.key_types[name] = brief(next(key for key in keys if type(key) is kind))
 
     def check_join(self, plan: Plan, shuffle: int) -> None:
         """Refuses a join that cannot match anything because its sides' keys differ in type."""

@@ -12,10 +12,9 @@ from operator import length_hint
 from typing import Any, TypeAlias
 
 from .events import Pairs, Records, Rejected
-from .failures import Failure, RecordError, Refused, brief
+from .failures import Failure, RecordError, Refused
 from .formats.batch import Bad, Batch
 from .fuse import StageLoop
-from .keys import family
 from .program import Program
 from .sandbox.deadline import tick
 from .settings import Handling
@@ -26,8 +25,8 @@ from .summary import Tally
 
 Event: TypeAlias = Records | Pairs | Rejected
 
-_CAP = 1 << 16
-"""Items that the loop may append before they are passed on."""
+_CAP = 2048
+"""Items that the loop may append before they are passed on: few, so that they are still cached."""
 _AFTER_FAILURE = 64
 """Records to fold at a time once one has been refused, so that little is undone for the next."""
 
@@ -215,6 +214,8 @@ class _Task:
             if lane.shuffle is None and records:
                 self._tally.counts[f"out {lane.side}"] += len(records)
                 self._ready.append(Records(lane.side, records))
+            elif lane.shuffle is not None and self._plan.shuffles[lane.shuffle].kind == "join":
+                self._tally.note_keys(lane, records)
 
     def _spill(self) -> Iterator[Pairs]:
         """Drains the heaviest lanes until the rest fit."""
@@ -226,11 +227,6 @@ class _Task:
         tick()
         weight = buffer.weight
         keys, values = buffer.drain()
-        if lane.shuffle is not None and self._plan.shuffles[lane.shuffle].kind == "join":
-            for kind in set(map(type, keys)):
-                example = next(key for key in keys if type(key) is kind)
-                name = f"{lane.shuffle} {lane.side} {family(kind)}"
-                self._tally.key_types.setdefault(name, brief(example))
         if keys:
             yield Pairs(lane, keys, values, weight)
 

@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 from ..failures import Refused
 from ..keys import StandIn, always_native, are_native
 from ..stages import Shuffle
-from .columns import Columns, comparable, in_order, spelled, weigh
+from .columns import Columns, in_order, spelled, weigh
 
+_GROWING = (list, set, dict)
 _ENTRY = 64
 """Bytes that a dict spends on each entry."""
 
@@ -37,7 +38,7 @@ class FoldLoop(NamedTuple):
 
 def owned(value: Any) -> Any:
     """A value that may be updated in place without anyone else seeing it."""
-    return value.copy() if type(value) in (list, set, dict) else value
+    return value.copy() if type(value) in _GROWING else value
 
 
 class Buffer:
@@ -47,12 +48,15 @@ class Buffer:
         self.weight = 0
         self._shuffle = shuffle
         self._native = always_native(shuffle.key)
+        self._standing_in = False
+        """It has been given a key that is not native."""
         self._keys: list[Any] = []
         self._values: list[Any] = []
 
     def prepare(self, keys: list[Any]) -> list[Any]:
         if not self._native and not are_native(keys):
             _stand_ins(keys)
+            self._standing_in = True
         return keys
 
     def add(self, keys: list[Any], values: list[Any]) -> None:
@@ -69,7 +73,7 @@ class Buffer:
         """Gives up its pairs, in key order."""
         shuffle, keys, values = self._shuffle, self._keys, self._values
         self._keys, self._values, self.weight = [], [], 0
-        [keys] = comparable(shuffle.key, keys)
+        keys = _stand_ins(keys) if self._standing_in else keys
         keys, values = in_order(keys, values, shuffle.descending, shuffle.limit)
         return spelled(keys), values
 
@@ -80,7 +84,6 @@ class _Table(Buffer):
     def __init__(self, shuffle: Shuffle, table: dict[Any, Any]) -> None:
         super().__init__(shuffle)
         self._table = table
-        self._standing_in = False
 
     def prepare(self, keys: list[Any]) -> list[Any]:
         if self._native or (not self._standing_in and are_native(keys)):
@@ -151,7 +154,8 @@ class Folded(_Table):
 
     def add(self, keys: list[Any], values: list[Any]) -> None:
         self._fold(self._table, keys, values)
-        if self._fold.in_place:  # The newest entries say nothing of how large the old have grown.
+        # The newest entries say nothing of how large the old have grown.
+        if self._fold.in_place and type(self._table[keys[-1]]) in _GROWING:
             self._grown += weigh(values)
         self._reweigh(self._grown)
 

@@ -17,7 +17,7 @@ from .columns import Columns, comparable, grouped, in_order, spelled
 from .merge import Hot, Window
 from .scratch import dump, load
 
-_BATCH = 8192
+_BATCH = 2048
 _NO_PARTNER = (None,)
 
 

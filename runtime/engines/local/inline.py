@@ -66,7 +66,7 @@ class Inline:
 
     def _windows(self, number: int, share: Share) -> Any:
         shuffle = self.program.plan.shuffles[number]
-        return merged(self.scratch, number, shuffle, share, self.handling.buffer // 4)
+        return merged(self.scratch, number, shuffle, share, self.handling.buffer // 16)
 
     def _compact(self, number: int, runs: list[Run]) -> Run:
         shuffle, blocks = self.program.plan.shuffles[number], []
