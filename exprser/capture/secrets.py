@@ -20,6 +20,7 @@ _NAME = (
     r"|(?:^|_)(?:auth|authorization|creds|cookie)"
     r"|(?:api|access|private|secret|signing|encryption|account|auth|license|ssh)_?keys?)"
     r"(?:_?(?:\d+|id|value|hash|prod|live|b64))?$"
+    r"|(?:^|_)(?:password|passwd|secret|api_?key)_"
 )
 _NAME_CLUES = ("pass", "pwd", "secret", "token", "cred", "auth", "cookie", "key")
 _SHAPE = (

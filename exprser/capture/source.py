@@ -16,11 +16,14 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
-from ..errors import Span
+from ..errors import CaptureError, Span
 from ..marks import is_helper
 from .confirm import confirms
 
 Syntax: TypeAlias = ast.Lambda | ast.FunctionDef
+
+_ASYNC = 0x80 | 0x200
+"""The code flags of a coroutine and of an asynchronous generator."""
 
 
 class Source(NamedTuple):
@@ -59,6 +62,10 @@ class Definition(NamedTuple):
 
 def definition_of(function: FunctionType) -> Definition:
     code = function.__code__
+    if code.co_flags & _ASYNC:
+        span = Span(code.co_filename, code.co_firstlineno)
+        message = "an `async def` cannot be shipped"
+        raise CaptureError("unsupported-syntax", message, "use a plain `def`", span)
     for lines in _texts(function):
         for node, owner in _candidates(lines, code):
             if confirms(node, code):

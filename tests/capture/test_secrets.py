@@ -11,7 +11,16 @@ from exprser.capture import secrets
 
 @pytest.mark.parametrize(
     "key",
-    ["password", "DB_PASSWORD", "apiKey", "x-api-key", "aws_secret_access_key", "token", b"secret"],
+    [
+        "password",
+        "DB_PASSWORD",
+        "PASSWORD_DB",
+        "apiKey",
+        "x-api-key",
+        "aws_secret_access_key",
+        "token",
+        b"secret",
+    ],
 )
 def test_a_mapping_with_a_credential_does_not_travel_whole(key):
     config = {"limit": 1, key: "hunter2"}

@@ -81,5 +81,12 @@ def test_a_refusal_shows_the_line_a_caret_and_a_hint():
     )
 
 
+def test_a_coroutine_is_refused_as_such():
+    async def later(x):
+        return x
+
+    assert refusal(later).code == "unsupported-syntax"
+
+
 def test_a_default_is_refused_without_source_too():
     assert refusal(eval("lambda x, n=1: x + n")).code == "optional-parameter"

@@ -221,6 +221,15 @@ def returns_its_error(x):
 
 
 @helper
+def outlives_its_handler(x):
+    try:
+        return int(x)
+    except ValueError as e:
+        x = str(e)
+    return str(e)  # noqa: F821  # here
+
+
+@helper
 def raises_its_own_error(x):
     if x:
         raise exprser.LimitError("steps", x)  # here
@@ -261,6 +270,7 @@ def prints(x):
         changes_a_global,
         stores_into_a_global,
         returns_its_error,
+        outlives_its_handler,
         raises_its_own_error,
         reads_a_changing_variable,
         receives,

@@ -25,6 +25,9 @@ def lower(session: Session, arity: int | None, text: Definition | None = None) -
         validate.validate(function, session.policy, check_hosts=False)
     except RecursionError:
         raise too_deep() from None
+    except CaptureError as error:
+        # The error shows its own place; a trail through the rules would only bury it.
+        raise error.with_traceback(None) from None
     except validate.Invalid as error:
         span = session.span(error.node) or session.span(function)
         raise CaptureError(error.code, error.message, error.hint, span) from None

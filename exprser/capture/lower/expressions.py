@@ -17,7 +17,7 @@ from . import folding, syntax
 from .scope import Caught, Closure, Item, Ready, Scope, Variable, ready, rule, syntax_error
 
 _MAX_KEY_SIZE = 32
-"""A larger tuple is not kept as a constant: passing `(t, t)` on and on would double it each time."""
+"""A larger tuple is not kept as a constant: passing `(t, t)` on would double it each time."""
 
 _COMPREHENSIONS: dict[type, str] = {
     ast.ListComp: "list",
@@ -39,7 +39,7 @@ def _constant(scope: Scope, node: ast.Constant) -> Item:
     if type(value) is tuple:
         return scope.resolve(ast.Tuple([ast.Constant(part) for part in value], ast.Load()))
     if type(value) not in SCALARS:
-        raise syntax_error(f"`{value!r:.40}`", "use None")
+        raise syntax_error(f"`{value!r:.40}`", "use a number, text, None or a tuple of those")
     if type(value) is int and value.bit_length() > values.MAX_INT_BITS:
         raise syntax_error("a number this long", "compute it from smaller ones")
     return Known(value)

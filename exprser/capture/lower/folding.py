@@ -179,7 +179,7 @@ def _is_key(key: Known, owner: Known) -> bool:
         return all(_is_key(part, owner) for part in key.parts)
     try:
         hash(key.value)
-    except TypeError:
+    except Exception:
         return False
     return not is_unknown(key)
 

@@ -222,6 +222,9 @@ class Scope:
     def lookup(self, name: str) -> Item:
         name = self.mangled(name)
         if variable := self.variables.get(name):
+            if variable.catches and variable.fixed is None:
+                message = f"`{name}` exists only inside its `except`"
+                raise CaptureError("unknown-name", message, f"keep `str({name})` in a variable")
             return self.frame.var(variable) if variable.fixed is None else variable.fixed
         holder = self.holder.value
         read: Callable[[Any, Any], Any] = lookups.given if self.is_text else lookups.resolved
