@@ -183,8 +183,11 @@ def ready(children: Sequence[Child], timeout: float | None = None) -> list[Child
 def kill_and_collect(pid: int) -> int | None:
     """The exit code of this process's child: minus the signal, if one ended it."""
     try:
-        os.kill(pid, signal.SIGKILL)
-        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        ended, status = os.waitpid(pid, os.WNOHANG)  # This also proves that `pid` is still ours.
+        if not ended:
+            os.kill(pid, signal.SIGKILL)
+            _, status = os.waitpid(pid, 0)
+        return os.waitstatus_to_exitcode(status)
     except (ProcessLookupError, ChildProcessError):
         return None  # The program ignores SIGCHLD, or has collected it.
 

@@ -7,18 +7,23 @@ one that is running survives the template's death; the next fork starts a new te
 
 from __future__ import annotations
 
+import sys
 import threading
+from contextlib import suppress
 from functools import partial
 
 from exprser.errors import ExprserError
 from exprser.policy import Policy
 
-from .child import Child, ChildDied, connect, spawn
+from .child import Child, ChildDied, connect, kill_and_collect, spawn
 from .limits import Limits
 
 _ATTEMPTS = 4
 _PATIENCE = 120
 """Seconds for a template to answer, which include importing the host functions."""
+_PR_SET_CHILD_SUBREAPER = 36
+
+_adopting = False
 
 
 class Template:
@@ -56,12 +61,24 @@ class Template:
             return connect(start, self._limits, partial(self._reap, process), confined=True)
 
     def _reap(self, process: Child, pid: int) -> int | None:
-        """If the template has died, closing the lifeline is left to do the killing."""
-        with self._lock:
-            try:
-                return None if process.closed else _ask(process, pid, [])
-            except ExprserError:
-                return None
+        with self._lock, suppress(ExprserError):
+            if not process.closed:
+                return _ask(process, pid, [])
+        # An orphan that has not been adopted is left to die when its lifeline closes.
+        return kill_and_collect(pid) if _adopting else None
+
+
+def adopt_orphans() -> None:
+    """Makes this process the parent of any fork whose template dies, where Linux can.
+
+    It can then still tell why the fork ended, and leaves no zombie in a container with no init.
+    This applies to all of the process's descendants, so it is for a daemon and not a library.
+    """
+    global _adopting
+    if sys.platform == "linux":
+        import ctypes
+
+        _adopting = ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
 
 
 def _ask(process: Child, pid: int | None, ends: list[int]) -> int:

@@ -16,9 +16,8 @@ from urllib.parse import unquote
 from exprser.errors import ExprserError
 
 from ..formats import Batch, InputFormat, Layout
-from ..formats.batch import Origin
-from ..formats.compression import compression_of, decompressed
-from ..formats.read import Piece, _read
+from ..formats.compression import compression_of
+from ..formats.read import Piece, read_piece
 from ..formats.text import Read
 from ..sandbox import deadline
 
@@ -180,12 +179,6 @@ def _piece(labels: dict[str, str]) -> Piece:
     except (ValueError, TypeError, RecursionError):
         raise _malformed("a part's line, layout or compression makes no sense") from None
     return Piece(path, labels.get("relative", path), 0, None, line, compression, layout)
-
-
-def read_piece(fmt: InputFormat, piece: Piece, read: Read) -> Task:
-    read = decompressed(read, piece.compression, piece.name)
-    origin = Origin(piece.name, piece.line or 0)
-    return _read(fmt, read, origin, piece.relative, piece.layout, piece.line == 0)
 
 
 def _malformed(reason: str) -> ExprserError:

@@ -20,7 +20,6 @@ from exprser.tree import Step
 
 from .. import sinks
 from ..events import Chunk, Records
-from ..failures import RecordError as RecordError  # Errors come back as the classes now loaded.
 from ..formats import OutputFormat
 from ..settings import settings_from
 from ..stages import Output

@@ -19,6 +19,7 @@ class Connection(HttpToolsProtocol):
 
     on_lost: Callable[[], None] | None = None
     lost = False
+    _lingering = False
     _head_size: int | None = None
     """None unless a head is being read."""
 
@@ -46,6 +47,16 @@ class Connection(HttpToolsProtocol):
         self._timer.cancel()
         self._head_size = None
         super().on_headers_complete()
+
+    def linger(self) -> None:
+        """Puts off closing until the body has ended, or the reset would lose the response."""
+        if self.cycle.more_body and not self.cycle.keep_alive:
+            self.cycle.keep_alive = self._lingering = True
+
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        if self._lingering and self.cycle.response_complete:
+            self.transport.close()
 
     def on_response_complete(self) -> None:
         if not self.pipeline:

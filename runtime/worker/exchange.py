@@ -126,26 +126,15 @@ class Exchange:
         try:
             if not self.status:
                 await self._start(status, [(b"content-length", b"%d" % len(data))])
-            if not self.body_ended and not self._connection.cycle.keep_alive:
-                # Closing with input unread would reset the connection, and lose the response.
-                await self._write(data)
-                data = b""
-                await asyncio.wait_for(self._discard_body(), self._patience)
             await self._write(data, last=True)
             if not self._patience:
                 self._connection.transport.close()
-        except (ExprserError, TimeoutError):
+        except ExprserError:
             self._connection.transport.abort()
             await asyncio.sleep(0)  # Lets uvicorn see that there is nobody to answer.
         finally:
             if self.reader:
                 self.reader.cancel()
-
-    async def _discard_body(self) -> None:
-        if self.reader:
-            await self.reader
-        while not self.body_ended:
-            await self.read()
 
     async def _start(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
         self.status = status
@@ -160,6 +149,8 @@ class Exchange:
         for start in range(0, len(data) or 1, _SLICE):
             part = data[start : start + _SLICE]
             more = not last or start + _SLICE < len(data)
+            if not more:
+                self._connection.linger()
             await self._put({"type": "http.response.body", "body": part, "more_body": more})
             self.bytes_out += len(part)
             self._moved(len(part))

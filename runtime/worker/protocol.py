@@ -6,6 +6,8 @@ from ipaddress import ip_address
 
 from exprser.errors import ExprserError, PayloadError
 
+from ..failures import RecordError
+
 JSON = "application/json"
 JSON_LINES = "application/x-ndjson"
 MSGPACK = "application/msgpack"
@@ -29,6 +31,8 @@ _STATUS = {code: status for status, codes in _STATUSES.items() for code in codes
 
 
 def status_of(error: ExprserError) -> int:
+    if isinstance(error, RecordError):  # Whatever its code, it is about the input.
+        return 422
     return _STATUS.get(error.code, 400 if isinstance(error, PayloadError) else 422)
 
 

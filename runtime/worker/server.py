@@ -15,6 +15,7 @@ import uvicorn
 from exprser.errors import ExprserError, printable
 from exprser.policy import Policy
 
+from ..sandbox.template import adopt_orphans
 from ..sandbox.walls import SECCOMP
 from .app import App
 from .connection import Connection
@@ -37,6 +38,7 @@ def serve(token_file: str, policy: Policy, settings: Settings) -> None:
     with suppress(ValueError, OSError):  # A request holds up to five descriptors.
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    adopt_orphans()
     app = App(read_or_create_token(token_file), policy, settings)
     with closing(app.jobs.children):
         layers = app.jobs.children.pool.layers()
