@@ -10,7 +10,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeVar
 
-from .errors import CaptureError, LimitError
+from .errors import CaptureError, ExprserError
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -70,14 +70,14 @@ def host_function(name: str) -> Callable[[F], F]:
 
 
 def attempt(action: Callable[[], T], default: D) -> T | D:
-    """`action()`, or `default` if it raises. `LimitError` and `MemoryError` pass through.
+    """`action()`, or `default` if it raises. exprser's errors and `MemoryError` pass through.
 
     >>> attempt(lambda: int("-"), 0)
     0
     """
     try:
         return action()
-    except (LimitError, MemoryError):
+    except (ExprserError, MemoryError):
         raise
     except Exception:
         return default

@@ -5,11 +5,11 @@ from decimal import Decimal
 from types import SimpleNamespace
 
 import pytest
-from shipping import agrees, refusal
 
 import exprser
 from exprser import wire
 from exprser.capture import cache, capture
+from shipping import agrees, refusal
 
 
 def check(function, *inputs):

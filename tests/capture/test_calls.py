@@ -16,11 +16,11 @@ from operator import attrgetter, itemgetter, methodcaller
 from typing import NamedTuple
 
 import pytest
-from shipping import agrees, agrees_on, outcome, refusal, ship, underlined
 
 import exprser
 from exprser import attempt
 from exprser.capture import capture
+from shipping import agrees, agrees_on, outcome, refusal, ship, underlined
 
 WEIGHTS = {"a": 2, "b": 1}
 WORD = re.compile(r"\w+")

@@ -11,9 +11,9 @@ from datetime import date
 from types import MappingProxyType, SimpleNamespace
 
 import pytest
-from shipping import agrees, agrees_on, refusal, ship, underlined
 
 import exprser
+from shipping import agrees, agrees_on, refusal, ship, underlined
 
 REST = "hunter2"
 CFG = {"limit": 5, "db": {"port": 1, "password": REST}, "cols": [3, 4, REST], (1, "a"): 2}

@@ -29,10 +29,10 @@ from urllib.parse import parse_qs, unquote, urlparse
 from zoneinfo import ZoneInfo
 
 import pytest
-from shipping import agrees_on, outcome
 
 import exprser
 from exprser.capture.static import UNKNOWN, Definition, Source, check
+from shipping import agrees_on, outcome
 
 STOP = {"the", "a", "of"}
 HEADER = "id,name,price"

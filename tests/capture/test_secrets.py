@@ -2,11 +2,11 @@ import os
 from collections import namedtuple
 
 import pytest
-from shipping import agrees, refusal
 
 import exprser
 from exprser import disclose
 from exprser.capture import secrets
+from shipping import agrees, refusal
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,8 @@ import importlib.util
 import math
 import sys
 
-from shipping import agrees, refusal, ship, underlined
-
 import exprser
+from shipping import agrees, refusal, ship, underlined
 
 
 def load(path, text):

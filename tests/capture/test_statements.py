@@ -3,10 +3,10 @@ import json
 import re
 
 import pytest
-from shipping import agrees, refusal
 
 import exprser
 from exprser import helper
+from shipping import agrees, refusal
 
 CONFIG = {"scale": 2, "db": {"port": 5, "password": "hunter2"}}
 SEEN = []

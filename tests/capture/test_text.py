@@ -2,9 +2,9 @@ import os
 import types
 
 import pytest
-from shipping import refusal, ship, underlined
 
 import exprser
+from shipping import refusal, ship, underlined
 
 SECRET = "of the caller"
 

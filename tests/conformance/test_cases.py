@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from exprser_runtime import Job
-from shipping import settled, ship
 
 from exprser import library
+from exprser_runtime import Job
+from shipping import settled, ship
 
 CASES = [
     pytest.param(json.loads(line), id=f"{path.stem}:{number}")
