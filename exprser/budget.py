@@ -19,6 +19,9 @@ from .weight import length, measure
 SLOT = 8
 """Bytes in a container's slot."""
 
+MAX_LINKS = 200
+"""Pulling an item through a chain of iterators recurses in C without a check."""
+
 _SLOT_STEPS = 1 / 2
 """The least that reading a slot deeply costs, measuring it included."""
 
@@ -58,13 +61,14 @@ class Allowance(NamedTuple):
 
 
 class Meter:
-    __slots__ = ("allowance", "inputs", "output", "seen", "steps")
+    __slots__ = ("allowance", "inputs", "links", "output", "seen", "steps")
 
     def __init__(self, allowance: Allowance, *inputs: Any) -> None:
         self.allowance = allowance
         self.inputs: tuple[Any, ...] | None = inputs
         self.steps: float = allowance[0]
         self.output: float = allowance[1]
+        self.links = 0
         self.seen: tuple[Any, float, float] = (None, 0, 0)
 
     def spend(self, steps: float, size: float, kept: bool = True) -> None:
@@ -118,6 +122,16 @@ class Meter:
         slots, characters = self._measure(item, site)
         site.rate = (1 + slots + characters * BULK / 8) / 4
         return self.trips(container, site)
+
+    def link(self) -> None:
+        """Counts a trip of a loop that wraps an iterator from the trip before in another."""
+        self.links += 1
+        if self.links > MAX_LINKS:
+            raise LimitError(
+                "iterator-chain",
+                f"a loop has wrapped an iterator in others more than {MAX_LINKS} times",
+                "make a list on each trip, as in list(map(...))",
+            )
 
     def describe(self, error: Exception) -> str:
         """`str(error)`, which may print a key of any size."""

@@ -29,7 +29,7 @@ class RecordType(NamedTuple):
     """A namedtuple or plain dataclass, reduced to what its values show."""
 
     kind: str
-    """One of "namedtuple", "dataclass" and "frozen" (a frozen dataclass)."""
+    """One of "namedtuple", "dataclass", "frozen" (a frozen dataclass) and "row" (PySpark's)."""
     name: str
     fields: tuple[str, ...]
 

@@ -6,6 +6,7 @@ loops in C, and measuring stops at a cap, so it never costs more than what it is
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
@@ -17,11 +18,10 @@ from typing import Any
 MAX_LEVELS = 500
 """Hashing a tuple recurses in C without a check, so deeper values count as endless."""
 
-SMALL_INT = 1 << 64
-
 _FIXED = frozenset({type(None), bool, float, complex})
 _VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _COLLECTIONS = (list, tuple, set, frozenset, *_VIEWS)
+_NESTING = (*_COLLECTIONS, dict)
 
 
 def weigh(value: Any) -> int:
@@ -37,13 +37,16 @@ def length(value: Any) -> float:
         return float(
             min(count * (1 + max(abs(value.start), abs(value.stop)).bit_length() // 64), 1e30)
         )
-    if _kind(type(value)) == "network":
+    cls: Any = type(value)
+    if _kind(cls) == "network":
         # Each address is an object that Python code makes.
         return float(value.num_addresses) * 8
     return len(value) if hasattr(value, "__len__") else 0
 
 
-def measure(value: Any, cap: float, walked: bool = False) -> tuple[float, float]:
+def measure(
+    value: Any, cap: float, walked: bool = False, levels: int = MAX_LEVELS
+) -> tuple[float, float]:
     """The container slots and the characters in `value`. Past `cap` slots, it stops counting.
 
     A range or a network is small to print or compare, and counts in full only if `walked`.
@@ -52,12 +55,35 @@ def measure(value: Any, cap: float, walked: bool = False) -> tuple[float, float]
         return 0, len(value)
     slots: float = 0
     characters: float = 0
-    level = [value]
-    for _ in range(MAX_LEVELS):
+    if type(value) is int:
+        return 0, value.bit_length() // 64 * 8
+    if type(value) is tuple and len(value) <= 8:
+        # Keys and pairs are measured often, and are too short to gain from loops in C.
+        for item in value:
+            if type(item) is str:
+                characters += len(item)
+            elif type(item) not in _FIXED and (type(item) is not int or item.bit_length() > 64):
+                characters = 0
+                break
+        else:
+            return len(value), characters
+    level: list[Any] = [value]
+    for left in range(levels, 0, -1):
+        if len(level) >= 256 and isinstance(level[0], _NESTING) and _repeats(level):
+            # A few objects, many times over: measure each of them once.
+            objects = dict(zip(map(id, level), level, strict=True))
+            for key, times in Counter(map(id, level)).items():
+                inner = measure(objects[key], (cap - slots) / times, walked, left)
+                slots, characters = slots + times * inner[0], characters + times * inner[1]
+                if slots > cap:
+                    return inf, characters
+            return slots, characters
         below: list[Iterable[Any]] = []
-        classes = set(map(type, level))
+        classes: set[Any] = set(map(type, level))
         for cls in classes - _FIXED:
-            group = level if len(classes) == 1 else [item for item in level if type(item) is cls]
+            group: list[Any] = (
+                level if len(classes) == 1 else [item for item in level if type(item) is cls]
+            )
             kind = _kind(cls)
             if kind == "text":
                 characters += sum(map(len, group))
@@ -88,6 +114,10 @@ def measure(value: Any, cap: float, walked: bool = False) -> tuple[float, float]
             return slots, characters
         level = list(chain.from_iterable(below))
     return inf, characters
+
+
+def _repeats(level: list[Any]) -> bool:
+    return len(set(map(id, level[:256]))) <= 16 and len(set(map(id, level))) * 16 <= len(level)
 
 
 @lru_cache(256)

@@ -188,7 +188,8 @@ class _Writer:
             return [line("if <bool>:"), *body(), line("elif <any>:"), *body(), "else:", *body()]
         if roll < 13:
             kind = random.choice(["int", "str"])
-            loop = [line(f"for {name} in <{kind}s>:"), *body(looping=True, **{name: kind})]
+            # A slice, as the body may extend the list itself.
+            loop = [line(f"for {name} in <{kind}s>[:9]:"), *body(looping=True, **{name: kind})]
             return loop + (["else:", *body()] if random.random() < 0.2 else [])
         caught = random.choice(["Exception", "(ValueError, LookupError)", "ZeroDivisionError"])
         return ["try:", *body(), f"except {caught}:", *body()]

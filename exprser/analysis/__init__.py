@@ -29,7 +29,7 @@ class Analysis(NamedTuple):
     cost: str
     """One of "constant", "linear", "polynomial" and "metered"."""
     superlinear: bool
-    """It has a polynomial pattern, or a loop over the whole of something inside another loop."""
+    """It has a loop over the whole of something inside another loop."""
     shares_constants: bool
     """The result may be, or hold, a mutable constant."""
     call: Term
@@ -66,8 +66,9 @@ def analyse(
     else:
         cost = "metered" if ledger.metered else "linear" if ledger.passes else "constant"
     shares = bool((call.taint | cx.frame.taint) & (SHARED | SHARED << HOLDS))
-    superlinear = cx.polynomial or cx.superlinear
-    return Analysis(call.shape, cost, superlinear, shares, call, cx.frame, cx.constants, cx.decimal)
+    return Analysis(
+        call.shape, cost, cx.superlinear, shares, call, cx.frame, cx.constants, cx.decimal
+    )
 
 
 def grows_in_place(function: t.Function) -> bool:

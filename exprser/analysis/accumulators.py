@@ -10,6 +10,20 @@ from typing import Any
 
 from .. import tree as t
 
+SPELLED = {
+    "operator.add": "+",
+    "operator.sub": "-",
+    "operator.mul": "*",
+    "operator.truediv": "/",
+    "operator.floordiv": "//",
+    "operator.mod": "%",
+    "operator.pow": "**",
+    "operator.or_": "|",
+    "operator.and_": "&",
+    "pow": "**",
+}
+"""The entries that, with two arguments, are an operator by another name."""
+
 _LOOKING_METHODS = ("get", "count", "index")
 _LOOKING_CALLS = ("len", "bool")
 
@@ -58,6 +72,10 @@ def split(node: Any) -> tuple[Any, tuple[Any, ...]]:
     """What `node` extends, and with what; None if it is no extension."""
     match node:
         case t.Binary("+" | "|", left, right):
+            return left, (right,)
+        case t.Call("operator.add" | "operator.or_", (left, right), ()) if (
+            type(right) is not t.Star
+        ):
             return left, (right,)
         case t.Display("list" | "set", (t.Star(first), *rest)) if rest:
             return first, tuple(rest)

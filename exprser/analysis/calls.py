@@ -10,12 +10,12 @@ from ..library.entry import Callback, Entry, Feed, Known, Param, Reads, Use
 from ..library.formats import PRINTED
 from ..shapes import ANY, join
 from ..validate.calls import Fit, arguments, fits
-from .accumulators import growing_nodes
+from .accumulators import SPELLED, growing_nodes
 from .context import Context, rule
 from .data import PRINTING, deep_read
-from .ledger import SMALL_TYPES, UNCHARGED, item, pin
+from .ledger import SMALL_TYPES, UNCHARGED, contents, either, item, pin
+from .operators import binary, read_smaller
 from .terms import (
-    ANY_LAZY,
     CHAINED,
     FIXED,
     HELD,
@@ -35,12 +35,15 @@ from .terms import (
 
 _DEPTH = {Reads.PEEK: 0, Reads.SPINE: 1, Reads.DEEP: 2}
 _ATOMS = frozenset({str, bytes, int, *SMALL_TYPES})
+_PICKERS = ("dict.get", "next")
 _PRINTERS = ("str", "repr", "ascii", "format")
 
 
 @rule(t.Call)
 @rule(t.Method)
 def _call(cx: Context, node: t.Call | t.Method) -> Term:
+    if type(node) is t.Call and node.name in SPELLED and _is_pair(node):
+        return binary(cx, t.Binary(SPELLED[node.name], *node.args), id(node))  # type: ignore[arg-type]
     nodes = arguments(node)
     args = [Term(arg) if type(arg) is t.Lambda else cx.term(arg) for arg in nodes]
     term = Term(node, args)
@@ -51,7 +54,10 @@ def _call(cx: Context, node: t.Call | t.Method) -> Term:
         return term
     if node.name == "range" and type(node) is t.Call:
         return _range(cx, term, found[0][0])
-    known = {id(arg): Known(arg.shape, arg.value is not UNKNOWN, arg.value) for arg in args}
+    if node.name in ("min", "max") and type(node) is t.Call and _is_pair(node):
+        read_smaller(cx, *args)
+        term.detail = [Route(found[0][0], found[0][0].run, None, ())]
+        return either(term, args)
     _read_arguments(cx, args, found)
     results = [
         _callback(cx, term, at, found) for at, arg in enumerate(nodes) if type(arg) is t.Lambda
@@ -59,22 +65,28 @@ def _call(cx: Context, node: t.Call | t.Method) -> Term:
     starred = any(type(arg) is t.Star for arg in nodes)
     shapes = [] if starred else [arg.shape for arg in args[: len(args) - len(node.keywords)]]
     term.shape = join(*[entry.returns(shapes) for entry, _ in found])
-    routes, growth = [], 0.0
-    for entry, params in found:
-        route, factor = _route(cx, entry, params, None if starred else [known[id(a)] for a in args])
-        routes.append(route)
-        growth = max(growth, factor)
-    term.detail = routes
-    if any(route.predict or route.entry.cost.endless for route in routes):
-        term.site = cx.ledger.site()
-        term.site.peak = not any(route.entry.cost.endless for route in routes)
+    known = None if starred else [Known(a.shape, a.value is not UNKNOWN, a.value) for a in args]
+    routed = [_route(entry, params, known) for entry, params in found]
+    routes = term.detail = [route for route, _ in routed]
+    growth = max([factor for _, factor in routed])
+    # The likeliest entry decides. Any other pays for what it predicts at a flat, high rate.
+    entry = found[0][0]
+    cx.decimal |= entry.group in ("decimal", "statistics")
+    cx.polynomial |= entry.cost.polynomial and (known is None or _is_polynomial(entry, known))
+    if routes[0].predict or entry.cost.endless:
+        term.site = cx.ledger.site(deep=entry.cost.endless)
+        term.site.peak = 1
     if any(entry.mutates for entry, _ in found):
-        for arg in args[1:]:
-            cx.store(arg, args[0])
+        for arg, param in zip(args[1:], found[0][1][1:], strict=True):
+            cx.store(arg if param.reads is Reads.PEEK else contents(arg), args[0])
     _describe_result(cx, term, found, growth, results)
     if node.name == "len" and not starred:
         term.count = args[0].spine
     return term
+
+
+def _is_pair(call: t.Call) -> bool:
+    return len(call.args) == 2 and not call.keywords and t.Star not in map(type, call.args)
 
 
 def _reachable(cx: Context, node: t.Call | t.Method, receiver: Term | None) -> Sequence[Fit]:
@@ -114,7 +126,7 @@ def _read_arguments(cx: Context, args: Sequence[Term], found: Sequence[Fit]) -> 
 
 
 def _route(
-    cx: Context, entry: Entry, params: Sequence[Param], known: Sequence[Known] | None
+    entry: Entry, params: Sequence[Param], known: Sequence[Known] | None
 ) -> tuple[Route, float]:
     cost = entry.cost
     growth, predict, run = cost.growth, cost.predict, entry.run
@@ -128,8 +140,6 @@ def _route(
         run = entry.original
     if growth == PRINTED == cost.growth:
         growth = PRINTING
-    cx.decimal |= entry.group in ("decimal", "statistics")
-    cx.polynomial |= cost.polynomial and (known is None or _is_polynomial(entry, known))
     gathered = tuple(at for at, param in enumerate(params) if predict and param.name in cost.gather)
     return Route(entry, run, predict, gathered), growth
 
@@ -174,7 +184,7 @@ def _callback(cx: Context, call: Term, at: int, found: Sequence[Fit]) -> Term:
         cx.ledger.read(body, entry.cost.rate)
     if callback.feed is Feed.FOLD:
         cx.ledger.tangled |= body.wild >= NESTED
-        body.chained = body.wild == CHAINED
+        body.chained = body.chains
         pin(body.size if entry.lazy else None)
     if callback.use is not Use.TEST and (entry.lazy or callback.feed is not Feed.FOLD):
         cx.ledger.keep(body, entry.lazy)
@@ -202,7 +212,7 @@ def _describe_result(
     cx: Context, term: Term, found: Sequence[Fit], growth: float, results: list[Term]
 ) -> None:
     entry, params = found[0]
-    lazy = any([entry.lazy for entry, _ in found])
+    lazy = any(entry.lazy for entry, _ in found)
     extra: list[Size] = [{term.site: 1, FIXED: UNCHARGED}] if term.site else []
     if term.shape.type in SMALL_TYPES or (not growth and not lazy):
         cx.ledger.make(term, total(extra if term.shape.type not in SMALL_TYPES else ()))
@@ -216,12 +226,12 @@ def _describe_result(
         if param.reads is not Reads.PEEK:
             spines.append(arg.size if param.reads is Reads.DEEP else arg.spine)
             is_new &= param.reads is Reads.DEEP or type(arg.node) is not t.Star
-        elif at == 0 and entry.name == "dict.get":
+        elif at == 0 and entry.name in _PICKERS:
             arg = item(Term(None), arg, ANY)
         elif not arg.fixed:
             is_new = False
         parts.append(arg)
-        keeps = param.reads is Reads.PEEK and (at or not entry.owner or entry.name == "dict.get")
+        keeps = param.reads is Reads.PEEK and (at or not entry.owner or entry.name in _PICKERS)
         itself = keeps or (not lazy and not entry.fresh and len(term.kids) > 1 and not entry.owner)
         term.taint |= arg.taint | held(arg.taint) if itself else taken(arg.taint)
     for result in results:
@@ -252,8 +262,6 @@ def _describe_result(
         term.wild = CHAINED if wild else term.wild
     elif entry.fresh:
         term.taint &= HELD
-    if term.wild == CHAINED and not term.taint & ANY_LAZY:
-        term.wild = NESTED
     if entry.group == "ipaddress" and term.shape.type not in _ATOMS:
         # A network is small until it is iterated.
         term.size = term.spine = None

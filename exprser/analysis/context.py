@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from .. import tree as t
-from ..shapes import Shape
+from ..shapes import INT, Shape
 from .ledger import Ledger, either, item, pin
-from .terms import ANY_LAZY, CHAINED, NESTED, WILD, Term, held
+from .terms import ANY_LAZY, NESTED, WILD, Term, held
 from .variables import Variables
 
 Rule = TypeVar("Rule", bound=Callable[..., Term])
@@ -96,7 +96,7 @@ class Context:
             fact = self._unknown(fact)
         if fact.node is None:
             frame.carried.add(slot)
-        term = Term(node).like(fact)
+        term = Term(node).small(INT) if slot in frame.variables.counters else Term(node).like(fact)
         term.made = fact.made if fact.level == len(self.ledger.loops) else 0
         term.level, term.bound = fact.level, fact.bound
         term.steady = fact.bound and not changes
@@ -131,7 +131,7 @@ class Context:
             frame.taint |= value.taint
             pin(value.size)
         self.ledger.tangled |= value.wild >= NESTED
-        if value.wild == CHAINED and self.ledger.loops:
+        if value.chains and self.ledger.loops:
             frame.chains.append((slot, fact))
         return fact
 
@@ -158,7 +158,7 @@ class Context:
         self.ledger.keep(value)
         self.ledger.tangled |= value.wild >= WILD
         self.frame.taint |= value.taint
-        container.chained |= value.wild == CHAINED and bool(self.ledger.loops)
+        container.chained |= value.chains and bool(self.ledger.loops)
 
     def forget(self, slots: Iterable[int]) -> None:
         facts = self.frame.facts

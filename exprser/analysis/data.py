@@ -107,7 +107,7 @@ def _classes_inside(value: Any) -> set[type]:
     return found
 
 
-def _is_mutable(cls: type) -> bool:
+def _is_mutable(cls: Any) -> bool:
     return issubclass(cls, list | set | dict) or (
         not issubclass(cls, tuple) and records.class_fields(cls) is not None
     )
@@ -250,7 +250,7 @@ def grown(cx: Context, node: t.Display | t.Dict, first: t.Expr, rest: Any) -> Te
 @rule(t.Display)
 def _display(cx: Context, node: t.Display) -> Term:
     if id(node) in cx.frame.growing:
-        return grown(cx, node, node.items[0].value, t.Display(node.kind, node.items[1:]))  # type: ignore[union-attr,arg-type]
+        return grown(cx, node, node.items[0].value, t.Display(node.kind, node.items[1:]))  # type: ignore[union-attr]
     kids = cx.terms(node.items)
     shapes = [kid.shape for kid in kids]
     term = Term(node, kids)

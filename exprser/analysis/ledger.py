@@ -96,6 +96,8 @@ class Ledger:
     def _too_dear(self, size: dict[Site, float], rate: float) -> bool:
         if INPUT in size and max(self.passes, self.copies) > FREE_PASSES:
             return True
+        if not is_fixed(size) and bounded(size) is None:
+            return True
         work = size.get(FIXED, 0) * rate
         return work > FREE_STEPS or (work > 16 and self.work > 50 * FREE_STEPS)
 
@@ -207,6 +209,13 @@ def item(term: Term, container: Term, shape: Shape | None = None) -> Term:
         size = {FIXED: container.part}
     # A bound that is far too large would have linear work refused.
     term.size = term.spine = size if size is None or size.get(FIXED, 0) <= 64 else None
+    return term
+
+
+def contents(container: Term) -> Term:
+    """All of a container's items together, as `extend` takes them."""
+    term = Term(None).like(container)
+    term.taint, term.made = taken(container.taint), container.made
     return term
 
 

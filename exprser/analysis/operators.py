@@ -11,8 +11,8 @@ from ..library.operators import percent_growth
 from ..shapes import ANY, BOOL, FLOAT, INT, STR, Shape, item_of, join, tuple_of
 from .context import Context, rule
 from .data import PRINTING, scalar, short_circuit
-from .ledger import UNCHARGED
-from .terms import FIXED, MAX_FIXED, SHARED, UNKNOWN, Size, Term, bounded, is_free, total
+from .ledger import UNCHARGED, contents
+from .terms import FIXED, HELD, MAX_FIXED, SHARED, UNKNOWN, Size, Term, bounded, is_free, total
 
 NUMBERS = (int, float, bool)
 _PLAIN = frozenset({*NUMBERS, str, bytes, list, tuple, set, frozenset, dict, type(None)})
@@ -40,7 +40,7 @@ def _unary(cx: Context, node: t.Unary) -> Term:
 
 
 @rule(t.Binary)
-def _binary(cx: Context, node: t.Binary) -> Term:
+def binary(cx: Context, node: t.Binary, identity: int = 0) -> Term:
     left, right = cx.term(node.left), cx.term(node.right)
     a, b = left.value, right.value
     if type(a) is int and type(b) is int and node.op in _FOLDS and abs(a) + abs(b) < 1 << 62:
@@ -52,7 +52,7 @@ def _binary(cx: Context, node: t.Binary) -> Term:
             value = _FOLDS[node.op](a, b)
             return scalar(t.Const(value), value)
     term = Term(node, [left, right])
-    if id(node) in cx.frame.growing:
+    if (identity or id(node)) in cx.frame.growing:
         return accumulate(cx, term)
     return combine(cx, term, node.op)
 
@@ -63,9 +63,9 @@ def accumulate(cx: Context, term: Term) -> Term:
     cx.ledger.read(added, 1 / 4, deep=added.shape.type is not list, walks=True)
     assert added.spine is not None
     cx.ledger.allocate(added.spine)
-    cx.store(added, old)
+    cx.store(contents(added), old)
     term.sized(None).wild = max(old.wild, added.wild, 1)
-    term.taint = (old.taint | added.taint) & ~SHARED
+    term.taint = (old.taint | added.taint) & HELD
     term.shape = _shape(term.node.op, old.shape, added.shape)
     if old.shape.type not in (float, bool):
         term.detail = cx.ledger.site()
@@ -102,7 +102,8 @@ def combine(cx: Context, term: Term, op: str) -> Term:
         term.site = ledger.site()
         term.site.peak = 1
         ledger.work += 1
-    term.taint = (left.taint | right.taint) & ~SHARED
+    if op == "*" or not {*kinds} & {*NUMBERS, str}:
+        term.taint = (left.taint | right.taint) & ~SHARED
     term.wild = max(left.wild, right.wild)
 
     def scaled(sizes: list[Size]) -> Size:
@@ -133,9 +134,10 @@ def _growth(op: str, left: Term, right: Term) -> float | None:
         if whole and right.shape.type in NUMBERS:
             return 1 if cheap or (is_free(left.size) and is_free(right.size)) else None
         for sequence, times in ((left, right.value), (right, left.value)):
-            if type(times) is int and (times <= 4 or (sequence.fixed and times <= MAX_FIXED)):
-                if times <= 4 or bounded(total([sequence.size], times)):
-                    return max(times, 1)
+            if type(times) is not int or times > MAX_FIXED:
+                continue
+            if times <= 4 or (sequence.fixed and bounded(total([sequence.size], times))):
+                return max(times, 1)
         return None
     if op == "**":
         return max(small, 1) if small is not None and small <= 4 and is_free(left.size) else None
@@ -190,12 +192,16 @@ def _compare(cx: Context, node: t.Compare) -> Term:
     for op, left, right in zip(node.ops, kids, kids[1:], strict=False):
         searches.append(op in ("in", "not in") and _search(cx, left, right))
         if op not in ("is", "is not", "in", "not in"):
-            # Comparing stops at the end of the smaller side.
-            cx.ledger.read(_cheaper(left, right), BULK)
+            read_smaller(cx, left, right)
     term = Term(node, kids)
     term.detail = searches
     tests = all(op in ("is", "is not", "in", "not in") for op in node.ops)
     return term.small(BOOL if tests or all(kid.shape.type in _PLAIN for kid in kids) else ANY)
+
+
+def read_smaller(cx: Context, left: Term, right: Term) -> None:
+    """Books a comparison, which stops at the end of the smaller side."""
+    cx.ledger.read(_cheaper(left, right), BULK)
 
 
 def _search(cx: Context, item: Term, container: Term) -> bool:

@@ -51,6 +51,11 @@ class Route(NamedTuple):
     gathered: tuple[int, ...]
     """The arguments whose iterators `predict` needs as lists."""
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether Python's own method can be called with no more ado."""
+        return self.run is self.entry.original and not self.predict and not self.entry.cost.endless
+
 
 class Term:
     shape: Shape = ANY
@@ -83,7 +88,7 @@ class Term:
     uncallable = False
     """Refuse its value if that can be called."""
     chained = False
-    """Refuse to go on: it would wrap an iterator once more on each trip of a loop."""
+    """Count it: it may wrap an iterator once more on each trip of a loop."""
     detail: Any = None
     """What the compiler needs for this kind of node."""
 
@@ -108,6 +113,10 @@ class Term:
         if self.size is None and size is not None:
             self.wild = max(self.wild, WILD)
         return self
+
+    @property
+    def chains(self) -> bool:
+        return self.wild == CHAINED and bool(self.taint & ANY_LAZY)
 
     @property
     def fixed(self) -> bool:

@@ -19,6 +19,8 @@ class Variables:
     owned: frozenset[int] = frozenset()
     totals: frozenset[int] = frozenset()
     """Start as a number, and are only ever added to or subtracted from."""
+    counters: frozenset[int] = frozenset()
+    """Totals of small constant ints, which can never grow large."""
     texts: frozenset[int] = frozenset()
     """Start as a string, and are only ever added to."""
     generator = False
@@ -37,6 +39,7 @@ class Variables:
         self.owned = owned(function)
         local = {slot: by for slot, by in stores.items() if slot >= function.arity}
         self.totals = frozenset(s for s, by in local.items() if _adds(by, (int, float), "+-"))
+        self.counters = frozenset(s for s in self.totals if all(map(_is_small, local[s])))
         self.texts = frozenset(s for s, by in local.items() if _adds(by, (str,), "+"))
 
     def _survey(
@@ -107,3 +110,8 @@ def _adds(stores: list[Any], starts: tuple[type, ...], ops: str) -> bool:
         )
 
     return all(map(fits, stores))
+
+
+def _is_small(store: t.Let | t.Update) -> bool:
+    step = store.value
+    return type(step) is t.Const and type(step.value) is int and abs(step.value) < 1 << 32

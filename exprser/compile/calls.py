@@ -36,32 +36,29 @@ def _method(e: Emitter, term: Term) -> ast.expr:
     if routes and receiver_term.shape.type is not None:
         return _follow(e, term, routes[0], e.operands(term.kids), dotted=True)
     receiver = e.atom(e.emit(receiver_term))
-    methods = checks.Methods(name, routes)
-    admit = s.method(e.bind(methods), "admit", receiver)
+    # The likeliest entry is compiled in. For any other class, `admit` gives what stands for it.
+    meter = [] if all(route.is_plain for route in routes) else [e.meter()]
+    admitted = s.call(e.bind(checks.Methods(name, routes, term.site).admit), receiver, *meter)
     if not routes:
-        return admit
-    first = routes[0]
-    likely = s.FALSE
+        return admitted
+    first, likely = routes[0], s.FALSE
     if first.entry.owner and not first.entry.accepts:
         likely = guards.is_a(e, receiver_term, receiver, first.entry.owner)
-    known = s.compare(guards.type_of(e, receiver), "in", e.bind(methods.classes))
-    if all(map(_is_plain, routes)):
-        e.block += s.unless(s.any_of(likely, known), s.Expr(admit))
-        return _follow(e, term, first, [receiver, *e.operands(term.kids[1:])], dotted=True)
-    e.block += s.unless(likely, s.Expr(admit))
-    values = [receiver, *e.atoms(term.kids[1:])]
-    args, keywords = split(term.node, values)
+    if first.is_plain:
+        held = e.names.temp()
+        block, values = e.apart(lambda: e.operands(term.kids[1:]))
+        checked: ast.expr = s.IfExp(likely, receiver, admitted)
+        if block:
+            e.block += [s.assign(held, checked), *block]
+            checked = s.load(held)
+        return _follow(e, term, first, [checked, *values], dotted=True)
+    other = e.hold(s.IfExp(likely, s.NONE, admitted))
+    values = e.atoms(term.kids[1:])
     result = e.names.temp()
-    meter = (e.meter(), e.bind(term.site)) if term.site else (s.NONE, s.NONE)
-    other = s.Call(e.bind(checks.follow), [admit, *meter, *args], keywords)
-    block, value = e.apart(lambda: _follow(e, term, first, values, dotted=True))
-    e.block += s.branch(likely, [*block, s.assign(result, value)], [s.assign(result, other)])
+    slow = s.Call(s.Attribute(other, name, s.LOAD), *split(term.node, values))
+    block, value = e.apart(lambda: _follow(e, term, first, [receiver, *values], dotted=True))
+    e.block += s.branch(likely, [*block, s.assign(result, value)], [s.assign(result, slow)])
     return s.load(result)
-
-
-def _is_plain(route: Route) -> bool:
-    entry = route.entry
-    return route.run is entry.original and not route.predict and not entry.cost.endless
 
 
 def _follow(e: Emitter, term: Term, route: Route, values: list[ast.expr], dotted: bool) -> ast.expr:
@@ -73,8 +70,8 @@ def _follow(e: Emitter, term: Term, route: Route, values: list[ast.expr], dotted
                 values[at] = e.hold(s.call(e.bind(checks.gather), values[at]))
         args, keywords = split(term.node, values)
         if route.gathered and any(isinstance(value, ast.Starred) for value in values):
-            each = s.call(e.bind(map), e.bind(checks.gather), s.Tuple(args, s.LOAD))
-            args = [e.atom(s.Starred(each, s.LOAD))]
+            each = s.call(e.bind(map), e.bind(checks.gather), s.Tuple(args[dotted:], s.LOAD))
+            args[dotted:] = [e.atom(s.Starred(each, s.LOAD))]
             values = args + [keyword.value for keyword in keywords]
         safe = s.FALSE
         if entry.cost.safe and len(values) == 1 and not isinstance(values[0], ast.Starred):
@@ -87,7 +84,7 @@ def _follow(e: Emitter, term: Term, route: Route, values: list[ast.expr], dotted
         result: ast.expr = s.Call(s.Attribute(args[0], term.node.name, s.LOAD), args[1:], keywords)
     else:
         result = s.Call(e.bind(run), args, keywords)
-    return e.charge("trips", result, e.bind(site)) if entry.cost.endless else result
+    return e.charge("read", result, e.bind(site)) if entry.cost.endless else result
 
 
 @rule(t.Lambda)

@@ -6,12 +6,14 @@ would do something that shipped code may not. Shipped code cannot catch that.
 
 from __future__ import annotations
 
+from functools import partial
+from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from .. import library, records
 from ..analysis.terms import Route
 from ..budget import Meter, Site
-from ..errors import ExprserError, LimitError
+from ..errors import ExprserError
 from ..library.entry import NOTHING, Demand
 from ..library.operators import BINARY
 
@@ -20,32 +22,42 @@ UNCATCHABLE = (ExprserError, MemoryError)
 _MAX_CLASSES = 64
 
 
+_UNLIKELY = Site(deep=True)
+_UNLIKELY.rate, _UNLIKELY.peak = 16, 8
+
+
 class Methods:
     """The entries that one method call may reach, by the class of its receiver."""
 
-    def __init__(self, name: str, routes: list[Route]) -> None:
+    def __init__(self, name: str, routes: list[Route], site: Site | None) -> None:
         self.name = name
         self.routes = routes
-        self.classes: dict[type, Route] = {}
-        """Classes seen to have the method, whose instances cannot hide it."""
+        self.site = site or _UNLIKELY
+        self.plain: set[type] = set()
+        """Classes seen to have a plain entry, whose instances cannot hide it."""
 
-    def admit(self, receiver: object) -> Route:
+    def admit(self, receiver: object, meter: Meter | None = None) -> object:
+        """`receiver`, or a stand-in whose method of this name follows the receiver's route."""
         cls = type(receiver)
+        if cls in self.plain:
+            return receiver
         entry = library.method_for(cls, self.name)
         own = getattr(receiver, "__dict__", ()) if cls.__dictoffset__ and entry else ()
         if entry is None or self.name in own:
             _refuse_attribute(receiver, self.name, "method")
         route = next((route for route in self.routes if route.entry is entry), None)
         if route is None:
-            if library.bind(entry, 1) is None or entry.group == "builtins":
-                raise TypeError(f"{cls.__name__}.{self.name}() does not take these arguments")
-            _refuse_attribute(receiver, self.name, "method")
-        if len(self.classes) < _MAX_CLASSES and (not cls.__dictoffset__ or cls is entry.owner):
-            self.classes[cls] = route
-        return route
+            raise TypeError(f"{cls.__name__}.{self.name}() does not take these arguments here")
+        if meter and not route.is_plain:
+            return SimpleNamespace(
+                **{self.name: partial(_follow, route, meter, self.site, receiver)}
+            )
+        if len(self.plain) < _MAX_CLASSES and (not cls.__dictoffset__ or cls is entry.owner):
+            self.plain.add(cls)
+        return receiver
 
 
-def follow(route: Route, meter: Meter, site: Site, /, *args: Any, **keywords: Any) -> Any:
+def _follow(route: Route, meter: Meter, site: Site, /, *args: Any, **keywords: Any) -> Any:
     """Calls an entry as the code compiled for its route would."""
     if route.gathered:
         values = [*args, *keywords.values()]
@@ -58,7 +70,7 @@ def follow(route: Route, meter: Meter, site: Site, /, *args: Any, **keywords: An
     if route.predict:
         meter.grant(route.predict(*args, **keywords), site)
     result = route.run(*args, **keywords)
-    return meter.trips(result, site) if route.entry.cost.endless else result
+    return meter.read(result, site) if route.entry.cost.endless else result
 
 
 def gather(value: Any) -> Any:
@@ -73,7 +85,7 @@ class Fields:
         self.classes: set[type] = set()
 
     def admit(self, value: object) -> None:
-        cls = type(value)
+        cls: Any = type(value)
         if self.name in library.fields(cls) or self.name in (records.class_fields(cls) or ()):
             if not (hasattr(cls, "asDict") and hasattr(cls, self.name)):
                 if len(self.classes) < _MAX_CLASSES:
@@ -114,14 +126,6 @@ def refuse_alias(value: object) -> None:
             f"an augmented assignment would change a {type(value).__name__} that may have an alias",
             "write it out, as in `a = a + b`, which makes a new one",
         )
-
-
-def refuse_chain() -> NoReturn:
-    raise LimitError(
-        "iterator-chain",
-        "a loop wraps an iterator in another on each trip, which can overflow the C stack",
-        "make a list on each trip, as in list(map(...))",
-    )
 
 
 def division(left: object, right: object) -> Demand:

@@ -58,7 +58,7 @@ def pattern(
     """A Python target. What cannot be stored directly is left in `later`, in order."""
     kind = type(target.node)
     if target.chained:
-        e.block.append(s.Expr(s.call(e.bind(checks.refuse_chain))))
+        e.block.append(s.Expr(e.charge("link")))
     if kind is t.Star:
         return s.Starred(pattern(e, target.kids[0], later), s.STORE)
     if later or kind is t.Index or (target.charge and not top):

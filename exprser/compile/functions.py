@@ -105,10 +105,10 @@ def _build(e: Emitter, term: Term) -> ast.expr:
     record: t.RecordType = term.node.record
     cls = e.bind(record_class(record))
     args, keywords = split(term.node, e.operands(term.kids))
-    if record.kind == "namedtuple" and not any(isinstance(arg, ast.Starred) for arg in args):
-        if [keyword.arg for keyword in keywords] == [*record.fields[len(args) :]]:
-            items = s.Tuple(args + [keyword.value for keyword in keywords], s.LOAD)
-            return s.call(e.bind(_NEW_TUPLE), cls, items)
+    in_order = [keyword.arg for keyword in keywords] == [*record.fields[len(args) :]]
+    if record.kind == "namedtuple" and in_order and t.Star not in map(type, term.node.args):
+        items = s.Tuple(args + [keyword.value for keyword in keywords], s.LOAD)
+        return s.call(e.bind(_NEW_TUPLE), cls, items)
     return s.Call(cls, args, keywords)
 
 

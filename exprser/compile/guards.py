@@ -11,7 +11,6 @@ from collections.abc import Callable, Sequence
 from ..analysis.terms import UNKNOWN, Term
 from ..budget import Site
 from ..library.entry import NOTHING
-from ..weight import SMALL_INT
 from . import checks
 from . import syntax as s
 from .emitter import CHECKS, Emitter
@@ -20,7 +19,7 @@ SHORT_IN_LOOP, SHORT = 64, 4096
 """The length of text that passes a site uncharged. Outside loops a site is passed only once."""
 
 _SIZED = frozenset({str, bytes, list, tuple, dict, set, frozenset})
-_LOW, _HIGH = s.Constant(-SMALL_INT), s.Constant(SMALL_INT)
+_WORD = s.Constant(64)
 
 
 def type_of(e: Emitter, value: ast.expr) -> ast.expr:
@@ -40,10 +39,10 @@ def is_among(e: Emitter, term: Term, value: ast.expr, classes: frozenset[type]) 
 
 
 def is_small_int(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
-    if term.shape.type is bool or (type(term.value) is int and abs(term.value) < SMALL_INT):
+    if term.shape.type is bool or (type(term.value) is int and term.value.bit_length() <= 64):
         return s.TRUE
-    less = s.COMPARISONS["<"]
-    test = s.all_of(is_a(e, term, value, int), s.Compare(_LOW, [less, less], [value, _HIGH]))
+    narrow = s.compare(s.method(value, "bit_length"), "<=", _WORD)
+    test = s.all_of(is_a(e, term, value, int), narrow)
     return hoist(e, term, value, "small int", test)
 
 
@@ -73,17 +72,17 @@ def passes_free(e: Emitter, term: Term, value: ast.expr, site: Site) -> ast.expr
         return s.FALSE
     limit = SHORT_IN_LOOP if e.loops else SHORT
     text = s.all_of(is_a(e, term, value, str), is_short(e, value, limit))
-    tests = [is_a(e, term, value, float), is_small_int(e, term, value)]
-    tests.insert(2 if site.rate and term.shape.type is None and not site.walked else 0, text)
+    tests = [is_small_int(e, term, value), is_a(e, term, value, float)]
+    tests.insert(0 if site.walked else 2, text)
     if not site.deep:
-        short = is_short(e, value, limit // 8)
-        tests.insert(0, s.all_of(is_among(e, term, value, _SIZED), short))
+        short = is_short(e, value, limit // 4)
+        tests = [s.all_of(is_among(e, term, value, _SIZED), short)]
     return hoist(e, term, value, f"free {site.deep}", s.any_of(*tests))
 
 
 def checked(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
     if term.chained:
-        e.block.append(s.Expr(s.call(e.bind(checks.refuse_chain))))
+        e.block.append(s.Expr(e.charge("link")))
     if isinstance(value, ast.Starred):
         return s.Starred(_charge(e, term, e.hold(s.Tuple([value], s.LOAD))), s.LOAD)
     if term.uncallable:
@@ -96,7 +95,7 @@ def _charge(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
         value = e.atom(value)
         free = passes_free(e, term, value, site)
         charged = e.charge("read", value, e.bind(site))
-        if term.shape.type is None:
+        if term.shape.type is None and site.walked:
             # An iterator comes back wrapped.
             value = e.hold(charged if free is s.FALSE else s.IfExp(free, value, charged))
         else:

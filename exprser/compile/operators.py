@@ -21,7 +21,7 @@ _PREDICTIONS: dict[str, Callable[..., object]] = {
     "%": checks.remainder,
 }
 _FRAMED = {"//": checks.floor_divide, "%": checks.modulo}
-_SIMPLE = frozenset({int, float, str, bool, type(None)})
+_SIMPLE: frozenset[type] = frozenset({int, float, str, bool, type(None)})
 _HASHED = frozenset({set, frozenset, dict})
 _IMMUTABLE = frozenset({int, float, str, bool, tuple, bytes})
 _IN_PLACE = {"+": frozenset({list}), "|": frozenset({set, dict})}
@@ -60,16 +60,20 @@ def _operate(e: Emitter, term: Term, left: ast.expr, right: ast.expr) -> ast.exp
 def _is_modest(e: Emitter, term: Term, left: ast.expr, right: ast.expr) -> ast.expr:
     """A quick test that the result is no larger than analysis has booked."""
     op, (a, b) = term.node.op, term.kids
-    floats = s.any_of(is_a(e, a, left, float), is_a(e, b, right, float))
     if op == "*":
-        if is_free(a.size) and is_free(b.size):
+        # Multiplying is linear if one side is small.
+        if a.fixed or b.fixed or (is_free(a.size) and is_free(b.size)):
             ints = s.all_of(is_a(e, a, left, int), is_a(e, b, right, int))
+        elif a.steady:
+            ints = s.all_of(is_small_int(e, a, left), is_a(e, b, right, int))
         else:
-            ints = s.all_of(_is_narrow(e, a, left), _is_narrow(e, b, right))
-        return s.any_of(ints, floats)
+            ints = s.all_of(is_small_int(e, b, right), is_a(e, a, left, int))
+        # A test that was hoisted out of its loop is a name, and goes first.
+        tests = [is_a(e, b, right, float), ints, is_a(e, a, left, float)]
+        return s.any_of(*sorted(tests, key=lambda test: not isinstance(test, ast.Name)))
     if op == "**":
         few = s.all_of(is_a(e, b, right, int), s.compare(right, "<=", s.Constant(16)))
-        return s.any_of(floats, s.all_of(is_small_int(e, a, left), few))
+        return s.any_of(is_a(e, a, left, float), s.all_of(is_small_int(e, a, left), few))
     if op == "<<":
         return s.all_of(is_a(e, b, right, int), s.compare(right, "<=", s.Constant(256)))
     if op == "%" and a.shape.type in (str, bytes):
@@ -83,10 +87,6 @@ def _is_modest(e: Emitter, term: Term, left: ast.expr, right: ast.expr) -> ast.e
     if op == "//":
         return divisor
     return s.all_of(s.any_of(is_a(e, a, left, int), is_a(e, a, left, float)), divisor)
-
-
-def _is_narrow(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
-    return is_a(e, term, value, int) if term.fixed else is_small_int(e, term, value)
 
 
 def _accumulate(e: Emitter, term: Term, old: ast.expr, added: ast.expr) -> ast.expr:
@@ -114,7 +114,7 @@ def _update(e: Emitter, term: Term) -> ast.expr:
     (old_term, added_term), node = term.kids, term.node
     if type(node.target) is t.Index:
         container, key = e.atoms(old_term.kids)
-        place: ast.expr = s.Subscript(container, key, s.STORE)
+        place: ast.Name | ast.Subscript = s.Subscript(container, key, s.STORE)
         old: ast.expr = e.hold(guards.checked(e, old_term, s.Subscript(container, key, s.LOAD)))
     else:
         place, old = e.target(node.target.slot), e.emit(old_term)

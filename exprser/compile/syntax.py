@@ -93,7 +93,9 @@ COMPARISONS: dict[str, ast.cmpop] = {
 }
 LOGIC: dict[str, ast.boolop] = {"and": ast.And(), "or": ast.Or()}
 
-NONE, TRUE, FALSE = Constant(None), Constant(True), Constant(False)
+NONE: ast.expr = Constant(None)
+TRUE: ast.expr = Constant(True)
+FALSE: ast.expr = Constant(False)
 
 
 def load(name: str) -> ast.Name:

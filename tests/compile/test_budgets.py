@@ -1,0 +1,235 @@
+"""Runaway work is stopped before it allocates, and linear work never is."""
+
+import functools
+import threading
+import tracemalloc
+
+import pytest
+
+import exprser
+from exprser import LimitError, Policy
+from helper_source import define
+
+SMALL = Policy(max_steps=200_000, max_output_bytes=1 << 20)
+
+
+def ship(function, policy=None):
+    return exprser.deserialize(exprser.serialize(function), policy=policy)
+
+
+def doubling(step, last, times=60):
+    steps = ", ".join(f"(a{i + 1} := {step.replace('@', f'a{i}')})" for i in range(times))
+    return f"lambda a0: ({steps}, {last.replace('@', f'a{times}')})[-1]"
+
+
+REDUCE = "lambda n: functools.reduce(lambda a, _: {}, range(n), {})"
+RUNAWAYS = [
+    ("lambda: 9 ** 9 ** 9", ()),
+    ("lambda a, b: a ** b", (10, 10**9)),
+    ("lambda n: 1 << n", (10**10,)),
+    ("lambda: 'a' * 10 ** 10", ()),
+    ("lambda a, b: a * b", (10**10, "a")),
+    ("lambda n: [[0] * n] * n", (10**4,)),
+    ("lambda n: [[0] * n for _ in range(n)]", (10**4,)),
+    ("lambda t, n: t % n", ("%9999999999d", 1)),
+    ("lambda n: '%*d' % (n, 1)", (10**10,)),
+    ("lambda n: f'{1:{n}}'", (10**10,)),
+    ("lambda x: f'{x:.2000000000f}'", (1.0,)),
+    ("lambda s: f'{decimal.Decimal(s):f}'", ("1e9999999999",)),
+    ("lambda s: '%d' % decimal.Decimal(s)", ("1e999999999",)),
+    ("lambda n: sum(range(n))", (10**12,)),
+    ("lambda n: range(n)", (10**12,)),
+    ("lambda n: 0.5 in range(n)", (10**12,)),
+    ("lambda n: [*range(n)]", (10**9,)),
+    ("lambda n: [a for a, *rest in [range(n)]]", (10**9,)),
+    ("lambda n: any(i < 0 for i in range(n))", (10**12,)),
+    ("lambda n: [i for i in range(1 << n, (1 << n) + 10 ** 5)]", (10**5,)),
+    ("lambda: sum(itertools.count())", ()),
+    ("lambda: (x for x in itertools.repeat(1))", ()),
+    ("lambda xs: [(a, b, c) for a in xs for b in xs for c in xs]", (list(range(500)),)),
+    ("lambda xs: sum(1 for a in xs for b in xs for c in xs)", (list(range(500)),)),
+    ("lambda s: sum(1 " + " ".join(f"for c{i} in s.lower()" for i in range(9)) + ")", ("ab" * 9,)),
+    ("lambda: sum(1 " + " ".join(f"for c{i} in 'abcdefghij'" for i in range(10)) + ")", ()),
+    ("lambda s: [s + c for c in s]", ("a" * 50_000,)),
+    ("lambda s: [s[i:] for i in range(len(s))]", ("a" * 50_000,)),
+    ("lambda s: ''.join(s for _ in s)", ("a" * 50_000,)),
+    ("lambda s: str([s for _ in s])", ("a" * 50_000,)),
+    ("lambda s: list(map(lambda c: s.upper(), s))", ("a" * 50_000,)),
+    ("lambda s: ['x' * 1000 + c for c in s]", ("a" * 100_000,)),
+    ("lambda xs: [x for x in xs if -x in xs]", (list(range(50_000)),)),
+    ("lambda xs: [sum(xs) for x in xs]", (list(range(50_000)),)),
+    ("lambda s: s" + ".replace('a', 'aaaaaaaaaa')" * 12, ("a",)),
+    ("lambda s: " + "repr(" * 40 + "s" + ")" * 40, ("\\",)),
+    ("lambda s: s" + ".encode().hex()" * 40, ("a",)),
+    ("lambda s: len([" + ", ".join(f"s + '{i}'" for i in range(3000)) + "])", ("a" * 100_000,)),
+    ("lambda s: [a for a in ipaddress.ip_network(s)]", ("0.0.0.0/0",)),
+    ("lambda s: sorted(ipaddress.ip_network(s))", ("::/0",)),
+    (doubling("@ + @", "len(@)"), ("a",)),
+    (doubling("@ * @", "@ > 0"), (3,)),
+    (doubling("f'{@}{@}'", "len(@)"), ("a",)),
+    (doubling("[*@, *@]", "len(@)"), ([1],)),
+    (doubling("[@, @]", "str(@)"), (1,)),
+    (doubling("[@, @]", "@"), (1,)),
+    (doubling("(@, @)", "{@}"), (1,)),
+    (doubling("(@, @)", "{}[@]"), (1,)),
+    (doubling("{1: @, 2: @}", "@ == dict(@)"), (1,)),
+    (doubling("[@ for _ in 'ab']", "@"), (1,)),
+    (REDUCE.format("a + a", "'a'"), (100,)),
+    (REDUCE.format("a + a", "[1]"), (100,)),
+    (REDUCE.format("a * a", "3"), (100,)),
+    (REDUCE.format("[a, a]", "1"), (100,)),
+    (REDUCE.format("list(zip(a, a))", "[1]"), (100,)),
+    (REDUCE.format("(a,)", "1"), (50_000,)),
+    (REDUCE.format("map(abs, a)", "[1]"), (50_000,)),
+    (REDUCE.format("(x for x in a)", "[1]"), (50_000,)),
+    ("lambda n: exprser.attempt(lambda: 'a' * n, '')", (10**10,)),
+]
+
+
+def stopped(function, args):
+    """The most memory that the call took before its budget stopped it."""
+    tracemalloc.start()
+    try:
+        with pytest.raises(LimitError):
+            result = function(*args)
+            for _ in result if hasattr(result, "__next__") else ():
+                pass
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(("text", "args"), RUNAWAYS, ids=[text[:70] for text, _ in RUNAWAYS])
+def test_a_runaway_is_stopped_without_the_allocation(text, args):
+    assert stopped(ship(text, SMALL), args) < 48 << 20
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "s = 'a'\nfor _ in range(n): s += s\nreturn len(s)",
+        "s = ''\nout = []\nfor _ in range(n):\n s += 'abcdefgh'\n out.append(s)\nreturn len(out)",
+        "out = [1]\nfor _ in range(n): out.extend(out)\nreturn len(out)",
+        "out = [1]\nfor _ in range(n): out += out\nreturn len(out)",
+        "out = [1]\nfor _ in range(n): out *= 2\nreturn len(out)",
+        "out = [1]\nfor _ in range(min(n, 99)): out.append(list(out))\nreturn out",
+        "a = 1\nfor _ in range(n): a = (a, a)\nreturn a",
+        "a = 1\nfor _ in range(99): a = (a, a)\nyield a",
+        "a = 3\nfor _ in range(n): a *= a\nreturn a",
+        "a = [1]\nfor _ in range(n): a = map(abs, a)\nreturn list(a)",
+        "for _ in range(n):\n for _ in range(n):\n  yield 1",
+        "try:\n return 'a' * n ** 3\nexcept Exception:\n return ''",
+    ],
+)
+def test_a_runaway_helper_is_stopped(body):
+    helper = define("@exprser.helper\ndef f(n):\n    " + body.replace("\n", "\n    "))
+    assert stopped(ship(helper, SMALL), (50_000,)) < 48 << 20
+
+
+def test_doubling_through_helpers_is_refused_or_stopped():
+    chain = "".join(f"def f{i + 1}(x): return f{i}(f{i}(x))\n" for i in range(40))
+    with pytest.raises(exprser.CaptureError):
+        exprser.serialize(define("def f0(x): return x + x\n" + chain))
+    nested = define(
+        "def twice(x): return x + x\ndef f(x): return " + "twice(" * 60 + "x" + ")" * 60
+    )
+    assert stopped(ship(nested, SMALL), ("a",)) < 48 << 20
+
+
+WORDS = [f"word{i % 1000}" for i in range(150_000)]
+NUMBERS = list(range(150_000))
+TEXT = " ".join(WORDS)
+TABLE = {f"key {i}": [i, str(i)] for i in range(50_000)}
+STOP = {f"word{i}" for i in range(5000) if i % 2}
+
+
+@pytest.mark.parametrize(
+    ("function", "argument"),
+    [
+        (lambda s: [(w.lower(), 1) for w in s.split()], TEXT),
+        (lambda s: [(w, s) for w in s.split()][-1], TEXT),
+        (lambda s: len(list([(w, s) for w in s.split()])), TEXT),
+        (lambda s: len([s[i : i + 3].upper() for i in range(len(s) // 4 - 2)]), TEXT),
+        (lambda s: s.replace("word", "a longer word").upper().encode().hex(), TEXT),
+        (lambda s: [w for w in s.split() if w not in STOP], TEXT),
+        (lambda ws: [ws[i] + " " + ws[i + 1] for i in range(len(ws) - 1)], WORDS),
+        (lambda ws: [f"{i}: {w!r} of {len(ws)}" for i, w in enumerate(ws)], WORDS),
+        (lambda ws: [set(ws[i : i + 2]) & STOP for i in range(len(ws))], WORDS),
+        (lambda ws: functools.reduce(lambda acc, w: acc + [w], ws, []), WORDS),
+        (lambda ws: functools.reduce(lambda acc, w: [*acc, w], ws, []), WORDS),
+        (lambda ws: functools.reduce(lambda a, b: a + b, [[w] for w in ws]), WORDS),
+        (lambda xs: functools.reduce(lambda acc, x: acc | {x}, xs, set()), NUMBERS),
+        (lambda xs: functools.reduce(lambda d, x: {**d, x: d.get(x, 0) + 1}, xs, {}), NUMBERS),
+        (lambda xs: [x * xs[0] + xs[-1] * x for x in xs], NUMBERS),
+        (lambda xs: [x / len(xs) for x in xs if x > xs[5]], NUMBERS),
+        (lambda xs: (total := sum(xs)) and [x / total for x in xs], NUMBERS),
+        (lambda xs: str(sorted(xs, key=lambda x: -x)), NUMBERS),
+        (lambda d: sorted(d, key=lambda k: d[k])[:3], TABLE),
+        (lambda d: {k: [str(v) for v in d[k]] for k in d}, TABLE),
+        (lambda k: sorted(TABLE)[-1] + k, "k"),
+    ],
+)
+def test_work_that_is_linear_in_the_input_is_never_refused(function, argument):
+    result = ship(function, SMALL)(argument)
+    if "reduce" in function.__code__.co_names:
+        # The lambda itself is quadratic.
+        assert len(result) == len(argument)
+        assert ship(function)(argument[:500]) == function(argument[:500])
+    else:
+        assert result == function(argument)
+
+
+@exprser.helper
+def summarize(words):
+    text, total, seen, counts = "", 0, set(), {}
+    joined = ""
+    for word in words:
+        joined += word
+        total += len(word)
+        seen.add(word)
+        counts[word] = counts.get(word, 0) + 1
+        text = word if word > text else text
+    return joined, total, len(seen), counts, text
+
+
+def test_a_helpers_accumulators_are_linear():
+    assert ship(summarize, SMALL)(WORDS) == summarize(WORDS)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda: sum(i * i for i in range(10**6)),
+        lambda: len([str(i) for i in range(10**6)]),
+        lambda: len([(a, b) for a in range(700) for b in range(700)]),
+        lambda: len("ab" * 10**7),
+        lambda: len(range(10**15)) + (10**14 in range(10**15)),
+        lambda: functools.reduce(lambda a, b: a * b, range(1, 3000)) % 1_000_003,
+        lambda: (2**100_000).bit_length(),
+    ],
+)
+def test_the_default_budget_allows_generous_work(function):
+    assert ship(function)() == function()
+
+
+def test_each_call_and_each_thread_has_a_budget_of_its_own():
+    function = ship(lambda n: sum(i for i in range(n)), SMALL)
+    results = []
+    threads = [
+        threading.Thread(target=lambda: results.extend(function(50_000) for _ in range(10)))
+        for _ in range(4)
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert results == [sum(range(50_000))] * 40
+    with pytest.raises(LimitError, match="step-limit"):
+        function(500_000)
+
+
+def test_amplified_output_adds_up_over_a_call():
+    function = ship(lambda n: len(["a" * n, "b" * n, "c" * n]), SMALL)
+    assert function(300_000) == 3
+    with pytest.raises(LimitError, match="output-limit"):
+        function(400_000)
