@@ -1,7 +1,6 @@
 """Work that outgrows its input is stopped before it allocates; linear work never is."""
 
 import decimal
-import ipaddress
 import re
 import tracemalloc
 
@@ -105,11 +104,11 @@ RUNAWAYS = [
     ("list(ipaddress.ip_network(n).hosts())", "::/0"),
     ("list(ipaddress.ip_network(n).subnets(64))", "::/0"),
     ("list(ipaddress.ip_network(n))", "::/0"),
-    ("max(n)", ipaddress.ip_network("::/0")),
+    ("max(ipaddress.ip_network(n))", "::/0"),
 ]
 
 # A small budget keeps the metered cases quick; the predicted ones are far past any budget.
-POLICY = exprser.Policy(max_steps=100_000, max_output_bytes=16 << 20, input_multiple=8)
+POLICY = exprser.Policy(max_steps=20_000, max_output_bytes=16 << 20, input_multiple=2)
 
 
 @pytest.mark.parametrize("constant", [False, True], ids=["argument", "constant"])
@@ -118,14 +117,13 @@ def test_a_runaway_is_stopped_without_its_allocation(body, operand, constant):
     text, arguments = (f"lambda: {body}", ()) if constant else (f"lambda n: {body}", (operand,))
     tracemalloc.start()
     try:
-        with pytest.raises((exprser.LimitError, exprser.CaptureError)) as caught:
+        with pytest.raises(exprser.LimitError):
             payload = exprser.serialize(text, names={"n": operand})
             exprser.deserialize(payload, policy=POLICY)(*arguments)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
     assert peak < 40 << 20
-    assert caught.type is exprser.LimitError or isinstance(operand, ipaddress.IPv6Network)
 
 
 def test_a_pattern_that_arrives_as_an_argument_is_checked():

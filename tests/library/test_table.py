@@ -20,6 +20,7 @@ from pathlib import Path
 
 import pytest
 
+import exprser
 from exprser import library
 from exprser.library import index, reference, types
 from exprser.library.entry import Reads
@@ -157,9 +158,16 @@ def test_record_methods_run_only_where_they_are_the_generated_ones():
     assert library.method_for(Point, "asDict") is None
 
 
+def test_a_record_that_has_travelled_keeps_its_methods():
+    points = [collections.namedtuple("Point", "x y")(1, 2)]
+    payload = exprser.serialize(lambda i: points[i]._replace(y=3)._asdict())
+    assert exprser.deserialize(payload)(0) == {"x": 1, "y": 3}
+
+
 def test_a_spark_row_becomes_a_dict():
-    row = pytest.importorskip("pyspark.sql.types").Row(a=1)
-    assert library.method_for(type(row), "asDict").run(row) == {"a": 1}
+    rows = [pytest.importorskip("pyspark.sql.types").Row(a=1)]
+    payload = exprser.serialize(lambda row, i: (row.asDict(), rows[i].asDict()))
+    assert exprser.deserialize(payload)(rows[0], 0) == ({"a": 1}, {"a": 1})
 
 
 @pytest.mark.parametrize(

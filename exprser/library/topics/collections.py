@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...shapes import ANY, NONE, Shape
+from ...tree import RecordType
 from ..costs import EACH, ORDER, SMALL
 from ..declare import Topic
 from ..entry import Cost
@@ -94,23 +95,33 @@ for _signature, _cost, _call, _outcome in (
 _MODEL = namedtuple("_MODEL", ())
 
 
+def _stands_for(cls: type, kind: str) -> bool:
+    """Whether this is the class that `records` makes for a record that has travelled."""
+    record = vars(cls).get("__record__")
+    return type(record) is RecordType and record.kind == kind
+
+
 def _generated(*names: str) -> Callable[[type], bool]:
     def code(cls: type, name: str) -> object:
         return getattr(getattr(cls, name, None), "__code__", None)
 
-    return lambda cls: (
-        issubclass(cls, tuple) and all(code(cls, n) is code(_MODEL, n) for n in names)
-    )
+    def accepts(cls: type) -> bool:
+        original = issubclass(cls, tuple) and all(code(cls, n) is code(_MODEL, n) for n in names)
+        return original or _stands_for(cls, "namedtuple")
+
+    return accepts
 
 
 def _is_row(cls: type) -> bool:
-    return issubclass(cls, tuple) and (cls.__module__, cls.__name__) == ("pyspark.sql.types", "Row")
+    original = (cls.__module__, cls.__name__) == ("pyspark.sql.types", "Row")
+    return issubclass(cls, tuple) and (original or _stands_for(cls, "row"))
 
 
 def _own(name: str) -> Callable[..., Any]:
-    return lambda record, /, *args, **keywords: getattr(type(record), name)(
-        record, *args, **keywords
-    )
+    def run(record: Any, /, *args: Any, **keywords: Any) -> Any:
+        return getattr(type(record), name)(record, *args, **keywords)
+
+    return run
 
 
 method(
