@@ -164,3 +164,12 @@ def test_linear_work_on_an_input_far_larger_than_the_base_budget_is_not_refused(
     policy = exprser.Policy(max_steps=1000, max_output_bytes=1000)
     function = exprser.deserialize(exprser.serialize(f"lambda s: {body}"), policy=policy)
     assert function(text) == eval(body, {**library.text_scope(), "s": text})
+
+
+def test_a_huge_network_is_cheap_until_it_is_walked():
+    text = (
+        "lambda s: (n := ipaddress.ip_network(s), n.overlaps(n), n.subnet_of(n.supernet()),"
+        " str(next(n.hosts())), len(list(n.subnets())))[1:]"
+    )
+    function = exprser.deserialize(exprser.serialize(text))
+    assert function("2001:db8::/32") == (True, True, "2001:db8::1", 2)

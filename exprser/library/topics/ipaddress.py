@@ -37,16 +37,24 @@ for _kind, _params, _v4, _v6 in (
 for _version, _text in ((4, "192.0.2.0/30"), (6, "2001:db8::/126")):
     _class, _net = f"ipaddress.IPv{_version}Network", f'ipaddress.ip_network("{_text}")'
     for _name in ("overlaps", "subnet_of", "supernet_of"):
-        method(f"{_class}.{_name}(other)", BOOL, _MAKE, f"{_net}.{_name}({_net})", True)
-    method(f"{_class}.compare_networks(other)", INT, _MAKE, f"{_net}.compare_networks({_net})", 0)
+        method(
+            f"{_class}.{_name}(self:peek, other:peek)", BOOL, _MAKE, f"{_net}.{_name}({_net})", True
+        )
+    method(
+        f"{_class}.compare_networks(self:peek, other:peek)",
+        INT,
+        _MAKE,
+        f"{_net}.compare_networks({_net})",
+        0,
+    )
     _example = f"{_net}.supernet().num_addresses"
-    method(f"{_class}.supernet(prefixlen_diff=, new_prefix=)", ANY, _MAKE, _example, 8)
+    method(f"{_class}.supernet(self:peek, prefixlen_diff=, new_prefix=)", ANY, _MAKE, _example, 8)
     _example = f"len(list({_net}.hosts()))"
     _count = 2 if _version == 4 else 3
-    method(f"{_class}.hosts()", ANY, _MANY, _example, _count, run=_hosts, lazy=True)
+    method(f"{_class}.hosts(self:peek)", ANY, _MANY, _example, _count, run=_hosts, lazy=True)
     for _signature, _arguments, _count in (
-        ("subnets(prefixlen_diff=, new_prefix=)", "", 2),
-        ("address_exclude(other)", _net, 0),
+        ("subnets(self:peek, prefixlen_diff=, new_prefix=)", "", 2),
+        ("address_exclude(self:peek, other:peek)", _net, 0),
     ):
         _example = f"len(list({_net}.{_signature.partition('(')[0]}({_arguments})))"
         method(f"{_class}.{_signature}", ANY, _MANY, _example, _count, lazy=True)
