@@ -41,6 +41,14 @@ _COMMANDS = {
 }
 
 
+def _settle_output() -> None:
+    """Flushes standard output, or drops what it refuses, which Python would retry as it exits."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -57,13 +65,13 @@ class _Commands(click.Group):
             super().invoke(ctx)
             sys.stdout.flush()
         except BrokenPipeError:
-            # Python flushes standard output once more as it exits.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _settle_output()
             ctx.exit(PIPE_CLOSED)
         except KeyboardInterrupt:
             click.echo("interrupted", err=True)
             ctx.exit(INTERRUPTED)
         except (ExprserError, OSError) as error:
+            _settle_output()
             click.echo(storage_error(error) if isinstance(error, OSError) else error, err=True)
             command = self.get_command(ctx, ctx.invoked_subcommand or "")
             ctx.exit(getattr(command, "failure_code", FAILED))
@@ -86,7 +94,17 @@ def cli() -> None:
     """Run, review and sign map/reduce jobs made of Python lambdas."""
 
 
+def _fill_closed_streams() -> None:
+    """Python leaves a closed stream as None. Using it should be an ordinary error instead."""
+    # Input and results are opened the wrong way round, so that neither is silently empty.
+    closed = ("stdin", os.O_WRONLY, "r"), ("stdout", os.O_RDONLY, "w"), ("stderr", os.O_WRONLY, "w")
+    for name, flags, mode in closed:
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode))
+
+
 def main(args: Sequence[str] | None = None) -> NoReturn:
+    _fill_closed_streams()
     try:
         cli.main(args, prog_name="exprser")
     finally:

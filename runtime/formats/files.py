@@ -14,6 +14,7 @@ from exprser.errors import ExprserError
 from .storage import is_url, storage_error
 
 _MARKERS = ("_SUCCESS", "_temporary")
+_WEB = ("http://", "https://")
 _WILD = re.compile(r"[*?[]")
 
 
@@ -45,7 +46,9 @@ class File(NamedTuple):
     def open(self) -> BinaryIO:
         with reading(self.path):
             if self.filesystem:
-                return self.filesystem.open(self.inner, "rb")  # type: ignore[no-any-return]
+                # Without this, fsspec asks for byte ranges, which many web servers do not serve.
+                options = {"block_size": 0} if self.inner.startswith(_WEB) else {}
+                return self.filesystem.open(self.inner, "rb", **options)  # type: ignore[no-any-return]
             return open(self.path, "rb")
 
 
@@ -144,7 +147,7 @@ def _remote(url: str) -> Iterator[File]:
         yield from _local(pattern)
         return
     # A web server has pages, not folders, and `?` starts a query there.
-    if url.startswith(("http://", "https://")) or filesystem.isfile(pattern):
+    if url.startswith(_WEB) or filesystem.isfile(pattern):
         name = _shown(url)
         yield File(name, name.rpartition("/")[2], filesystem.size(pattern), filesystem, pattern)
         return

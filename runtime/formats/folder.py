@@ -17,7 +17,7 @@ from typing import BinaryIO
 from exprser.errors import ExprserError
 
 from .spec import OutputFormat
-from .storage import refuse_inputs, refuse_url, storage_error, sync
+from .storage import is_within, refuse_inputs, refuse_url, storage_error, sync
 
 SUCCESS = "_SUCCESS"
 _ASIDE = ".exprser-"
@@ -35,11 +35,22 @@ class OutputFolder:
     """A context manager. Leaving it without `commit` removes all that was written."""
 
     def __init__(
-        self, path: str | os.PathLike[str], *, overwrite: bool = False, inputs: Iterable[str] = ()
+        self,
+        path: str | os.PathLike[str],
+        *,
+        overwrite: bool = False,
+        inputs: Iterable[str] = (),
+        rejects: str | os.PathLike[str] | None = None,
     ) -> None:
         self.path = os.fspath(path)
         refuse_url(self.path)
         self._target = os.path.realpath(os.path.expanduser(self.path))
+        if rejects is not None and is_within(os.fspath(rejects), self._target):
+            raise ExprserError(
+                "bad-output-path",
+                f"the rejects file is inside {self.path}, among the results",
+                "keep the rejects beside the output folder",
+            )
         self._overwrite = overwrite
         self._files: dict[str, None] = {}
         self._lock: int | None = None

@@ -72,5 +72,5 @@ def _load(line: str, records: list[Any]) -> ExprserError | None:
     return ExprserError(
         "bad-json",
         f"the line is not valid JSON: {reason}",
-        "each line must hold one whole JSON value; `jq -c` rewrites indented JSON that way",
+        "each line must hold one JSON value; `jq -c .` mends indented JSON, `jq -c .[]` an array",
     )

@@ -37,11 +37,15 @@ def refuse_url(path: str) -> None:
         )
 
 
+def is_within(path: str, folder: str) -> bool:
+    inner, outer = (os.path.join(os.path.realpath(name), "") for name in (path, folder))
+    return inner.startswith(outer)
+
+
 def refuse_inputs(path: str, inputs: Iterable[str]) -> None:
     """Refuses to write to `path` if it is, or holds, one of `inputs`."""
-    target = os.path.join(os.path.realpath(os.path.expanduser(path)), "")
     for source in inputs:
-        if os.path.join(os.path.realpath(source), "").startswith(target):
+        if is_within(source, os.path.expanduser(path)):
             raise ExprserError(
                 "output-is-input",
                 f"writing to {path} would replace or mix with the input {source}",
@@ -67,7 +71,9 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only if the block succeeds."""
     refuse_url(path)
     if is_device(path):
-        with open(path, "ab") as file:
+        # Opened anew, a file that the stream is redirected to would get a second write position.
+        standard = {"/dev/stdout": 1, "/dev/stderr": 2}.get(path)
+        with open(os.dup(standard) if standard else path, "ab") as file:
             yield file
         return
     target = os.path.realpath(path)

@@ -151,6 +151,14 @@ def test_results_flow_as_input_arrives_and_a_closed_pipe_ends_the_run_quietly(jo
         assert process.stderr.read() in (b"", b"loading\n")
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_is_one_plain_error(monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    with open("/dev/full", "wb") as full, start("run", "jobs.py", "in.txt", stdout=full) as process:
+        shown = process.stderr.read().decode()
+    assert process.returncode == 1 and "disk-full" in shown and "Exception" not in shown
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_nothing(number):
     with start("run", "jobs.py:echo", "-o", "out") as process:

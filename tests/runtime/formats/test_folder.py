@@ -93,6 +93,11 @@ def test_what_a_killed_run_left_aside_is_removed(tmp_path):
     assert os.listdir(tmp_path) == ["out"]
 
 
+def test_rejects_cannot_go_among_the_results(tmp_path):
+    with pytest.raises(ExprserError, match="beside the output folder"):
+        OutputFolder(tmp_path / "out", rejects=tmp_path / "out" / "rejects.jsonl")
+
+
 def test_an_output_name_cannot_leave_the_folder(tmp_path):
     with OutputFolder(tmp_path) as folder, pytest.raises(ExprserError, match="bad-output-name"):
         folder.create(PART, "..")
