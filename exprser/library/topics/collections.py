@@ -107,7 +107,9 @@ def _generated(*names: str) -> Callable[[type], bool]:
 
     def accepts(cls: type) -> bool:
         original = issubclass(cls, tuple) and all(code(cls, n) is code(_MODEL, n) for n in names)
-        return original or _stands_for(cls, "namedtuple")
+        # From 3.15 on, URL results have a `_replace` of their own.
+        is_url = issubclass(cls, tuple) and cls.__module__ == "urllib.parse"
+        return original or is_url or _stands_for(cls, "namedtuple")
 
     return accepts
 
