@@ -5,40 +5,17 @@ from __future__ import annotations
 import ast
 from typing import Any
 
+from ..lower import syntax as symbols
 from .constants import folded, is_folded, literal, slice_of
 from .instructions import Unreadable
 
 NULL = ast.Constant(None)
 """The empty `self` slot of a call. Told by identity."""
 
-COMPARISONS: dict[str, type[ast.cmpop]] = {
-    "==": ast.Eq,
-    "!=": ast.NotEq,
-    "<": ast.Lt,
-    "<=": ast.LtE,
-    ">": ast.Gt,
-    ">=": ast.GtE,
-    "in": ast.In,
-    "not in": ast.NotIn,
-    "is": ast.Is,
-    "is not": ast.IsNot,
-}
-_BINARY: dict[str, type[ast.operator]] = {
-    "+": ast.Add,
-    "-": ast.Sub,
-    "*": ast.Mult,
-    "/": ast.Div,
-    "//": ast.FloorDiv,
-    "%": ast.Mod,
-    "**": ast.Pow,
-    "@": ast.MatMult,
-    "<<": ast.LShift,
-    ">>": ast.RShift,
-    "&": ast.BitAnd,
-    "|": ast.BitOr,
-    "^": ast.BitXor,
-}
-_UNARY: dict[str, type[ast.unaryop]] = {"-": ast.USub, "+": ast.UAdd, "~": ast.Invert}
+COMPARISONS, _BINARY, _UNARY = (
+    {symbol: kind for kind, symbol in table.items()}
+    for table in (symbols.COMPARISONS, symbols.BINARY, symbols.UNARY)
+)
 _CONVERSIONS = (-1, ord("s"), ord("r"), ord("a"))
 
 _MOST_STACKED = 30
@@ -121,24 +98,34 @@ def add(display: ast.expr, op: str, operands: list[ast.expr]) -> None:
         case ast.Dict(), "EXTEND", [value]:
             display.keys.append(None)
             display.values.append(value)
-        case ast.List(items) | ast.Set(items), "ADD", [value]:
-            items.append(value)
-        case ast.List(items) | ast.Set(items), "EXTEND", [value]:
-            whole = [] if items else _constant_items(display, value)
-            items += whole or [ast.Starred(value, ast.Load())]
-            vars(display).pop("folded", None)
-            if whole:
-                folded(display)
+        case ast.List() | ast.Set(), _, [value]:
+            _add_item(display, op, value)
         case _:
             raise Unreadable
 
 
+def _add_item(display: ast.List | ast.Set, op: str, value: ast.expr) -> None:
+    """`[1, 2, 3]` is compiled as `[*(1, 2, 3)]`, but `[1, 2, 3, x]` not as `[*(1, 2, 3), x]`."""
+    if (constant := vars(display).pop("filled_from", None)) is not None:
+        del vars(display)["folded"]
+        display.elts = [ast.Starred(constant, ast.Load())]
+    if op == "ADD":
+        display.elts.append(value)
+    elif not display.elts and (items := _constant_items(display, value)):
+        display.elts = items
+        vars(folded(display))["filled_from"] = value
+    else:
+        display.elts.append(ast.Starred(value, ast.Load()))
+
+
 def _constant_items(display: ast.expr, value: ast.expr) -> list[ast.expr]:
-    """The items of a display that the compiler fills from one constant."""
+    """The items of a display that the compiler would fill from `value`."""
+    if not is_folded(value) or "filled_from" in vars(value):
+        return []
     match display, value:
-        case ast.List(), ast.Tuple(items) if is_folded(value) and len(items) > 2:
+        case ast.List(), ast.Tuple(items) if len(items) > 2:
             return items
-        case ast.Set(), ast.Set(items) if is_folded(value):
+        case ast.Set(), ast.Set(items):
             # Repeated items were merged, and a display of under three is not compiled this way.
             return items + items[:1] * (3 - len(items))
     return []

@@ -4,10 +4,10 @@ Set EXPRSER_THOROUGH=1, and pass `-s`, for a larger sample and its figures.
 """
 
 import ast
+import contextlib
 import os
 import random
 import sysconfig
-import warnings
 from pathlib import Path
 from types import CodeType
 
@@ -52,19 +52,16 @@ def compare(what, cases):
 
 
 @pytest.fixture(scope="module")
-def standard_modules():
-    """The syntax of the standard library's files that have lambdas."""
+def standard_lambdas():
+    """The standard library's lambdas, as syntax and as code."""
     root = Path(sysconfig.get_path("stdlib"))
-    modules = []
+    nodes, codes = [], []
     for path in sorted(root.glob("**/*.py" if THOROUGH else "*.py")):
         if "site-packages" not in path.parts and b"lambda" in (text := path.read_bytes()):
-            with warnings.catch_warnings(action="ignore"):
-                try:
-                    module = ast.parse(text)
-                    modules.append((module, compile(module, path, "exec")))
-                except SyntaxError:
-                    continue
-    return modules
+            with contextlib.suppress(SyntaxError):
+                codes += lambdas_in(compile(text, path, "exec"))
+                nodes += [n for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Lambda)]
+    return nodes, codes
 
 
 def lambdas_in(code):
@@ -75,8 +72,8 @@ def lambdas_in(code):
             yield from lambdas_in(constant)
 
 
-def test_the_standard_librarys_lambdas_are_rebuilt_where_they_stand(standard_modules):
-    codes = [code for _, module in standard_modules for code in lambdas_in(module)]
+def test_the_standard_librarys_lambdas_are_rebuilt_where_they_stand(standard_lambdas):
+    _, codes = standard_lambdas
     refused = []
     for code in codes:
         try:
@@ -86,7 +83,7 @@ def test_the_standard_librarys_lambdas_are_rebuilt_where_they_stand(standard_mod
     assert_nearly_all("standard library, rebuilt", len(codes), refused)
 
 
-def test_the_standard_librarys_lambdas_give_the_same_results(standard_modules):
+def test_the_standard_librarys_lambdas_give_the_same_results(standard_lambdas):
     scope = library.text_scope()
     rng = random.Random(0)
 
@@ -96,8 +93,8 @@ def test_the_standard_librarys_lambdas_give_the_same_results(standard_modules):
         calls = [tuple(rng.choices(VALUES, k=arity)) for _ in range(12)]
         return ast.unparse(node), {name: scope.get(name, 1) for name in used}, calls
 
-    nodes = (node for module, _ in standard_modules for node in ast.walk(module))
-    compare("standard library, shipped", (case(n) for n in nodes if isinstance(n, ast.Lambda)))
+    nodes, _ = standard_lambdas
+    compare("standard library, shipped", map(case, nodes))
 
 
 def test_generated_expressions_give_the_same_results():

@@ -57,6 +57,7 @@ sorted(a, key=lambda x: (-x[b], x), reverse=True)
 math.sqrt(a.count(b))
 f(a, *b, k=1, **c)
 f(*a)
+[*(1, 2, 3), a], {*{1, 2, 3}}, [*[1, 2, 3], *a]
 (*a, b, [*c, 1], {*a, b}, {**a, "k": b, **c})
 (-1, -0.0, (1, ("x", None)), [1, 2, 3], {1, 2, 3}, 1.0 - 2j, (-1) ** a)
 a in {"x", "y"}
