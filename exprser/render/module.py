@@ -16,7 +16,7 @@ from .. import tree, values
 from .code import Code
 from .names import Names
 from .syntax import assign, call, name
-from .text import write
+from .text import not_renderable, write
 from .values import spell
 
 
@@ -88,11 +88,16 @@ class Module:
 
     def function(self, function: tree.Function) -> ast.Lambda | ast.FunctionDef:
         """A payload's or a step's own function: a `def` if it has a name or statements."""
-        for helper in tree.functions(function)[:-1]:  # Callees first, to keep the stack shallow.
-            self.helper(helper)
-        if function.name or isinstance(function.body, tree.Block):
-            return self.helper(function)
-        return Code(function, self).as_lambda()
+        try:
+            for helper in tree.functions(function)[
+                :-1
+            ]:  # Callees first, to keep the stack shallow.
+                self.helper(helper)
+            if function.name or isinstance(function.body, tree.Block):
+                return self.helper(function)
+            return Code(function, self).as_lambda()
+        except RecursionError:
+            raise not_renderable() from None
 
     def job(self, steps: Sequence[tree.Step]) -> list[ast.stmt]:
         """Statements that leave the job in `job`.

@@ -34,7 +34,8 @@ def _spell(suggestion: str) -> str:
     """`CFG['limit']` as `CFG_limit`, with letters outside ASCII as their code points."""
     words = "_".join(re.findall(r"\w+", suggestion[: _LONGEST * 2]))
     spelled = "".join(c if c.isascii() else f"u{ord(c):04x}" for c in words)[:_LONGEST]
-    return f"_{spelled}" if spelled[:1].isdigit() else spelled
+    # Nor may it be `__builtins__` or its like, which would change what the rest means.
+    return re.sub(r"^(_+|(?=\d))", "_", spelled)
 
 
 @cache

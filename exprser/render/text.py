@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import astor
@@ -29,6 +30,7 @@ class _Generator(astor.SourceGenerator):  # type: ignore[misc]
         value = node.value
         # Python limits the length of a decimal literal.
         text = hex(value) if type(value) is int and value.bit_length() > 2000 else ascii(value)
+        text = getattr(node, "spelling", text)
         before_dot = type(value) is int and getattr(node, "before_dot", False)
         self.write(f"({text})" if before_dot else text)
 
@@ -75,6 +77,16 @@ class _Generator(astor.SourceGenerator):  # type: ignore[misc]
     def visit_For(self, node: ast.For) -> None:
         set_precedence(Precedence.Comma, node.iter)
         super().visit_For(node)
+
+
+def raw(node: ast.expr) -> ast.expr:
+    """`node`, to be written as a raw string if that spares doubling its backslashes."""
+    text = getattr(node, "value", None)
+    if type(text) is str and "\\" in text[:-1] and text.isascii() and text.isprintable():
+        quote = "'" if "'" not in text else '"'
+        if quote not in text and not text.endswith("\\"):
+            node.spelling = f"r{quote}{text}{quote}"  # type: ignore[attr-defined]
+    return node
 
 
 def _formatted(node: ast.JoinedStr) -> str:
@@ -138,10 +150,6 @@ def _wrap(tokens: list[str]) -> str:
     return "\n".join(line.rstrip() for line in text.strip().split("\n"))
 
 
-def _lay_out(statement: ast.stmt, wrap: Any) -> str:
-    return str(astor.to_source(statement, pretty_source=wrap, source_generator_class=_Generator))
-
-
 def _wrap_lambda(tokens: list[str]) -> str:
     """astor breaks lines only inside brackets, so a long lambda gets a pair round its body."""
     text = _wrap(tokens)
@@ -154,11 +162,19 @@ def _wrap_lambda(tokens: list[str]) -> str:
 def write(node: ast.stmt | ast.expr) -> str:
     """The text of a statement or an expression, with no line end after it."""
     statement = ast.Expr(node) if isinstance(node, ast.expr) else node
-    text = _lay_out(statement, _wrap_lambda if isinstance(node, ast.Lambda) else _wrap)
-    if not _reads_as(text, statement):
-        raise PayloadError(
-            "not-renderable",
-            "this payload cannot be written as Python that reads back as the same code",
-            "do not approve it; if it is your own, make it less deeply nested",
+    wrap = _wrap_lambda if isinstance(node, ast.Lambda) else _wrap
+    with suppress(RecursionError):
+        text: str = astor.to_source(
+            statement, pretty_source=wrap, source_generator_class=_Generator
         )
-    return text
+        if _reads_as(text, statement):
+            return text
+    raise not_renderable()
+
+
+def not_renderable() -> PayloadError:
+    return PayloadError(
+        "not-renderable",
+        "this payload cannot be written as Python that reads back as the same code",
+        "do not approve it; if it is your own, make it less deeply nested",
+    )

@@ -16,6 +16,7 @@ from .. import records, values
 from ..tree import RecordType
 from ..values.forms import Form, form_of
 from .syntax import call, name
+from .text import raw
 
 
 class Surroundings(Protocol):
@@ -85,4 +86,4 @@ def _pattern(pattern: re.Pattern[Any], module: Surroundings) -> ast.expr:
         module.library(f"re.{flag.name}") for flag in re.RegexFlag(pattern.flags & ~re.UNICODE)
     ]
     joined = [reduce(lambda a, b: ast.BinOp(a, ast.BitOr(), b), flags)] if flags else []
-    return call(module.library("re.compile"), module.value(pattern.pattern), *joined)
+    return call(module.library("re.compile"), raw(module.value(pattern.pattern)), *joined)

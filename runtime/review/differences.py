@@ -17,6 +17,7 @@ from exprser.policy import DEFAULT, Policy
 from exprser.render.module import Constant
 from exprser.render.text import write
 
+from ..operators import DEFAULT_INPUT
 from .contents import read_steps, title
 from .inspection import COSTS, Inspection, describe, view_step
 from .listing import SMALL, Listing
@@ -116,7 +117,8 @@ def _capabilities(seen: Inspection, steps: Sequence[tree.Step], mask: Mask) -> d
     ]
     for read in seen.reads:
         # A lone function's parameter may be renamed freely.
-        source = f"input {read.input}" if seen.kind == "job" else "its input"
+        named = seen.kind == "job" and read.input != DEFAULT_INPUT
+        source = f"the input {read.input}" if named else "the input"
         found += [f"reads field {field!r} of {source}" for field in read.fields]
         found += [f"reads whole records of {source}"] * read.whole
     found += [f"calls {name}" for names in seen.groups.values() for name in names]

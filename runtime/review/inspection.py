@@ -178,8 +178,11 @@ def _reads(steps: Sequence[tree.Step], mask: Mask) -> Iterable[Reads]:
     else:
         sources = [(at, step) for at, step in enumerate(steps) if not step.inputs]
         found = [(option(step, "name"), input_fields(steps, at)) for at, step in sources]
-    # A record's attribute counts as a use of all of it, and may be any record's.
+    # Only Python values have attributes. Which record one is read of is not known.
+    has_attributes = any(step.op in (LONE, "records") for step in steps)
     dotted = [node.name for step in steps for node in nodes(step) if type(node) is tree.Field]
     for name, read in found:
-        named = dict.fromkeys([*read.always, *read.sometimes, *dotted * read.whole])
+        named = dict.fromkeys(
+            [*read.always, *read.sometimes, *dotted * (read.whole and has_attributes)]
+        )
         yield Reads(name, tuple(MASK if mask.covers(n) else n for n in named), read.whole)

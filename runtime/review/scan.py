@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from exprser.errors import ExprserError, Span
 from exprser.policy import DEFAULT, Policy
-from exprser.wire.envelope import MAGIC
+from exprser.wire import MAGIC
 
 from .contents import named_functions
 from .findings import RULES, Candidate, Finding, Place, Remark, Report

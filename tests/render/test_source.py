@@ -15,13 +15,13 @@ import zoneinfo
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rendering import evaluate
-from shipping import outcome
 
 import exprser
 from exprser import records, tree, values, wire
 from exprser.render import text
 from exprser.render.module import Module
+from rendering import evaluate
+from shipping import outcome
 
 Point = collections.namedtuple("Point", "x y")
 
@@ -161,7 +161,7 @@ def test_fields_outside_ascii_are_spelled_out():
 
 
 HOSTILE = ["len", "Ien", "l", "I", "x", "\u0445", "\uff58", "x_2", "x__2", "math", "class", "", "1"]
-HOSTILE += ["x\u202e", "\x1b[2J", "[red]", "__debug__", "None", "a" * 500, "MASKED", "_", "é"]
+HOSTILE += ["x\u202e", "\x1b[2J", "[red]", "__builtins__", "None", "a" * 500, "MASKED", "_", "é"]
 NAMES = st.sampled_from(HOSTILE) | st.text(max_size=3)
 
 
@@ -193,6 +193,15 @@ def test_a_tree_at_the_depth_limit_is_rendered():
         body = tree.Display("list", (body,))
     source = exprser.to_source(wire.encode(tree.Function("", 1, ("x",), body)))
     assert repr(evaluate(source)(1)) == "[" * 98 + "1" + "]" * 98
+
+
+@pytest.mark.parametrize("depth", [250, 2000])
+def test_a_tree_too_deep_for_python_is_refused_in_words(depth):
+    body = tree.Var(0)
+    for _ in range(depth):
+        body = tree.Display("list", (body,))
+    with pytest.raises(exprser.PayloadError, match="not-renderable"):
+        Module().source(tree.Function("", 1, ("x",), body))
 
 
 def test_text_that_reads_back_as_other_code_is_never_given_out():

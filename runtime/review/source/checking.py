@@ -59,13 +59,11 @@ class SourceReview:
             for call, scope in self._module.calls
             for origin in self._project.origins(call.func, scope)
         }
-        found = [each for site in sites if site.operator != _HELPER for each in self._visit(site)]
-        for site in sites:
-            if site.operator == _HELPER and site.argument not in self._checked:
-                alone = [*self._visit(site)]
-                found += (
-                    [o._replace(findings=()) for o in alone] if site.argument in called else alone
-                )
+        found: list[Outcome] = []
+        for site in sorted(sites, key=lambda site: site.operator == _HELPER):
+            reached = site.argument in called or site.argument in self._checked
+            if site.operator != _HELPER or not reached:
+                found += self._visit(site)
         if any(outcome.findings or outcome.unknown or outcome.site.foreign for outcome in found):
             for module in self._project.modules.values():
                 _learn_literals(module.document, self._mask)

@@ -21,7 +21,9 @@ MAX_BYTES = 64 << 20
 
 _PYTHON_CELL = re.compile(r"%%(time|timeit|capture|prun|pyspark|spark)\b")
 _TIMED = re.compile(r"^(\s*)(%time(?:it)? +(?=[^-\s]))")
-_MAGIC = re.compile(r"^(\s*)(?:[%!?].*|[\w.]+\?+\s*|([\w, ]+=)\s*[%!].*)$")
+_MAGIC = re.compile(
+    r"^(\s*)(?:[%!?].*|(?:pip|conda|cd|ls|cat) .*|[\w.]+\?+\s*|([\w, ]+=)\s*[%!].*)$"
+)
 
 
 class Document(NamedTuple):
@@ -78,6 +80,8 @@ def _parse(text: str) -> ast.Module:
 
 def _notebook(file: str, stored: str) -> Document:
     match json.loads(stored):
+        case {"metadata": {"kernelspec": {"language": str(other)}}} if other.lower() != "python":
+            return Document(file, [], ast.Module([], []))
         case {"cells": list(cells)}:
             pass
         case _:
@@ -116,6 +120,11 @@ def _parse_cell(lines: list[str]) -> ast.Module:
                 # Padding keeps the columns of the statement that is timed.
                 lines[at] = timed[1] + "0;".ljust(len(timed[2])) + lines[at][timed.end() :]
             elif magic := _MAGIC.match(lines[at]):
-                lines[at] = f"{magic[1]}{magic[2] or ''}get_ipython()"
+                last = at
+                while lines[last].endswith("\\") and last + 1 < len(lines):
+                    last += 1
+                lines[at : last + 1] = [f"{magic[1]}{magic[2] or ''}get_ipython()"] + [""] * (
+                    last - at
+                )
             else:
                 raise

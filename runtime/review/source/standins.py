@@ -22,6 +22,7 @@ from exprser.capture import secrets
 from exprser.capture.static import UNKNOWN, Definition, Source
 from exprser.errors import ExprserError
 from exprser.tree import RecordType
+from exprser.values import freeze
 
 from .origins import Project
 from .scopes import Binding, Import, Module, Scope
@@ -45,7 +46,8 @@ _DATA = ("os.environ", "os.getenv", "sys.argv")
 _TRANSPARENT = ("exprser.helper", "exprser.portable", "pyspark.sql.functions.udf")
 _COLLECTIONS = {kind.__name__: kind for kind in (dict, frozenset, list, set, tuple)}
 _DISPLAYS = {ast.List: list, ast.Set: set, ast.Tuple: tuple}
-_LONGEST_TEXT = 1 << 20
+_LARGEST = 1 << 16
+"""What a sum or a nest of tuples may grow to. A few lines can double either without end."""
 
 REFUSED = print
 """Stands for any function outside the library. Capture refuses it by the name it is called by."""
@@ -135,11 +137,9 @@ class StandIns:
                 return known(left) | known(right)
             case ast.BinOp(left, ast.Add(), right):
                 total = known(left) + known(right)
-                return (
-                    total
-                    if not hasattr(total, "__len__") or len(total) < _LONGEST_TEXT
-                    else UNKNOWN
-                )
+                return total if not hasattr(total, "__len__") or len(total) < _LARGEST else UNKNOWN
+            case ast.Tuple(items) if any(type(item) is not ast.Constant for item in items):
+                return freeze(tuple(map(known, items)), "a tuple", _LARGEST)
             case ast.List(items) | ast.Set(items) | ast.Tuple(items):
                 return _DISPLAYS[type(node)](map(known, items))
             case ast.Dict(keys, values):

@@ -36,8 +36,8 @@ def test_new_capabilities_come_first():
         "library group builtins",
         "library group hashlib",
     )
-    assert "reads field 'ssn' of input input" in difference.gained
-    assert difference.lost == ("reads field 'name' of input input",)
+    assert "reads field 'ssn' of the input" in difference.gained
+    assert difference.lost == ("reads field 'name' of the input",)
     assert str(difference).startswith("new capabilities:\n+ host function geo.country\n")
 
 

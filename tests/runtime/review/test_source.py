@@ -109,6 +109,12 @@ def test_reviewed_code_cannot_read_the_reviewers_environment(monkeypatch):
         assert "visible" not in everything(scanned(text.format(environment)))
 
 
+def test_values_that_double_at_each_line_are_not_built():
+    doubling = "".join(f"t{n + 1} = (t{n}, t{n})\ns{n + 1} = s{n} + s{n}\n" for n in range(50))
+    use = "S = {t50}\nJob.lines().map(lambda x: x in S or s50)"
+    assert len(scanned(f"t0 = s0 = 'a'\n{doubling}{use}").unknown) == 2
+
+
 def test_a_finding_points_at_the_offending_source():
     [finding] = scanned("job = Job.lines().map(lambda é: 'é' + open(é))").findings
     span = finding.place.span
@@ -209,7 +215,7 @@ def test_hostile_text_stays_text():
 def test_a_notebook_is_read_across_its_cells_and_magics():
     report = review(
         notebook(
-            "%pip install exprser\n!ls\nfiles = !ls\n" + HEAD,
+            "%pip install \\\n  exprser\npip install x\n!ls\nfiles = !ls\n" + HEAD,
             "%%bash\necho 'not python",
             "%%time\nbase = Job.lines()\nodd = (5\n% 2)",
             "base?\n%time base.map(lambda s: open(s) or odd)",
