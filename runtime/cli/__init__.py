@@ -15,7 +15,7 @@ from typing import NoReturn
 
 import click
 
-from exprser.errors import ExprserError
+from exprser.errors import ExprserError, LimitError
 
 from ..formats import storage_error
 from .options import examples
@@ -49,6 +49,12 @@ def _settle_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def _told(error: ExprserError | OSError | MemoryError) -> ExprserError:
+    if isinstance(error, MemoryError):
+        return LimitError("out-of-memory", "the command ran out of memory", "try a lower --memory")
+    return storage_error(error) if isinstance(error, OSError) else error
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -70,9 +76,9 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("interrupted", err=True)
             ctx.exit(INTERRUPTED)
-        except (ExprserError, OSError) as error:
+        except (ExprserError, OSError, MemoryError) as error:
             _settle_output()
-            click.echo(storage_error(error) if isinstance(error, OSError) else error, err=True)
+            click.echo(_told(error), err=True)
             command = self.get_command(ctx, ctx.invoked_subcommand or "")
             ctx.exit(getattr(command, "failure_code", FAILED))
 

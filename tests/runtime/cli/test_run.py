@@ -181,7 +181,7 @@ def test_a_terminal_gets_a_summary_and_no_control_characters():
                 shown += data
     os.close(ours)
     assert b"\\u001b]0;title\\u0007" in shown and b"\x07" not in shown
-    assert b"1 records in, 1 out, 0 rejected" in shown
+    assert b"1 record in, 1 out, 0 rejected" in shown
 
 
 def test_the_bar_appears_only_once_a_run_has_lasted(monkeypatch, capsys):
