@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test test-cluster lint bench
 
 demo: .venv/.has-test
-	$(BIN)/python examples/demo.py
+	$(BIN)/python examples/demo.py $(TEXT)
 
 test: .venv/.has-test
 	$(BIN)/python -m pytest -q -n auto

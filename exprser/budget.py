@@ -25,10 +25,10 @@ MAX_LINKS = 200
 _SLOT_STEPS = 1 / 2
 """The least that reading a slot deeply costs, measuring it included."""
 
+_MEASURING_STEPS = 16
+
 _MAX_INPUT_SLOTS = 1 << 27
 """An input past this is cyclic or shares its parts, and earns no share."""
-
-_HINT = "make the function do less per record, or raise the limit in the loader's Policy"
 
 
 class Site:
@@ -141,14 +141,17 @@ class Meter:
         return str(error)
 
     def _each(self, items: Iterator[Any], site: Site, width: int = SLOT) -> Iterator[Any]:
-        steps, size = max(site.rate, 1) + 1, site.peak * width
+        steps, size = max(site.rate, 1) + 2, site.peak * width
         added = size * site.kept
         for item in items:
             if steps > self.steps or size > self.output:
                 self._credit_input(steps, size)
             self.steps -= steps
             self.output -= added
-            yield self.read(item, site) if site.deep and type(item) is not float else item
+            if site.deep and not (type(item) is int and item.bit_length() <= 64):
+                self.steps -= _MEASURING_STEPS
+                item = self.read(item, site)
+            yield item
 
     def _measure(self, value: Any, site: Site) -> tuple[float, float]:
         if value is self.seen[0] and site.stable:
@@ -180,14 +183,17 @@ class Meter:
     def _credit_input(self, steps: float, size: float) -> None:
         """The base has run out: adds the input's share, and stops the call if that is too little."""
         self._credit()
-        limits = self.allowance
         if size > self.output:
-            message = (
-                f"the call would make more than {limits.output:,} bytes beyond its input's share"
-            )
-            raise LimitError("output-limit", message, _HINT + " (max_output_bytes)")
+            raise LimitError("output-limit", *_past(self.allowance.output, "max_output_bytes"))
         if steps > self.steps:
-            message = (
-                f"the call would take more than {limits.steps:,} steps beyond its input's share"
-            )
-            raise LimitError("step-limit", message, _HINT + " (max_steps)")
+            raise LimitError("step-limit", *_past(self.allowance.steps, "max_steps"))
+
+
+def _past(limit: int, setting: str) -> tuple[str, str]:
+    doing = f"take more than {limit:,} steps"
+    if setting != "max_steps":
+        doing = f"make more than {limit:,} bytes"
+    return (
+        f"the call would {doing}, beyond the share that its input earns",
+        f"make the function do less per record, or raise {setting} in the loader's policy",
+    )

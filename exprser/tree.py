@@ -293,7 +293,7 @@ class Jump(NamedTuple):
 
 
 class Block(NamedTuple):
-    """A helper's lowered body: its value is what `Return` gives, or None. Only a function's root."""
+    """A helper's whole body, lowered. Its value is what `Return` gives, or None."""
 
     effects: Effects
 

@@ -115,7 +115,7 @@ class _Writer:
         if kind == "any" or random.random() < 0.02:
             if random.random() < 0.3:
                 return "v"
-            kind = random.choice(list(FORMS))
+            return f"({self.expression(random.choice(list(FORMS)), scope, depth, walrus)})"
         if depth <= 0 or random.random() < 0.1:
             named = [name for name, has in scope.items() if has == kind]
             return random.choice(named * 4 + named[-1:] * 6 + LITERALS[kind])

@@ -57,7 +57,7 @@ class Frame:
 
     @property
     def self_contained(self) -> bool:
-        """Whether its variables can be those of the code around it, and be reused call after call."""
+        """Whether its variables can belong to the code around it, and serve call after call."""
         flags = self.unbound, self.taint & ANY_LAZY, self.leaves_loop, self.variables.generator
         return not any(flags)
 

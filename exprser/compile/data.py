@@ -196,7 +196,7 @@ def _spread(e: Emitter, term: Term) -> ast.expr:
 
 
 def _grown(e: Emitter, term: Term, cls: type) -> ast.expr:
-    """`[*acc, x]`, `{*acc, x}` or `{**acc, k: v}`: a copy of the accumulator if need be, extended."""
+    """`[*acc, x]`, `{*acc, x}` or `{**acc, k: v}`: the accumulator, or a copy, extended."""
     old = e.atom(e.emit(term.kids[0]))
     source = e.charge("read", old, e.bind(term.detail))
     if cls is dict:

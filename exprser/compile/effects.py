@@ -43,7 +43,7 @@ def _for(e: Emitter, source: ast.expr, target: Term, fill: Callable[[], object])
 
 
 def loop_over(e: Emitter, term: Term, first: ast.expr, each: Callable[[Term], object]) -> None:
-    """A comprehension's loops, from the value of the first one's source. `each` gets its element."""
+    """A comprehension's loops, given the first one's source. `each` gets its element."""
 
     def nest(at: int, source: ast.expr) -> None:
         _, target, *tests = term.kids[at].kids

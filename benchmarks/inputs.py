@@ -1,0 +1,129 @@
+"""The input files, made once for each size and kept in `.cache/bench`.
+
+`text` is real: the source and documentation files installed with this Python, one after another.
+The rest are seeded.
+"""
+
+import csv
+import gzip
+import io
+import itertools
+import json
+import random
+import sys
+import sysconfig
+from pathlib import Path
+
+FOLDER = Path(__file__).parent.parent / ".cache" / "bench"
+COUNTRIES = ["de", "fr", "us", "jp", "br", "in", "ng", "se"]
+SYLLABLES = ["ża", "ół", "жи", "вот", "東", "京", "αλ", "φα", "é", "ß", "ne", "ko", "ми", "р"]
+
+
+def _text(_):
+    roots = {sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), sys.base_prefix}
+    kinds = (".py", ".txt", ".rst", ".md", ".pyi")
+    files = sorted({f for root in roots for f in Path(root).rglob("*") if f.suffix in kinds})
+    for file in itertools.cycle(files):
+        if file.is_file():
+            yield from file.read_text("utf-8", "replace").replace("\ufeff", "").split("\n")
+
+
+def _sales(r):
+    for n in itertools.count():
+        user, country = r.randrange(50_000), r.choice(COUNTRIES)
+        qty, cents = r.randrange(1, 10), r.randrange(100, 20_000)
+        yield f"{n},u{user},{country},{qty},{cents},2027-01-0{n % 9 + 1}"
+
+
+def _log(r):
+    while True:
+        address = f"10.{r.randrange(256)}.{r.randrange(256)}.{r.randrange(256)}"
+        page, status = int(r.paretovariate(0.7)) % 20_000, r.choice([200] * 8 + [404, 500])
+        yield (
+            f"{address} - - [02/Jan/2027:10:{r.randrange(60):02}:{r.randrange(60):02} +0000] "
+            f'"GET /shop/item/{page}?ref=a HTTP/1.1" {status} {r.randrange(50_000)} "-" "curl/8.5"'
+        )
+
+
+def _events(r):
+    for n in itertools.count():
+        kind, user = r.choice(["view", "click", "buy"]), f"u{r.randrange(50_000)}"
+        record = {"id": n, "user": user, "kind": kind, "cents": r.randrange(20_000)}
+        yield json.dumps(record | {"country": r.choice(COUNTRIES), "tags": ["web", "mobile"]})
+
+
+def _nested(r):
+    while True:
+        items = [
+            {"sku": f"s{r.randrange(999)}", "qty": r.randrange(5)} for _ in range(r.randrange(5))
+        ]
+        yield json.dumps({"user": {"address": {"country": r.choice(COUNTRIES)}}, "items": items})
+
+
+def _keyed(r):
+    while True:
+        yield f"k{r.randrange(4_000_000):07}\t{r.randrange(1000)}\t{r.getrandbits(48):012x}"
+
+
+def _distinct(r):
+    return (f"{r.getrandbits(64):016x}\t{n % 1000}" for n in itertools.count())
+
+
+def _hot(r):
+    while True:
+        yield f"{'hot' if r.random() < 0.9 else r.randrange(10_000)}\t{r.randrange(1000)}"
+
+
+def _flawed(r):
+    while True:
+        yield f"k{r.randrange(10_000)}\t{'-' if r.random() < 0.01 else r.randrange(1000)}"
+
+
+def _foreign(r):
+    words = ["".join(r.choices(SYLLABLES, k=r.randint(1, 4))).title() for _ in range(30_000)]
+    while True:
+        yield " ".join(r.choices(words, k=10))
+
+
+def _table(r):
+    yield "id,user,country,qty,cents,day"
+    yield from _sales(r)
+
+
+def _wide(r):
+    yield ",".join(["country", "qty", "note", *(f"c{n}" for n in range(40))])
+    while True:
+        note = r.choice(['said "no", twice', "two\nlines", "a, b", "plain"])
+        row, line = [r.choice(COUNTRIES), r.randrange(9), note], io.StringIO()
+        csv.writer(line).writerow(row + [r.randrange(10_000) for _ in range(40)])
+        yield line.getvalue().rstrip()
+
+
+def path(name, size):
+    """The input `name`, of about `size` bytes; 0 stands for ten lines."""
+    target = FOLDER / str(size) / {"gzip": "gzip.gz"}.get(name, name)
+    if target.exists():
+        return target
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name("partial")
+    if name == "gzip":
+        partial.write_bytes(gzip.compress(path("text", size).read_bytes(), 6))
+    elif name == "small_files":
+        lines = path("text", size).read_bytes().split(b"\n")[:-1]
+        partial.mkdir()
+        count = min(10_000, len(lines))
+        for n in range(count):
+            (partial / f"{n:05}.txt").write_bytes(b"\n".join(lines[n::count]) + b"\n")
+    elif name == "records":
+        from exprser_runtime import Job
+
+        with partial.open("wb") as file:
+            Job.jsonl().map(lambda r: r).run(path("events", size), file, format="records")
+    else:
+        lines = globals()[f"_{name}"](random.Random(name))
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            for chunk in iter(lambda: list(itertools.islice(lines, 1000 if size else 10)), None):
+                file.write("\n".join(chunk) + "\n")
+                if file.tell() >= size:
+                    break
+    return partial.rename(target)
