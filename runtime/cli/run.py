@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import signal
 import sys
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -71,26 +72,30 @@ def run(
     JOB is a payload, or a .py file whose variable `job` is taken (FILE.py:NAME for another).
     NAME=PATH binds a named input. Results go to standard output unless -o is given.
     """
-    from ..operators import input_names
-
-    loaded, policy = load_job(job, policy)
-    sources = bind_inputs(inputs, input_names(loaded.steps()))
-    given = {name: value for name, value in settings.items() if value is not None}
+    options: Any = {name: value for name, value in settings.items() if value is not None}
+    options["isolate"] = not is_source(job)
     watched = sys.stderr.isatty() and summary is not False
     # Unwinding, unlike the default action, removes what was written aside.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    with Bar() as bar:
+    with ExitStack() as cleanup:
+        engine = None
+        if options["isolate"] and options.get("engine", "local") == "local":
+            from ..engines.children import head_start
+
+            engine = cleanup.enter_context(head_start(policy, options))
+        loaded, options["policy"] = load_job(job, policy)
+        if engine and options["policy"] == policy:  # Its child holds the policy as it was given.
+            options["engine"] = engine
+
+        from ..operators import input_names
+
+        sources = bind_inputs(inputs, input_names(loaded.steps()))
         sink: Any = sys.stdout.buffer if output is None else output
-        if watched and output is None and sys.stdout.isatty():
-            sink = SharedTerminal(sink, bar)
-        outcome = loaded.run(
-            sources,
-            sink,
-            policy=policy,
-            isolate=not is_source(job),
-            progress=bar if watched else None,
-            **given,
-        )
+        if watched:
+            bar = options["progress"] = cleanup.enter_context(Bar())
+            if output is None and sys.stdout.isatty():
+                sink = SharedTerminal(sink, bar)
+        outcome = loaded.run(sources, sink, **options)
     sys.stdout.flush()
     # What may mean that results are missing is told even when nobody is watching.
     notable = outcome.rejected or outcome.notes or outcome.joins
