@@ -13,7 +13,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Sequence
 from functools import partial
-from types import GeneratorType
 from typing import Any, NamedTuple
 
 from exprser import tree
@@ -21,12 +20,12 @@ from exprser.analysis import analyse, grows_in_place
 from exprser.compile import Unit, Value, compile_function
 from exprser.compile import syntax as s
 from exprser.policy import Policy
-from exprser.shapes import ANY, INT, Shape, item_of, tuple_of
+from exprser.shapes import ANY, INT, Shape, tuple_of
 from exprser.tree import Function
 
 from . import narrow
 from .failures import Failure
-from .plan import halves
+from .plan import gives_many, halves
 from .shuffle.buffers import FoldLoop, owned
 from .stages import Fold, Lane, Node, Plan, Shuffle, Stage
 
@@ -199,12 +198,12 @@ class _StageWriter:
             key, value = self._split(item, block, narrow.given_pair)
             self._flow(node.then, _pair(key, value), block)
 
-        kind = analyse(function, [argument.shape for argument in arguments]).shape.type
-        if kind in (list, GeneratorType):
+        shape = analyse(function, [argument.shape for argument in arguments]).shape
+        if gives_many(function, shape):
             self._each(function, arguments, block, note, emit)
             return
         result = self._unit.inline(function, arguments, block)
-        if kind is tuple:
+        if shape.type is tuple:
             emit(result, block)
             return
         items = self._kept(result.expr, ANY, block).expr
@@ -214,7 +213,7 @@ class _StageWriter:
         one = s.assign(name, ast.Tuple([items], s.LOAD))
         block.append(ast.If(self._type_is_not(items, tuple), [several], [one]))
         body: Block = []
-        emit(Value(s.load(item), item_of(result.shape)), body)
+        emit(Value(s.load(item), ANY), body)
         block.append(ast.For(s.store(item), items, [*body, note], []))
         self._fans_out = True
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from exprser import tree
 from exprser.analysis import analyse
+from exprser.errors import ExprserError
 from exprser.shapes import ANY, INT, STR, Shape, item_of, join, tuple_of
 from exprser.tree import Function, Step
 
@@ -48,6 +49,8 @@ class _End(NamedTuple):
     loops: int = 0
     unique: bool = False
     """Its records are pairs in key order, and no two have the same key."""
+    lazy: bool = False
+    """Its records surely hold an iterator."""
 
 
 def plan(steps: Sequence[Step], *, local: bool = True, combine: bool = True) -> Plan:
@@ -66,6 +69,11 @@ def halves(shape: Shape) -> tuple[Shape, Shape]:
     return ANY, ANY
 
 
+def gives_many(mapper: Function, result: Shape) -> bool:
+    """Whether a mapper whose result has this shape surely gives a list or an iterator."""
+    return result.type is list or rewrites.is_iterator(mapper.body)
+
+
 def _result(function: Function, *shapes: Shape) -> Shape:
     spread = function.arity == 2 and len(shapes) == 1
     return analyse(function, halves(shapes[0]) if spread else shapes).shape
@@ -80,7 +88,8 @@ def _shape_after(op: str, function: Function | None, shape: Shape) -> Shape:
     given = {"map_values": value, "flat_map_values": value, "map_keys": key}.get(op, shape)
     result = _result(function, given)
     if op == "mapper":
-        return tuple_of(*halves(result if result.type is tuple else item_of(result)))
+        many = gives_many(function, result)
+        return tuple_of(*halves(item_of(result) if many else result))
     return {
         "map": result,
         "flat_map": item_of(result),
@@ -97,6 +106,13 @@ def _loops(op: str, function: Function | None) -> int:
         return 0
     nested = (tree.Loop, tree.Fold, tree.Try)
     return 1 + min(4, sum(type(node) in nested for node in tree.walk(function.body)))
+
+
+def _holds_iterator(op: str, function: Function | None, before: bool) -> bool:
+    if function is None or op == "filter":
+        return before and op in ("filter", "sample")
+    makes = op in ("map", "map_values") or (op == "mapper" and type(function.body) is tree.Display)
+    return makes and rewrites.holds_iterator(function.body)
 
 
 def _shape_of(zero: Any) -> Shape:
@@ -151,6 +167,8 @@ class _Planner:
         for position, step in enumerate(self._steps):
             self._at = position
             ends.append(self._lower(step, [ends[earlier] for earlier in step.inputs]))
+            if len(self._readers[position]) > 1:
+                self._refuse_iterators("shares", *ends[-1])
             narrow = step.op in _NARROW or not step.inputs
             map_only.append(narrow and all(map_only[earlier] for earlier in step.inputs))
         last = self._steps[-1]
@@ -247,19 +265,32 @@ class _Planner:
             end.then.append(node)
             shape = _shape_after(op, function, end.shape)
             unique = end.unique and op in _KEEP_KEYS and not loops
+            lazy = _holds_iterator(op, function, end.lazy)
             after.append(
-                _End(end.stage, node.then, shape, end.nodes + 1, end.loops + loops, unique)
+                _End(end.stage, node.then, shape, end.nodes + 1, end.loops + loops, unique, lazy)
             )
         return after
 
     def _shuffle(self, kind: str, *sides: list[_End], **how: Any) -> list[_End]:
         for side, ends in enumerate(sides):
+            if kind != "fold":
+                self._refuse_iterators("shuffles", *ends)
             self._close(ends, len(self._shuffles), side)
         keys, values = zip(*map(self._pair_shape, sides), strict=True)
         shuffle = Shuffle(kind, self._at, join(*keys), values, **how)
         self._shuffles.append(shuffle)
         unique = kind in ("fold", "group") and shuffle.gives == "pairs"
         return self._open(len(self._shuffles) - 1, _records(shuffle), unique)
+
+    def _refuse_iterators(self, verb: str, *ends: _End) -> None:
+        """An iterator can be read once, so a second reader would silently get nothing."""
+        if any(end.lazy for end in ends):
+            raise ExprserError(
+                "lazy-record",
+                f"step {self._at + 1} ({self._steps[self._at].op}) {verb} records that hold an "
+                "iterator, which can be read only once",
+                "make it a list where it is made: list(...) or [x for x in ...]",
+            )
 
     def _pair_shape(self, ends: list[_End]) -> tuple[Shape, Shape]:
         return halves(join(*(end.shape for end in ends)) if self._combine else ANY)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from exprser import tree
+from exprser import library, tree
 from exprser.shapes import INT, STR, Shape
 from exprser.tree import Binary, Call, Const, Display, Expr, Function, Index, Var
 
@@ -67,6 +67,25 @@ def keeps_key(reducer: Function) -> bool:
         case Display("tuple", (Var(0), value)) if type(value) is not tree.Star:
             return True
     return False
+
+
+def is_iterator(body: Expr | tree.Block | tree.Star) -> bool:
+    """Whether this surely gives an iterator, which shapes do not tell."""
+    match body:
+        case tree.Comprehension("generator"):
+            return True
+        case tree.Block():
+            return any(type(node) is tree.Yield for node in tree.walk(body))
+        case tree.Apply(helper):
+            return is_iterator(helper.body)
+        case Call(name):
+            return bool((entry := library.entry(name)) and entry.lazy)
+    return False
+
+
+def holds_iterator(body: Expr | tree.Block | tree.Star) -> bool:
+    """Whether this surely gives an iterator, or a tuple or list with one in it."""
+    return any(map(holds_iterator, body.items)) if type(body) is Display else is_iterator(body)
 
 
 class Values(NamedTuple):

@@ -116,7 +116,9 @@ def _folder(
     inputs: Iterable[str],
 ) -> Iterator[Sink]:
     count = settings.reducers or 1
-    with formats.OutputFolder(path, overwrite=settings.overwrite, inputs=inputs) as folder:
+    with formats.OutputFolder(
+        path, overwrite=settings.overwrite, inputs=inputs, rejects=settings.rejects
+    ) as folder:
 
         @contextmanager
         def part(output: int, index: int) -> Iterator[Callable[[bytes], None]]:

@@ -39,8 +39,9 @@ class Summary(NamedTuple):
     """Tasks that were run again because their process was killed."""
 
     def __str__(self) -> str:
+        records = "record" if self.records_in == 1 else "records"
         lines = [
-            f"{self.records_in:,} records in, {self.records_out:,} out, "
+            f"{self.records_in:,} {records} in, {self.records_out:,} out, "
             f"{self.rejected:,} rejected, {self.seconds:.2f} s"
         ]
         lines += [f"  {name}: {count:,} out" for name, count in self.outputs.items()]

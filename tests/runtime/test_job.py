@@ -168,6 +168,13 @@ def test_changing_a_result_does_not_change_the_job():
     assert job.collect(["a"]) == [[1]]
 
 
+def test_records_that_hold_iterators_are_neither_shared_nor_shuffled():
+    lazy = Job.records().map(lambda x: (x, (i for i in range(x))))
+    assert lazy.map_values(list).collect([2]) == [(2, [0, 1])]
+    assert code_of(lazy.union(lazy).collect, [2]) == "lazy-record"
+    assert code_of(lazy.group_by_key().collect, [2]) == "lazy-record"
+
+
 def test_small_runs_give_back_the_callers_own_objects():
     assert type(Job.records().sort_by(lambda p: p.y).collect([Point(1, 2)])[0]) is Point
 

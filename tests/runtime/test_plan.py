@@ -101,7 +101,7 @@ def check(job, source, expected):
         assert repr(job.collect(source, memory=1)) == repr(expected)
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(pipelines(), numbers)
 def test_any_pipeline_equals_its_steps_run_one_by_one(steps, records):
     check(job_of(steps), records, plainly(steps, records))

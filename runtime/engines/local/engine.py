@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ... import formats, sinks
 from ...events import Chunk, Records, Rejected
@@ -16,20 +16,30 @@ from ...summary import Summary
 from .schedule import Executor, Schedule
 from .tasks import feed
 
+if TYPE_CHECKING:
+    from ...sandbox.child import Child
+
 
 class Engine:
+    def __init__(self, child: Child | None = None) -> None:
+        """`child` is one that `start_child` has started for the one run that this will do."""
+        self._child = child
+
     def run(self, request: Request, sink: Any) -> Summary:
         eager = not sinks.is_folder(sink) and not isinstance(sink, list)
-        return Execution(request, plan(request.steps), eager).write(sink)
+        return Execution(request, plan(request.steps), eager, self._child).write(sink)
 
     def stream(self, request: Request, eager: bool) -> Iterator[Records]:
-        return Execution(request, plan(request.steps), eager).records()
+        return Execution(request, plan(request.steps), eager, self._child).records()
 
 
 class Execution:
     """One run of a plan. Inputs are found, and their headers checked, when it is made."""
 
-    def __init__(self, request: Request, plan: Plan, eager: bool) -> None:
+    def __init__(
+        self, request: Request, plan: Plan, eager: bool, child: Child | None = None
+    ) -> None:
+        self._child = child
         self._request, self.plan, self.settings = request, plan, request.settings
         self._feeds = {}
         for position, stage in enumerate(plan.stages):
@@ -82,7 +92,9 @@ class Execution:
         if self.wants_children():
             from .pool import Pool
 
-            return cleanup.enter_context(closing(Pool(self._request, self.plan, encoding)))
+            return cleanup.enter_context(
+                closing(Pool(self._request, self.plan, encoding, self._child))
+            )
         from ...program import Program
         from .inline import SpillFiles, in_process
 
@@ -97,12 +109,12 @@ class Execution:
         if settings.worker_count() == 1:
             return False
         # Values in memory cost about as much to send as to process, and lose their classes.
-        if any(found.in_memory for found in feeds) and not settings.workers:
-            return any(found.parallel and not found.in_memory for found in feeds) and self._can()
-        asked = settings.workers and any(found.size for found in feeds)
-        return bool(asked or any(found.parallel for found in feeds)) and self._can()
-
-    def _can(self) -> bool:
+        if settings.workers:
+            large = any(found.size or found.is_large() for found in feeds)
+        else:
+            large = any(not found.in_memory and found.is_large() for found in feeds)
+        if not large:
+            return False
         from ...sandbox import carry, child
 
         return child.SUPPORTED and carry.travels(self._request.policy)

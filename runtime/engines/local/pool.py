@@ -20,21 +20,18 @@ from exprser.errors import ExprserError
 from ...events import Chunk, Records, Rejected
 from ...formats import pack, storage_error
 from ...sandbox import carry
-from ...sandbox.child import Child, ChildDied, ready, spawn
-from ...sandbox.limits import Limits
+from ...sandbox.child import Child, ChildDied, ready
 from ...settings import Request
 from ...shuffle.runs import Block, Run
 from ...shuffle.scratch import load
 from ...sinks import Encoding, Spool
 from ...stages import Plan
 from ...summary import Tally
+from ..children import start_child
 from .orders import Order, order_for
 from .schedule import Done, Result
 
-ISOLATED_TIMEOUT = 30.0
 _ATTEMPTS = 4
-_HEADROOM = 1 << 30
-"""Address space for what cannot spill, such as captured tables and single records."""
 
 
 class _Task:
@@ -57,7 +54,9 @@ class _Task:
 
 
 class Pool:
-    def __init__(self, request: Request, plan: Plan, encoding: Encoding) -> None:
+    def __init__(
+        self, request: Request, plan: Plan, encoding: Encoding, spare: Child | None
+    ) -> None:
         settings = request.settings
         self.workers = settings.worker_count()
         self.handling = settings.handling(self.workers, plan.exact)
@@ -68,14 +67,10 @@ class Pool:
         self._children: list[Child | None] = [None] * self.workers
         self._running: dict[int, _Task] = {}
         self._files: dict[int, list[int]] = {}
-        self._limits = Limits(settings.timeout)
-        if settings.isolate:
-            machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-            share = (settings.memory or machine // 4) // self.workers
-            self._limits = Limits(settings.timeout or ISOLATED_TIMEOUT, share + _HEADROOM)
+        self._spare = spare
 
-    def run(self, stage: int, tasks: Iterable[Any]) -> Generator[Result | Done]:
-        unstarted = enumerate(tasks)
+    def run(self, stage: int, tasks: Iterable[Any], first: int = 0) -> Generator[Result | Done]:
+        unstarted = enumerate(tasks, first)
         started: deque[_Task] = deque()
         try:
             while True:
@@ -126,14 +121,14 @@ class Pool:
         task.attempts += 1
         task.received = 0
         with ExitStack() as opened:
-            descriptors = [self._file(number)[slot] for number in shuffles]
+            descriptors = [self.files(number)[slot] for number in shuffles]
             descriptors += opened.enter_context(task.order.open())
             child.send([task.stage, task.ordinal, shuffles, task.order.message], descriptors)
 
     def _spawn(self, slot: int) -> Child:
         request = self._request
-        entry, confine = f"{__package__}.serve:serve", request.settings.isolate
-        child = self._children[slot] = spawn(entry, request.policy, self._limits, confine=confine)
+        child = self._children[slot] = self._spare or start_child(request.policy, request.settings)
+        self._spare = None
         wanted = [pack(fmt) for fmt in self._encoding.formats]
         child.send([request.payload, self.handling, wanted, self._encoding.cuts, self._trusted])
         return child
@@ -144,7 +139,7 @@ class Pool:
             child.close()
         self._children[slot] = None
 
-    def _file(self, shuffle: int) -> list[int]:
+    def files(self, shuffle: int) -> list[int]:
         """A shuffle's nameless file, opened once for each worker to give each its own offset."""
         if shuffle not in self._files:
             descriptors = self._files[shuffle] = []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import sys
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import closing
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -40,8 +40,8 @@ class Live(NamedTuple):
 
 class Feed(NamedTuple):
     tasks: Iterable[Any]
-    parallel: bool = False
-    """Large enough, and in enough parts, for children to pay."""
+    is_large: Callable[[], bool] = lambda: False
+    """Whether children would pay. To tell, a stream is read a little way."""
     in_memory: bool = False
     size: int | None = None
     paths: Sequence[str] = ()
@@ -62,15 +62,20 @@ def feed(fmt: InputFormat, source: Any, name: str, *, eager: bool, numbered: boo
         splits = found.splits()
         if found.size:
             large = found.size * (4 if found.compressions else 1) > _SMALL
-            return Feed(splits, large, size=found.size, paths=found.paths)
-        head = list(islice(splits, 2))
-        return Feed(chain(head, splits), len(head) > 1, paths=found.paths)
+            return Feed(splits, lambda: large, size=found.size, paths=found.paths)
+        head: list[Split] = []
+
+        def has_several() -> bool:
+            head.extend(islice(splits, 2))
+            return len(head) > 1
+
+        return Feed(chain(head, splits), has_several, paths=found.paths)
     if not isinstance(source, list | tuple | range) or fmt.kind == "csv":
         return Feed([Items(source, shown, 1 if eager else _BATCH)], in_memory=True, eager=eager)
     step = max(_FEWEST_ITEMS, -(-len(source) // _SLICES))
     starts = range(0, len(source), step)
     slices = (Items(source[start : start + step], shown, _BATCH, start) for start in starts)
-    return Feed(slices, len(starts) > 1, in_memory=True)
+    return Feed(slices, lambda: len(starts) > 1, in_memory=True)
 
 
 def read_task(fmt: InputFormat, task: Items | Live | Split) -> Iterator[Batch]:

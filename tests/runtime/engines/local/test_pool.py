@@ -134,7 +134,9 @@ def test_a_batch_that_computes_past_the_deadline_is_stopped():
 
 def test_a_value_that_cannot_be_shuffled_names_the_step(path):
     with pytest.raises(ExprserError, match=r"step 3 \(group_by_key\) cannot shuffle"):
-        Job.lines().map(lambda line: (1, iter(line))).group_by_key().collect(path, workers=2)
+        Job.lines().map(lambda line: (1, [0, iter(line)][bool(line)])).group_by_key().collect(
+            path, workers=2
+        )
 
 
 def test_progress_reaches_the_size_of_the_input(path):
