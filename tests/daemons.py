@@ -5,15 +5,14 @@ import json
 import os
 import socket
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
-from command_line import COMMAND
 
+from command_line import COMMAND
 from exprser_runtime.worker import Client
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(Path(__file__).parent), "A_SECRET": "hunter2"}
@@ -77,7 +76,9 @@ class Daemon:
     def __exit__(self, *exception):
         self.process.kill()
         self.process.wait()
-        assert "Traceback" not in self.said and "failed" not in self.said and "ASGI" not in self.said, self.said
+        assert (
+            "Traceback" not in self.said and "failed" not in self.said and "ASGI" not in self.said
+        ), self.said
 
     @property
     def said(self):

@@ -19,6 +19,8 @@ T = TypeVar("T")
 PULSE = 1.0
 """The least time between two calls of `report_to`'s function, in seconds."""
 
+_FOREVER = 1e8
+
 _seconds = 0.0
 _report: Callable[[], None] | None = None
 _reported = 0.0
@@ -29,12 +31,12 @@ def configure(seconds: float | None) -> None:
     _seconds = seconds or 0.0
 
 
-def silence_limit(timeout: float | None) -> float | None:
+def silence_limit(timeout: float | None) -> float:
     """How long a parent should bear with a reporting child that says nothing.
 
     It matters only if the child's timer has not fired: it was stopped, or has been taken over.
     """
-    return timeout and timeout + 2 * PULSE
+    return timeout + 2 * PULSE if timeout else _FOREVER
 
 
 def report_to(report: Callable[[], None]) -> None:

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import asyncio
-import socket
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, cast
+from typing import Any
 
 from exprser.policy import Policy
 
 from ..sandbox import deadline, frames
-from ..sandbox.child import Child, ChildDied
+from ..sandbox.child import Child, ChildDied, ready
 from ..sandbox.pool import Lease, Pool
 from .settings import Settings
 
 _IDLE_PER_SLOT = 4
 _ATTEMPTS = 3
+_HOVER_SECONDS = 0.001
 _READ = 256 << 10
 
 
@@ -68,25 +68,29 @@ class Children:
             self._thread.submit(spent.close)
 
     async def send(self, child: Child, message: Any, descriptors: Sequence[int] = ()) -> None:
-        frame, sent = frames.pack(frames.MESSAGE, message), 0
-        try:
-            sent = child.channel.sendmsg([frame], frames.rights(descriptors))
-            if sent < len(frame):
-                async with asyncio.timeout(deadline.silence_limit(child.limits.timeout)):
-                    rest = memoryview(frame)[sent:]
-                    await asyncio.get_running_loop().sock_sendall(_socket(child), rest)
-        except (TimeoutError, BlockingIOError):
-            raise child.limits.past_deadline() from None
-        except ConnectionError:
-            raise await self._death(child, unheard=not sent) from None
+        unsent, latest = memoryview(frames.pack(frames.MESSAGE, message)), _latest(child)
+        while unsent:
+            try:
+                unsent = unsent[child.channel.sendmsg([unsent], frames.rights(descriptors)) :]
+                descriptors = ()
+            except BlockingIOError:
+                loop = asyncio.get_running_loop()
+                await _until(child, loop.add_writer, loop.remove_writer, latest)
+            except ConnectionError:
+                raise await self._death(child, unheard=True) from None
+
+    def hover(self, child: Child) -> None:
+        """Blocks the loop for a moment, when it has no other job to serve.
+
+        A small run is answered in less time than the loop takes to go to sleep and wake up.
+        """
+        ready([child], _HOVER_SECONDS)
 
     async def receive(self, child: Child) -> Any:
+        latest = _latest(child)
         try:
-            async with asyncio.timeout(deadline.silence_limit(child.limits.timeout)):
-                header = await _read(child, frames.HEADER.size)
-                body = await _read(child, child.reply_size(header))
-        except TimeoutError:
-            raise child.limits.past_deadline() from None
+            header = await _read(child, frames.HEADER.size, latest)
+            body = await _read(child, child.reply_size(header), latest)
         except (EOFError, ConnectionError) as error:
             # A socket is reset when its peer is closed with data unread.
             raise await self._death(child, unheard=isinstance(error, ConnectionError)) from None
@@ -101,21 +105,45 @@ class Children:
         self.pool.close()
 
 
-async def _read(child: Child, size: int) -> bytes:
+def _latest(child: Child) -> float:
+    return asyncio.get_running_loop().time() + deadline.silence_limit(child.limits.timeout)
+
+
+async def _read(child: Child, size: int, latest: float) -> bytes:
     parts = []
     while size:
-        if not (
-            part := await asyncio.get_running_loop().sock_recv(_socket(child), min(size, _READ))
-        ):
+        try:
+            part = child.channel.recv(min(size, _READ))
+        except BlockingIOError:
+            loop = asyncio.get_running_loop()
+            await _until(child, loop.add_reader, loop.remove_reader, latest)
+            continue
+        if not part:
             raise EOFError
         parts.append(part)
         size -= len(part)
     return b"".join(parts)
 
 
-def _socket(child: Child) -> socket.socket:
-    """The loop uses only what `socket.socket` inherits from the channel's class."""
-    return cast(socket.socket, child.channel)
+async def _until(
+    child: Child, watch: Callable[..., object], unwatch: Callable[[int], object], latest: float
+) -> None:
+    """Waits for the child's channel to be ready, up to the loop's time `latest`."""
+    loop, descriptor = asyncio.get_running_loop(), child.fileno()
+    woken: asyncio.Future[bool] = loop.create_future()
+
+    def wake(in_time: bool) -> None:
+        if not woken.done():
+            woken.set_result(in_time)
+
+    watch(descriptor, wake, True)
+    timer = loop.call_at(latest, wake, False)
+    try:
+        if not await woken:
+            raise child.limits.past_deadline()
+    finally:
+        timer.cancel()
+        unwatch(descriptor)
 
 
 def _close_unwanted(forking: Future[Lease]) -> None:

@@ -11,8 +11,7 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable
 from typing import Any, TypeVar
 
 import msgpack
@@ -50,7 +49,7 @@ class Exchange:
         self._connection: Connection = scope["state"]["connection"]
         self._most_patience = self._patience = patience
         self._clock: asyncio.Timeout | None = None
-        self._interruption: asyncio.Timeout | None = None
+        self._interruptible: asyncio.Task[Any] | None = None
         self._failure: ExprserError | None = None
 
     async def bear(self, waiting: Awaitable[T]) -> T:
@@ -77,25 +76,25 @@ class Exchange:
             latest = asyncio.get_running_loop().time() + self._most_patience
             self._clock.reschedule(min((self._clock.when() or 0) + earned, latest))
 
-    @asynccontextmanager
-    async def while_wanted(self) -> AsyncIterator[None]:
-        """A block that `interrupt`, or the client's leaving, ends with an error."""
+    async def __aenter__(self) -> None:
+        """Starts a block that `interrupt`, or the client's leaving, ends with an error."""
+        if self._failure or self._connection.lost:
+            raise self._failure or _gone()
         self._connection.on_lost = lambda: self.interrupt(_gone())
-        try:
-            if self._failure or self._connection.lost:
-                raise self._failure or _gone()
-            async with asyncio.timeout(None) as self._interruption:
-                yield
-        except TimeoutError as error:
-            raise self._failure or error from None
-        finally:
-            self._interruption = self._connection.on_lost = None
+        self._interruptible = asyncio.current_task()
+
+    async def __aexit__(self, *exception: object) -> None:
+        task, self._interruptible, self._connection.on_lost = self._interruptible, None, None
+        if self._failure and task:
+            task.uncancel()
+            raise self._failure
 
     def interrupt(self, error: ExprserError) -> None:
+        """Called from outside the request's task, which is therefore suspended."""
         if not self._failure:
             self._failure = error
-            if self._interruption:
-                self._interruption.reschedule(0)
+            if self._interruptible:
+                self._interruptible.cancel()
 
     async def read(self) -> bytes:
         """The next part of the body."""
@@ -107,6 +106,11 @@ class Exchange:
         self.bytes_in += len(data)
         self._moved(len(data))
         return data
+
+    async def need(self) -> bytes:
+        """`read`, when there is nothing else to do."""
+        arrived = self._connection.cycle.message_event.is_set()
+        return await (self.read() if arrived else self.bear(self.read()))
 
     async def write(self, data: bytes) -> None:
         """Adds to a successful, streamed response."""
@@ -123,11 +127,12 @@ class Exchange:
 
     async def finish(self, status: int, data: bytes) -> None:
         """Ends the response with `data`, or else the connection."""
+        stalled = not self._patience
         try:
             if not self.status:
                 await self._start(status, [(b"content-length", b"%d" % len(data))])
             await self._write(data, last=True)
-            if not self._patience:
+            if stalled:
                 self._connection.transport.close()
         except ExprserError:
             self._connection.transport.abort()

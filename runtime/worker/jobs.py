@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
-import json
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -23,7 +25,8 @@ from .store import Store, StoredJob
 from .upload import Upload
 
 _COUNTS = ("records_in", "records_out", "rejected")
-_MAX_REPORT = 64 << 10
+_OPTION_HEADERS = (b"accept", b"content-type", b"content-encoding")
+_MAX_REPORT = 256 << 10
 """Bytes in a child's description of a job, or its summary of a run."""
 _LARGE_PAYLOAD = 64 << 10
 
@@ -39,7 +42,7 @@ class Jobs:
         limits = self._policy.max_payload_bytes, self._settings.store_size, self._settings.max_body
         upload = Upload(exchange, min(limits))
         await upload.begin()
-        async with exchange.while_wanted(), self.slots:
+        async with exchange, self.slots:
             payload = await upload.whole()
             if len(payload) > _LARGE_PAYLOAD:
                 digest, signers = await asyncio.to_thread(self._identify, payload)
@@ -51,7 +54,7 @@ class Jobs:
             else:
                 lease, description = await self.children.load(digest, payload)
                 try:
-                    _check_report(lease.child, description)
+                    _report(lease.child, json_line, description)
                 finally:
                     self.children.release(lease)
         self.store.add(StoredJob(digest, payload, signers, description))
@@ -65,15 +68,17 @@ class Jobs:
     async def run(self, exchange: Exchange) -> bytes:
         job = self.store.get(exchange.scope["path_params"]["digest"])
         exchange.facts |= {"digest": job.digest, "signers": job.signers}
-        options = _options(exchange)
+        headers = [exchange.headers.get(name, b"") for name in _OPTION_HEADERS]
+        options = _options(exchange.scope["query_string"], *headers)
+        exchange.media_type = protocol.MSGPACK if options["binary"] else protocol.JSON_LINES
         with Upload(exchange, self._settings.max_body) as upload:
             await upload.begin()
-            async with exchange.while_wanted(), self.slots:
+            async with exchange, self.slots:
                 if lease := self.children.pool.idle(job.digest):
                     try:
                         return await self._relay(lease, exchange, upload, options)
                     except Unheard:
-                        if exchange.status:
+                        if exchange.status or upload.awaited:
                             raise
                 lease, _ = await self.children.load(job.digest, job.payload)
                 return await self._relay(lease, exchange, upload, options)
@@ -88,13 +93,15 @@ class Jobs:
             descriptors = upload.spool()
             told = upload.size
             await children.send(child, [options, upload.head, told, upload.complete], descriptors)
+            if upload.complete and self.slots.running == 1:
+                children.hover(child)
             while True:
                 match await children.receive(child):
                     case [bytes(results), dict(summary)]:
-                        _check_report(child, summary)
+                        ending = _report(child, exchange.ending, "summary", summary)
                         exchange.facts |= _counts(child, summary)
                         lease.settled = True
-                        return results + exchange.ending("summary", summary)
+                        return results + ending
                     case [bytes(results), list(failure)]:
                         error = child.error(failure)
                         lease.settled = True
@@ -114,10 +121,12 @@ class Jobs:
             children.release(lease)
 
 
-def _options(exchange: Exchange) -> dict[str, Any]:
-    """How to read the body and write the results. It also sets the response's media type."""
-    headers = exchange.headers
-    query = parse_qsl(exchange.scope["query_string"].decode("latin-1"), keep_blank_values=True)
+@lru_cache(maxsize=64)
+def _options(
+    query_text: bytes, accept: bytes, content_type: bytes, encoding: bytes
+) -> dict[str, Any]:
+    """How a child is to read the body and write the results."""
+    query = parse_qsl(query_text.decode("latin-1"), keep_blank_values=True)
     given = dict(query)
     if not given.keys() <= {"on_error", "format", "column", "raw"}:
         raise _bad_request("the query may set on_error, format, column and raw")
@@ -125,11 +134,9 @@ def _options(exchange: Exchange) -> dict[str, Any]:
         raise _bad_request("on_error is fail or skip")
     if given.get("raw", "true") not in ("true", "false"):
         raise _bad_request("raw is true or false")
-    encoding = headers.get(b"content-encoding", b"identity").lower()
-    if encoding not in (b"identity", b"gzip"):
+    if encoding.lower() not in (b"", b"identity", b"gzip"):
         raise ExprserError("unsupported-encoding", "the only Content-Encoding taken is gzip")
-    binary = b"msgpack" in headers.get(b"accept", b"") or given.get("format") == "msgpack"
-    exchange.media_type = protocol.MSGPACK if binary else protocol.JSON_LINES
+    binary = b"msgpack" in accept or given.get("format") == "msgpack"
     chosen: dict[str, Any] = {"raw": given["raw"] == "true"} if "raw" in given else {}
     if "column" in given:
         chosen["columns"] = [value for name, value in query if name == "column"]
@@ -140,8 +147,8 @@ def _options(exchange: Exchange) -> dict[str, Any]:
         "skip": given["on_error"] == "skip",
         "binary": binary,
         "format": None if kind == "msgpack" else pack(output_format(kind, chosen)),
-        "content_type": headers.get(b"content-type", b"").decode("latin-1"),
-        "gzip": encoding == b"gzip",
+        "content_type": content_type.decode("latin-1"),
+        "gzip": encoding.lower() == b"gzip",
     }
 
 
@@ -149,13 +156,12 @@ def _bad_request(message: str) -> ExprserError:
     return ExprserError("bad-request", message, "docs/protocol.md describes the requests")
 
 
-def _check_report(child: Child, report: dict[str, Any]) -> None:
-    try:
-        if len(json.dumps(report)) <= _MAX_REPORT:
-            return
-    except (TypeError, RecursionError):
-        pass
-    child.reject("its report is too long, or is not JSON")
+def _report(child: Child, encode: Callable[..., bytes], *report: Any) -> bytes:
+    """Encodes what a child has said of a job or a run."""
+    with suppress(TypeError, ValueError, RecursionError):
+        if len(encoded := encode(*report)) <= _MAX_REPORT:
+            return encoded
+    return child.reject("its report is too long, or is not plain data")
 
 
 def _counts(child: Child, summary: dict[str, Any]) -> dict[str, int]:

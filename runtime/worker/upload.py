@@ -27,6 +27,8 @@ class Upload:
         self.size = 0
         """Bytes that the child may read."""
         self.complete = False
+        self.awaited = False
+        """A child has asked for more of it."""
         self._grown = asyncio.Event()
 
     def __enter__(self) -> Self:
@@ -42,14 +44,14 @@ class Upload:
         declared = int(exchange.headers.get(b"content-length", -1))
         self._check(declared)
         while not exchange.body_ended and (not self.head or 0 <= declared <= _SMALL):
-            self.head += await exchange.bear(exchange.read())
+            self.head += await exchange.need()
         self._check(exchange.bytes_in)
         self.size, self.complete = len(self.head), exchange.body_ended
 
     async def whole(self) -> bytes:
         parts = [self.head]
         while not self._exchange.body_ended:
-            parts.append(await self._exchange.bear(self._exchange.read()))
+            parts.append(await self._exchange.need())
             self._check(self._exchange.bytes_in)
         return b"".join(parts)
 
@@ -65,6 +67,7 @@ class Upload:
 
     async def beyond(self, size: int) -> None:
         """Waits for more than `size` bytes, or the end."""
+        self.awaited = True
         while self.size <= size and not self.complete:
             self._grown.clear()
             await self._exchange.bear(self._grown.wait())

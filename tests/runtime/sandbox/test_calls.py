@@ -9,11 +9,20 @@ from datetime import datetime
 from decimal import Decimal
 from zoneinfo import ZoneInfo, available_timezones
 
-import probes
 import pytest
 
 import exprser
-from exprser import ExprserError, LimitError, PayloadError, Policy, library, serialize, signing, values
+import probes
+from exprser import (
+    ExprserError,
+    LimitError,
+    PayloadError,
+    Policy,
+    library,
+    serialize,
+    signing,
+    values,
+)
 from exprser_runtime import Job, Sandbox
 from exprser_runtime.sandbox import frames
 from exprser_runtime.sandbox.child import spawn
@@ -40,7 +49,12 @@ def plain():
 
 
 def test_call_keeps_exact_types(sandbox):
-    value = ({1: {2.5}}, Decimal("1.10"), datetime(2024, 1, 1, tzinfo=ZoneInfo("Asia/Tokyo")), 2**80)
+    value = (
+        {1: {2.5}},
+        Decimal("1.10"),
+        datetime(2024, 1, 1, tzinfo=ZoneInfo("Asia/Tokyo")),
+        2**80,
+    )
     assert repr(sandbox.call(serialize(lambda a, b: [a, b]), value, b"x")) == repr([value, b"x"])
     assert sandbox.call(serialize(lambda n: (i for i in range(n))), 3) == [0, 1, 2]
 
@@ -210,7 +224,9 @@ def test_every_codec_works_inside(plain):
     from exprser.library.encodings import CODECS
 
     payload = serialize(lambda name: exprser.attempt(lambda: "aé".encode(name, "replace"), None))
-    assert plain.map(payload, sorted(CODECS)) == [*map(exprser.deserialize(payload), sorted(CODECS))]
+    assert plain.map(payload, sorted(CODECS)) == [
+        *map(exprser.deserialize(payload), sorted(CODECS))
+    ]
 
 
 def test_every_time_zone_works_inside(plain):

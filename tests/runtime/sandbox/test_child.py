@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 
 import msgpack
-import probes
 import psutil
 import pytest
-from daemons import ENVIRONMENT, eventually
 
 import exprser
+import probes
+from daemons import ENVIRONMENT, eventually
 from exprser import ExprserError, LimitError, Policy
 from exprser_runtime.sandbox import carry, frames, lending
 from exprser_runtime.sandbox.child import ChildDied, ready, spawn

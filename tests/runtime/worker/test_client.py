@@ -12,9 +12,9 @@ from decimal import Decimal
 
 import msgpack
 import pytest
+
 from command_line import COMMAND
 from daemons import Daemon
-
 from exprser import ExprserError, LimitError, PayloadError, serialize
 from exprser_runtime import Files, Job, RecordError
 from exprser_runtime.worker import Client
@@ -40,7 +40,9 @@ def client(daemon):
 def data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")
     chance = random.Random(1)
-    rows = (f'{chance.choice("abc")};{chance.random() * 99};"x\n{"y" * 60}"\n' for _ in range(60_000))
+    rows = (
+        f'{chance.choice("abc")};{chance.random() * 99};"x\n{"y" * 60}"\n' for _ in range(60_000)
+    )
     (folder / "sales.csv").write_text("Sales, 2024\nshop;price;note\n" + "".join(rows))
     (folder / "texts").mkdir()
     (folder / "texts" / 'a "é" %41.txt').write_text("to be\tor =not\n")

@@ -10,14 +10,14 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import probes
 import psutil
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from daemons import ENVIRONMENT, Daemon, answer_on, eventually
 
+import probes
+from daemons import ENVIRONMENT, Daemon, answer_on, eventually
 from exprser import ExprserError, serialize, signing
 from exprser_runtime import Job
 
@@ -150,7 +150,10 @@ def test_past_the_queue_the_answer_is_503_and_sigterm_drains(tmp_path):
 
 
 def test_a_request_that_outlasts_the_drain_is_told(tmp_path):
-    with Daemon(tmp_path, "--drain-timeout", "1") as daemon, daemon.begin(LINES, b"a\n") as connection:
+    with (
+        Daemon(tmp_path, "--drain-timeout", "1") as daemon,
+        daemon.begin(LINES, b"a\n") as connection,
+    ):
         connection.recv(1, socket.MSG_PEEK)
         daemon.process.send_signal(signal.SIGINT)
         assert answer_on(connection).error["code"] == "worker-stopping"
@@ -212,7 +215,9 @@ def test_tls_serves_a_client_that_trusts_its_certificate(tmp_path):
     day, pem = datetime.timedelta(1), serialization.Encoding.PEM
     builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
     certificate = builder.add_extension(address, False).sign(key, hashes.SHA256())
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    private = key.private_bytes(
+        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
     (tmp_path / "cert.pem").write_bytes(certificate.public_bytes(pem))
     (tmp_path / "key.pem").write_bytes(private)
     tls = "--tls-cert", tmp_path / "cert.pem", "--tls-key", tmp_path / "key.pem"

@@ -11,12 +11,12 @@ from collections import Counter
 from contextlib import suppress
 
 import msgpack
-import probes
 import psutil
 import pytest
-from daemons import Daemon, answer_on
 
 import exprser
+import probes
+from daemons import Daemon, answer_on
 from exprser import serialize, values, wire
 from exprser_runtime import Job
 from exprser_runtime.sandbox import frames
