@@ -26,6 +26,8 @@ class Variables:
     generator = False
 
     def __init__(self, function: t.Function) -> None:
+        if type(function.body) is not t.Block and not _has_let(function.body):
+            return
         stores: dict[int, list[Any]] = {}
         looped: set[int] = set()
         volatile: set[int] = set()
@@ -81,7 +83,17 @@ class Variables:
         }
 
 
+_LEAVES = (t.Var, t.Const, t.Captured, t.Function, t.RecordType)
 _STORES = (t.Let, t.Update, t.Fold, t.Handler)
+
+
+def _has_let(fields: tuple[Any, ...]) -> bool:
+    """Most expressions assign nothing, and this finds that out much sooner than a survey."""
+    kind = type(fields)
+    for field in () if kind in _LEAVES else fields:
+        if isinstance(field, tuple) and _has_let(field):
+            return True
+    return kind is t.Let
 
 
 def _stored(node: Any) -> Iterator[int]:

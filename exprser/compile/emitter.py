@@ -16,14 +16,13 @@ from ..analysis.context import Frame
 from ..analysis.terms import Term
 from ..budget import Allowance, Meter
 from ..policy import Policy
+from . import guards
 from . import syntax as s
 
 Block = list[ast.stmt]
 Rule = TypeVar("Rule", bound=Callable[..., ast.expr])
 
 RULES: dict[type, Callable[[Emitter, Term], ast.expr]] = {}
-CHECKS: list[Callable[[Emitter, Term, ast.expr], ast.expr]] = []
-"""Applied to the value of each term that asks for a charge or a refusal."""
 
 
 def rule(kind: type) -> Callable[[Rule], Rule]:
@@ -101,7 +100,7 @@ class Emitter:
     def emit(self, term: Term) -> ast.expr:
         value = RULES[type(term.node)](self, term)
         if term.charge or term.trips or term.uncallable or term.chained:
-            return CHECKS[0](self, term, value)
+            return guards.checked(self, term, value)
         return value
 
     def apart(self, make: Callable[[], Any]) -> tuple[Block, Any]:

@@ -7,13 +7,16 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from ..analysis.terms import UNKNOWN, Term
 from ..budget import Site
 from ..library.entry import NOTHING
 from . import checks
 from . import syntax as s
-from .emitter import CHECKS, Emitter
+
+if TYPE_CHECKING:
+    from .emitter import Emitter
 
 SHORT_IN_LOOP, SHORT = 64, 4096
 """The length of text that passes a site uncharged. Outside loops a site is passed only once."""
@@ -81,6 +84,7 @@ def passes_free(e: Emitter, term: Term, value: ast.expr, site: Site) -> ast.expr
 
 
 def checked(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
+    """`value`, after the charges and refusals that its term asks for."""
     if term.chained:
         e.block.append(s.Expr(e.charge("link")))
     if isinstance(value, ast.Starred):
@@ -110,9 +114,6 @@ def _charge(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
             few = s.all_of(is_among(e, term, value, _SIZED), is_short(e, value, limit))
         value = e.hold(charged if few is s.FALSE else s.IfExp(few, value, charged))
     return value
-
-
-CHECKS.append(checked)
 
 
 def predicted(

@@ -14,7 +14,7 @@ from ..budget import Allowance
 from ..errors import PayloadError
 from ..policy import Policy
 from ..shapes import ANY, Shape, item_of
-from . import guards, operators  # noqa: F401  (they register their rules)
+from . import guards, operators  # noqa: F401  (`operators` registers its rules)
 from . import syntax as s
 from .effects import loop_over
 from .emitter import Block, Emitter, Namespace

@@ -40,8 +40,8 @@ def test_a_helper_agrees_with_cpython(random):
         assume(False)
     for args in [arguments(random) for _ in range(4)]:
         found = outcome(shipped, args)
-        # `n += x` is refused when it runs, if a wrong type has made `n` a list.
-        if found[0] is not exprser.ExprserError:
+        # A wrong type can make `n += x` change a list, and a loop can double a string on each trip.
+        if found[0] not in (exprser.ExprserError, exprser.LimitError):
             assert found == outcome(original, args), (text, args)
 
 
