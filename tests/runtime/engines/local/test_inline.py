@@ -1,0 +1,49 @@
+import tracemalloc
+
+import pytest
+
+from exprser import Policy
+from exprser_runtime import Job
+from exprser_runtime.engines.local.inline import Prepared
+from exprser_runtime.formats import read_items
+
+COUNT = 30_000
+WIDE = Job.records().map(lambda n: (n * 7919 % COUNT, str(n).zfill(1000)))
+HOT = WIDE.map(lambda pair: (0, pair[1]))
+ONE_PAIR = Job.records().filter(lambda n: n == 0).map(lambda n: (0, 0))
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        WIDE.sort_by_key().count(),
+        WIDE.values().distinct().count(),
+        WIDE.values().count_by_value().count(),
+        HOT.join(ONE_PAIR).count(),
+        HOT.reducer(lambda key, texts: (key, sum(1 for text in texts if text))).values(),
+    ],
+    ids=["sort", "distinct", "fold", "hot join", "hot reducer"],
+)
+def test_thirty_megabytes_of_pairs_pass_through_far_less_memory(job):
+    job.collect([0])  # Imports are not the job's memory.
+    tracemalloc.start()
+    try:
+        assert job.collect(range(COUNT), memory="4M") == [COUNT]
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 15 << 20
+
+
+def test_a_prepared_job_keeps_nothing_from_one_run_to_the_next(tmp_path):
+    job = Job.lines().key_by(len).aggregate_by_key([], lambda a, x: a + [x], lambda a, b: a + b)
+    prepared, results = Prepared(job.steps(), Policy()), []
+    with open(tmp_path / "scratch", "w+b") as scratch:
+        for lines in ["a", "b"], ["c"]:
+            prepared.run(
+                {"input": lambda fmt: read_items(fmt, lines)},
+                lambda name, records: results.append(records),
+                scratch_fd=scratch.fileno(),
+                memory=1,
+            )
+    assert results == [[(1, ["a", "b"])], [(1, ["c"])]]
