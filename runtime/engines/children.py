@@ -18,13 +18,15 @@ _HEADROOM = 1 << 30
 """Address space for what cannot spill, such as captured tables and single records."""
 
 
-def start_child(policy: Policy, settings: Settings) -> Child:
+def start_child(
+    policy: Policy, settings: Settings, entry: str = f"{__package__}.local.serve:serve"
+) -> Child:
     limits = Limits(settings.timeout)
     if settings.isolate:
         machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         share = (settings.memory or machine // 4) // settings.worker_count()
         limits = Limits(settings.timeout or ISOLATED_TIMEOUT, share + _HEADROOM)
-    return spawn(f"{__package__}.local.serve:serve", policy, limits, confine=settings.isolate)
+    return spawn(entry, policy, limits, confine=settings.isolate)
 
 
 @contextmanager

@@ -6,10 +6,11 @@ written by hand or by another program.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from exprser.errors import ExprserError, Span
+from exprser.tree import Step
 
 from ...failures import brief
 from ...formats import Batch, Files, InputFormat
@@ -37,21 +38,25 @@ class _InProcess(Execution):
 
 
 def map_side(request: Request) -> Execution:
-    whole = _two_sided(request)
+    return _InProcess(request, map_plan(request.steps), eager=True)
+
+
+def map_plan(steps: Sequence[Step]) -> Plan:
+    """A plan whose results are the pairs that would go into the job's first shuffle."""
+    whole = two_sided(steps)
     first = whole.stages[0]
     if not whole.shuffles:
-        return _InProcess(request, plan(request.steps), eager=True)
+        return plan(steps)
     lanes = [lane._replace(shuffle=None) for lane in first.lanes]
     stage = first._replace(flow=_to_output(first.flow), lanes=lanes)
-    side = whole._replace(stages=[stage], shuffles=[], outputs=[Output("", None, True)])
-    return _InProcess(request, side, eager=True)
+    return whole._replace(stages=[stage], shuffles=[], outputs=[Output("", None, True)])
 
 
 class ReduceSide(_InProcess):
     """Reads pairs, or files and streams that hold them in the format `kind`."""
 
     def __init__(self, request: Request, kind: str) -> None:
-        if not _two_sided(request).shuffles:
+        if not two_sided(request.steps).shuffles:
             raise ExprserError(
                 "no-reduce-side", "the job has no shuffle, so it has no reduce side", "use map_side"
             )
@@ -72,8 +77,9 @@ class ReduceSide(_InProcess):
         return {0: [], 1: [executor.program.reduce(0, windows, executor.tally)]}
 
 
-def _two_sided(request: Request) -> Plan:
-    whole = plan(request.steps, local=False, combine=False)
+def two_sided(steps: Sequence[Step]) -> Plan:
+    """The uncombined plan, if all of the job's records pass through its first shuffle."""
+    whole = plan(steps, local=False, combine=False)
     ends = {(lane.shuffle, lane.side) for lane in whole.stages[0].lanes}
     inputs = sum(isinstance(stage.source, Source) for stage in whole.stages)
     if inputs > 1 or (whole.shuffles and (ends != {(0, 0)} or len(whole.shuffles[0].values) > 1)):
