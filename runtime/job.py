@@ -7,7 +7,7 @@ run's policy, so a job behaves the same whether it was built here or has travell
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
 from exprser.errors import ExprserError
@@ -43,20 +43,40 @@ class Job(Builder):
         request = self._request(source, options)
         names = self._output_names()
         results: list[list[Any]] = [[] for _ in names or [""]]
-        for output, records in engines.choose(options.get("engine")).stream(request, False):
+        for output, records in _engine(request, options).stream(request, False):
             results[output] += records
         return dict(zip(names, results, strict=True)) if names else results[0]
 
     def stream(self, source: Any, **options: Unpack[Options]) -> Iterator[Any]:
         """The results, lazily. With named outputs, each comes as `(name, record)`."""
         request = self._request(source, options)
-        return _records(
-            engines.choose(options.get("engine")).stream(request, True), self._output_names()
-        )
+        return _records(_engine(request, options).stream(request, True), self._output_names())
 
     def run(self, source: Any, sink: Any, **options: Unpack[Options]) -> Summary:
         """Writes the results to a folder, a stream, a list or a callable."""
-        return engines.choose(options.get("engine")).run(self._request(source, options), sink)
+        request = self._request(source, options)
+        return _engine(request, options).run(request, sink)
+
+    def apply(
+        self,
+        source: Any,
+        on_summary: Callable[[Summary], object] | None = None,
+        **options: Unpack[Options],
+    ) -> Any:
+        """Runs on Spark, now, and gives the results as an RDD, or a dict of RDDs by output.
+
+        A source may be an RDD or a DataFrame. `on_summary` is given the counters.
+        """
+        from .engines import spark
+
+        engine = engines.choose(options.get("engine") or "spark")
+        if not isinstance(engine, spark.Engine):
+            raise ExprserError("bad-setting", "apply runs only on Spark", "use collect or run")
+        rdds, summary = engine.apply(self._request(source, options))
+        if on_summary:
+            on_summary(summary)
+        names = self._output_names()
+        return dict(zip(names, rdds, strict=True)) if names else rdds[0]
 
     def map_side(self, source: Any, sink: Any = None, **options: Unpack[Options]) -> Any:
         """The pairs that would go into the job's first shuffle, in input order.
@@ -123,6 +143,17 @@ def map_reduce(
     return results
 
 
+def _engine(request: Request, options: Options) -> engines.Engine:
+    """The one that was asked for. An RDD or a DataFrame can be read only by Spark."""
+    distributed = any(map(engines.is_sparks, request.sources.values()))
+    engine = engines.choose(options.get("engine") or ("spark" if distributed else None))
+    if distributed and not hasattr(engine, "apply"):
+        raise ExprserError(
+            "wrong-inputs", "only Spark can read an RDD or a DataFrame", 'use engine="spark"'
+        )
+    return engine
+
+
 def _records(batches: Iterator[Records], names: Any) -> Iterator[Any]:
     try:
         for output, records in batches:
@@ -153,7 +184,7 @@ def _source(source: Any) -> Any:
     if isinstance(source, str | os.PathLike):
         return Files(source)
     readable = isinstance(source, Files | Iterable) or hasattr(source, "read")
-    if not readable and not type(source).__module__.startswith("pyspark."):
+    if not readable and not engines.is_sparks(source):
         raise ExprserError(
             "wrong-inputs",
             f"a job cannot read a {type(source).__name__}",

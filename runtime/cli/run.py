@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import bind_inputs, examples, format_options, is_source, load_job, policy_options
+from .options import (
+    bind_inputs,
+    examples,
+    format_options,
+    is_source,
+    load_job,
+    policy_options,
+    show_summary,
+)
 from .progress import Bar, SharedTerminal
 
 if TYPE_CHECKING:
@@ -52,6 +60,11 @@ _POSITIVE = click.IntRange(min=1)
     help="Keep skipped records here with their reasons, as JSON lines.",
 )
 @click.option("--engine", type=click.Choice(["local", "hadoop", "spark"]), help="[default: local]")
+@click.option(
+    "-D", "defines", multiple=True, metavar="NAME=VALUE", help="A Hadoop or Spark property."
+)
+@click.option("--classpath", metavar="JARS", help="Run Hadoop from these jars, not by `mapred`.")
+@click.option("--dry-run", is_flag=True, help="Print Hadoop's commands, and run nothing.")
 @policy_options
 @click.option(
     "--summary/--quiet",
@@ -65,6 +78,9 @@ def run(
     output: str | None,
     policy: Policy,
     summary: bool | None,
+    defines: tuple[str, ...],
+    classpath: str | None,
+    dry_run: bool,
     **settings: Any,
 ) -> None:
     """Run a job on files, folders, globs, URLs or standard input.
@@ -74,6 +90,8 @@ def run(
     """
     options: Any = {name: value for name, value in settings.items() if value is not None}
     options["isolate"] = not is_source(job)
+    if defines or classpath or dry_run:
+        options["engine"] = _cluster(options.get("engine"), defines, classpath, dry_run)
     watched = sys.stderr.isatty() and summary is not False
     # Unwinding, unlike the default action, removes what was written aside.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -96,8 +114,21 @@ def run(
             if output is None and sys.stdout.isatty():
                 sink = SharedTerminal(sink, bar)
         outcome = loaded.run(sources, sink, **options)
-    sys.stdout.flush()
-    # What may mean that results are missing is told even when nobody is watching.
-    notable = outcome.rejected or outcome.notes or outcome.joins
-    if summary or (summary is None and (watched or notable)):
-        click.echo(outcome, err=True)
+    show_summary(outcome, False if dry_run else summary)
+
+
+def _cluster(name: str | None, defines: tuple[str, ...], classpath: str | None, dry: bool) -> Any:
+    if not all(define.partition("=")[0] and "=" in define for define in defines):
+        raise click.UsageError("-D takes NAME=VALUE.")
+    properties = dict(define.split("=", 1) for define in defines)
+    if name == "hadoop":
+        from ..engines import hadoop
+
+        return hadoop.Engine(properties, classpath, click.echo if dry else None)
+    if name != "spark" or classpath or dry:
+        raise click.UsageError(
+            "--classpath and --dry-run go with --engine hadoop, and -D with hadoop or spark."
+        )
+    from ..engines import spark
+
+    return spark.Engine(defines=properties)

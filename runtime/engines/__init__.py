@@ -24,9 +24,14 @@ class Engine(Protocol):
         """The results in batches. If `eager`, each is wanted as soon as its input has come."""
 
 
+def is_sparks(thing: object) -> bool:
+    """Whether it is one of PySpark's objects. This does not import PySpark."""
+    return type(thing).__module__.startswith("pyspark.")
+
+
 def choose(engine: Any) -> Engine:
     """The engine for a name or a Spark session, or one that has been set up already."""
-    if type(engine).__module__.startswith("pyspark."):
+    if is_sparks(engine):
         return import_module(f"{__name__}.spark").Engine(engine)  # type: ignore[no-any-return]
     if engine is None or (isinstance(engine, str) and engine in _NAMES):
         return import_module(f"{__name__}.{engine or 'local'}").Engine()  # type: ignore[no-any-return]

@@ -43,7 +43,7 @@ class _Part(NamedTuple):
 
 class Split:
     def __init__(self, parts: list[_Part]) -> None:
-        self._sources = [part.source for part in parts]
+        self.sources = [part.source for part in parts]
         self.pieces: tuple[tuple[Any, ...], ...] = tuple(pack(part.piece) for part in parts)
         """Plain data for `read_split`."""
         self.size = sum(part.size for part in parts)
@@ -54,7 +54,7 @@ class Split:
         """A descriptor for each piece."""
         with ExitStack() as opened:
             fds = []
-            for source in self._sources:
+            for source in self.sources:
                 try:
                     fd = (
                         os.open(source, os.O_RDONLY)
@@ -69,7 +69,7 @@ class Split:
 
     def close(self) -> None:
         """Frees its temporary files."""
-        for source in self._sources:
+        for source in self.sources:
             if not isinstance(source, str):
                 source.close()
 

@@ -1,0 +1,153 @@
+"""`exprser map`, `combine` and `reduce`: a job's sides as filters, for a shell or for Hadoop."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from exprser.errors import printable
+
+from ..formats import pack
+from .options import examples, format_options, is_source, load_job, policy_options, read_payload
+
+if TYPE_CHECKING:
+    from exprser.policy import Policy
+
+    from ..settings import Settings
+
+_PIPE = "exprser map job.py < book.txt | LC_ALL=C sort | exprser reduce job.py"
+
+
+def _shared(command: Callable[..., Any]) -> Callable[..., Any]:
+    options = [
+        click.argument("job", type=click.Path(dir_okay=False)),
+        click.option(
+            "--stage",
+            type=click.IntRange(min=1),
+            metavar="N",
+            help="Do only the Nth round of map, sort and reduce, counting from 1.",
+        ),
+        click.option("--plain", is_flag=True, help="Pairs are untyped key<TAB>value text."),
+        click.option("--memory", metavar="SIZE", help="Hold about this much, such as 512M."),
+        click.option(
+            "--timeout",
+            type=click.FloatRange(min=0, min_open=True),
+            metavar="SECONDS",
+            help="Fail if one batch of records computes for longer.",
+        ),
+        click.option("--task", type=click.Path(dir_okay=False), hidden=True),
+        policy_options,
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _record_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    command = click.option("--overwrite", is_flag=True, help="Replace earlier files.")(command)
+    command = click.option(
+        "--rejects", type=click.Path(dir_okay=False), help="Keep skipped records here."
+    )(command)
+    command = click.option(
+        "--on-error", type=click.Choice(["fail", "skip"]), help="What a bad record does."
+    )(command)
+    return format_options(command)
+
+
+@click.command(
+    "map",
+    epilog=examples(_PIPE, "exprser map job.xpr --plain < book.txt | sort | ./their-reducer"),
+)
+@_shared
+@click.option("--input", metavar="NAME", help="Which of the job's inputs this is.")
+@_record_options
+def map_(**options: Any) -> None:
+    """Run a job's map side on standard input, and print lines to be sorted."""
+    _run("map", **options)
+
+
+@click.command(
+    epilog=examples("exprser map job.xpr < a.txt | LC_ALL=C sort | exprser combine job.xpr > a.map")
+)
+@_shared
+def combine(**options: Any) -> None:
+    """Merge sorted lines from maps into fewer lines that mean the same."""
+    _run("combine", **options)
+
+
+@click.command(epilog=examples(_PIPE, "LC_ALL=C sort a.map b.map | exprser reduce job.xpr -o out"))
+@_shared
+@click.option("-o", "--output", type=click.Path(), metavar="DIR", help="Write to this folder.")
+@_record_options
+def reduce(**options: Any) -> None:
+    """Run the rest of a job on the sorted output of its maps."""
+    _run("reduce", **options)
+
+
+def _run(
+    action: str,
+    job: str,
+    policy: Policy,
+    stage: int | None,
+    plain: bool,
+    task: str | None,
+    input: str | None = None,
+    output: str | None = None,
+    **options: Any,
+) -> None:
+    from ..engines.pipe import streaming
+    from ..engines.pipe.driver import drive
+    from ..engines.pipe.order import Order
+    from ..settings import settings_from
+
+    given: Any = {name: value for name, value in options.items() if value is not None}
+    settings = settings_from(given)._replace(isolate=not is_source(job))
+    order = Order(action, stage, input, plain, settings.skip, settings.rejects is not None)
+    order = order._replace(memory=settings.memory, format=pack(settings.format))
+    hadoop = streaming.in_hadoop()
+    # Unwinding, unlike the default action, removes what was written aside.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if hadoop:
+        order = streaming.placed(order)
+        streaming.status(f"exprser {action}, stage {stage or 1}")
+    sink_for: Any = partial(_sink, output, settings)
+    if hadoop and output is None:
+        sink_for = partial(streaming.task_sink, settings=settings, task=order.task)
+    if task:
+        from ..engines.hadoop.task import run_task
+
+        counters = run_task(job, task, order)
+    else:
+        counters = drive(*_payload(job, policy), order, settings, sink_for)
+    if hadoop:
+        streaming.drain()
+        for name, amount in zip(("records in", "records out", "rejected"), counters, strict=False):
+            streaming.count(name, amount)  # type: ignore[arg-type]
+    elif counters.rejected:
+        click.echo(f"exprser {action}: {counters.rejected:,} rejected", err=True)
+    for note in counters.notes:
+        click.echo(f"exprser {action}: {printable(note)}", err=True)
+
+
+def _payload(job: str, policy: Policy) -> tuple[bytes, Policy]:
+    """A job's payload file is left for the sandbox to decode."""
+    from exprser import wire
+
+    if not is_source(job):
+        payload = read_payload(job, policy)
+        if wire.open_envelope(payload, policy).kind == wire.JOB:
+            return payload, policy
+    loaded, policy = load_job(job, policy)
+    return loaded.serialize(), policy
+
+
+def _sink(output: str | None, settings: Settings, outputs: Any) -> Any:
+    from ..sinks import opened
+
+    target = sys.stdout.buffer if output is None else output
+    return opened(target, outputs, settings, [f"/dev/fd/{sys.stdin.fileno()}"])

@@ -1,0 +1,76 @@
+"""How each of a job's inputs reaches its mappers.
+
+Hadoop cuts a file at any line end and gives a mapper only lines. That is exact for lines and JSON
+lines, which it reads itself. Any other input is cut here, as the local engine would cut it, and
+written as a file with one task on each line.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from ... import formats
+from ...formats import Files
+from ...formats.compression import compression_of
+from ...formats.files import resolve
+from ...formats.storage import is_url
+from ...stages import Source, Stage
+from ..local.tasks import feed
+from ..parcels import is_linewise, packed
+from ..pipe import lines
+from ..pipe.rounds import sampling_step
+
+_HADOOP_READS = ("", ".gz", ".bz2")
+_MOST_LINKS = 1 << 20
+"""A link's number and a split's offset share 64 bits."""
+
+
+class Staged(NamedTuple):
+    """An input is in one of three forms."""
+
+    urls: list[str] = []  # noqa: RUF012
+    links: list[str] = []  # noqa: RUF012
+    """Local files. Hadoop is given links with plain names, since it takes its own view of commas,
+    wildcards and leading underscores."""
+    tasks: Iterable[Any] | None = None
+    paths: list[str] = []  # noqa: RUF012
+    """What output must not replace."""
+
+    def write(self, folder: str) -> None:
+        os.mkdir(folder)
+        for number, path in enumerate(self.links):
+            os.symlink(os.path.abspath(path), f"{folder}/{number}{compression_of(path)}")
+        if self.tasks is not None:
+            with open(f"{folder}/tasks", "wb") as file:
+                for number, task in enumerate(self.tasks):
+                    file.write(lines.line(b"task", b"", [number, packed(task)]))
+
+
+def stage_input(
+    stage: Stage, source: Any, *, shared_disk: bool, numbered: bool, split_size: int | None
+) -> Staged:
+    """`numbered` asks for true line numbers, which a mapper cannot know of Hadoop's own splits."""
+    assert isinstance(stage.source, Source)
+    name, fmt = stage.source
+    samples = sampling_step(stage) is not None
+    if isinstance(source, Files) and is_linewise(fmt) and not samples:
+        patterns = source.patterns
+        if patterns and all(is_url(url) and _hadoop_reads(url) for url in patterns):
+            return Staged(list(patterns), paths=[url.removeprefix("file://") for url in patterns])
+        if shared_disk and not numbered and not any(map(is_url, patterns)):
+            files = resolve(source)
+            paths = [file.path for file in files]
+            regular = all(file.size and _hadoop_reads(file.path) for file in files)
+            if regular and len(paths) < _MOST_LINKS:
+                return Staged(links=paths, paths=paths)
+    if isinstance(source, Files) and split_size and not samples:
+        found = formats.Input(fmt, source, numbered=True, split_size=split_size)
+        return Staged(tasks=found.splits(), paths=found.paths)
+    fed = feed(fmt, source, name, eager=False, numbered=True)
+    return Staged(tasks=fed.tasks, paths=list(fed.paths))
+
+
+def _hadoop_reads(path: str) -> bool:
+    return compression_of(path) in _HADOOP_READS and not path.startswith(("http:", "https:"))

@@ -1,0 +1,104 @@
+"""Gives a map, combine or reduce its standard input, its sandbox and a place for its results.
+
+With a sandbox, this process never decodes the payload, and checks the form of all that it is told.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from functools import partial
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from exprser.errors import ExprserError
+from exprser.policy import Policy
+
+from ... import formats
+from ...sandbox import carry
+from ...settings import Settings
+from ..children import start_child
+from .order import Order
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Generator
+
+    from ...stages import Output
+
+
+class Counters(NamedTuple):
+    records_in: int
+    records_out: int
+    rejected: int
+    notes: list[str]
+
+
+def drive(
+    payload: bytes,
+    policy: Policy,
+    order: Order,
+    settings: Settings,
+    sink_for: Callable[[list[Output]], Any],
+) -> Counters:
+    """`sink_for` gives a context manager for the `Sink` of these outputs."""
+    out, inputs = sys.stdout.buffer, [f"/dev/fd/{sys.stdin.fileno()}"]
+    with ExitStack() as opened:
+        messages = opened.enter_context(closing(_messages(payload, policy, order, settings)))
+        sink = rejects = None
+        if settings.rejects is not None:
+            rejects = formats.Rejects(settings.rejects, inputs=inputs, overwrite=settings.overwrite)
+            opened.enter_context(rejects)
+        for message in messages:
+            match message:
+                case ["lines", bytes(text)]:
+                    out.write(text)
+                    out.flush()
+                case ["open", list(described)] if not sink:
+                    outputs = list(_outputs(described))
+                    sink = opened.enter_context(sink_for(outputs))
+                case ["chunk", int(at), int(count), bytes(data)] if sink and 0 <= at < len(outputs):
+                    from ...events import Chunk
+
+                    sink.add(Chunk(at, count, data))
+                case ["rejected", error, str(step)] if rejects:
+                    rejects.add(carry.error_from(error), step)
+                case ["done", int(), int(), int(), [*notes]]:
+                    return Counters(*message[1:4], [*map(str, notes)])  # type: ignore[call-arg]
+                case _:
+                    break
+        raise _bad_reply()
+
+
+def _messages(payload: bytes, policy: Policy, order: Order, settings: Settings) -> Generator[Any]:
+    source = sys.stdin.fileno()
+    with TemporaryFile(buffering=0) as scratch:
+        if not (settings.isolate or settings.timeout):
+            from .work import work
+
+            yield from work(payload, policy, order, partial(os.read, source), scratch.fileno())
+            return
+        entry = f"{__package__}.work:serve"
+        with start_child(policy, settings._replace(workers=1), entry) as child:
+            child.send([payload, order], [source, scratch.fileno()])
+            while True:
+                yield child.receive()
+
+
+def _outputs(described: list[Any]) -> Iterator[Output]:
+    from exprser.tree import Step
+
+    from ...stages import Output
+
+    for output in described:
+        match output:
+            case [str(name), None | dict() as options, bool(map_only)]:
+                report = None if options is None else Step("json_report", (), (), options)
+                yield Output(name, report, map_only)
+            case _:
+                raise _bad_reply()
+
+
+def _bad_reply() -> ExprserError:
+    return ExprserError("bad-reply", "a child process's reply was refused: it is not a result")

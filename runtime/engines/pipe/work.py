@@ -1,0 +1,306 @@
+"""A map, a combine and a reduce, each from a stream of bytes to messages of plain data.
+
+    ["open", outputs]              results will follow; it comes before any input is read
+    ["lines", bytes]               for the next program
+    ["chunk", output, n, bytes]    results, in their format
+    ["rejected", error, step]
+    ["done", summary]
+
+Nothing here opens a file, so it runs confined. A reduce gathers its sorted lines as the runs of a
+local shuffle, so it has checked all of its input before it gives a result.
+"""
+
+from __future__ import annotations
+
+import gc
+import os
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator
+from itertools import groupby
+from typing import Any, TypeAlias
+
+from exprser import wire
+from exprser.policy import Policy
+
+from ... import formats
+from ...events import Pairs, Records, Rejected
+from ...formats.text import Read
+from ...operators import load_steps, report_format
+from ...plan import plan
+from ...program import Program
+from ...sandbox import carry, deadline
+from ...sandbox.link import Link
+from ...settings import Settings
+from ...shuffle.buffers import Buffer
+from ...shuffle.columns import Columns, weigh
+from ...shuffle.merge import merged
+from ...shuffle.runs import Block, Run, Share, write_blocks
+from ...sinks import Encoding
+from ...stages import Lane
+from ...summary import Tally
+from ...task import Event, run_task
+from ..local.inline import Inline, in_process
+from ..local.schedule import Done, Schedule
+from ..parcels import unpacked
+from . import lines
+from .limits import check, check_marks
+from .lines import Marks, Sorted, Writer
+from .order import Order
+from .rounds import Rounds
+
+Messages: TypeAlias = Iterator[list[Any]]
+
+
+def serve(link: Link) -> None:
+    """A child's life."""
+    gc.set_threshold(2_000_000)  # Records hold no cycles.
+    (payload, order), (source, scratch) = link.receive()
+
+    def read(size: int) -> bytes:
+        return deadline.wait(os.read, source, size)
+
+    for message in work(payload, link.policy, Order(*order), read, scratch):
+        link.send(message)
+
+
+def work(payload: bytes, policy: Policy, order: Order, read: Read, scratch: int) -> Messages:
+    return _Work(payload, policy, order, read, scratch).run()
+
+
+class _Resumed(Inline):
+    """An executor that takes a `Done` for a task, as one that another process has run."""
+
+    def run(self, stage: int, tasks: Iterable[Any], first: int = 0) -> Generator[Any]:
+        for ordinal, task in enumerate(tasks, first):
+            yield from [task] if isinstance(task, Done) else super().run(stage, [task], ordinal)
+
+
+class _Work:
+    def __init__(
+        self, payload: bytes, policy: Policy, order: Order, read: Read, scratch: int
+    ) -> None:
+        self._order, self._read = order, read
+        self._job = wire.digest(payload)[:12]
+        steps = load_steps(payload, policy)
+        self._plan = plan(steps, combine=not order.plain)
+        self._rounds = Rounds(self._plan)
+        check(self._plan, self._rounds, order)
+        self._round = order.round or 1
+        self._is_last = not order.driven and self._gives_results()
+        if order.plain and order.action == "map" and not self._is_last:
+            from ..local.sides import map_plan
+
+            self._plan = map_plan(steps)
+        self._program = Program(self._plan, policy)
+        local = in_process(self._program, Settings(memory=order.memory), scratch)
+        handling = local.handling._replace(skip=order.skip, report=order.report)
+        self._executor = _Resumed(self._program, local.scratch, handling)
+        self._tally = self._executor.tally
+        self._writer = Writer(self._plan, order.task, order.origin)
+        fmt = order.format and formats.unpack_output(order.format)
+        wanted = [report_format(out.report) if out.report else fmt for out in self._plan.outputs]
+        self._encoding = Encoding(wanted if fmt else (), order.cuts)
+
+    def run(self) -> Messages:
+        order, whole = self._order, self._plan
+        if self._is_last:
+            outputs = whole.outputs
+            yield ["open", [[o.name, o.report and o.report.options, o.map_only] for o in outputs]]
+        if order.action == "combine":
+            yield from self._combine_plain() if order.plain else self._combine()
+        elif order.action == "reduce":
+            yield from self._reduce_plain() if order.plain else self._reduce()
+        elif self._round > 1:  # The reduce before it has done the work.
+            yield from (["lines", lines.joined(some)] for some in lines.blocks(self._read))
+        else:
+            stage = self._rounds.inputs[order.input] if order.input else 0
+            yield from self._framed(self._map(stage), 1, stage)
+        summary = self._tally.summary(whole, 0)
+        yield ["done", summary.records_in, summary.records_out, summary.rejected, summary.notes]
+
+    def _gives_results(self) -> bool:
+        order = self._order
+        if order.action == "map":
+            return not self._plan.shuffles and (order.plain or order.reducers == 0)
+        return order.action == "reduce" and order.round in (None, self._rounds.count)
+
+    def _framed(self, messages: Messages, round_: int, source: int) -> Messages:
+        """Adds what the next program needs besides the records."""
+        order = self._order
+        if self._is_last or order.plain:
+            yield from messages
+            return
+        marks, count = Marks(self._job, round_), 1
+        if order.reducers is None:
+            yield ["lines", marks.start(source)]
+        for message in messages:
+            count += message[1].count(b"\n") if message[0] == "lines" else 0
+            yield message
+        # Hadoop discards what a reducer prints if it got no line, as the count of nothing would be.
+        needed = any(shuffle.whole or shuffle.kind == "join" for shuffle in self._plan.shuffles)
+        if needed or order.driven or order.reducers is None:
+            yield ["lines", self._writer.note(lines.TALLY, self._tally.data())]
+        if order.reducers is None:
+            yield ["lines", marks.end(count)]
+
+    def _map(self, stage: int) -> Messages:
+        order = self._order
+        fmt: Any = self._plan.stages[stage].source
+        if order.parcels:
+            for task, batches in unpacked(fmt.format, lines.decoded_stream(self._read)):
+                self._writer = Writer(self._plan, task)
+                yield from self._task(stage, batches, task)
+            return
+        name = f"{order.file}, from byte {order.offset}" if order.offset else order.file
+        batches = formats.read_stream(fmt.format, self._read, name, opening=not order.offset)
+        yield from self._task(stage, batches, order.task)
+
+    def _task(self, stage: int, batches: Iterable[formats.Batch], task: int) -> Messages:
+        handling = self._executor.handling
+        for event in run_task(self._program, stage, batches, self._tally, handling, task):
+            yield from self._told(event, stage)
+
+    def _told(self, event: Event, stage: int = 0) -> Messages:
+        order, writer = self._order, self._writer
+        if isinstance(event, Pairs):
+            yield from (["lines", text] for text in writer.pairs(event))
+        elif isinstance(event, Rejected):
+            if order.driven:
+                yield ["lines", writer.note(lines.REJECTED, [lines.told(event.error), event.step])]
+            else:
+                yield ["rejected", carry.error_data(event.error), event.step]
+        elif self._is_last:
+            yield from (["chunk", *chunk] for chunk in self._encoding.chunks(event))
+        elif order.plain:
+            from .plain import text_of
+
+            yield ["lines", text_of(event.records)]
+        elif order.driven and self._encoding.formats:
+            yield from (["lines", writer.results(stage, *c)] for c in self._encoding.chunks(event))
+        else:
+            yield ["lines", writer.results(stage, event.output, len(event.records), event.records)]
+
+    def _combine(self) -> Messages:
+        kinds, saved = [shuffle.kind for shuffle in self._plan.shuffles], 0
+        folding = {
+            b"%b%04x" % (lines.PAIRS, number)
+            for number, kind in enumerate(kinds)
+            if kind in ("fold", "distinct")
+        }
+        for some in lines.blocks(self._read):
+            lines.check_form(some)
+            kept = []
+            for _, found in groupby(some, key=lambda text: text.partition(b"\t")[0]):
+                equal = list(found)
+                if len(equal) == 1 or equal[0][:5] not in folding:
+                    kept.append(lines.joined(equal))
+                    continue
+                columns = self._columns(equal)
+                keys = [key for keys, _ in columns.values() for key in keys]
+                items = [item for _, items in columns.values() for item in items]
+                [one] = self._program.combine(lines.shuffle_of(equal[0]), [[(keys, items)]])
+                key, place, _ = equal[0].split(b"\t")
+                kept.append(lines.line(key, place, [min(columns).number, *one]))
+                saved += len(equal) - 1
+            yield ["lines", b"".join(kept)]
+        if saved and self._order.reducers is None:
+            yield ["lines", lines.merged_mark(saved)]
+
+    def _combine_plain(self) -> Messages:
+        from .plain import read_pairs, text_of
+
+        # Only there is a partial result also a value, which is all that a plain line can hold.
+        step = self._plan.steps[self._plan.shuffles[0].step]
+        closed = step.op in ("reduce_by_key", "reduce", "count", "count_by_key", "count_by_value")
+        for columns in read_pairs(self._read, self._plan):
+            for keys, items in self._program.combine(0, [[columns]]) if closed else [columns]:
+                yield ["lines", text_of(list(zip(keys, items, strict=True)))]
+
+    def _reduce(self) -> Messages:
+        source = Sorted(self._read, marked=self._order.reducers is None)
+        self._round = check_marks(self._rounds, self._order, self._job, source)
+        yield from self._framed(self._reduce_round(source), self._round + 1, 0)
+
+    def _reduce_round(self, source: Sorted) -> Messages:
+        earlier, rounds = Tally(), self._rounds
+        blocks: dict[Lane, list[Block]] = defaultdict(list)
+        due = range(len(rounds.of)) if self._is_last else rounds.shuffles(self._round)
+        heads = {b"%b%04x" % (lines.PAIRS, number) for number in due}
+        for some in source:
+            for lane, columns in self._columns([t for t in some if t[:5] in heads]).items():
+                blocks[lane] += self._stored(lane, columns)
+            others = [text for text in some if text[:5] not in heads]
+            try:
+                for data in lines.of_kind(others, lines.TALLY):
+                    earlier.absorb(data)
+                results = lines.of_kind(others, lines.RESULTS) if self._is_last else []
+                events = [Records(range(len(self._plan.outputs))[o], [*r]) for o, _, r in results]
+            except (ValueError, TypeError, IndexError):
+                raise lines.foreign() from None
+            for event in events:
+                self._tally.counts[f"out {event.output}"] += len(event.records)
+                yield from self._told(event)
+            if others and not self._is_last:
+                yield ["lines", lines.joined(others)]
+        self._tally.key_types = earlier.key_types
+        runs = [Run(lane.number, lane.side, blocks[lane]) for lane in sorted(blocks)]
+        if self._is_last:
+            yield from self._finish(runs)
+            return
+        lanes, executor = {lane.number: lane for lane in blocks}, self._executor
+        for number in due:
+            share = Share([run for run in runs if lanes[run.lane].shuffle == number])
+            shuffle, size = self._plan.shuffles[number], executor.handling.buffer // 16
+            windows = merged(executor.scratch, number, shuffle, share, size)
+            batches = self._program.reduce(number, windows, self._tally)
+            yield from self._task(rounds.readers[number], batches, self._order.task)
+
+    def _reduce_plain(self) -> Messages:
+        from .plain import read_pairs
+
+        lane, runs = self._plan.stages[0].lanes[0], []
+        buffer = Buffer(self._plan.shuffles[0])
+        for keys, items in read_pairs(self._read, self._plan):
+            self._tally.counts["in"] += len(keys)
+            buffer.add(keys, items)
+            if buffer.weight > self._executor.handling.buffer:
+                runs.append(Run(lane.number, 0, self._stored(lane, buffer.drain())))
+        if buffer.weight:
+            runs.append(Run(lane.number, 0, self._stored(lane, buffer.drain())))
+        yield from self._finish(runs)
+
+    def _finish(self, runs: list[Run]) -> Messages:
+        """Runs this round and all after it here, as the local engine would."""
+        rounds = self._rounds
+        given: dict[int, list[Done]] = {stage: [] for stage in rounds.inputs.values()}
+        given |= {rounds.readers[n]: [] for n, its in enumerate(rounds.of) if its < self._round}
+        given[0] = [Done(runs)]
+        for number, shuffle in enumerate(self._plan.shuffles):
+            if shuffle.kind == "join":
+                self._tally.check_join(self._plan, number)
+        for event in Schedule(self._plan, self._executor).run(given):
+            yield from self._told(event)  # type: ignore[arg-type]
+
+    def _columns(self, texts: list[bytes]) -> dict[Lane, Columns]:
+        """The pairs that these lines hold, by lane."""
+        found: dict[int, Columns] = defaultdict(lambda: ([], []))
+        lanes = {
+            lane.number: lane
+            for stage in self._plan.stages
+            for lane in stage.lanes
+            if lane.shuffle is not None
+        }
+        try:
+            for number, keys, items in lines.decoded(texts):
+                all_keys, all_items = found[number]
+                all_keys += keys * len(items) if len(keys) < len(items) else keys
+                all_items += items
+            return {lanes[number]: columns for number, columns in found.items()}
+        except (ValueError, TypeError, KeyError):
+            raise lines.foreign() from None
+
+    def _stored(self, lane: Lane, columns: Columns) -> list[Block]:
+        assert lane.shuffle is not None
+        executor, weight = self._executor, sum(map(weigh, columns))
+        shuffle, buffer = self._plan.shuffles[lane.shuffle], executor.handling.buffer
+        return write_blocks(executor.scratch, lane.shuffle, shuffle, columns, weight, buffer)

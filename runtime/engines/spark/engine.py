@@ -1,0 +1,154 @@
+"""Binds a job to a Spark session: the user's own, or a local one that lasts for the run."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from typing import Any
+
+from exprser.errors import ExprserError
+
+from ...events import Records
+from ...formats import Files, InputFormat
+from ...plan import plan
+from ...settings import Request
+from ...sinks import Encoding
+from ...stages import Source
+from ...summary import Summary
+from .. import is_sparks
+from ..local.engine import Execution
+from ..local.schedule import Executor
+from .executor import Partitions, SparkExecutor
+from .task import records_of
+
+
+class Engine:
+    """`session` is a SparkSession or a SparkContext. Without one, the active session is used, or
+    else one is made with the properties `defines`.
+    """
+
+    def __init__(self, session: Any = None, defines: Mapping[str, object] | None = None) -> None:
+        self._session, self._defines = session, defines or {}
+
+    def run(self, request: Request, sink: Any) -> Summary:
+        return _OnSpark(self, request).write(sink)
+
+    def stream(self, request: Request, eager: bool) -> Iterator[Records]:
+        return _OnSpark(self, request).records()
+
+    def apply(self, request: Request) -> tuple[list[Any], Summary]:
+        """An RDD for each of the job's outputs."""
+        if not any(map(is_sparks, request.sources.values())) and not self._session:
+            raise ExprserError(
+                "wrong-inputs",
+                "apply needs an RDD or a DataFrame, or else a session",
+                "give one as the source, or add engine=spark with your own session",
+            )
+        execution = _OnSpark(self, request)
+        execution.kept = []
+        summary = execution.write([])
+        context = execution.context
+        return [
+            context.union(
+                [rdd.mapPartitions(partial(records_of, at)) for rdd in execution.kept]
+                or [context.emptyRDD()]
+            )
+            for at in range(len(execution.plan.outputs))
+        ], summary
+
+    @contextmanager
+    def context(self, workers: int | None) -> Iterator[Any]:
+        try:
+            from pyspark import SparkConf, SparkContext
+        except ImportError:
+            raise ExprserError(
+                "missing-extra", "the Spark engine needs pyspark", 'pip install "exprser[spark]"'
+            ) from None
+        if found := self._session or SparkContext._active_spark_context:
+            _refuse_connect(found)
+            yield getattr(found, "sparkContext", found)
+            return
+        # `spark-submit` starts the JVM, and has chosen the master and the Python.
+        submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+        properties = {"spark.app.name": "exprser", "spark.log.level": "ERROR"}
+        if not submitted and str(self._defines.get("spark.master", "local")).startswith("local"):
+            os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+            properties |= {
+                "spark.master": f"local[{workers or '*'}]",
+                "spark.driver.host": "127.0.0.1",
+                "spark.driver.bindAddress": "127.0.0.1",
+                "spark.ui.enabled": "false",
+                "spark.ui.showConsoleProgress": "false",
+            }
+        properties |= {name: str(value) for name, value in self._defines.items()}
+        with _spark_errors():
+            context = SparkContext(conf=SparkConf().setAll(list(properties.items())))
+        with context:
+            yield context
+
+
+class _OnSpark(Execution):
+    def __init__(self, engine: Engine, request: Request) -> None:
+        self._engine, self._whole = engine, request
+        self.kept: list[Any] | None = None
+        self.context: Any = None
+        planned, self._rdds = plan(request.steps), {}
+        for position, stage in enumerate(planned.stages):
+            if isinstance(stage.source, Source):
+                name, fmt = stage.source
+                if is_sparks(source := request.sources[name]):
+                    self._rdds[position] = Partitions(_as_rdd(source, fmt), name)
+        others = {name: x for name, x in request.sources.items() if not is_sparks(x)}
+        super().__init__(request._replace(sources=others), planned, eager=False)
+
+    def tasks(self, executor: Executor) -> dict[int, Any]:
+        return super().tasks(executor) | self._rdds
+
+    def _executor(self, encoding: Encoding, cleanup: ExitStack) -> Executor:
+        self.context = cleanup.enter_context(self._engine.context(self.settings.workers))
+        cleanup.enter_context(_spark_errors())
+        builtin = all(isinstance(source, Files) for source in self._whole.sources.values())
+        executor = SparkExecutor(self.context, self._whole, self.plan, encoding, builtin)
+        executor.kept = self.kept
+        return cleanup.enter_context(closing(executor))
+
+
+def _as_rdd(source: Any, fmt: InputFormat) -> Any:
+    _refuse_connect(source)
+    if fmt.kind == "csv":
+        raise ExprserError(
+            "not-exact",
+            "Job.csv() cannot read an RDD: its partitions have no header, and may cut a row",
+            "give it the file's path, or use Job.records() on spark.read.csv(path, header=True)",
+        )
+    return getattr(source, "rdd", source)
+
+
+def _refuse_connect(thing: object) -> None:
+    if ".connect." in type(thing).__module__:
+        raise ExprserError(
+            "no-spark",
+            "Spark Connect has no RDDs, which jobs run on",
+            "use a classic session; exprser.portable works in a UDF on either",
+        )
+
+
+@contextmanager
+def _spark_errors() -> Iterator[None]:
+    """Spark's own failures, without their two stack traces. The cause keeps those."""
+    from py4j.protocol import Py4JError
+    from pyspark.errors import PySparkException
+
+    try:
+        yield
+    except (Py4JError, PySparkException) as error:
+        lines = [line for line in str(error).splitlines() if line.strip() and line[0] not in " \t"]
+        causes = [line for line in lines if "Error: " in line or "error[" in line]
+        raise ExprserError(
+            "spark-failed",
+            f"Spark failed: {(causes or [' '.join(lines[:2])])[0][:600]}",
+            "Spark needs Java, and its executors need exprser on the driver's version of Python",
+        ) from error

@@ -1,0 +1,81 @@
+"""Real Hadoop Streaming on its local runner, real Spark, and the pipe with the real `sort`."""
+
+import functools
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+from command_line import exprser
+from exprser_runtime.engines import hadoop
+
+_POM = Path(__file__).with_name("pom.xml")
+_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1"
+# These JVMs live for seconds, so optimizing costs more than it saves.
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xshare:auto"
+
+
+@functools.cache
+def classpath():
+    """Hadoop's jars, resolved by Maven when the pom has changed."""
+    file = _POM.with_name("target") / "classpath.txt"
+    fresh = file.exists() and file.stat().st_mtime >= _POM.stat().st_mtime
+    if not fresh or not all(map(os.path.exists, file.read_text().split(os.pathsep))):
+        file.unlink(missing_ok=True)
+        goal = [f"{_PLUGIN}:build-classpath", f"-Dmdep.outputFile={file}"]
+        subprocess.run(["mvn", "-q", "-B", "-f", _POM, *goal], check=True, timeout=600)
+    os.environ.setdefault("JAVA_TOOL_OPTIONS", QUICK_JVM)
+    return file.read_text()
+
+
+def hadoop_engine(reducers, split_size):
+    properties = {
+        "mapreduce.job.reduces": reducers,
+        "mapreduce.input.fileinputformat.split.maxsize": split_size,
+        "mapreduce.job.maps": 2,
+        "mapreduce.task.io.sort.mb": 8,
+        "mapreduce.local.map.tasks.maximum": 2,
+        "mapreduce.local.reduce.tasks.maximum": 2,
+    }
+    return hadoop.Engine(properties, classpath())
+
+
+@contextmanager
+def spark_session(master, folder):
+    os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
+    os.environ.setdefault("JAVA_TOOL_OPTIONS", QUICK_JVM)
+    import pyspark
+    from pyspark.sql import SparkSession
+
+    # Separate executors are started by Spark's own scripts.
+    os.environ.setdefault("SPARK_HOME", os.path.dirname(pyspark.__file__))
+    os.environ.setdefault("SPARK_SCALA_VERSION", "2.13")
+    settings = {
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.warehouse.dir": str(folder),
+        "spark.executor.memory": "512m",
+    }
+    with SparkSession.builder.master(master).config(map=settings).getOrCreate() as session:
+        yield session
+
+
+def sort(*texts):
+    environment = {**os.environ, "LC_ALL": "C"}
+    data = "".join(texts)
+    return subprocess.check_output(["sort"], input=data, encoding="utf-8", env=environment)
+
+
+def piped(job, text, *options):
+    """What `map | sort | reduce` prints."""
+    mapped = exprser("map", job, stdin=text).stdout
+    return exprser("reduce", job, *options, stdin=sort(mapped)).stdout
+
+
+def saved(job, folder, name="job.xpr"):
+    (folder / name).write_bytes(job.serialize())
+    return folder / name
