@@ -2,7 +2,8 @@
 
 A stage's loop has every step inlined, and does nothing but append to lists, two for each lane: its
 keys and its values, or its records and nothing. So a failed record is undone by cutting the lists
-back, and the lists go on to `dict`, `Counter` and `sorted` whole.
+back, and the lists go on to `dict`, `Counter` and `sorted` whole. Where each record gives at most
+one pair and nothing is ever undone, the loop folds the pair itself.
 
 The loop has no handlers. It notes in a local variable which step is running, and `StageLoop.blame`
 reads that from the traceback.
@@ -25,6 +26,7 @@ from exprser.tree import Function
 
 from . import narrow
 from .failures import Failure
+from .keys import always_native
 from .plan import gives_many, halves
 from .shuffle.buffers import FoldLoop, owned
 from .stages import Fold, Lane, Node, Plan, Shuffle, Stage
@@ -33,7 +35,7 @@ Block = list[ast.stmt]
 
 
 class StageLoop(NamedTuple):
-    run: Callable[..., None]
+    run: Callable[..., bool | None]
     """Takes an iterator of records, a cap, then the lists, the marks if it marks, and the states.
 
     It returns early once the lists of keys hold `cap` items in all. Before each record, a loop
@@ -46,6 +48,11 @@ class StageLoop(NamedTuple):
     marks: bool
     fans_out: bool
     """One record may append more than once."""
+    direct: bool
+    """It takes its one lane's table in place of the keys, and folds into that with no lists.
+
+    It returns True on meeting a key that may not be native, having done nothing with that record.
+    """
     sites: tuple[tuple[int, ast.expr], ...]
     site: str
 
@@ -59,42 +66,54 @@ class StageLoop(NamedTuple):
         return Failure(step, _value_of(given, variables), error)
 
 
-def stage_loop(plan: Plan, stage: Stage, policy: Policy, marks: bool) -> StageLoop:
-    return _StageWriter(plan, stage, policy).loop(marks)
+def stage_loop(plan: Plan, stage: Stage, policy: Policy, marks: bool, direct: bool) -> StageLoop:
+    """`marks` is always granted. `direct`, which excludes it, is granted where it can be."""
+    return _StageWriter(plan, stage, policy, direct).loop(marks)
 
 
 def fold_loop(shuffle: Shuffle, fold: Fold, policy: Policy, merging: bool) -> FoldLoop:
     """The loop that adds values to a table of accumulators, or merges accumulators into one."""
     unit = Unit(policy)
-    table, keys, values, key, item, acc, missing = (unit.temp() for _ in range(7))
-    function = fold.merge if merging else fold.add
-    in_place = fold.shape.type in (None, list, set, dict) and grows_in_place(function)
+    table, keys, values, key, item = (unit.temp() for _ in range(5))
+    if merging:
+        fold = Fold(fold.merge, fold.merge, shape=fold.shape)
     value = Value(s.load(item), fold.shape if merging else shuffle.values[0])
+    body = _fold_one(unit, fold, table, s.load(key), value)
+    pairs = s.call(unit.bind(zip), s.load(keys), s.load(values))
+    loop = ast.For(_targets(key, item), pairs, body, [])
+    return FoldLoop(unit.define([table, keys, values], [loop]), _grows(fold))
+
+
+def _grows(fold: Fold) -> bool:
+    return fold.shape.type in (None, list, set, dict) and grows_in_place(fold.add)
+
+
+def _fold_one(unit: Unit, fold: Fold, table: str, key: ast.expr, value: Value) -> Block:
+    """The end of a loop's body, which folds `value` into its key's accumulator."""
+    acc, missing, in_place = unit.temp(), unit.bind(object()), _grows(fold)
 
     def store(result: ast.expr) -> ast.stmt:
-        return ast.Assign([ast.Subscript(s.load(table), s.load(key), s.STORE)], result)
+        return ast.Assign([ast.Subscript(s.load(table), key, s.STORE)], result)
 
-    later: Block = []
-    result = unit.inline(function, [Value(s.load(acc), fold.shape), value], later, owned=in_place)
-    later.append(store(result.expr))
     first: Block = []
-    if fold.zero and not merging:
+    if fold.zero:
         fresh = narrow.copier(fold.zero[0])
         first.append(s.assign(acc, s.call(unit.bind(fresh)) if fresh else unit.bind(fold.zero[0])))
     else:
-        start = unit.inline(fold.create, [value], first) if fold.create and not merging else value
+        start = unit.inline(fold.create, [value], first) if fold.create else value
         first.append(store(s.call(unit.bind(owned), start.expr) if in_place else start.expr))
         first.append(ast.Continue())
-    found = s.method(s.load(table), "get", s.load(key), s.load(missing))
-    is_new = s.compare(s.load(acc), "is", s.load(missing))
-    body = [s.assign(acc, found), ast.If(is_new, first, []), *later]
-    pairs = s.call(unit.bind(zip), s.load(keys), s.load(values))
-    loop = [s.assign(missing, unit.bind(object())), ast.For(_targets(key, item), pairs, body, [])]
-    return FoldLoop(unit.define([table, keys, values], loop), in_place)
+    body: Block = [
+        s.assign(acc, s.method(s.load(table), "get", key, missing)),
+        ast.If(s.compare(s.load(acc), "is", missing), first, []),
+    ]
+    result = unit.inline(fold.add, [Value(s.load(acc), fold.shape), value], body, owned=in_place)
+    return [*body, store(result.expr)]
 
 
 class _StageWriter:
-    def __init__(self, plan: Plan, stage: Stage, policy: Policy) -> None:
+    def __init__(self, plan: Plan, stage: Stage, policy: Policy, direct: bool) -> None:
+        self._may_fold, self._direct = direct, False
         self._plan, self._stage, self._policy = plan, stage, policy
         self._unit = unit = Unit(policy)
         self._lists = {lane.number: (unit.temp(), unit.temp()) for lane in stage.lanes}
@@ -122,7 +141,9 @@ class _StageWriter:
         run = unit.define(params, [ast.For(s.store(record), s.load(records), body, [])])
         counting = tuple(self._counting[number] for number in self._lists)
         states, sites = tuple(self._states.values()), tuple(self._sites)
-        return StageLoop(run, counting, states, marks, self._fans_out, sites, self._site)
+        return StageLoop(
+            run, counting, states, marks, self._fans_out, self._direct, sites, self._site
+        )
 
     def _flow(self, flow: Sequence[Node | Lane], record: Value, block: Block) -> None:
         for item in flow:
@@ -212,10 +233,10 @@ class _StageWriter:
         several = ast.If(self._type_is_not(items, list), [other], [])
         one = s.assign(name, ast.Tuple([items], s.LOAD))
         block.append(ast.If(self._type_is_not(items, tuple), [several], [one]))
+        self._fans_out = True
         body: Block = []
         emit(Value(s.load(item), ANY), body)
         block.append(ast.For(s.store(item), items, [*body, note], []))
-        self._fans_out = True
 
     def _each(
         self,
@@ -254,6 +275,19 @@ class _StageWriter:
         one = isinstance(value.expr, ast.Constant) and repr(value.expr.value) == "1"
         counting = bool(self._plan.combined and one and shuffle.fold and shuffle.fold.sums)
         self._counting[lane.number] = counting
+        simple = self._may_fold and self._plan.combined and self._repeatable and not self._fans_out
+        usable = always_native(key.shape) or key.shape.type is None
+        if shuffle.fold and simple and usable and not counting:
+            self._direct = True
+            block.append(note)
+            name = (
+                self._kept(key.expr, ANY, block).expr if type(key.expr) is ast.Tuple else key.expr
+            )
+            if key.shape.type is None:
+                odd = s.all_of(self._type_is_not(name, str), self._type_is_not(name, int))
+                block.append(ast.If(odd, [ast.Return(s.TRUE)], []))
+            block += _fold_one(self._unit, shuffle.fold, keys, name, value)
+            return
         block.append(_append(keys, key.expr))
         if not counting and not (self._plan.combined and shuffle.kind == "distinct"):
             block.append(_append(values, value.expr))

@@ -22,7 +22,7 @@ class Program:
     def __init__(self, plan: Plan, policy: Policy) -> None:
         self.plan = plan
         self._policy = policy
-        self._stages: dict[tuple[int, bool], fuse.StageLoop] = {}
+        self._stages: dict[tuple[int, bool, bool], fuse.StageLoop] = {}
         self._folds: dict[tuple[int, bool], FoldLoop] = {}
 
     @cached_property
@@ -31,11 +31,12 @@ class Program:
         nodes = (node for function in tree.functions(*roots) for node in tree.walk(function.body))
         return any(type(node) is tree.Host for node in nodes)
 
-    def stage_loop(self, stage: int, marks: bool) -> fuse.StageLoop:
-        if (stage, marks) not in self._stages:
-            loop = fuse.stage_loop(self.plan, self.plan.stages[stage], self._policy, marks)
-            self._stages[stage, marks] = loop
-        return self._stages[stage, marks]
+    def stage_loop(self, stage: int, marks: bool, direct: bool = False) -> fuse.StageLoop:
+        key = stage, marks, direct and not marks
+        if key not in self._stages:
+            planned = self.plan.stages[stage]
+            self._stages[key] = fuse.stage_loop(self.plan, planned, self._policy, *key[1:])
+        return self._stages[key]
 
     def fold_loop(self, number: int, merging: bool) -> FoldLoop | None:
         shuffle = self.plan.shuffles[number]

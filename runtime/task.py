@@ -58,7 +58,7 @@ class _Task:
         self._program, self._plan, self._position = program, program.plan, stage
         self._stage = program.plan.stages[stage]
         self._tally, self._handling = tally, handling
-        self._loop = program.stage_loop(stage, handling.skip)
+        self._loop = program.stage_loop(stage, handling.skip, direct=True)
         self._states = [make(stage, ordinal) for make in self._loop.states]
         self._buffers = list(map(self._buffer, self._stage.lanes, self._loop.counting))
         self._quota = self._plan.quota(self._stage)
@@ -98,7 +98,10 @@ class _Task:
         unread = iter(records)
         failures: list[tuple[int, Failure | Bad]] = []
         while length_hint(unread) and self._wanted() and (skip or not failures):
-            self._pass(records, unread, failures)
+            if self._loop.direct:
+                unread = self._fold_directly(records, failures)
+            else:
+                self._pass(records, unread, failures)
             yield from self._ready
             self._ready.clear()
             yield from self._spill()
@@ -114,6 +117,19 @@ class _Task:
             if self._handling.report:
                 yield self._rejected(batch, index, failure)
         self._tally.counts["rejected"] += len(failures)
+
+    def _fold_directly(self, records: list[Any], failures: list[tuple[int, Any]]) -> Iterator[Any]:
+        """Gives the records that are left, if the direct loop turns out not to suit them."""
+        buffer, unread, stopped = self._buffers[0], iter(records), None
+        assert isinstance(buffer, Folded)
+        try:
+            stopped = self._loop.run(unread, _CAP, buffer.table, None)
+        except Exception as error:
+            failures.append((len(records) - length_hint(unread) - 1, self._loop.blame(error)))
+        buffer.reweigh()
+        if stopped or buffer.is_growing():
+            self._loop = self._program.stage_loop(self._position, marks=False)
+        return iter(records[-length_hint(unread) - 1 :]) if stopped else unread
 
     def _pass(
         self, records: list[Any], unread: Iterator[Any], failures: list[tuple[int, Any]]

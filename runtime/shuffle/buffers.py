@@ -83,33 +83,33 @@ class _Table(Buffer):
 
     def __init__(self, shuffle: Shuffle, table: dict[Any, Any]) -> None:
         super().__init__(shuffle)
-        self._table = table
+        self.table = table
 
     def prepare(self, keys: list[Any]) -> list[Any]:
         if self._native or (not self._standing_in and are_native(keys)):
             return keys
         keys = _stand_ins(keys)
         if not self._standing_in:
-            entries = [(StandIn(key), value) for key, value in self._table.items()]
-            self._table.clear()
-            dict.update(self._table, entries)
+            entries = [(StandIn(key), value) for key, value in self.table.items()]
+            self.table.clear()
+            dict.update(self.table, entries)
             self._standing_in = True
         return keys
 
     def drain(self) -> Columns:
-        values = [] if self._shuffle.kind == "distinct" else list(self._table.values())
-        keys = list(self._table)
-        self._table.clear()
+        values = [] if self._shuffle.kind == "distinct" else list(self.table.values())
+        keys = list(self.table)
+        self.table.clear()
         self._standing_in, self.weight = False, 0
         keys, values = in_order(keys, values)
         return spelled(keys), values
 
-    def _reweigh(self, grown: int = 0) -> None:
-        newest = list(islice(reversed(self._table.items()), 4))
+    def reweigh(self, grown: int = 0) -> None:
+        newest = list(islice(reversed(self.table.items()), 4))
         keys = spelled([key for key, _ in newest])
         sample = sum(map(weigh, keys)) * (1 + self._standing_in)
         sample += sum(_ENTRY + weigh(value) for _, value in newest)
-        self.weight = grown + len(self._table) * sample // (len(newest) or 1)
+        self.weight = grown + len(self.table) * sample // (len(newest) or 1)
 
 
 class Distinct(_Table):
@@ -117,8 +117,8 @@ class Distinct(_Table):
         super().__init__(shuffle, {})
 
     def add(self, keys: list[Any], values: list[Any]) -> None:
-        self._table.update(zip(keys, repeat(None)))
-        self._reweigh()
+        self.table.update(zip(keys, repeat(None)))
+        self.reweigh()
 
 
 class Counts(_Table):
@@ -128,8 +128,8 @@ class Counts(_Table):
         super().__init__(shuffle, Counter())
 
     def add(self, keys: list[Any], values: list[Any]) -> None:
-        self._table.update(keys)
-        self._reweigh()
+        self.table.update(keys)
+        self.reweigh()
 
 
 class Folded(_Table):
@@ -140,7 +140,7 @@ class Folded(_Table):
 
     def checkpoint(self, keys: list[Any]) -> Callable[[], None]:
         """A function that takes back the `add` of these keys."""
-        table, size = self._table, len(self._table)
+        table, size = self.table, len(self.table)
         saved = {key: table[key] for key in table.keys() & keys}
         if self._fold.in_place:
             saved = dict(zip(saved, map(owned, saved.values()), strict=True))
@@ -153,11 +153,15 @@ class Folded(_Table):
         return undo
 
     def add(self, keys: list[Any], values: list[Any]) -> None:
-        self._fold(self._table, keys, values)
+        self._fold(self.table, keys, values)
         # The newest entries say nothing of how large the old have grown.
-        if self._fold.in_place and type(self._table[keys[-1]]) in _GROWING:
+        if self.is_growing():
             self._grown += weigh(values)
-        self._reweigh(self._grown)
+        self.reweigh(self._grown)
+
+    def is_growing(self) -> bool:
+        """Whether its accumulators are containers that grow with each value."""
+        return self._fold.in_place and type(next(reversed(self.table.values()), 0)) in _GROWING
 
     def drain(self) -> Columns:
         self._grown = 0

@@ -77,6 +77,12 @@ def test_equal_keys_group_under_the_first_spelling(same):
             assert repr(job.collect(records, memory=1)) == expected
 
 
+def test_a_fold_keeps_its_order_when_an_odd_key_turns_up_midway():
+    job = Job.records().map(lambda p: (p[0], str(p[1]))).reduce_by_key(lambda a, b: a + b)
+    records = list(zip([1, "a", 1, 1.0, [], 1, "a", []], range(8)))
+    assert repr(job.collect(records)) == repr([(1, "0235"), ("a", "16"), ([], "47")])
+
+
 def test_types_that_python_cannot_compare_have_a_fixed_rank():
     ranked = [None, -1, 2, 10.5, NAN, "", "a", b"", (), (None,), (1,), ("a",), [], frozenset(), {}]
     ranked += [dt.date.max, dt.datetime.min, ipaddress.ip_network("10.0.0.0/8")]
