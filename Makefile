@@ -18,8 +18,11 @@ lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.has-bench
-	$(BIN)/python benchmarks/run.py $(ARGS)
+# An editable install slows every start of Python, so the benchmarks get an ordinary one.
+bench:
+	$(PYTHON) -m venv .cache/venv
+	.cache/venv/bin/python -m pip install --quiet ".[bench]"
+	.cache/venv/bin/python benchmarks/run.py $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -47,11 +47,11 @@ def _load(key: Key, private: bool) -> Any:
                 key = file.read(1 << 16)
         loaded = pem.load_pem_private_key(key, None) if private else pem.load_pem_public_key(key)
     except OSError as error:
-        raise ExprserError("bad-key", f"cannot read {place}: {error.strerror}", hint) from None
+        raise ExprserError("bad-key-file", f"cannot read {place}: {error.strerror}", hint) from None
     except (ValueError, TypeError, UnsupportedAlgorithm):
         loaded = None
     if not isinstance(loaded, ed25519.Ed25519PrivateKey if private else ed25519.Ed25519PublicKey):
-        raise ExprserError("bad-key", f"{place} is not an Ed25519 {kind} key in PEM", hint)
+        raise ExprserError("bad-key-file", f"{place} is not an Ed25519 {kind} key in PEM", hint)
     return loaded
 
 

@@ -118,7 +118,7 @@ def make_record(record: RecordType, values: tuple[Any, ...] | list[Any]) -> Any:
 def record_class(record: RecordType) -> type:
     """The stand-in for `record`. It takes each field by position or by name."""
     if not well_formed(record):
-        raise PayloadError("bad-record", "a record type has an invalid kind, name or field")
+        raise PayloadError("bad-record-type", "a record type has an invalid kind, name or field")
     kind, name, fields = record
     members: dict[str, Any] = {"__record__": record, "__qualname__": name, "__slots__": ()}
     base: type = _Row

@@ -32,7 +32,7 @@ def keygen(name: str | os.PathLike[str]) -> tuple[str, str]:
         if isinstance(error, FileExistsError):
             hint = "choose another name; a key is never overwritten"
             raise ExprserError("key-exists", f"{path} already exists", hint) from None
-        raise ExprserError("bad-key", f"cannot write {path}: {error.strerror}") from None
+        raise ExprserError("bad-key-file", f"cannot write {path}: {error.strerror}") from None
     return paths
 
 
@@ -61,6 +61,8 @@ def verify(payload: bytes, trusted_keys: Iterable[Key]) -> list[str]:
     """The fingerprints of the trusted keys that signed; a PayloadError if there is none."""
     policy = Policy(trusted_keys=trusted_keys, max_payload_bytes=len(payload) or 1)
     if not policy.trusted_keys:
-        raise ExprserError("bad-key", "there is no key to verify with", "give a trusted NAME.pub")
+        raise ExprserError(
+            "bad-key-file", "there is no key to verify with", "give a trusted NAME.pub"
+        )
     signatures = open_envelope(payload, policy).signatures
     return [fingerprint(key) for key, _ in signatures if key in policy.trusted_keys]

@@ -91,6 +91,6 @@ def test_the_wrong_kind_of_key_is_refused_without_quoting_it(ann):
             other.public_bytes(pem.Encoding.PEM, pem.PublicFormat.SubjectPublicKeyInfo)
         ),
     ):
-        with pytest.raises(ExprserError, match="bad-key") as caught:
+        with pytest.raises(ExprserError, match="bad-key-file") as caught:
             use()
         assert private.splitlines()[1] not in str(caught.value)
