@@ -9,6 +9,7 @@ call and is made only when a site first needs it.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from math import inf
 from typing import Any, NamedTuple
 
@@ -50,14 +51,25 @@ class Site:
         """What is made from it may stay in memory, so it adds up over the call."""
 
 
+class Constant:
+    """A large captured value. Most are only looked into, and so are never measured."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    @cached_property
+    def size(self) -> tuple[float, float]:
+        return measure(self.value, _MAX_INPUT_SLOTS)
+
+
 class Allowance(NamedTuple):
     """What every call of one function starts with."""
 
     steps: int
     output: int
     multiple: int
-    constants: dict[int, tuple[float, float]]
-    """The slots and characters of each large constant, by its id. They count as input."""
+    constants: dict[int, Constant]
+    """By their values' ids. They count as input."""
 
 
 class Meter:
@@ -156,8 +168,9 @@ class Meter:
     def _measure(self, value: Any, site: Site) -> tuple[float, float]:
         if value is self.seen[0] and site.stable:
             return self.seen[1:]
-        size = self.allowance.constants.get(id(value))
-        if size is None:
+        if constant := self.allowance.constants.get(id(value)):
+            size = constant.size
+        else:
             size = measure(value, self.steps / _SLOT_STEPS, site.walked)
             if size[0] == inf and self.inputs is not None:
                 # The input may pay for more than the cap let us count.
@@ -175,13 +188,13 @@ class Meter:
         self.inputs = None
         if slots == inf:
             slots = 0
-        for more_slots, more_characters in self.allowance.constants.values():
-            slots, characters = slots + more_slots, characters + more_characters
+        for constant in self.allowance.constants.values():
+            slots, characters = slots + constant.size[0], characters + constant.size[1]
         self.steps += self.allowance.multiple * (slots + characters)
         self.output += self.allowance.multiple * (slots * SLOT + characters)
 
     def _credit_input(self, steps: float, size: float) -> None:
-        """The base has run out: adds the input's share, and stops the call if that is too little."""
+        """The base has run out: adds the input's share, and stops the call if it is too little."""
         self._credit()
         if size > self.output:
             raise LimitError("output-limit", *_past(self.allowance.output, "max_output_bytes"))

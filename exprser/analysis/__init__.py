@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .. import tree as t
+from ..budget import Constant
 from ..errors import PayloadError
 from ..shapes import ANY, Shape
 from . import calls, data, effects, operators  # noqa: F401  (they register their rules)
@@ -34,7 +35,7 @@ class Analysis(NamedTuple):
     """The result may be, or hold, a mutable constant."""
     call: Term
     frame: Frame
-    constants: dict[int, tuple[float, float]]
+    constants: dict[int, Constant]
     decimal: bool
     """It makes or holds a Decimal."""
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from .. import tree as t
+from ..budget import Constant
 from ..shapes import INT, Shape
 from .ledger import Ledger, either, item, pin
 from .terms import ANY_LAZY, NESTED, WILD, Term, held
@@ -68,7 +69,7 @@ class Context:
     def __init__(self, groups: frozenset[str] | None) -> None:
         self.groups = groups
         self.ledger = Ledger()
-        self.constants: dict[int, tuple[float, float]] = {}
+        self.constants: dict[int, Constant] = {}
         self.described: dict[int, Term] = {}
         self.variables: dict[int, Variables] = {}
         self.polynomial = False

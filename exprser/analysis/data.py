@@ -6,6 +6,7 @@ from typing import Any
 
 from .. import records
 from .. import tree as t
+from ..budget import Constant
 from ..library import fields
 from ..library.entry import BULK
 from ..library.operators import spec_growth
@@ -53,7 +54,7 @@ def _constant(cx: Context, node: t.Const | t.Captured) -> Term:
     if type(value) in _IMMUTABLE:
         term = scalar(node, value)
         if term.size is None:
-            cx.constants[id(value)] = measure(value, 1)
+            cx.constants[id(value)] = Constant(value)
         return term
     if id(value) not in cx.described:
         cx.described[id(value)] = _describe(cx, value)
@@ -63,14 +64,12 @@ def _constant(cx: Context, node: t.Const | t.Captured) -> Term:
 def _describe(cx: Context, value: Any) -> Term:
     term, cls = Term(None), type(value)
     term.value, term.shape = value, Shape(cls)
-    slots, characters = measure(value, 1 << 27, walked=True)
+    slots, characters = measure(value, 64 * MAX_FIXED, walked=True)
     term.size = term.spine = {FIXED: 1 + slots + characters}
     if slots + characters > MAX_FIXED:
         term.size = term.spine = None
         if isinstance(value, _CONTAINERS):
-            cx.constants[id(value)] = (
-                measure(value, 1 << 27) if slots > 1 << 20 else (slots, characters)
-            )
+            cx.constants[id(value)] = Constant(value)
     classes = _classes_inside(value)
     cx.decimal |= any(inner.__name__ == "Decimal" for inner in (cls, *classes))
     term.taint = SHARED * _is_mutable(cls) | (SHARED << HOLDS) * any(map(_is_mutable, classes))

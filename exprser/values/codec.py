@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
 from gc import get_referents
+from itertools import chain
 from time import thread_time
 from typing import Any
 
@@ -132,6 +133,8 @@ def snapshot(value: object, name: str, limit: int = MAX_BYTES) -> bytes:
 def freeze(value: Any, name: str, limit: int = MAX_BYTES) -> Any:
     """A checked copy of the variable `name` that nobody else holds."""
     data = snapshot(value, name, limit)
+    if type(value) is dict and _SCALARS.issuperset(map(type, chain(value, value.values()))):
+        return value.copy()  # A flat table is copied many times faster than it is decoded.
     return value if type(value) in _SCALARS else decode(data, canonical=False)
 
 

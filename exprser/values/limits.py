@@ -60,13 +60,28 @@ def _parts(value: Any) -> Collection[Any]:
     raise foreign(value)
 
 
+def _uniform_size(items: Collection[Any]) -> int | None:
+    """The size of scalars of one type, such as a large table's keys, found by loops in C."""
+    classes = set(map(type, items))
+    if classes == {str}:
+        return sum(map(len, items))
+    if classes == {int}:
+        return sum(map(int.bit_length, items)) >> 3
+    return 8 * len(items) if classes == {float} else None
+
+
 def _measure(
     items: Collection[Any], depth: int, limit: int, seen: dict[int, tuple[int, int, object]]
 ) -> tuple[int, int]:
     """The least that `items` take when encoded, and how many containers deep they go."""
     size, height = len(items), 0
     if size <= limit:
-        for item in chain(items, items.values()) if type(items) is dict else items:
+        columns = [items, items.values()] if type(items) is dict else [items]
+        if size > 64:
+            sizes = [_uniform_size(column) for column in columns]
+            columns = [column for column, n in zip(columns, sizes, strict=True) if n is None]
+            size += sum(filter(None, sizes))
+        for item in chain(*columns):
             cls = type(item)
             if cls is str or cls is bytes:
                 size += len(item)
