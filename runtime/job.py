@@ -123,7 +123,7 @@ class Job(Builder):
         settings = settings_from(options)
         payload, policy = self.serialize(), options.get("policy") or self._policy or DEFAULT
         steps = load_steps(payload, policy)
-        sources = _bound(source, input_names(steps))
+        sources = bound_sources(source, input_names(steps))
         return Request(payload, steps, policy, sources, settings, self._policy is None)
 
 
@@ -162,7 +162,7 @@ def _records(batches: Iterator[Records], names: Any) -> Iterator[Any]:
         getattr(batches, "close", bool)()
 
 
-def _bound(source: Any, names: list[str]) -> dict[str, Any]:
+def bound_sources(source: Any, names: list[str]) -> dict[str, Any]:
     """Each input's source."""
     example = "{" + ", ".join(f"{name!r}: ..." for name in names) + "}"
     if not isinstance(source, Mapping):

@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator
 from typing import IO, Any
 
 from exprser.errors import CaptureError, ExprserError
-from exprser.policy import Policy
-from exprser.tree import Step
 
-from ...events import Pairs, Records
-from ...formats import InputFormat
+from ...events import Pairs
 from ...formats.batch import Batch
-from ...plan import plan
 from ...program import Program
-from ...settings import Handling, Settings, settings_from
+from ...settings import Handling, Settings
 from ...shuffle.columns import Columns, weigh
 from ...shuffle.merge import merged
 from ...shuffle.reduce import ordered
 from ...shuffle.runs import Block, Run, Share, write_blocks
 from ...shuffle.scratch import Scratch
-from ...stages import Source
-from ...summary import Summary, Tally
+from ...summary import Tally
 from ...task import run_task
-from .schedule import Compaction, Done, Result, Schedule
+from .schedule import Compaction, Done, Result
 from .tasks import read_task
 
 
@@ -118,48 +113,3 @@ def in_process(
     else:
         scratch = Scratch(files, room, builtin, files.release)
     return Inline(program, scratch, settings.handling(1, program.plan.exact))
-
-
-class Prepared:
-    """A whole job, to be run any number of times in one process that cannot open files."""
-
-    def __init__(self, steps: Sequence[Step], policy: Policy) -> None:
-        self.plan = plan(steps)
-        self._program = Program(self.plan, policy)
-        self._sources = {
-            position: stage.source
-            for position, stage in enumerate(self.plan.stages)
-            if isinstance(stage.source, Source)
-        }
-        self.inputs = [source.name for source in self._sources.values()]
-        """In the order that they are read in, each only once the one before is done with."""
-
-    def run(
-        self,
-        inputs: Mapping[str, Callable[[InputFormat], Iterable[Batch]]],
-        emit: Callable[[str, list[Any]], object],
-        *,
-        scratch_fd: int,
-        on_error: str = "fail",
-        memory: int | None = None,
-    ) -> Summary:
-        """Gives `emit` an output's name and its records, as they are ready.
-
-        A job that ends in `take` may leave an input unfinished.
-        """
-        settings = settings_from({"on_error": on_error, "memory": memory})
-        schedule = Schedule(self.plan, in_process(self._program, settings, scratch_fd))
-        given = {
-            position: [_opened_late(inputs[source.name], source.format)]
-            for position, source in self._sources.items()
-        }
-        for event in schedule.run(given):
-            if isinstance(event, Records):
-                emit(self.plan.outputs[event.output].name, event.records)
-        return schedule.summary()
-
-
-def _opened_late(
-    read: Callable[[InputFormat], Iterable[Batch]], fmt: InputFormat
-) -> Iterator[Batch]:
-    yield from read(fmt)

@@ -2,10 +2,7 @@ import tracemalloc
 
 import pytest
 
-from exprser import Policy
 from exprser_runtime import Job
-from exprser_runtime.engines.local.inline import Prepared
-from exprser_runtime.formats import read_items
 
 COUNT = 30_000
 WIDE = Job.records().map(lambda n: (n * 7919 % COUNT, str(n).zfill(1000)))
@@ -33,17 +30,3 @@ def test_thirty_megabytes_of_pairs_pass_through_far_less_memory(job):
     finally:
         tracemalloc.stop()
     assert peak < 15 << 20
-
-
-def test_a_prepared_job_keeps_nothing_from_one_run_to_the_next(tmp_path):
-    job = Job.lines().key_by(len).aggregate_by_key([], lambda a, x: a + [x], lambda a, b: a + b)
-    prepared, results = Prepared(job.steps(), Policy()), []
-    with open(tmp_path / "scratch", "w+b") as scratch:
-        for lines in ["a", "b"], ["c"]:
-            prepared.run(
-                {"input": lambda fmt: read_items(fmt, lines)},
-                lambda name, records: results.append(records),
-                scratch_fd=scratch.fileno(),
-                memory=1,
-            )
-    assert results == [[(1, ["a", "b"])], [(1, ["c"])]]
