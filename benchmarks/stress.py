@@ -1,6 +1,6 @@
 """Many clients send good and bad requests to one worker while its children are killed at random.
 
-Every request carries a nonce and every job a constant of its own, so a result that is wrong, or is
+Every request carries a nonce and jobs differ in a constant, so a result that is wrong, or is
 somebody else's, cannot pass. A request may fail only in the way that it was built to, or because
 its child was killed. Exits with 1 unless that holds and memory and descriptors stay flat.
 """
@@ -41,6 +41,8 @@ MIX = {
     "vanish": 20,
     "overrun": 1,
 }
+TEAMS = 16
+"""Clients of one team share a job, so that warm children serve several clients."""
 GROWTH, SLACK_BYTES, SLACK_DESCRIPTORS = 1.2, 16 << 20, 16
 
 
@@ -49,10 +51,10 @@ def tagging(tag):
 
 
 class Caller:
-    """One client, with one connection and its own jobs. Each method gives an outcome."""
+    """One client, with one connection and its jobs. Each method gives an outcome."""
 
     def __init__(self, number, port, token):
-        self.chance, self.tag, self.token = random.Random(number), f"client-{number}", token
+        self.chance, self.tag, self.token = random.Random(number), f"team-{number % TEAMS}", token
         self.port = port
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
         self.tagging = tagging(self.tag)
@@ -141,6 +143,8 @@ class Caller:
         for kind in self.chance.choices(list(MIX), list(MIX.values()), k=count):
             try:
                 outcomes[getattr(self, kind.replace(" ", "_"))()] += 1
+            except ConnectionRefusedError:
+                raise  # The daemon has gone.
             except (AssertionError, OSError, ValueError, http.client.HTTPException) as error:
                 print(f"WRONG: {self.tag}, {kind}: {error!r}")
                 outcomes["WRONG"] += 1

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from exprser.policy import Policy
 
     from ..job import Job
+    from ..summary import Summary
 
 _Callback = Callable[..., Any]
 
@@ -108,6 +109,15 @@ def format_options(command: _Callback) -> _Callback:
         return command(*args, format=fmt, **options)
 
     return with_format
+
+
+def show_summary(outcome: Summary, wanted: bool | None) -> None:
+    """Closes a run. `wanted` is None unless --summary or --quiet was given."""
+    sys.stdout.flush()
+    # What may mean that results are missing is told even when nobody is watching.
+    notable = outcome.rejected or outcome.notes or outcome.joins
+    if wanted or (wanted is None and (notable or sys.stderr.isatty())):
+        click.echo(outcome, err=True)
 
 
 def is_source(job: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from .options import bind_inputs, examples, format_options, load_payload
+from .options import bind_inputs, examples, format_options, load_payload, show_summary
 
 _FILE = click.Path(dir_okay=False)
 
@@ -66,7 +66,4 @@ def submit(
         sources = bind_inputs(inputs, list(client.register(payload)["inputs"]))
         sink = sys.stdout.buffer if output is None else output
         outcome = client.run(payload, sources, sink, **settings)
-    sys.stdout.flush()
-    notable = outcome.rejected or outcome.notes or outcome.joins
-    if summary or (summary is None and (notable or sys.stderr.isatty())):
-        click.echo(outcome, err=True)
+    show_summary(outcome, summary)

@@ -43,7 +43,7 @@ def read_split(
     for packed, fd in zip(pieces, fds, strict=True):
         piece = Piece(*packed)
         yield from read_piece(
-            fmt, piece, _range_reader(fd, piece), partial(_lines_before, fd, piece)
+            fmt, piece, range_reader(fd, piece), partial(_lines_before, fd, piece)
         )
 
 
@@ -123,7 +123,7 @@ def _parse(
     return read_lines(fmt, source, origin)
 
 
-def _range_reader(fd: int, piece: Piece) -> Read:
+def range_reader(fd: int, piece: Piece) -> Read:
     """Reads by position, so that a descriptor can be shared and a task retried."""
     position, stop = piece.start, piece.stop
 
@@ -144,7 +144,7 @@ def _range_reader(fd: int, piece: Piece) -> Read:
 
 
 def _lines_before(fd: int, piece: Piece) -> int:
-    read = _range_reader(fd, piece._replace(start=0, stop=piece.start))
+    read = range_reader(fd, piece._replace(start=0, stop=piece.start))
     count, last = 0, b""
     while data := read(4 * BLOCK):
         count += count_lines(data) - (last + data[:1] == b"\r\n")

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import builtins
+import os
 import time
 import weakref
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Any, Self
 
@@ -39,16 +41,26 @@ class Sandbox:
     """
 
     def __init__(
-        self, policy: Policy | None = None, timeout: float = 10, *, memory: int = 1 << 30
+        self, policy: Policy | None = None, timeout: float | None = 10, *, memory: int = 1 << 30
     ) -> None:
-        if not (0 < timeout < 1e6 and memory > 0):
+        if not (timeout is None or 0 < timeout < 1e6) or memory <= 0:
             raise ExprserError(
                 "bad-limit", "timeout must be between 0 and a million seconds, and memory above 0"
             )
         self._policy = policy or DEFAULT
-        limits = Limits(timeout, memory)
-        self._pool = Pool(f"{__package__}.callee:serve", self._policy, limits, _IDLE_CHILDREN)
-        self._close = weakref.finalize(self, self._pool.close)
+        entry, limits = f"{__package__}.callee:serve", Limits(timeout, memory)
+        self._start = partial(Pool, entry, self._policy, limits, _IDLE_CHILDREN)
+        self._pools = {os.getpid(): self._start()}
+        self._close = weakref.finalize(self, _close_own, self._pools)
+
+    @property
+    def _pool(self) -> Pool:
+        """This process's. A server that forks must not share children, or answers would cross."""
+        if (pid := os.getpid()) not in self._pools:
+            started = self._start()
+            if self._pools.setdefault(pid, started) is not started:
+                started.close()
+        return self._pools[pid]
 
     def layers(self) -> list[str]:
         """The protections that this platform gives each child."""
@@ -108,7 +120,7 @@ class Sandbox:
         return lease
 
     def _release(self, lease: Lease) -> None:
-        if spent := self._pool.keep(lease):
+        if (pool := self._pools.get(os.getpid())) and (spent := pool.keep(lease)):
             spent.close()
 
     def _apply(
@@ -129,6 +141,11 @@ class Sandbox:
         lease.settled = True
         quick = time.monotonic() - started < _QUICK_SECONDS
         return results, error, quick and len(request) + len(reply) < _SMALL_BYTES
+
+
+def _close_own(pools: dict[int, Pool]) -> None:
+    if os.getpid() in pools:
+        pools[os.getpid()].close()
 
 
 def _expected(calls: int, error: Exception | None) -> range:

@@ -93,9 +93,11 @@ class Child:
         """Kills the child and collects it."""
         if not self.closed:
             self.closed = True
-            self._exit_code = self._reap(self.pid)
-            os.close(self._lifeline)
-            self.channel.close()
+            try:
+                self._exit_code = self._reap(self.pid)
+            finally:
+                os.close(self._lifeline)
+                self.channel.close()
 
     def __enter__(self) -> Self:
         return self

@@ -42,7 +42,7 @@ def _read(path: str) -> bytes | None:
     try:
         with open(path, "rb") as file:
             return file.read()
-    except OSError:
+    except (OSError, ValueError):
         return None
 
 
@@ -62,7 +62,7 @@ def _module(name: str) -> list[Any] | None:
 def _zone(key: str) -> bytes | None:
     import zoneinfo
 
-    if not all(part and not part.startswith(".") and "\0" not in part for part in key.split("/")):
+    if not all(part and not part.startswith(".") for part in key.split("/")):
         return None
     folders = list(zoneinfo.TZPATH)
     if (tzdata := PathFinder.find_spec("tzdata")) and tzdata.origin:

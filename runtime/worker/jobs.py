@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
+from importlib.util import find_spec
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -63,7 +64,9 @@ class Jobs:
     def _identify(self, payload: bytes) -> tuple[str, list[str]]:
         """Worked out here, from the envelope alone, so that no child can claim another's digest."""
         envelope = wire.open_envelope(payload, self._policy)
-        return envelope.digest(), signing.signers(payload) if envelope.signatures else []
+        # Without `cryptography` no key can be trusted, and no signer can be vouched for.
+        verifiable = envelope.signatures and find_spec("cryptography")
+        return envelope.digest(), signing.signers(payload) if verifiable else []
 
     async def run(self, exchange: Exchange) -> bytes:
         job = self.store.get(exchange.scope["path_params"]["digest"])

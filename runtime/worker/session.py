@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import gc
 import os
+import resource
+import sys
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -35,6 +37,8 @@ from ..summary import Summary
 from .body import Body, tasks_of
 
 _FLUSH = 64 << 10
+_IDLE_MEMORY = 64 << 20
+"""A child that has grown by more ends after its request, since a heap is seldom given back."""
 _SPILL_SHARE = 2
 """The engine plans for this fraction of the memory limit, since its weights are estimates."""
 
@@ -50,8 +54,15 @@ def serve(link: Link) -> None:
     deadline.report_to(session.flush)
     # Records hold no cycles, so collecting at the usual pace only scans the buffers over and over.
     gc.set_threshold(2_000_000)
+    most = _peak_memory() + _IDLE_MEMORY
     for (options, head, size, complete), descriptors in link:
         session.answer(options, head, size, complete, descriptors)
+        if _peak_memory() > most:
+            return
+
+
+def _peak_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << (sys.platform != "darwin") * 10
 
 
 def _steps(payload: bytes, link: Link) -> tuple[Step, ...]:

@@ -21,9 +21,8 @@ from exprser.errors import ExprserError
 from .. import formats
 from ..engines.local.tasks import Items, Live, feed
 from ..formats import Files, InputFormat, OutputFormat
-from ..formats.read import Piece
-from ..formats.read import _range_reader as range_reader
-from ..job import _bound as bound_sources
+from ..formats.read import Piece, range_reader
+from ..job import bound_sources
 
 _BLOCK = 256 << 10
 _FEW_ITEMS = 1024

@@ -166,6 +166,19 @@ def test_threads_get_their_own_answers(plain):
         assert list(found) == [(x % 5, x) for x in range(300)]
 
 
+def test_a_process_that_forks_does_not_share_its_children():
+    script = """
+import os, exprser, exprser_runtime
+echo, sandbox = exprser.serialize("lambda x: x"), exprser_runtime.Sandbox()
+sandbox.call(echo, 0)
+other = os.fork()
+assert all(sandbox.call(echo, (other, n)) == (other, n) for n in range(300))
+if other:
+    assert os.waitpid(other, 0)[1] == 0 and sandbox.call(echo, 1) == 1
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
+
+
 def test_a_closed_sandbox_says_so():
     sandbox = Sandbox()
     sandbox.close()
