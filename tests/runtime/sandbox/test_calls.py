@@ -217,6 +217,7 @@ def test_confinement_blocks_what_works_without_it(sandbox, action, target):
 def test_every_example_of_the_library_works_inside(plain):
     entries = [entry for entry in library.entries() if not entry.mutates]  # Those need a helper.
     texts = [f"attempt(lambda: repr({text}), None)" for e in entries for text, _ in e.examples]
+    texts = [text for text in texts if "Row(" not in text]  # Text cannot name PySpark's class.
     for start in range(0, len(texts), 100):
         payload = serialize(f"lambda: [{', '.join(texts[start : start + 100])}]")
         # A spawned child has loaded nothing beforehand, while a template has loaded much.
@@ -243,7 +244,7 @@ def test_every_codec_works_inside(plain):
 
 
 def test_every_time_zone_works_inside(plain):
-    keys = sorted(available_timezones() - {"localtime"})
+    keys = sorted(key for key in available_timezones() if "localtime" not in key)
     offset = lambda key: datetime(2024, 7, 1, tzinfo=ZoneInfo(key)).strftime("%z %Z")
     assert plain.map(serialize(offset), keys) == [*map(offset, keys)]
 
