@@ -9,7 +9,7 @@ import click
 from exprser.errors import ExprserError, PayloadError, printable
 
 from ..formats.storage import is_device
-from .options import examples, is_source, read_payload, write_file
+from .options import examples, is_source, naming, payload_option, read_payload, write_file
 
 
 @click.command(
@@ -21,7 +21,7 @@ from .options import examples, is_source, read_payload, write_file
     )
 )
 @click.argument("paths", nargs=-1, required=True, type=click.Path(), metavar="FILE.py[:NAME]")
-@click.option("-o", "--output", type=click.Path(dir_okay=False), help="[default: FILE.xpr]")
+@payload_option("FILE.xpr")
 @click.option("--check", is_flag=True, help="Write nothing; fail unless the payload is up to date.")
 def build(paths: tuple[str, ...], output: str | None, check: bool) -> None:
     """Write a job's payload, and print its digest.
@@ -61,6 +61,10 @@ def _source_and_output(paths: tuple[str, ...], output: str | None, check: bool) 
         raise click.UsageError("Give one source file and one payload.")
     if not sources:
         sources = [os.path.splitext(outputs[0])[0] + ".py"]
+        if not os.path.exists(sources[0]):
+            raise click.UsageError(
+                f"There is no {sources[0]!r}. Name the source: build FILE.py --check PAYLOAD"
+            )
     stem, _, name = sources[0].rpartition(".py")
     return sources[0], outputs[0] if outputs else f"{stem}{name.replace(':', '-')}.xpr"
 
@@ -76,7 +80,8 @@ def _digest_in(path: str, check: bool) -> str | None:
         raise click.UsageError(f"The payload cannot be {path!r}, which names Python source.")
     existing = read_payload(path, Policy())
     try:
-        return digest(existing)
+        with naming(path):
+            return digest(existing)
     except PayloadError as error:
         if check:
             raise

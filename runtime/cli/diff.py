@@ -7,7 +7,7 @@ import click
 from exprser.policy import Policy
 
 from .display import output_option, show_code, show_json
-from .options import Checker, examples, policy_options, read_payload
+from .options import Checker, examples, policy_options, valid_payload
 
 
 @click.command(cls=Checker, epilog=examples("exprser diff approved.xpr job.xpr"))
@@ -23,7 +23,7 @@ def diff(old: str, new: str, format: str, policy: Policy) -> None:
     """
     from .. import review
 
-    difference = review.diff(read_payload(old, policy), read_payload(new, policy), policy=policy)
+    difference = review.diff(valid_payload(old, policy), valid_payload(new, policy), policy=policy)
     if format == "json":
         show_json(difference.as_dict())
     else:

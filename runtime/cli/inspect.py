@@ -7,7 +7,7 @@ import click
 from exprser.policy import Policy
 
 from .display import output_option, show_code, show_json, show_text
-from .options import examples, policy_options, read_payload
+from .options import examples, naming, policy_options, read_payload
 
 
 @click.command(epilog=examples("exprser inspect job.xpr", "exprser inspect job.xpr --format json"))
@@ -19,7 +19,8 @@ def inspect(payload: str, format: str, full: bool, policy: Policy) -> None:
     """Show what a payload does, without running it."""
     from .. import review
 
-    seen = review.inspect(read_payload(payload, policy), policy=policy, full=full)
+    with naming(payload):
+        seen = review.inspect(read_payload(payload, policy), policy=policy, full=full)
     if format == "json":
         show_json(seen.as_dict())
     else:

@@ -9,8 +9,9 @@ import click
 from exprser.errors import printable
 from exprser.policy import Policy
 
+from ..formats.storage import is_device
 from .display import show_text
-from .options import examples, policy_options, read_payload, write_file
+from .options import examples, payload_option, policy_options, valid_payload, write_file
 
 
 @click.command(epilog=examples("exprser keygen alice"))
@@ -30,12 +31,7 @@ def keygen(name: str) -> None:
 @click.command(epilog=examples("exprser sign job.xpr --key alice.key -o signed.xpr"))
 @click.argument("payload", type=click.Path(dir_okay=False))
 @click.option("--key", required=True, type=click.Path(dir_okay=False), metavar="NAME.key")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False),
-    help="Where to write the signed payload.  [default: PAYLOAD itself]",
-)
+@payload_option("PAYLOAD itself")
 @policy_options
 def sign(payload: str, key: str, output: str | None, policy: Policy) -> None:
     """Approve a payload with your key.
@@ -46,15 +42,13 @@ def sign(payload: str, key: str, output: str | None, policy: Policy) -> None:
     from exprser import signing
     from exprser.wire import digest
 
-    from ..review.contents import read_steps
-
     output = output or payload
     if os.path.exists(output) and os.path.exists(key) and os.path.samefile(output, key):
         raise click.UsageError("The signed payload would overwrite the key.")
-    data = read_payload(payload, policy)
-    read_steps(data, policy.replace(trusted_keys=(), digests=None), check_hosts=False)
+    data = valid_payload(payload, policy.replace(trusted_keys=(), digests=None))
     write_file(output, signing.sign(data, key))
-    show_text(f"signed {digest(data)} as {printable(output)}")
+    if not is_device(output):
+        show_text(f"signed {digest(data)} as {printable(output)}")
 
 
 @click.command(epilog=examples("exprser verify signed.xpr --trust alice.pub"))
@@ -68,11 +62,8 @@ def verify(payload: str, policy: Policy) -> None:
     from exprser import signing
     from exprser.wire import digest
 
-    from ..review.contents import read_steps
-
     if not policy.trusted_keys:
         raise click.UsageError("Name the keys that you trust, with --trust NAME.pub or --policy.")
-    data = read_payload(payload, policy)
-    read_steps(data, policy, check_hosts=False)
+    data = valid_payload(payload, policy)
     for signer in signing.verify(data, policy.trusted_keys):
         show_text(f"{digest(data)} is signed by {signer}")

@@ -5,21 +5,23 @@ from __future__ import annotations
 import functools
 import os
 import sys
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, BinaryIO, cast
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
-from exprser.errors import ExprserError, PayloadError, printable
+from exprser.errors import ExprserError, PayloadError, Span
 
-from ..formats import Files, output_format
+from ..formats import output_format
 from ..formats.storage import replacing
+from .running import bind_inputs as bind_inputs
+from .running import show_summary as show_summary
 
 if TYPE_CHECKING:
     from exprser.policy import Policy
 
     from ..job import Job
-    from ..summary import Summary
 
 _Callback = Callable[..., Any]
 
@@ -33,6 +35,17 @@ class Checker(click.Command):
 def examples(*commands: str) -> str:
     """An epilog for `--help`. Click leaves a paragraph that opens with `\\b` unwrapped."""
     return "\b\nExamples:\n" + "\n".join(f"  {command}" for command in commands)
+
+
+def payload_option(default: str) -> Callable[[_Callback], _Callback]:
+    """Adds -o, for the file that a payload is written to."""
+    return click.option(
+        "-o",
+        "--output",
+        type=click.Path(dir_okay=False),
+        callback=lambda _context, _option, path: "/dev/stdout" if path == "-" else path,
+        help=f"Where to write the payload.  [default: {default}]",
+    )
 
 
 def policy_options(command: _Callback) -> _Callback:
@@ -111,15 +124,6 @@ def format_options(command: _Callback) -> _Callback:
     return with_format
 
 
-def show_summary(outcome: Summary, wanted: bool | None) -> None:
-    """Closes a run. `wanted` is None unless --summary or --quiet was given."""
-    sys.stdout.flush()
-    # What may mean that results are missing is told even when nobody is watching.
-    notable = outcome.rejected or outcome.notes or outcome.joins
-    if wanted or (wanted is None and (notable or sys.stderr.isatty())):
-        click.echo(outcome, err=True)
-
-
 def is_source(job: str) -> bool:
     """Whether the JOB argument names Python source, and not a payload."""
     return job.endswith(".py") or job.rpartition(":")[0].endswith(".py")
@@ -153,12 +157,13 @@ def load_job(job: str, policy: Policy) -> tuple[Job, Policy]:
         found = defined_by(job)
         return found if isinstance(found, Job) else Job.jsonl().map(found), policy
     payload = read_payload(job, policy)
-    if wire.open_envelope(payload, policy).kind == wire.FUNCTION:
-        function = cast(Function, load(payload, policy))
-        payload = wire.encode((Step("jsonl", (), (), {}), Step("map", (0,), (function,), {})))
-        # The function has just passed as approved; the job around it is this command's own.
-        policy = policy.replace(trusted_keys=(), digests=None)
-    return Job.deserialize(payload, policy=policy), policy
+    with naming(job):
+        if wire.open_envelope(payload, policy).kind == wire.FUNCTION:
+            function = cast(Function, load(payload, policy))
+            payload = wire.encode((Step("jsonl", (), (), {}), Step("map", (0,), (function,), {})))
+            # The function has just passed as approved; the job around it is this command's own.
+            policy = policy.replace(trusted_keys=(), digests=None)
+        return Job.deserialize(payload, policy=policy), policy
 
 
 def _allow_source(job: str, policy: Policy) -> None:
@@ -182,38 +187,23 @@ def read_payload(path: str, policy: Policy) -> bytes:
         return file.read(policy.max_payload_bytes + 1)
 
 
-def bind_inputs(arguments: Sequence[str], names: Sequence[str]) -> dict[str, Files | BinaryIO]:
-    """The INPUT arguments by the job's input `names`. `-`, or no argument, is standard input."""
-    default = names[0] if len(names) == 1 else "input"
-    usage = " ".join(f"{printable(name)}=PATH" for name in names)
-    paths: dict[str, list[str]] = {name: [] for name in names}
-    for argument in arguments or ["-"]:
-        name, equals, path = argument.partition("=")
-        if not (equals and name in paths):
-            # `year=2024/` is also how partitioned folders are named.
-            is_path = not (equals and name.isidentifier()) or _could_exist(argument)
-            if not is_path:
-                raise click.UsageError(f"The job has no input {name!r}. It takes {usage}.")
-            name, path = default, argument
-        if name not in paths:
-            raise click.UsageError(f"The job has several inputs, so name each: {usage}.")
-        paths[name].append(path)
-    if missing := [name for name in names if not paths[name]]:
-        raise click.UsageError(f"The input {missing[0]!r} has no path. The job takes {usage}.")
-    piped = [given for given in paths.values() if "-" in given]
-    if piped and piped != [["-"]]:
-        raise click.UsageError("Standard input (-) can be given once, as the whole of one input.")
-    if piped and sys.stdin.isatty():
-        click.echo("Reading standard input; end it with Ctrl-D.", err=True)
-    return {
-        name: sys.stdin.buffer if "-" in given else Files(given) for name, given in paths.items()
-    }
+def valid_payload(path: str, policy: Policy) -> bytes:
+    """A payload file that would load, given its host functions."""
+    from ..review.contents import read_steps
+
+    payload = read_payload(path, policy)
+    with naming(path):
+        read_steps(payload, policy, check_hosts=False)
+    return payload
 
 
-def _could_exist(pattern: str) -> bool:
-    import glob
-
-    return os.path.lexists(pattern) or any(glob.iglob(pattern))
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    """Says which file it is that the block refuses as a payload."""
+    try:
+        yield
+    except PayloadError as error:
+        raise PayloadError(error.code, error.message, error.hint, Span(path)) from None
 
 
 def write_file(path: str, data: bytes) -> None:

@@ -2,22 +2,14 @@
 
 from __future__ import annotations
 
-import signal
 import sys
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import (
-    bind_inputs,
-    examples,
-    format_options,
-    is_source,
-    load_job,
-    policy_options,
-    show_summary,
-)
+from . import running
+from .options import examples, format_options, is_source, load_job, policy_options
 from .progress import Bar, SharedTerminal
 
 if TYPE_CHECKING:
@@ -35,30 +27,17 @@ _POSITIVE = click.IntRange(min=1)
         "tail -f access.log | exprser run errors.py",
     )
 )
-@click.argument("job", type=click.Path(dir_okay=False))
-@click.argument("inputs", nargs=-1, type=click.Path(readable=False), metavar="[INPUT]...")
-@click.option("-o", "--output", type=click.Path(), metavar="DIR", help="Write to this folder.")
-@click.option("--overwrite", is_flag=True, help="Replace an earlier run's output and rejects.")
+@running.job_argument
+@running.inputs_argument
+@running.folder_option
+@running.overwrite_option
 @format_options
 @click.option("--reducers", type=_POSITIVE, metavar="N", help="How many files to write in DIR.")
 @click.option("--workers", type=_POSITIVE, metavar="N", help="[default: one per core]")
-@click.option("--memory", metavar="SIZE", help="Spill to disk beyond this, such as 512M or 2G.")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(min=0, min_open=True),
-    metavar="SECONDS",
-    help="Fail if one batch of records computes for longer.",
-)
-@click.option(
-    "--on-error",
-    type=click.Choice(["fail", "skip"]),
-    help="What a bad record does.  [default: fail; skip with --rejects]",
-)
-@click.option(
-    "--rejects",
-    type=click.Path(dir_okay=False),
-    help="Keep skipped records here with their reasons, as JSON lines.",
-)
+@running.memory_option
+@running.timeout_option
+@running.on_error_option
+@running.rejects_option
 @click.option("--engine", type=click.Choice(["local", "hadoop", "spark"]), help="[default: local]")
 @click.option(
     "-D", "defines", multiple=True, metavar="NAME=VALUE", help="A Hadoop or Spark property."
@@ -66,12 +45,7 @@ _POSITIVE = click.IntRange(min=1)
 @click.option("--classpath", metavar="JARS", help="Run Hadoop from these jars, not by `mapred`.")
 @click.option("--dry-run", is_flag=True, help="Print Hadoop's commands, and run nothing.")
 @policy_options
-@click.option(
-    "--summary/--quiet",
-    " /-q",
-    default=None,
-    help="Always, or never, print the closing summary. --quiet also hides the progress bar.",
-)
+@running.summary_option
 def run(
     job: str,
     inputs: tuple[str, ...],
@@ -93,8 +67,7 @@ def run(
     if defines or classpath or dry_run:
         options["engine"] = _cluster(options.get("engine"), defines, classpath, dry_run)
     watched = sys.stderr.isatty() and summary is not False
-    # Unwinding, unlike the default action, removes what was written aside.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    running.unwind_on_signals()
     with ExitStack() as cleanup:
         engine = None
         if options["isolate"] and options.get("engine", "local") == "local":
@@ -107,14 +80,14 @@ def run(
 
         from ..operators import input_names
 
-        sources = bind_inputs(inputs, input_names(loaded.steps()))
+        sources = running.bind_inputs(inputs, input_names(loaded.steps()))
         sink: Any = sys.stdout.buffer if output is None else output
         if watched:
             bar = options["progress"] = cleanup.enter_context(Bar())
             if output is None and sys.stdout.isatty():
                 sink = SharedTerminal(sink, bar)
         outcome = loaded.run(sources, sink, **options)
-    show_summary(outcome, False if dry_run else summary)
+    running.show_summary(outcome, False if dry_run else summary)
 
 
 def _cluster(name: str | None, defines: tuple[str, ...], classpath: str | None, dry: bool) -> Any:

@@ -17,7 +17,7 @@ from .spec import (
     unpack_input,
     unpack_output,
 )
-from .storage import storage_error
+from .storage import file_errors, storage_error
 
 if TYPE_CHECKING:
     from .batch import Bad, Batch
@@ -43,6 +43,7 @@ __all__ = [
     "Rejects",
     "Split",
     "encode",
+    "file_errors",
     "input_fields",
     "input_format",
     "output_format",

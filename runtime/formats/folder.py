@@ -17,7 +17,7 @@ from typing import BinaryIO
 from exprser.errors import ExprserError
 
 from .spec import OutputFormat
-from .storage import is_within, refuse_inputs, refuse_url, storage_error, sync
+from .storage import file_errors, is_within, refuse_inputs, refuse_url, sync
 
 SUCCESS = "_SUCCESS"
 _ASIDE = ".exprser-"
@@ -27,7 +27,8 @@ _PART = re.compile(r"part-\d{5,}(\.(tsv|jsonl|csv|records))?|.+-[mr]-0\d{4}.*")
 def part_name(fmt: OutputFormat, index: int, map_only: bool = False) -> str:
     """Names sort in the order of their indexes."""
     if fmt.kind == "report":
-        return f"{fmt.file}-{'m' if map_only else 'r'}-{index:05}{fmt.ext}"
+        ext = f".{fmt.ext}" if fmt.ext[:1].isalnum() else fmt.ext
+        return f"{fmt.file}-{'m' if map_only else 'r'}-{index:05}{ext}"
     return f"part-{index:05}.{fmt.kind}"
 
 
@@ -62,14 +63,12 @@ class OutputFolder:
         self._aside = os.path.join(self._home, _ASIDE + os.urandom(8).hex())
 
     def __enter__(self) -> OutputFolder:
-        try:
+        with file_errors(self.path):
             if self._inside:
                 self._replaced()
             os.makedirs(self._aside)
             self._lock = _claim(self._aside)
             _remove_abandoned(self._home)
-        except OSError as error:
-            raise storage_error(error, self.path) from None
         return self
 
     def create(self, name: str, output: str = "") -> BinaryIO:
@@ -87,17 +86,15 @@ class OutputFolder:
                     "use letters, digits and underscores",
                 )
         path = os.path.join(self._aside, output, name)
-        try:
+        with file_errors(self.path):
             os.makedirs(os.path.dirname(path), exist_ok=True)
             with suppress(FileNotFoundError):
                 os.unlink(path)  # A failed attempt may still hold the old file open.
             self._files[path] = None
             return open(path, "xb")
-        except OSError as error:
-            raise storage_error(error, self.path) from None
 
     def commit(self) -> None:
-        try:
+        with file_errors(self.path):
             for path in self._files:
                 sync(path)
             subfolders = {os.path.dirname(path) for path in self._files} - {self._aside}
@@ -108,8 +105,6 @@ class OutputFolder:
             for folder in sorted(subfolders):
                 _mark(os.path.join(self._target, os.path.basename(folder)))
             _mark(self._target)
-        except OSError as error:
-            raise storage_error(error, self.path) from None
 
     def __exit__(self, *_: object) -> None:
         if os.path.exists(self._aside):

@@ -39,6 +39,8 @@ class Layout(NamedTuple):
     unnamed: tuple[int, ...] = ()
     """Columns with no name, whose values would be lost."""
     notes: tuple[str, ...] = ()
+    header: str = ""
+    """The header's text, if a row with that text could hardly be a record."""
 
 
 class _Row(NamedTuple):
@@ -281,4 +283,5 @@ def _named(header: _Row, fields: Fields) -> Layout:
         tuple(named.values()),
         tuple(unnamed),
         tuple(f"{header.span.file}: {note}" for note in notes),
+        header.span.text * (header.filled > 1),
     )

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from exprser.errors import ExprserError, Span
 
 from .spec import OutputFormat
-from .storage import is_device, refuse_inputs, replacing, storage_error
+from .storage import file_errors, is_device, refuse_inputs, refuse_url, replacing
 from .write import Document, encode
 
 
@@ -21,7 +21,8 @@ class Rejects:
         self, path: str | os.PathLike[str], *, inputs: Iterable[str] = (), overwrite: bool = False
     ) -> None:
         self.path = os.fspath(path)
-        if os.path.isfile(self.path) and not is_device(self.path):
+        self._is_device = is_device(self.path)
+        if os.path.isfile(self.path) and not self._is_device:
             refuse_inputs(self.path, inputs)
             if not overwrite and os.path.getsize(self.path):
                 raise ExprserError(
@@ -31,10 +32,17 @@ class Rejects:
                 )
 
     def __enter__(self) -> Rejects:
+        from tempfile import TemporaryFile
+
+        refuse_url(self.path)
         self._opened = ExitStack()
-        file = self._opened.enter_context(replacing(self.path))
-        self._format = OutputFormat("jsonl", terminal=file.isatty())
-        self._document = Document(self._format, file.write)
+        with file_errors(self.path):
+            folder = os.path.dirname(os.path.realpath(self.path))
+            # Nameless until the end, so that a killed run leaves nothing.
+            waiting = replacing(self.path) if self._is_device else TemporaryFile(dir=folder)
+            self._file = self._opened.enter_context(waiting)
+        self._format = OutputFormat("jsonl", terminal=self._file.isatty())
+        self._document = Document(self._format, self._file.write)
         self._pending: list[dict[str, Any]] = []
         return self
 
@@ -55,15 +63,20 @@ class Rejects:
             self._flush()
 
     def __exit__(self, *failure: Any) -> None:
+        from shutil import copyfileobj
+
         if failure[0]:
-            self._opened.__exit__(*failure)
+            with suppress(OSError):
+                self._opened.close()
             return
-        with self._opened:
+        with file_errors(self.path), self._opened:
             self._flush()
+            if not self._is_device:
+                self._file.seek(0)
+                with replacing(self.path) as file:
+                    copyfileobj(self._file, file)
 
     def _flush(self) -> None:
-        try:
+        with file_errors(self.path):
             self._document.add(encode(self._format, self._pending))
-        except OSError as error:
-            raise storage_error(error, self.path) from None
         self._pending.clear()

@@ -18,7 +18,7 @@ from .files import File, Files, reading, resolve
 from .read import Piece
 from .segments import Segment, can_cut, read_layout, segments
 from .spec import InputFormat, pack
-from .storage import storage_error
+from .storage import file_errors
 from .text import BLOCK, Read
 
 MAX_PIECES = 64
@@ -55,14 +55,12 @@ class Split:
         with ExitStack() as opened:
             fds = []
             for source in self.sources:
-                try:
+                with file_errors():
                     fd = (
                         os.open(source, os.O_RDONLY)
                         if isinstance(source, str)
                         else os.dup(source.fileno())
                     )
-                except OSError as error:
-                    raise storage_error(error) from None
                 opened.callback(os.close, fd)
                 fds.append(fd)
             yield fds
@@ -173,12 +171,10 @@ class Input:
             found = iter([Segment(iter(partial(read, BLOCK), b""), 0, None)])
         done = 0
         for data, line, layout in found:
-            try:
+            with file_errors(tempfile.gettempdir()):
                 spool = tempfile.TemporaryFile()  # noqa: SIM115 - the split closes it
                 spool.writelines(data)
                 spool.flush()
-            except OSError as error:
-                raise storage_error(error, tempfile.gettempdir()) from None
             size = raw.tell() - done if file.size else spool.tell() * (self.size is None)
             done += size
             piece = Piece(file.path, file.relative, line=line, layout=layout)

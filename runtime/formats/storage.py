@@ -24,6 +24,17 @@ def storage_error(error: OSError, path: str = "") -> ExprserError:
     return ExprserError("file-error", message, "check the path and its permissions" if path else "")
 
 
+@contextmanager
+def file_errors(path: str = "") -> Iterator[None]:
+    """Raises the block's `OSError` as a `storage_error`. A closed pipe is nobody's error."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise storage_error(error, path) from None
+
+
 def is_url(path: str) -> bool:
     return "://" in path and re.match(r"[\w+.:-]+://", path) is not None
 

@@ -85,7 +85,20 @@ class _Table:
     def batch(self, block: Block) -> Batch:
         # After a block with odd rows, the next is likely to have some too.
         hopeful = not (block.damaged or self._messy)
-        return (self._whole_block(block.text) if hopeful else None) or self._by_rows(block)
+        notes = self._repeated_header(block.text)
+        batch = (self._whole_block(block.text) if hopeful else None) or self._by_rows(block)
+        return batch._replace(notes=notes)
+
+    def _repeated_header(self, text: str) -> tuple[str, ...]:
+        """Files that were joined with `cat` have one. It stays a record, but not a silent one."""
+        header = self._layout.header
+        if (
+            header
+            and header in text
+            and re.search(rf"(?<![^\r\n]){re.escape(header)}(?![^\r\n])", text)
+        ):
+            return (f"{self._origin.name}: a row repeats the header, and was read as a record",)
+        return ()
 
     def _whole_block(self, text: str) -> Batch | None:
         layout, origin, first = self._layout, self._origin, self.line

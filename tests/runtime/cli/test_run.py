@@ -13,8 +13,8 @@ import pytest
 
 from command_line import COMMAND, exprser
 from exprser import signing
-from exprser_runtime.cli.options import bind_inputs
 from exprser_runtime.cli.progress import Bar
+from exprser_runtime.cli.running import bind_inputs
 
 JOBS = """\
 from exprser_runtime import Job
@@ -159,7 +159,7 @@ def test_a_full_disk_is_one_plain_error(monkeypatch):
     assert process.returncode == 1 and "disk-full" in shown and "Exception" not in shown
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupted_run_leaves_nothing(number):
     with start("run", "jobs.py:echo", "-o", "out") as process:
         process.stdin.write((b"x" * 999 + b"\n") * 20_000)  # Returns once most has been read.
@@ -168,6 +168,26 @@ def test_an_interrupted_run_leaves_nothing(number):
         assert process.wait(30) == 128 + number
         assert b"Traceback" not in process.stderr.read()
     assert sorted(os.listdir()) == ["in.txt", "jobs.py"]
+
+
+def test_a_killed_run_leaves_no_rejects_and_the_next_run_clears_the_rest():
+    with start("run", "jobs.py:numbers", "-o", "out", "--rejects", "bad.jsonl") as process:
+        process.stdin.write((b"x" * 999 + b"\n") * 10_000)
+        process.kill()
+    exprser("run", "jobs.py", "in.txt", "-o", "out")
+    assert sorted(os.listdir()) == ["in.txt", "jobs.py", "out"]
+
+
+def test_a_dash_for_the_output_is_standard_output():
+    assert exprser("run", "jobs.py", "in.txt", "-o", "-").stdout == "a\t1\nb\t2\n"
+    exprser("build", "jobs.py")
+    with start("build", "jobs.py", "-o", "-") as process:
+        assert process.stdout.read() == Path("jobs.xpr").read_bytes()
+    assert sorted(os.listdir()) == ["in.txt", "jobs.py", "jobs.xpr"]
+
+
+def test_a_file_that_is_no_payload_is_named():
+    assert "payload\n  in.txt\n" in exprser("run", "in.txt", "jobs.py", code=1).stderr
 
 
 def test_a_terminal_gets_a_summary_and_no_control_characters():

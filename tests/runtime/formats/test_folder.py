@@ -120,3 +120,8 @@ def test_rejects_are_json_lines_that_never_replace_a_file_unasked(tmp_path):
         Rejects(path)
     with pytest.raises(ExprserError, match="output-is-input"):
         Rejects(path, inputs=[str(path)], overwrite=True)
+
+
+@pytest.mark.parametrize(("ext", "end"), [(".js", ".js"), ("js", ".js"), ("", "")])
+def test_a_report_s_extension_need_not_have_its_dot(ext, end):
+    assert part_name(OutputFormat("report", ext=ext), 0) == f"json_output-r-00000{end}"

@@ -110,3 +110,11 @@ def test_a_header_in_another_encoding_names_the_option_and_not_a_column():
 def test_a_plain_header_is_settled_without_waiting_for_more_rows():
     arrivals = [b"item,qty\nsaw,1\n"]
     assert next(read_stream(SALES, lambda size: arrivals.pop())).records == EXPECTED[1:]
+
+
+@pytest.mark.parametrize(("row", "noted"), [("item,qty", True), ("an item,qty", False)])
+def test_a_row_that_repeats_the_header_is_read_and_noted(row, noted):
+    batches = batches_of(SALES, f"item,qty\r\nsaw,1\r\n{row}\r\n".encode())
+    assert [record["qty"] for record in records(batches)] == ["1", "qty"]
+    notes = [note for batch in batches for note in batch.notes]
+    assert notes == ["in: a row repeats the header, and was read as a record"] * noted

@@ -37,6 +37,7 @@ def run(command):
     [
         ("inspect a.xpr", 0, "map(lambda s: s + '[red]')"),
         ("inspect cut.xpr", 1, "error[damaged-payload]"),
+        ("diff a.xpr cut.xpr", 2, "altered\n  cut.xpr\n"),
         ("inspect bad.py", 1, "exprser build"),
         ("diff a.xpr a.xpr", 0, "no changes"),
         ("diff a.xpr b.xpr", 1, "+ library group math"),

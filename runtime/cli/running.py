@@ -1,0 +1,107 @@
+"""What the commands that run a job share: its inputs, its output, and how the run ends."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, BinaryIO
+
+import click
+
+from exprser.errors import printable
+
+from ..formats import Files
+
+if TYPE_CHECKING:
+    from ..summary import Summary
+
+job_argument = click.argument("job", type=click.Path(dir_okay=False))
+inputs_argument = click.argument(
+    "inputs", nargs=-1, type=click.Path(readable=False), metavar="[INPUT]..."
+)
+folder_option = click.option(
+    "-o",
+    "--output",
+    type=click.Path(),
+    metavar="DIR",
+    callback=lambda _context, _option, path: None if path == "-" else path,
+    help="Write to this folder.",
+)
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an earlier run's files.")
+on_error_option = click.option(
+    "--on-error",
+    type=click.Choice(["fail", "skip"]),
+    help="Whether a bad record stops the job.  [default: fail]",
+)
+rejects_option = click.option(
+    "--rejects",
+    type=click.Path(dir_okay=False),
+    help="Skip bad records, and keep them here with their reasons, as JSON lines.",
+)
+memory_option = click.option(
+    "--memory", metavar="SIZE", help="Spill to disk beyond this, such as 512M or 2G."
+)
+timeout_option = click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help="Fail if one batch of records computes for longer.",
+)
+summary_option = click.option(
+    "--summary/--quiet",
+    " /-q",
+    default=None,
+    help="Always print the closing summary, or show neither it nor progress.",
+)
+
+
+def unwind_on_signals() -> None:
+    """Unwinding, unlike a signal's default action, removes what was written aside."""
+    for number in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
+        if signal.getsignal(number) == signal.SIG_DFL:  # Under nohup, SIGHUP stays ignored.
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
+
+
+def bind_inputs(arguments: Sequence[str], names: Sequence[str]) -> dict[str, Files | BinaryIO]:
+    """The INPUT arguments by the job's input `names`. `-`, or no argument, is standard input."""
+    default = names[0] if len(names) == 1 else "input"
+    usage = " ".join(f"{printable(name)}=PATH" for name in names)
+    paths: dict[str, list[str]] = {name: [] for name in names}
+    for argument in arguments or ["-"]:
+        name, equals, path = argument.partition("=")
+        if not (equals and name in paths):
+            # `year=2024/` is also how partitioned folders are named.
+            is_path = not (equals and name.isidentifier()) or _could_exist(argument)
+            if not is_path:
+                raise click.UsageError(f"The job has no input {name!r}. It takes {usage}.")
+            name, path = default, argument
+        if name not in paths:
+            raise click.UsageError(f"The job has several inputs, so name each: {usage}.")
+        paths[name].append(path)
+    if missing := [name for name in names if not paths[name]]:
+        raise click.UsageError(f"The input {missing[0]!r} has no path. The job takes {usage}.")
+    piped = [given for given in paths.values() if "-" in given]
+    if piped and piped != [["-"]]:
+        raise click.UsageError("Standard input (-) can be given once, as the whole of one input.")
+    if piped and sys.stdin.isatty():
+        click.echo("Reading standard input; end it with Ctrl-D.", err=True)
+    return {
+        name: sys.stdin.buffer if "-" in given else Files(given) for name, given in paths.items()
+    }
+
+
+def _could_exist(pattern: str) -> bool:
+    import glob
+
+    return os.path.lexists(pattern) or any(glob.iglob(pattern))
+
+
+def show_summary(outcome: Summary, wanted: bool | None) -> None:
+    """Closes a run. `wanted` is None unless --summary or --quiet was given."""
+    sys.stdout.flush()
+    # What may mean that results are missing is told even when nobody is watching.
+    notable = outcome.rejected or outcome.notes or outcome.joins
+    if wanted or (wanted is None and (notable or sys.stderr.isatty())):
+        click.echo(outcome, err=True)
