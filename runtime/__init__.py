@@ -11,10 +11,12 @@ if TYPE_CHECKING:
     from .job import Job, map_reduce
     from .sandbox.calls import Sandbox
     from .summary import Summary
+    from .worker import Client
 
-__all__ = ["Files", "Job", "RecordError", "Sandbox", "Summary", "map_reduce"]
+__all__ = ["Client", "Files", "Job", "RecordError", "Sandbox", "Summary", "map_reduce"]
 
 _HOMES = {
+    "Client": "worker",
     "Files": "formats",
     "Job": "job",
     "RecordError": "failures",

@@ -57,12 +57,28 @@ class Refused(Exception):
         self.cause = cause
 
 
+class ValuesOf(NamedTuple):
+    """Stands in errors for a key's values, where the plan keeps them in a form of its own."""
+
+    key: Any
+
+    def __repr__(self) -> str:
+        return f"the values of the key {brief(self.key)}"
+
+
+def kind_of(value: Any) -> str:
+    """What a value is, as in "an int" or "a tuple of 3"."""
+    name = type(value).__name__
+    size = f" of {len(value)}" if isinstance(value, tuple | list) else ""
+    return "None" if value is None else f"{'an' if name[0] in 'aeioAEIO' else 'a'} {name}{size}"
+
+
 def brief(value: Any) -> str:
     """A short `repr`, whatever the value's size."""
     try:
         text = _brief.repr(value)
     except ValueError:  # It holds an integer with too many digits to print.
-        text = f"a {type(value).__name__}"
+        text = kind_of(value)
     return text if len(text) <= 400 else text[:400] + "..."
 
 

@@ -67,7 +67,7 @@ class StageLoop(NamedTuple):
 
 
 def stage_loop(plan: Plan, stage: Stage, policy: Policy, marks: bool, direct: bool) -> StageLoop:
-    """`marks` is always granted. `direct`, which excludes it, is granted where it can be."""
+    """`direct` is granted where it can be, and `marks` unless that leaves nothing to undo."""
     return _StageWriter(plan, stage, policy, direct).loop(marks)
 
 
@@ -131,7 +131,8 @@ class _StageWriter:
         body: Block = []
         self._flow(self._stage.flow, Value(s.load(record), self._stage.shape), body)
         lengths = [self._call(len, s.load(keys)) for keys, _ in lists]
-        marks = marks or not self._repeatable  # Else the records are run again to find their marks.
+        # Without marks, the records are run again to find them.
+        marks = (marks or not self._repeatable) and not self._direct
         marked = [unit.temp() for _ in lists if marks]
         body[:0] = map(_append, marked, lengths)
         if self._fans_out or self._plan.quota(self._stage) is not None:

@@ -14,6 +14,7 @@ from exprser.policy import DEFAULT, Policy
 from exprser.tree import Function, Step
 
 from . import operators
+from .failures import kind_of
 
 Shipped: TypeAlias = Callable[..., Any] | str
 """Anything that `exprser.serialize` takes: a function, or a lambda's text."""
@@ -45,7 +46,7 @@ class Graph:
             if not isinstance(other, Graph):
                 raise ExprserError(
                     "bad-step",
-                    f"{op} takes a Job, not a {type(other).__name__}",
+                    f"{op} takes a Job, not {kind_of(other)}",
                     'read the data as another input, such as Job.records(name="other")',
                 )
         known = operators.operator(op)

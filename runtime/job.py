@@ -15,6 +15,7 @@ from exprser.policy import DEFAULT
 
 from . import engines
 from .builder import Builder
+from .failures import kind_of
 from .formats import Files
 from .graph import Shipped
 from .operators import input_names, load_steps, option
@@ -109,6 +110,13 @@ class Job(Builder):
 
         return explain(plan(self.steps()))
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            from .advice import missing_method
+
+            raise missing_method(self, name)
+
     def _finish(self, execution: Execution, sink: Any) -> Any:
         if sink is not None:
             return execution.write(sink)
@@ -181,13 +189,16 @@ def bound_sources(source: Any, names: list[str]) -> dict[str, Any]:
 
 
 def _source(source: Any) -> Any:
-    if isinstance(source, str | os.PathLike):
+    paths = source if isinstance(source, list | tuple) else ()
+    if isinstance(source, str | os.PathLike) or (
+        paths and all(isinstance(path, os.PathLike) for path in paths)
+    ):
         return Files(source)
     readable = isinstance(source, Files | Iterable) or hasattr(source, "read")
     if not readable and not engines.is_sparks(source):
         raise ExprserError(
             "wrong-inputs",
-            f"a job cannot read a {type(source).__name__}",
+            f"a job cannot read {kind_of(source)}",
             "give a path, Files(...), a stream, or an iterable of records",
         )
     return source

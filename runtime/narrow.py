@@ -10,7 +10,7 @@ from typing import Any
 from exprser.errors import ExprserError
 
 from . import formats
-from .failures import brief
+from .failures import brief, kind_of
 from .shuffle.scratch import dump, load
 
 
@@ -20,7 +20,7 @@ def as_pair(record: Any) -> Any:
         return record
     raise ExprserError(
         "not-a-pair",
-        f"it needs (key, value) pairs, but got a {_kind(record)}",
+        f"it needs (key, value) pairs, but got {kind_of(record)}",
         "make pairs first, with key_by(...) or map(lambda r: (key, value))",
     )
 
@@ -29,7 +29,7 @@ def given_pair(item: Any) -> Any:
     """One pair from a mapper or reducer."""
     if isinstance(item, tuple) and len(item) == 2:
         return item
-    raise _bad_result(f"it gave {brief(item)}, a {_kind(item)}, where a pair belongs")
+    raise _bad_result(f"it gave {brief(item)}, {kind_of(item)}, where a pair belongs")
 
 
 def given_pairs(result: Any) -> Iterable[Any]:
@@ -40,7 +40,7 @@ def given_pairs(result: Any) -> Iterable[Any]:
         return (result,)
     if isinstance(result, list | Iterator):
         return result
-    raise _bad_result(f"it returned {brief(result)}, a {_kind(result)}")
+    raise _bad_result(f"it returned {brief(result)}, {kind_of(result)}")
 
 
 def copier(zero: Any) -> Callable[[], Any] | None:
@@ -93,11 +93,6 @@ def _is_immutable(value: Any) -> bool:
     if type(value) is tuple:
         return all(map(_is_immutable, value))
     return value is None or type(value) in (bool, int, float, str, bytes)
-
-
-def _kind(value: Any) -> str:
-    name = type(value).__name__
-    return f"{name} of {len(value)}" if isinstance(value, tuple | list) else name
 
 
 def _bad_result(message: str) -> ExprserError:

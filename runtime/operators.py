@@ -69,7 +69,7 @@ def _format_options(names: Sequence[str], defaults: dict[str, Any]) -> tuple[Par
 
 
 _NAME_RULE = "up to 64 letters, digits, '_' and '-', starting with a letter or digit"
-_NAME = Param("name", None, DEFAULT_INPUT, _is_name, _NAME_RULE)
+_NAME = Param("name", None, DEFAULT_INPUT, _is_name, f"{_NAME_RULE}; a path goes to collect or run")
 _N = Param("n", accepts=lambda n: type(n) is int and 0 <= n < 2**62, wanted="a count, 0 or more")
 _FRACTION = Param(
     "fraction",
@@ -153,6 +153,17 @@ def input_names(steps: Sequence[Step]) -> list[str]:
     return [option(step, "name") for step in steps if not step.inputs]
 
 
+def job_around(function: Function) -> tuple[Step, ...]:
+    """What a lone function means as a job: a map over JSON lines."""
+    if function.arity != 1:
+        raise PayloadError(
+            "wrong-arity",
+            f"an expression is given one JSON line at a time, but takes {function.arity} values",
+            "give it one parameter, as in `lambda row: row[0] + row[1]`",
+        )
+    return Step("jsonl", (), (), {}), Step("map", (0,), (function,), {})
+
+
 def load_steps(payload: bytes, policy: Policy | None = None) -> tuple[Step, ...]:
     """The checked steps of a job's payload."""
     from exprser.load import load
@@ -226,7 +237,8 @@ def check_step(step: Step, upstream: Sequence[str]) -> None:
         raise _bad_step(f"{step.op} takes {len(known.functions)} functions")
     for param, function in zip(known.functions, step.functions, strict=True):
         if param.default is REQUIRED if function is None else function.arity != param.arity:
-            raise _bad_step(f"{step.op} needs a {param.name} that takes {param.arity} arguments")
+            arguments = f"{param.arity} argument{'s' * (param.arity != 1)}"
+            raise _bad_step(f"{step.op} needs a {param.name} that takes {arguments}")
     _check_options(step, known)
 
 

@@ -32,7 +32,7 @@ class Program:
         return any(type(node) is tree.Host for node in nodes)
 
     def stage_loop(self, stage: int, marks: bool, direct: bool = False) -> fuse.StageLoop:
-        key = stage, marks, direct and not marks
+        key = stage, marks, direct
         if key not in self._stages:
             planned = self.plan.stages[stage]
             self._stages[key] = fuse.stage_loop(self.plan, planned, self._policy, *key[1:])

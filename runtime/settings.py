@@ -17,6 +17,13 @@ MEMORY_PER_WORKER = 512 << 20
 _LEAST_PER_WORKER = 64 << 20
 _MAX_DEFAULT_WORKERS = 32
 _SMALLEST_BUFFER, _STEADY_BUFFER, _LARGEST_BUFFER = 1 << 20, 16 << 20, 32 << 20
+_KINDS: tuple[tuple[str, Any, str], ...] = (
+    ("policy", Policy, "give a Policy, such as Policy.from_file(path)"),
+    ("rejects", str | os.PathLike, "give a file's path"),
+    ("progress", Callable, "give a function of the bytes read and their total"),
+    ("overwrite", bool, "give True or False"),
+    ("isolate", bool, "give True or False"),
+)
 
 
 class Options(TypedDict, total=False):
@@ -102,6 +109,9 @@ def settings_from(options: Options) -> Settings:
     timeout, rejects = options.get("timeout"), options.get("rejects")
     if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < 1e8):
         raise _bad(f"timeout cannot be {timeout!r}", "give a positive number of seconds")
+    for name, kind, hint in _KINDS:
+        if (value := options.get(name)) is not None and not isinstance(value, kind):
+            raise _bad(f"{name} cannot be {value!r:.60}", hint)
     on_error = options.get("on_error") or ("fail" if rejects is None else "skip")
     if on_error not in ("fail", "skip"):
         raise _bad(f"on_error cannot be {on_error!r}", 'give "fail" or "skip"')

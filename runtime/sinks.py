@@ -12,10 +12,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
-from exprser.errors import ExprserError
+from exprser.errors import ExprserError, Span
 
 from . import formats
 from .events import Chunk, Records
+from .failures import brief, kind_of
 from .formats import OutputFormat
 from .operators import report_format
 from .settings import Settings
@@ -32,7 +33,21 @@ class Encoding(NamedTuple):
         step = -(-len(event.records) // self.cuts)
         for start in range(0, len(event.records), step):
             some = event.records[start : start + step]
-            yield Chunk(event.output, len(some), formats.encode(self.formats[event.output], some))
+            yield Chunk(event.output, len(some), encoded(self.formats[event.output], some))
+
+
+def encoded(fmt: OutputFormat, records: list[Any]) -> bytes:
+    """`formats.encode`, with an error that shows the record at fault."""
+    try:
+        return formats.encode(fmt, records)
+    except ExprserError:
+        for record in records:
+            try:
+                formats.encode(fmt, [record])
+            except ExprserError as error:
+                span = Span("a result", text=brief(record))
+                raise type(error)(error.code, error.message, error.hint, span) from None
+        raise
 
 
 class Sink(NamedTuple):
@@ -84,14 +99,14 @@ def opened(
         yield Sink(Encoding(), call)
     else:
         raise _bad_sink(
-            f"results cannot go to a {type(target).__name__}",
+            f"results cannot go to {kind_of(target)}",
             "give a folder's path, a stream, a list or a callable",
         )
 
 
 def _stream(stream: Any, fmt: OutputFormat) -> Iterator[Sink]:
     flush = getattr(stream, "flush", lambda: None)
-    terminal = getattr(stream, "isatty", bool)()
+    terminal, name = getattr(stream, "isatty", bool)(), getattr(stream, "name", "")
     is_text = isinstance(stream, io.TextIOBase) or hasattr(stream, "encoding")
     if is_text and fmt.kind == "records":
         if not hasattr(stream, "buffer"):
@@ -100,8 +115,9 @@ def _stream(stream: Any, fmt: OutputFormat) -> Iterator[Sink]:
         stream, is_text = stream.buffer, False
 
     def write(data: bytes) -> None:
-        stream.write(data.decode() if is_text else data)
-        flush()
+        with formats.file_errors(name if isinstance(name, str) else ""):
+            stream.write(data.decode() if is_text else data)
+            flush()
 
     document = formats.Document(fmt._replace(terminal=terminal), write)
     yield Sink(Encoding([fmt]), lambda chunk: document.add(chunk.data))
@@ -128,18 +144,15 @@ def _folder(
                 yield document.add
                 document.finish()
 
-        try:
-            with ExitStack() as files:
-                if count == 1:
-                    parts = [files.enter_context(part(at, 0)) for at in range(len(outputs))]
-                    yield Sink(Encoding(wanted), lambda chunk: parts[chunk.output](chunk.data))
-                else:
-                    spool = files.enter_context(Spool())
-                    yield Sink(Encoding(wanted, count), spool.append)
-                    for at in range(len(outputs)):
-                        _share_among(count, at, spool, part)
-        except OSError as error:
-            raise formats.storage_error(error, os.fspath(path)) from None
+        with formats.file_errors(os.fspath(path)), ExitStack() as files:
+            if count == 1:
+                parts = [files.enter_context(part(at, 0)) for at in range(len(outputs))]
+                yield Sink(Encoding(wanted), lambda chunk: parts[chunk.output](chunk.data))
+            else:
+                spool = files.enter_context(Spool())
+                yield Sink(Encoding(wanted, count), spool.append)
+                for at in range(len(outputs)):
+                    _share_among(count, at, spool, part)
         folder.commit()
 
 

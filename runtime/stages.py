@@ -120,6 +120,15 @@ class Plan(NamedTuple):
     def label(self, step: int) -> str:
         return f"step {step + 1} ({self.steps[step].op})"
 
+    def hides_values(self, shuffle: Shuffle) -> bool:
+        """Whether its records' values are of the planner's making, and mean nothing to a user."""
+        made = self.steps[shuffle.step].op, shuffle.kind
+        return made in (("reducer", "fold"), ("group_by_key", "fold"), ("json_report", "group"))
+
+    def flows(self, stage: Stage) -> bool:
+        """Whether a stage can give results, or finish, before its input has ended."""
+        return any(lane.shuffle is None for lane in stage.lanes) or self.quota(stage) is not None
+
     def quota(self, stage: Stage) -> int | None:
         """How many records each of a stage's lanes needs, if all end in `take`."""
         quota = 0

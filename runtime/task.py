@@ -12,7 +12,7 @@ from operator import length_hint
 from typing import Any, TypeAlias
 
 from .events import Pairs, Records, Rejected
-from .failures import Failure, RecordError, Refused
+from .failures import Failure, RecordError, Refused, ValuesOf
 from .formats.batch import Bad, Batch
 from .fuse import StageLoop
 from .program import Program
@@ -99,7 +99,7 @@ class _Task:
         failures: list[tuple[int, Failure | Bad]] = []
         while length_hint(unread) and self._wanted() and (skip or not failures):
             if self._loop.direct:
-                unread = self._fold_directly(records, failures)
+                unread = self._fold_directly(records, unread, failures)
             else:
                 self._pass(records, unread, failures)
             yield from self._ready
@@ -118,18 +118,31 @@ class _Task:
                 yield self._rejected(batch, index, failure)
         self._tally.counts["rejected"] += len(failures)
 
-    def _fold_directly(self, records: list[Any], failures: list[tuple[int, Any]]) -> Iterator[Any]:
-        """Gives the records that are left, if the direct loop turns out not to suit them."""
-        buffer, unread, stopped = self._buffers[0], iter(records), None
+    def _fold_directly(
+        self, records: list[Any], unread: Iterator[Any], failures: list[tuple[int, Any]]
+    ) -> Iterator[Any]:
+        """Gives the records that are left. A record's one effect comes last, so none is undone."""
+        buffer, skip, stopped = self._buffers[0], self._handling.skip, None
         assert isinstance(buffer, Folded)
-        try:
-            stopped = self._loop.run(unread, _CAP, buffer.table, None)
-        except Exception as error:
-            failures.append((len(records) - length_hint(unread) - 1, self._loop.blame(error)))
+        while length_hint(unread) and not stopped:
+            try:
+                stopped = self._loop.run(unread, _CAP, buffer.table, None)
+            except Exception as error:
+                if not (self._blame(error, records, unread, failures).can_skip and skip):
+                    unread = iter(())  # The job ends here.
         buffer.reweigh()
         if stopped or buffer.is_growing():
-            self._loop = self._program.stage_loop(self._position, marks=False)
+            self._loop = self._program.stage_loop(self._position, marks=self._handling.skip)
         return iter(records[-length_hint(unread) - 1 :]) if stopped else unread
+
+    def _blame(
+        self, error: Exception, records: list[Any], unread: Iterator[Any], failures: list[Any]
+    ) -> Failure:
+        """Adds the failure of the record that was read last."""
+        failure = self._loop.blame(error)
+        error.__traceback__ = None  # Its frames hold the batch.
+        failures.append((len(records) - length_hint(unread) - 1, failure))
+        return failure
 
     def _pass(
         self, records: list[Any], unread: Iterator[Any], failures: list[tuple[int, Any]]
@@ -143,9 +156,7 @@ class _Task:
                 loop.run(unread, self._wanted(), *arguments)
                 break
             except Exception as error:
-                failure = loop.blame(error)
-                error.__traceback__ = None  # Its frames hold the batch.
-                failures.append((len(records) - length_hint(unread) - 1, failure))
+                failure = self._blame(error, records, unread, failures)
             for (keys, values), mark in zip(columns, marks, strict=False):
                 del keys[mark[-1] :], values[mark[-1] :]
             if skip and failure.can_skip:
@@ -248,7 +259,12 @@ class _Task:
 
     def _rejected(self, batch: Batch, index: int, failure: Failure | Bad) -> Rejected:
         if isinstance(failure, Failure):
-            label = self._plan.label(failure.step)
+            label, source = self._plan.label(failure.step), self._stage.source
+            hidden = isinstance(source, int) and self._plan.hides_values(
+                self._plan.shuffles[source]
+            )
+            if hidden and failure.step == self._stage.flow[0].step:
+                failure = failure._replace(value=ValuesOf(batch.records[index][0]))
             return Rejected(failure.error(label, batch.locate(index)), label)
         error, label = failure.error(), self._plan.label(self._stage.step)
         message = f"{label} cannot read a record: {error.message}"

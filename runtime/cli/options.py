@@ -146,9 +146,10 @@ def load_job(job: str, policy: Policy) -> tuple[Job, Policy]:
     """
     from exprser import wire
     from exprser.load import load
-    from exprser.tree import Function, Step
+    from exprser.tree import Function
 
     from ..job import Job
+    from ..operators import job_around
 
     if is_source(job):
         from .source import defined_by
@@ -160,7 +161,7 @@ def load_job(job: str, policy: Policy) -> tuple[Job, Policy]:
     with naming(job):
         if wire.open_envelope(payload, policy).kind == wire.FUNCTION:
             function = cast(Function, load(payload, policy))
-            payload = wire.encode((Step("jsonl", (), (), {}), Step("map", (0,), (function,), {})))
+            payload = wire.encode(job_around(function))
             # The function has just passed as approved; the job around it is this command's own.
             policy = policy.replace(trusted_keys=(), digests=None)
         return Job.deserialize(payload, policy=policy), policy

@@ -1,27 +1,29 @@
 """The progress bar on standard error.
 
-rich is imported only once a run on a terminal has lasted long enough to want a bar. The bar is
-drawn by whoever reports progress, with no thread, and leaves no trace.
+rich is imported only once a run on a terminal has lasted long enough to want a bar. A thread draws
+it, because progress is reported only as tasks end, which can be minutes apart. It leaves no trace.
 """
 
 from __future__ import annotations
 
-import time
+from contextlib import suppress
+from threading import Event, Thread
 from typing import TYPE_CHECKING, BinaryIO
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 _DELAY = 0.25
-_INTERVAL = 0.1
+_INTERVAL = 0.2
 
 
 class Bar:
     """A context manager, to be called with the bytes done and, if known, the total."""
 
     def __init__(self) -> None:
-        self._due = time.monotonic() + _DELAY
-        self._display: Progress | None = None
+        self._state: tuple[int, int | None] | None = None
+        self._removed = Event()
+        self._thread = Thread(target=self._draw, daemon=True)
 
     def __enter__(self) -> Bar:
         return self
@@ -30,25 +32,33 @@ class Bar:
         self.remove()
 
     def __call__(self, done: int, total: int | None) -> None:
-        if time.monotonic() < self._due:
-            return
-        self._due = time.monotonic() + _INTERVAL
-        if self._display is None:
-            self._display = _display()
-        phase = "finishing" if total and done >= total else "reading"
-        task = self._display.task_ids[0]
-        self._display.update(task, description=phase, completed=done, total=total, refresh=True)
+        first, self._state = self._state is None, (done, total)
+        if first:
+            self._thread.start()
 
     def remove(self) -> None:
         """Takes the bar away for good."""
-        self._due = float("inf")
-        if self._display:
-            self._display.stop()
-            self._display = None
+        self._removed.set()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def _draw(self) -> None:
+        if self._removed.wait(_DELAY):
+            return
+        with suppress(OSError), _display() as display:  # The terminal may have been closed.
+            # A run that is killed must not leave the terminal without a cursor.
+            display.console.show_cursor()
+            task = display.add_task("", total=None)
+            while self._state:
+                done, total = self._state
+                phase = "finishing" if total and done >= total else "reading"
+                display.update(task, description=phase, completed=done, total=total, refresh=True)
+                if self._removed.wait(_INTERVAL):
+                    return
 
 
 class SharedTerminal:
-    """Standard output when it is the bar's terminal too: the first result removes the bar."""
+    """Standard output when it may reach the bar's terminal: the first result removes the bar."""
 
     def __init__(self, stream: BinaryIO, bar: Bar) -> None:
         self._stream, self._bar = stream, bar
@@ -63,21 +73,15 @@ def _display() -> Progress:
     from rich import progress
     from rich.console import Console
 
-    display = progress.Progress(
+    return progress.Progress(
         "{task.description}",
         progress.BarColumn(),
         progress.TaskProgressColumn(),
         progress.DownloadColumn(),
-        progress.TransferSpeedColumn(),
-        progress.TimeRemainingColumn(),
+        "{task.elapsed:.0f} s",
         console=Console(stderr=True),
         auto_refresh=False,
         transient=True,
         redirect_stdout=False,
         redirect_stderr=False,
     )
-    display.add_task("", total=None)
-    display.start()
-    # A run that is killed must not leave the terminal without a cursor.
-    display.console.show_cursor()
-    return display

@@ -82,9 +82,9 @@ def run(
 
         sources = running.bind_inputs(inputs, input_names(loaded.steps()))
         sink: Any = sys.stdout.buffer if output is None else output
-        if watched:
+        if watched and not (sys.stdin.isatty() and sys.stdin.buffer in sources.values()):
             bar = options["progress"] = cleanup.enter_context(Bar())
-            if output is None and sys.stdout.isatty():
+            if output is None and (sys.stdout.isatty() or not sys.stdout.seekable()):
                 sink = SharedTerminal(sink, bar)
         outcome = loaded.run(sources, sink, **options)
     running.show_summary(outcome, False if dry_run else summary)

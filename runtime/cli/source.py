@@ -14,6 +14,7 @@ from typing import Any
 
 from exprser.errors import ExprserError, Span
 
+from ..failures import kind_of
 from ..job import Job
 
 
@@ -41,7 +42,7 @@ def defined_by(argument: str) -> Job | Callable[..., Any]:
     if isinstance(value, Job) or callable(value):
         return value
     jobs = [f"{path}:{key}" for key, other in vars(module).items() if isinstance(other, Job)]
-    found = f"it is a {type(value).__name__}" if name in vars(module) else "it is not defined"
+    found = f"it is {kind_of(value)}" if name in vars(module) else "it is not defined"
     raise ExprserError(
         "no-job",
         f"{name!r} in {path} is not a job: {found}",

@@ -41,9 +41,10 @@ codecs.register_error(_MARK, _mark)
 def _decoded(fmt: InputFormat, read: Read, origin: Origin, opening: bool) -> Iterator[str]:
     handler = _MARK if fmt.errors == "strict" else fmt.errors
     decoder = codecs.getincrementaldecoder(fmt.encoding)(handler)
-    more = True
+    # The dicts of a smaller block are still cached when the job reads them.
+    size, more = BLOCK // 4 if fmt.kind == "jsonl" else BLOCK, True
     while more:
-        more = bool(data := read(BLOCK))
+        more = bool(data := read(size))
         try:
             text = decoder.decode(data, not more)
         except UnicodeError as error:  # UTF-16 with no byte order mark, for one.

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain, islice
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any, TypeAlias
 
 from exprser.shapes import Shape
@@ -43,7 +43,10 @@ def in_order(
         order = _order(ranks, descending, limit)
     except TypeError:  # Python does not order these types; their bytes do.
         order = _order(list(map(encode, keys)), descending, limit)
-    return [keys[at] for at in order], [values[at] for at in order] if values else []
+    if len(order) < 2:
+        return [keys[at] for at in order], [values[at] for at in order if values]
+    pick = itemgetter(*order)
+    return [*pick(keys)], [*pick(values)] if values else []
 
 
 def grouped(keys: list[Any], values: list[Any]) -> dict[Any, list[Any]]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from exprser.errors import ExprserError, Span
 
-from ..failures import Failure, Refused, brief
+from ..failures import Failure, Refused, ValuesOf, brief
 from ..formats.batch import Batch
 from ..stages import Plan, Shuffle
 from ..summary import JoinCounts, Tally
@@ -29,7 +29,11 @@ def batches(
     place = f"a record from {plan.label(shuffle.step)}"
 
     def batch(records: list[Any]) -> Batch:
-        return Batch(records, lambda at: Span(place, text=brief(records[at])))
+        def locate(at: int) -> Span:
+            record = ValuesOf(records[at][0]) if plan.hides_values(shuffle) else records[at]
+            return Span(place, text=brief(record))
+
+        return Batch(records, locate)
 
     wanted, empty = shuffle.limit, True
     for records in _records(plan, number, fold, windows, tally):

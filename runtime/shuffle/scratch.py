@@ -73,9 +73,10 @@ class Scratch:
                 os.write(file, data[written:])
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         except OSError as error:
+            error.filename = "the temporary folder"
             if error.errno == errno.EFBIG:  # A limit on spill space, which its setter explains.
                 raise
-            raise storage_error(error, "the temporary folder") from None
+            raise storage_error(error) from None
         return os.lseek(file, 0, os.SEEK_CUR) - len(data), len(data)
 
     def get(self, shuffle: int, offset: int, size: int) -> Columns:

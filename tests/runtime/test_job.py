@@ -237,3 +237,55 @@ class TestJsonReport:
         job.run([(n, 1) for n in range(90)], tmp_path, reducers=3)
         parts = [json.loads(path.read_text()) for path in sorted(tmp_path.glob("*.json"))]
         assert parts == [{str(n): 10 for n in range(start, start + 3)} for start in (0, 3, 6)]
+
+
+def test_a_list_of_paths_is_read_as_files_and_a_list_of_strings_as_lines(tmp_path):
+    paths = [tmp_path / "b", tmp_path / "a"]
+    for path in paths:
+        path.write_text(path.name)
+    assert Job.lines().collect(paths) == ["b", "a"]
+    assert Job.lines().collect([str(paths[0])]) == [str(paths[0])]
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("reduceByKey", "; use reduce_by_key"),
+        ("leftOuterJoin", "; use left_join(other)"),
+        ("x", ""),
+    ],
+)
+def test_a_pyspark_method_is_answered_with_what_to_write(name, advice):
+    with pytest.raises(AttributeError) as caught:
+        getattr(WORDS, name)
+    assert str(caught.value) == f"a Job has no {name!r}{advice}"
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"policy": "p.toml"}, {"rejects": []}, {"progress": True}, {"overwrite": "no"}],
+    ids=str,
+)
+def test_a_setting_of_the_wrong_type_is_refused(setting):
+    assert code_of(WORDS.collect, LINES, **setting) == "bad-setting"
+
+
+def test_a_value_that_cannot_be_written_is_shown_in_its_record():
+    with pytest.raises(ExprserError) as caught:
+        Job.records().run([("a", 1.0), ("b", float("nan"))], io.StringIO(), format="jsonl")
+    assert (caught.value.code, caught.value.span.text) == ("unwritable-value", "('b', nan)")
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        Job.records().reducer(lambda key, values: (key, 1 / (len(values) - 2))),
+        Job.records().group_by_key().map_values(lambda values: 1 / (len(values) - 2)),
+        Job.records().json_report(),
+    ],
+    ids=["reducer", "group", "report"],
+)
+def test_an_error_names_the_key_and_not_what_the_planner_made_of_its_values(job):
+    with pytest.raises(ExprserError, match="failed on the values of the key 'b': ") as caught:
+        job.collect([("a", 7), ("b", 7), ("b", 7)])
+    assert caught.value.span.text == "the values of the key 'b'"

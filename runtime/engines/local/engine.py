@@ -45,12 +45,11 @@ class Execution:
         for position, stage in enumerate(plan.stages):
             if isinstance(stage.source, Source) and stage.source.name in request.sources:
                 name, fmt = stage.source
-                flows = any(lane.shuffle is None for lane in stage.lanes)
                 self._feeds[position] = feed(
                     fmt,
                     request.sources[name],
                     name,
-                    eager=eager and (flows or plan.quota(stage) is not None),
+                    eager=eager and plan.flows(stage),
                     numbered=self.settings.rejects is not None,
                 )
         self.paths = [path for found in self._feeds.values() for path in found.paths]
@@ -79,9 +78,10 @@ class Execution:
                     settings.rejects, inputs=self.paths, overwrite=settings.overwrite
                 )
                 cleanup.enter_context(rejects)
+            advance = self._progress()  # First, since choosing an executor may wait for input.
             executor = self._executor(encoding, cleanup)
             self._schedule = Schedule(self.plan, executor)
-            results = self._schedule.run(self.tasks(executor), self._progress())
+            results = self._schedule.run(self.tasks(executor), advance)
             for result in cleanup.enter_context(closing(results)):
                 if isinstance(result, Rejected):
                     rejects.add(*result)

@@ -18,7 +18,7 @@ from exprser import values
 from exprser.errors import ExprserError
 
 from ...events import Chunk, Records, Rejected
-from ...formats import pack, storage_error
+from ...formats import file_errors, pack
 from ...sandbox import carry
 from ...sandbox.child import Child, ChildDied, ready
 from ...settings import Request
@@ -143,12 +143,12 @@ class Pool:
         """A shuffle's nameless file, opened once for each worker to give each its own offset."""
         if shuffle not in self._files:
             descriptors = self._files[shuffle] = []
-            try:
-                with tempfile.NamedTemporaryFile(prefix="exprser-") as named:
-                    for _ in range(self.workers):
-                        descriptors.append(os.open(named.name, os.O_RDWR | os.O_APPEND))
-            except OSError as error:
-                raise storage_error(error, "the temporary folder") from None
+            with (
+                file_errors("the temporary folder"),
+                tempfile.NamedTemporaryFile(prefix="exprser-") as named,
+            ):
+                for _ in range(self.workers):
+                    descriptors.append(os.open(named.name, os.O_RDWR | os.O_APPEND))
         return self._files[shuffle]
 
     def _listen(self, head: _Task) -> None:
@@ -193,10 +193,8 @@ class Pool:
             return
         if isinstance(result, Chunk) and (task.waiting or not is_head):
             task.spool = task.spool or Spool()
-            try:
+            with file_errors("the temporary folder"):
                 result = task.spool.append(result)
-            except OSError as error:
-                raise storage_error(error, "the temporary folder") from None
         task.waiting.append(result)
 
     def _run(self, data: Any) -> Run:

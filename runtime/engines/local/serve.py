@@ -11,7 +11,7 @@ from typing import Any
 from exprser import values
 
 from ...events import Records, Rejected
-from ...formats import storage_error, unpack_output
+from ...formats import file_errors, unpack_output
 from ...operators import load_steps
 from ...plan import plan
 from ...program import Program
@@ -25,14 +25,8 @@ from .orders import task_from
 from .schedule import Done
 
 
+@file_errors()
 def serve(link: Link) -> None:
-    try:
-        _serve(link)
-    except OSError as error:
-        raise storage_error(error) from None
-
-
-def _serve(link: Link) -> None:
     # Records hold no cycles, so collecting at the usual pace only scans the buffers over and over.
     gc.set_threshold(2_000_000)
     (payload, handling, formats, cuts, trusted), _ = link.receive()

@@ -1,10 +1,10 @@
 import json
 import os
 import pty
+import select
 import signal
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import click
 import pytest
 
 from command_line import COMMAND, exprser
+from daemons import eventually
 from exprser import signing
 from exprser_runtime.cli.progress import Bar
 from exprser_runtime.cli.running import bind_inputs
@@ -204,17 +205,25 @@ def test_a_terminal_gets_a_summary_and_no_control_characters():
     assert b"1 record in, 1 out, 0 rejected" in shown
 
 
-def test_the_bar_appears_only_once_a_run_has_lasted(monkeypatch, capsys):
+def test_the_bar_appears_though_no_task_has_ended(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    ours, theirs = pty.openpty()
+    shown = b""
+    with start("run", "jobs.py", stderr=theirs) as process:
+        while b"reading" not in shown:
+            assert select.select([ours], [], [], 60)[0]
+            shown += os.read(ours, 4096)
+        assert process.communicate(b"a\n")[0] == b"a\t1\n"
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_the_bar_shows_the_share_that_is_done(monkeypatch, capsys):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
-    now = [0.0]
-    monkeypatch.setattr(time, "monotonic", lambda: now[0])
     with Bar() as bar:
-        bar(1, 100)
-        assert capsys.readouterr().err == ""
-        now[0] = 1.0
         bar(42, 100)
-        assert "42%" in capsys.readouterr().err
+        eventually(lambda: "42%" in capsys.readouterr().err)
 
 
 def test_a_small_run_imports_nothing_heavy():
