@@ -13,12 +13,15 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-import click
+# Importing makes many objects and no garbage. At the usual pace, collecting takes a tenth of it.
+gc.set_threshold(50_000)
 
-from exprser.errors import ExprserError, LimitError
+import click  # noqa: E402
 
-from ..formats import storage_error
-from .options import examples
+from exprser.errors import ExprserError, LimitError  # noqa: E402
+
+from ..formats import storage_error  # noqa: E402
+from .options import examples  # noqa: E402
 
 FAILED = 1
 INTERRUPTED = 130

@@ -28,8 +28,10 @@ SUPPORTED = hasattr(os, "posix_spawn") and bool(sys.executable)
 """False on Windows, which cannot pass descriptors over a socket or set resource limits."""
 
 # Without `site` an editable install is invisible, so both packages are loaded by their place.
+# Records hold no cycles, so collecting at the usual pace only scans the buffers over and over.
 _BOOT = """\
-import sys, _frozen_importlib as bootstrap, _frozen_importlib_external as files
+import gc, sys, _frozen_importlib as bootstrap, _frozen_importlib_external as files
+gc.set_threshold(2_000_000)
 sys.path[:] = sys.argv[3:]
 for name, file in zip(("exprser", "exprser_runtime"), sys.argv[1:]):
     spec = files.spec_from_file_location(name, file)

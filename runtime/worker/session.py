@@ -6,7 +6,6 @@ more follows, True if it waits to hear that the body has grown, or the run's sum
 
 from __future__ import annotations
 
-import gc
 import os
 import resource
 import sys
@@ -52,8 +51,6 @@ def serve(link: Link) -> None:
     session = _Session(link, _steps(payload, link), scratch)
     link.send(session.description())
     deadline.report_to(session.flush)
-    # Records hold no cycles, so collecting at the usual pace only scans the buffers over and over.
-    gc.set_threshold(2_000_000)
     most = _peak_memory() + _IDLE_MEMORY
     for (options, head, size, complete), descriptors in link:
         session.answer(options, head, size, complete, descriptors)

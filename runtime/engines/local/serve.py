@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 from collections.abc import Callable
 from functools import partial
@@ -27,8 +26,6 @@ from .schedule import Done
 
 @file_errors()
 def serve(link: Link) -> None:
-    # Records hold no cycles, so collecting at the usual pace only scans the buffers over and over.
-    gc.set_threshold(2_000_000)
     (payload, handling, formats, cuts, trusted), _ = link.receive()
     program = Program(plan(load_steps(payload, link.policy)), link.policy)
     builtin = not program.calls_hosts
