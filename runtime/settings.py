@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypedDict
 
@@ -12,6 +11,7 @@ from exprser.policy import Policy
 from exprser.tree import Step
 
 from .formats import OutputFormat, output_format
+from .sandbox.limits import parse_size
 
 MEMORY_PER_WORKER = 512 << 20
 _LEAST_PER_WORKER = 64 << 20
@@ -130,14 +130,6 @@ def settings_from(options: Options) -> Settings:
         format=_format(options),
         reducers=options.get("reducers"),
     )
-
-
-def parse_size(size: int | str) -> int:
-    """Bytes, from a number or from text such as "512M", "1.5 GiB" or "64mb"."""
-    found = re.fullmatch(r"(\d{1,18}(?:\.\d+)?) ?(?:([kmgt])i?)?b?", str(size).strip().lower())
-    if not found or not (count := int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " "))):
-        raise _bad(f"memory cannot be {size!r}", 'give bytes, or a size such as "512M" or "2G"')
-    return count
 
 
 def _format(options: Options) -> OutputFormat:

@@ -15,8 +15,6 @@ from exprser.errors import ExprserError, PayloadError, Span
 
 from ..formats import output_format
 from ..formats.storage import replacing
-from .running import bind_inputs as bind_inputs
-from .running import show_summary as show_summary
 
 if TYPE_CHECKING:
     from exprser.policy import Policy

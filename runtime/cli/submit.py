@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import signal
 import sys
 from typing import Any
 
 import click
 
-from .options import bind_inputs, examples, format_options, load_payload, show_summary
+from . import running
+from .options import examples, format_options, load_payload
 
 _FILE = click.Path(dir_okay=False)
 
@@ -19,25 +19,17 @@ _FILE = click.Path(dir_okay=False)
         "exprser submit join.py orders=o.csv users=u.jsonl --worker URL --token-file T -o out",
     )
 )
-@click.argument("job", type=_FILE)
-@click.argument("inputs", nargs=-1, type=click.Path(readable=False), metavar="[INPUT]...")
+@running.job_argument
+@running.inputs_argument
 @click.option("--worker", required=True, metavar="URL", help="The worker's address.")
 @click.option("--token-file", type=_FILE, required=True, help="Holds the worker's token.")
 @click.option("--ca-file", type=_FILE, help="Trust these PEM certificates, not the system's.")
 @click.option("--plain-http", is_flag=True, help="Allow http:// beyond loopback.")
-@click.option("-o", "--output", type=click.Path(), metavar="DIR", help="Write to this folder.")
-@click.option("--overwrite", is_flag=True, help="Replace an earlier run's output.")
+@running.folder_option
+@running.overwrite_option
 @format_options
-@click.option(
-    "--on-error",
-    type=click.Choice(["fail", "skip"]),
-    default="fail",
-    show_default=True,
-    help="What a bad record does.",
-)
-@click.option(
-    "--summary/--quiet", " /-q", default=None, help="Always, or never, print the closing summary."
-)
+@running.on_error_option
+@running.summary_option
 def submit(
     job: str,
     inputs: tuple[str, ...],
@@ -46,6 +38,7 @@ def submit(
     ca_file: str | None,
     plain_http: bool,
     output: str | None,
+    on_error: str | None,
     summary: bool | None,
     **settings: Any,
 ) -> None:
@@ -58,12 +51,12 @@ def submit(
 
     from ..worker import Client
 
-    # Unwinding, unlike the default action, removes what was written aside.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    running.unwind_on_signals()
     with Client(worker, token_file=token_file, ca_file=ca_file, plain_http=plain_http) as client:
         # The size that matters is the worker's limit.
         payload = load_payload(job, DEFAULT.replace(max_payload_bytes=1 << 30))
-        sources = bind_inputs(inputs, list(client.register(payload)["inputs"]))
+        bound = running.bind_inputs(inputs, list(client.register(payload)["inputs"]))
+        sources = {name: sys.stdin if s is sys.stdin.buffer else s for name, s in bound.items()}
         sink = sys.stdout.buffer if output is None else output
-        outcome = client.run(payload, sources, sink, **settings)
-    show_summary(outcome, summary)
+        outcome = client.run(payload, sources, sink, on_error=on_error or "fail", **settings)
+    running.show_summary(outcome, summary)

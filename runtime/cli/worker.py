@@ -9,7 +9,7 @@ import click
 
 from exprser.errors import ExprserError
 
-from ..settings import parse_size
+from ..sandbox.limits import parse_size
 from ..worker.settings import Settings
 from .options import examples, policy_options
 

@@ -18,9 +18,9 @@ from .link import Link
 _LAZY = (Iterator, KeysView, ValuesView, ItemsView)
 
 
-def is_stateless(*roots: Function) -> bool:
-    """Whether these can keep nothing from one call to the next. Only a host function can."""
-    return not any(type(node) is Host for tree in functions(*roots) for node in walk(tree.body))
+def calls_hosts(*roots: Function) -> bool:
+    """Only a host function can keep anything from one call to the next."""
+    return any(type(node) is Host for tree in functions(*roots) for node in walk(tree.body))
 
 
 def serve(link: Link) -> None:
@@ -32,7 +32,7 @@ def serve(link: Link) -> None:
             "run it with `exprser run`, or with Job.deserialize",
         )
     function = compile_function(tree, link.policy)
-    link.send(is_stateless(tree))
+    link.send(not calls_hosts(tree))
     deadline.report_to(partial(link.send, None))
     for request, _ in link:
         link.send(_apply(function, values.decode(request, canonical=False)))

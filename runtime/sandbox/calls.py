@@ -18,7 +18,7 @@ from exprser.wire.envelope import as_bytes, check_size
 
 from . import deadline
 from .child import Child
-from .limits import Limits
+from .limits import Limits, parse_size
 from .pool import Lease, Pool
 
 _IDLE_CHILDREN = 16
@@ -35,18 +35,22 @@ class Sandbox:
     ...     sandbox.call(exprser.serialize("lambda a, b: a + b"), 2, 3)
     5
 
-    A call that computes for more than `timeout` seconds, or needs more than `memory` bytes,
+    A call that computes for more than `timeout` seconds, or needs more than `memory` ("256M"),
     raises `LimitError`; the sandbox stays usable. A function's own exceptions keep their types.
     Arguments and results are plain data, and an iterator comes back as a list.
     """
 
     def __init__(
-        self, policy: Policy | None = None, timeout: float | None = 10, *, memory: int = 1 << 30
+        self,
+        policy: Policy | None = None,
+        timeout: float | None = 10,
+        *,
+        memory: int | str = 1 << 30,
     ) -> None:
-        if not (timeout is None or 0 < timeout < 1e6) or memory <= 0:
-            raise ExprserError(
-                "bad-limit", "timeout must be between 0 and a million seconds, and memory above 0"
-            )
+        memory = parse_size(memory)
+        if not (timeout is None or (isinstance(timeout, int | float) and 0 < timeout < 1e6)):
+            hint = "give up to a million seconds, or None"
+            raise ExprserError("bad-limit", f"timeout cannot be {timeout!r:.60}", hint)
         self._policy = policy or DEFAULT
         entry, limits = f"{__package__}.callee:serve", Limits(timeout, memory)
         self._start = partial(Pool, entry, self._policy, limits, _IDLE_CHILDREN)

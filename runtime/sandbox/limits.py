@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
-from exprser.errors import LimitError
+from exprser.errors import ExprserError, LimitError
 
 
 class Limits(NamedTuple):
@@ -47,3 +48,12 @@ class Limits(NamedTuple):
             f"the job needed more than its {(self.spill or 0) >> 20:,} MiB of spill space",
             "send less input at a time, or raise the spill limit",
         )
+
+
+def parse_size(size: int | str) -> int:
+    """Bytes, from a number or from text such as "512M", "1.5 GiB" or "64mb"."""
+    found = re.fullmatch(r"(\d{1,18}(?:\.\d+)?) ?(?:([kmgt])i?)?b?", str(size).strip().lower())
+    if not found or not (count := int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " "))):
+        hint = 'give bytes, or a size such as "512M" or "2G"'
+        raise ExprserError("bad-setting", f"memory cannot be {size!r}", hint)
+    return count

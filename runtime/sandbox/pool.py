@@ -47,7 +47,7 @@ class Pool:
         self._idle: list[Lease] = []
         self._lock = threading.Lock()
 
-    def __len__(self) -> int:
+    def idle_count(self) -> int:
         return len(self._idle)
 
     def layers(self) -> list[str]:

@@ -16,22 +16,22 @@ from typing import Any
 import msgpack
 
 from exprser import values
-from exprser.errors import ExprserError, PayloadError
+from exprser.errors import ExprserError
 from exprser.load import load
 from exprser.tree import Function, Step
 
 from ..engines.local.inline import in_process
 from ..engines.local.schedule import Schedule
 from ..events import Records
-from ..formats import OutputFormat, encode, pack, unpack_output
-from ..operators import check, report_format
+from ..formats import OutputFormat, pack, unpack_output
+from ..operators import check, job_around, report_format
 from ..plan import plan
 from ..program import Program
 from ..sandbox import carry, deadline
 from ..sandbox.link import Link
 from ..settings import Settings
-from ..sinks import labelled
-from ..stages import Plan, Source, Stage
+from ..sinks import encoded, labelled
+from ..stages import Source
 from ..summary import Summary
 from .body import Body, tasks_of
 
@@ -65,13 +65,7 @@ def _peak_memory() -> int:
 def _steps(payload: bytes, link: Link) -> tuple[Step, ...]:
     loaded = load(payload, link.policy)
     if isinstance(loaded, Function):
-        if loaded.arity != 1:
-            raise PayloadError(
-                "wrong-arity",
-                f"an expression is given one JSON line at a time, but takes {loaded.arity} values",
-                "give it one parameter, as in `lambda row: row[0] + row[1]`",
-            )
-        return Step("jsonl", (), (), {}), Step("map", (0,), (loaded,), {})
+        return job_around(loaded)
     check(loaded)
     return loaded
 
@@ -87,7 +81,7 @@ class _Session:
             if isinstance(stage.source, Source)
         }
         self._flowing = {
-            source.name: _flows(self._plan, self._plan.stages[position])
+            source.name: self._plan.flows(self._plan.stages[position])
             for position, source in self._sources.items()
         }
         self._unsent = bytearray()
@@ -144,7 +138,7 @@ class _Session:
         return schedule.summary()
 
     def _lines(self, event: Records) -> bytes:
-        return encode(OutputFormat("jsonl"), list(labelled(self._plan.outputs, event)))
+        return encoded(OutputFormat("jsonl"), list(labelled(self._plan.outputs, event)))
 
     def _item(self, wanted: list[Any] | None, event: Records) -> bytes:
         name, report, _ = self._plan.outputs[event.output]
@@ -152,14 +146,9 @@ class _Session:
             item = ["records", name, values.encode(event.records)]
         else:
             fmt = report_format(report) if report else unpack_output(wanted)
-            item = ["chunk", name, encode(fmt, event.records)]
+            item = ["chunk", name, encoded(fmt, event.records)]
         packed: bytes = msgpack.packb(item)
         return packed
-
-
-def _flows(plan: Plan, stage: Stage) -> bool:
-    """Whether its input can give results before it has ended."""
-    return any(lane.shuffle is None for lane in stage.lanes) or plan.quota(stage) is not None
 
 
 def _told(summary: Summary) -> dict[str, Any]:

@@ -113,9 +113,7 @@ def _parts(fmt: InputFormat, task: Any) -> Iterator[_Part]:
 
 def _contents(fmt: InputFormat, task: Items | Live) -> Iterator[bytes]:
     if isinstance(task, Live):
-        # Python cannot exit while a thread is blocked in a buffered reader of standard input.
-        stream = task.stream.raw if task.name == "<stdin>" else task.stream
-        return iter(partial(getattr(stream, "read1", stream.read), _BLOCK), b"")
+        return iter(partial(getattr(task.stream, "read1", task.stream.read), _BLOCK), b"")
     return _records(task) if fmt.kind == "records" else _encoded(fmt, _texts(fmt, task))
 
 

@@ -18,6 +18,8 @@ from ...shuffle.runs import Block, Run, Share
 from .schedule import Compaction
 from .tasks import Items, Live
 
+_ANY_BUFFER = 16 << 20
+
 
 class Order(NamedTuple):
     message: list[Any]
@@ -34,9 +36,10 @@ def order_for(task: Any) -> Order:
     if isinstance(task, Compaction):
         return Order(["compaction", task.runs])
     if isinstance(task, Live) and isinstance(getattr(task.stream, "raw", task.stream), io.FileIO):
-        return Order(
-            ["live", task.name], lambda: nullcontext([task.stream.fileno()]), repeatable=False
-        )
+        # The first block is read here, since it may be in the stream's buffer already.
+        head = getattr(task.stream, "read1", task.stream.read)(_ANY_BUFFER)
+        opened = nullcontext([task.stream.fileno()])
+        return Order(["live", task.name, head], lambda: opened, repeatable=False)
     if isinstance(task, Live | Items):
         return _spooled(task)
     return Order(["split", task.pieces], task.open, task.close, task.size)
@@ -56,7 +59,11 @@ def task_from(message: list[Any], descriptors: list[int], source: Any) -> Any:
     def read(size: int) -> bytes:
         return deadline.wait(os.read, descriptors[0], size)
 
-    if kind != "items":
+    if kind == "live":
+        name, head = parts
+        early = [head]
+        return formats.read_stream(fmt, lambda size: early.pop() if early else read(size), name)
+    if kind == "bytes":
         return formats.read_stream(fmt, read, *parts)
     name, first = parts
     return Items(chain.from_iterable(_groups(read)), name, first=first)

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from exprser import values
+from exprser.errors import CaptureError, ExprserError
 
 from ...events import Records, Rejected
 from ...formats import file_errors, unpack_output
@@ -44,6 +45,14 @@ def serve(link: Link) -> None:
                 for chunk in encoding.chunks(event):
                     link.send(["chunk", *chunk])
             elif isinstance(event, Records):
-                link.send(["chunk", event.output, len(event.records), encode(event.records)])
+                link.send(["chunk", event.output, len(event.records), _sent(encode, event.records)])
         for descriptor in descriptors:
             os.close(descriptor)
+
+
+def _sent(encode: Callable[[Any], bytes], records: list[Any]) -> bytes:
+    try:
+        return encode(records)
+    except CaptureError as error:
+        message = f"a result cannot leave the process that made it: {error.message}"
+        raise ExprserError(error.code, message, error.hint) from None

@@ -104,11 +104,14 @@ def _is_seekable(source: object) -> bool:
 
 
 def _unwrapped(source: Any) -> Any:
-    """Standard input as bytes, which are read by the block, unless some has been read as text."""
+    """Standard input as bytes, which are read by the block, unless some has been read as text.
+
+    They are unbuffered, because Python aborts if it exits while a thread waits in that buffer.
+    """
     if source is not sys.stdin or not isinstance(source, io.TextIOWrapper):
         return source
     try:
         source.reconfigure(encoding=source.encoding, errors=source.errors)
     except io.UnsupportedOperation:  # It refuses exactly when it holds text that it has read.
         return source
-    return source.buffer
+    return getattr(source.buffer, "raw", source.buffer)

@@ -9,10 +9,12 @@ from datetime import datetime
 from decimal import Decimal
 from zoneinfo import ZoneInfo, available_timezones
 
+import psutil
 import pytest
 
 import exprser
 import probes
+from daemons import eventually
 from exprser import (
     ExprserError,
     LimitError,
@@ -261,3 +263,15 @@ def test_every_time_zone_works_inside(plain):
 def test_huge_integers_work_inside(plain):
     function = lambda n: (7**n // 3 ** (n // 2)) % 1000003
     assert plain.call(serialize(function), 20_000) == function(20_000)
+
+
+def test_a_child_stays_warm_and_closing_leaves_nothing():
+    process = psutil.Process()
+    before = set(process.children(recursive=True)), process.num_fds()
+    with Sandbox(memory="256M") as sandbox:
+        assert sandbox.call(DOUBLE, 1) == 2
+        warm = set(process.children(recursive=True))
+        assert [sandbox.call(DOUBLE, n) for n in range(5)] == [0, 2, 4, 6, 8]
+        assert set(process.children(recursive=True)) == warm
+    eventually(lambda: process.num_fds() <= before[1])
+    assert set(process.children(recursive=True)) <= before[0]

@@ -216,3 +216,13 @@ def test_submit_ends_while_its_input_is_still_open(daemon, tmp_path):
         process.stdin.write(b"a\nb\n")
         process.stdin.flush()
         assert (process.wait(30), process.stdout.read(), process.stderr.read()) == (0, b"a\n", b"")
+
+
+def test_submit_stops_cleanly_while_it_waits_for_input(daemon, tmp_path):
+    (tmp_path / "job.xpr").write_bytes(WORDS.serialize())
+    place = "--worker", daemon.url, "--token-file", daemon.token_file
+    command = [*COMMAND, "submit", tmp_path / "job.xpr", *place]
+    with subprocess.Popen(command, stdin=-1, stderr=-1) as process:
+        process.stdin.write(b"a\n" * 500_000)  # Returns once most has been read.
+        process.terminate()
+        assert (process.wait(30), process.stderr.read()) == (143, b"")

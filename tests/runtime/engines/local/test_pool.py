@@ -144,3 +144,13 @@ def test_progress_reaches_the_size_of_the_input(path):
     ROWS.count().collect(path, workers=2, progress=lambda *state: seen.append(state))
     size = path.stat().st_size
     assert (seen[0], seen[-1]) == ((0, size), (size, size)) and len(seen) > 4
+
+
+def test_a_child_is_given_what_a_pipe_s_reader_had_buffered():
+    far, near = os.pipe()
+    os.write(near, b"title\na\nb")
+    with open(far, "rb") as stream:
+        assert stream.readline() == b"title\n"
+        os.write(near, b"c\n")
+        os.close(near)
+        assert list(Job.lines().stream(stream, isolate=True)) == ["a", "bc"]
