@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from .errors import LimitError
 from .library.entry import BULK, Demand
-from .weight import length, measure
+from .weight import glance, length, measure
 
 SLOT = 8
 """Bytes in a container's slot."""
@@ -26,7 +26,11 @@ MAX_LINKS = 200
 _SLOT_STEPS = 1 / 2
 """The least that reading a slot deeply costs, measuring it included."""
 
-_MEASURING_STEPS = 16
+_MEASURING_STEPS = 32
+_GLANCED = 256
+"""An iterator's item is measured only if it weighs more than this."""
+
+_HASHED: tuple[type, ...] = (set, frozenset, dict, type({}.keys()))
 
 _MAX_INPUT_SLOTS = 1 << 27
 """An input past this is cyclic or shares its parts, and earns no share."""
@@ -35,7 +39,7 @@ _MAX_INPUT_SLOTS = 1 << 27
 class Site:
     """A place where data of unproven size enters, with what each element of it leads to."""
 
-    __slots__ = ("deep", "kept", "peak", "rate", "stable", "walked")
+    __slots__ = ("deep", "kept", "peak", "rate", "stable", "toll", "walked")
 
     def __init__(self, *, deep: bool = False, stable: bool = False) -> None:
         self.deep = deep
@@ -47,6 +51,8 @@ class Site:
         """Steps per element."""
         self.peak: float = 0
         """The largest value made from it, in multiples of its own size."""
+        self.toll: float = 0
+        """Steps that an iterator takes to make each item."""
         self.kept = False
         """What is made from it may stay in memory, so it adds up over the call."""
 
@@ -101,7 +107,7 @@ class Meter:
         cls = type(value)
         if cls is str:
             self.spend(len(value) * site.rate, len(value) * site.peak, site.kept)
-        elif hasattr(cls, "__next__"):
+        elif cls is not list and hasattr(cls, "__next__"):
             return self._each(value, site)
         elif site.deep:
             slots, characters = self._measure(value, site)
@@ -115,17 +121,21 @@ class Meter:
 
     def trips(self, source: Any, site: Site) -> Any:
         """Charges for a loop over `source`. The site's `peak` is in bytes per trip."""
-        if hasattr(source, "__next__"):
+        count: float
+        if type(source) is list:
+            count = len(source)
+        elif hasattr(source, "__next__"):
             return self._each(source, site, 1)
-        count = len(source) if type(source) is list else length(source)
+        else:
+            count = length(source)
         self.spend(1 + count * site.rate, count * site.peak, site.kept)
         return source
 
     def search(self, item: Any, container: Any) -> Any:
         """Charges for `item in container`, where `item` has been charged for once already."""
-        if isinstance(container, set | frozenset | dict | type({}.keys())):
+        if isinstance(container, _HASHED):
             return container
-        if isinstance(container, str | bytes):
+        if isinstance(container, (str, bytes)):
             self.spend(len(container) * BULK / 2, 0)
             return container
         if hasattr(container, "num_addresses") or (type(container) is range and type(item) is int):
@@ -153,16 +163,25 @@ class Meter:
         return str(error)
 
     def _each(self, items: Iterator[Any], site: Site, width: int = SLOT) -> Iterator[Any]:
-        steps, size = max(site.rate, 1) + 2, site.peak * width
-        added = size * site.kept
+        each_steps, each_size = max(site.rate, 1) + 2 + site.toll, site.peak * width
+        deep, kept = site.deep, site.kept
+        rate, peak = max(site.rate, _SLOT_STEPS), 2 * site.peak
         for item in items:
+            steps, size = each_steps, each_size
+            cls = type(item)
+            if deep and cls is not float and not (cls is int and item.bit_length() <= 64):
+                if cls is str:
+                    steps, size = steps + len(item) * site.rate, size + len(item) * site.peak
+                elif weight := glance(item, _GLANCED):
+                    steps, size = steps + 4 + weight * rate, size + weight * peak
+                else:
+                    steps += _MEASURING_STEPS
+                    item = self.read(item, site)
             if steps > self.steps or size > self.output:
                 self._credit_input(steps, size)
             self.steps -= steps
-            self.output -= added
-            if site.deep and not (type(item) is int and item.bit_length() <= 64):
-                self.steps -= _MEASURING_STEPS
-                item = self.read(item, site)
+            if kept:
+                self.output -= size
             yield item
 
     def _measure(self, value: Any, site: Site) -> tuple[float, float]:
@@ -176,7 +195,7 @@ class Meter:
                 # The input may pay for more than the cap let us count.
                 self._credit()
                 size = measure(value, self.steps / _SLOT_STEPS, site.walked)
-        if size[0] > 16 and site.stable:
+        if size[0] > 2 and site.stable:
             self.seen = (value, *size)
         return (1e30, 0) if size[0] == inf else size
 

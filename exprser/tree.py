@@ -167,7 +167,7 @@ class Lambda(NamedTuple):
 
 
 class Keyword(NamedTuple):
-    """`name=value` in a call. `**` is not supported in calls."""
+    """`name=value` in a call, or `**value` if `name` is empty; the value is then a `Dict`."""
 
     name: str
     value: Expr | Lambda
@@ -218,6 +218,13 @@ class IsInstance(NamedTuple):
     value: Expr
     types: tuple[str, ...]
     """Names that `library.plain_type` knows."""
+
+
+class IsType(NamedTuple):
+    """`type(value) in types`: as `IsInstance`, but a subclass does not count."""
+
+    value: Expr
+    types: tuple[str, ...]
 
 
 class Attempt(NamedTuple):
@@ -341,6 +348,7 @@ Expr: TypeAlias = (
     | Host
     | Build
     | IsInstance
+    | IsType
     | Attempt
     | Let
 )

@@ -19,6 +19,7 @@ MAX_LEVELS = 500
 """Hashing a tuple recurses in C without a check, so deeper values count as endless."""
 
 _FIXED = frozenset({type(None), bool, float, complex})
+_GLANCED = frozenset({list, tuple, set, frozenset})
 _VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _COLLECTIONS = (list, tuple, set, frozenset, *_VIEWS)
 _NESTING = (*_COLLECTIONS, dict)
@@ -28,6 +29,36 @@ def weigh(value: Any) -> int:
     """How many elements `value` has at all depths, itself included; huge if past any budget."""
     slots, characters = measure(value, 1 << 25)
     return int(min(1 + slots + characters, 1 << 62))
+
+
+def glance(value: Any, limit: int) -> int:
+    """The weight of a small container, at three to a slot and one to a character.
+
+    It is 0 for any other value, and past `limit`. This is for values that are too small to be
+    worth `measure`, such as a pair, a window or a row.
+    """
+    cls = type(value)
+    if cls is dict and 6 * len(value) < limit:
+        value = [*value, *value.values()]
+    elif cls not in _GLANCED:
+        return 0
+    weight = 1 + 3 * len(value)
+    if weight > limit:
+        return 0
+    for item in value:
+        cls = type(item)
+        if cls is str:
+            weight += len(item)
+        elif cls is int:
+            if item.bit_length() > 64:
+                return 0
+        elif cls not in _FIXED:
+            # The cap also bounds how deep this recurses.
+            inner = glance(item, min(limit - weight, 128))
+            if not inner:
+                return 0
+            weight += inner
+    return weight if weight <= limit else 0
 
 
 def length(value: Any) -> float:

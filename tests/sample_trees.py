@@ -119,7 +119,11 @@ JOB = (
     t.Step("top", (3,), (None,), {"n": 2}),
 )
 
+_EXTENDED = t.Call("dict", (), (t.Keyword("", t.Dict((t.Pair(None, V(0)),))),))
+COPY = function(t.If(t.IsType(V(0), ("dict",)), _EXTENDED, V(0)))
+
 SAMPLES = {
+    "copy": COPY,
     "increment": function(t.Binary("+", V(0), C(1))),
     "expressions": EXPRESSIONS,
     "statements": STATEMENTS,

@@ -19,7 +19,7 @@ from .accumulators import growing_nodes
 from .context import Context, Frame
 from .functions import enter
 from .ledger import SMALL_TYPES
-from .terms import HOLDS, INPUT, SHARED, Term
+from .terms import HOLDS, INPUT, LAZY, SHARED, Term
 
 __all__ = ["Analysis", "analyse", "grows_in_place"]
 
@@ -61,7 +61,7 @@ def analyse(
         raise PayloadError("too-deep", "the function nests too deeply to be followed") from None
     ledger = cx.ledger
     if call.size is None and (ledger.tangled or call.shape.type is range) and not owned:
-        ledger.read(call, 1 / 2, walks=call.shape.type is range)
+        ledger.read(call, 1 / 2, walks=call.shape.type is range or bool(call.taint & LAZY))
     if cx.polynomial:
         cost = "polynomial"
     else:

@@ -60,12 +60,20 @@ def growing_nodes(body: Any, slot: int) -> set[int]:
             test = is_accumulator(node.test) or only_looks(node.test)
             return test and tail(node.then) and tail(node.otherwise)
         first, rest = split(node)
+        if type(node) is t.Apply and _passes_on(node):
+            first, rest = node.args[0], node.args[1:]
         if is_accumulator(first) and all(map(only_looks, rest)):
             found.add(id(node))
             return True
         return is_accumulator(node)
 
     return found if tail(body) else set()
+
+
+def _passes_on(call: t.Apply) -> bool:
+    """Whether this calls a helper that only extends its first argument."""
+    plain = call.args and not call.keywords and t.Star not in map(type, call.args)
+    return bool(plain and growing_nodes(call.function.body, 0))
 
 
 def split(node: Any) -> tuple[Any, tuple[Any, ...]]:
@@ -75,6 +83,11 @@ def split(node: Any) -> tuple[Any, tuple[Any, ...]]:
             return left, (right,)
         case t.Call("operator.add" | "operator.or_", (left, right), ()) if (
             type(right) is not t.Star
+        ):
+            return left, (right,)
+        case t.Call("set.union", (left, right), ()) | t.Method(left, "union", (right,), ()) if (
+            # `right` is compiled twice, so it must hold no further fold.
+            type(right) is not t.Star and t.Lambda not in map(type, t.walk(right))
         ):
             return left, (right,)
         case t.Display("list" | "set", (t.Star(first), *rest)) if rest:

@@ -10,7 +10,7 @@ from ..library.entry import Callback, Entry, Feed, Known, Param, Reads, Use
 from ..library.formats import PRINTED
 from ..shapes import ANY, join
 from ..validate.calls import Fit, arguments, fits
-from .accumulators import SPELLED, growing_nodes
+from .accumulators import SPELLED, growing_nodes, split
 from .context import Context, rule
 from .data import PRINTING, deep_read
 from .ledger import SMALL_TYPES, UNCHARGED, contents, either, item, pin
@@ -44,6 +44,8 @@ _PRINTERS = ("str", "repr", "ascii", "format")
 def _call(cx: Context, node: t.Call | t.Method) -> Term:
     if type(node) is t.Call and node.name in SPELLED and _is_pair(node):
         return binary(cx, t.Binary(SPELLED[node.name], *node.args), id(node))  # type: ignore[arg-type]
+    if id(node) in cx.frame.growing:
+        return _union(cx, node)
     nodes = arguments(node)
     args = [Term(arg) if type(arg) is t.Lambda else cx.term(arg) for arg in nodes]
     term = Term(node, args)
@@ -75,13 +77,23 @@ def _call(cx: Context, node: t.Call | t.Method) -> Term:
     cx.polynomial |= entry.cost.polynomial and (known is None or _is_polynomial(entry, known))
     if routes[0].predict or entry.cost.endless:
         term.site = cx.ledger.site(deep=entry.cost.endless)
-        term.site.peak = 1
+        term.site.peak, term.site.toll = 1, entry.cost.steps
     if any(entry.mutates for entry, _ in found):
         for arg, param in zip(args[1:], found[0][1][1:], strict=True):
             cx.store(arg if param.reads is Reads.PEEK else contents(arg), args[0])
     _describe_result(cx, term, found, growth, results)
     if node.name == "len" and not starred:
         term.count = args[0].spine
+    return term
+
+
+def _union(cx: Context, node: t.Call | t.Method) -> Term:
+    """`acc.union(more)` in a fold, which for a set is `{*acc, *more}`."""
+    old, (added,) = split(node)
+    display = t.Display("set", (t.Star(old), t.Star(added)))
+    cx.frame.growing.add(id(display))
+    term = cx.term(t.If(t.IsType(old, ("set",)), display, node._replace()))
+    cx.frame.growing.remove(id(display))
     return term
 
 
@@ -164,6 +176,9 @@ def _callback(cx: Context, call: Term, at: int, found: Sequence[Fit]) -> Term:
     facts, outer = frame.facts, frame.growing
     before = cx.open(sources, ())
     frame.facts = dict(facts)
+    if frame.variables.assigned:
+        # The function is made before the arguments after it assign anything.
+        cx.forget(frame.variables.assigned_in(arguments(call.node)[at + 1 :]))
     frame.later += entry.lazy
     frame.growing = set()
     values = [_any_part(sources) for _ in node.params]
@@ -262,6 +277,9 @@ def _describe_result(
         term.wild = CHAINED if wild else term.wild
     elif entry.fresh:
         term.taint &= HELD
+    if entry.name == "collections.defaultdict":
+        # Any look-up may add to it.
+        term.sized(None).wild = WILD
     if entry.group == "ipaddress" and term.shape.type not in _ATOMS:
         # A network is small until it is iterated.
         term.size = term.spine = None

@@ -333,6 +333,7 @@ def _format(cx: Context, node: t.Format) -> Term:
 
 
 @rule(t.IsInstance)
-def _is_instance(cx: Context, node: t.IsInstance) -> Term:
+@rule(t.IsType)
+def _is_instance(cx: Context, node: t.IsInstance | t.IsType) -> Term:
     cx.ledger.work += len(node.types)
     return Term(node, [cx.term(node.value)]).small(BOOL)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from .. import tree as t
 from ..shapes import NONE, STR, Shape
@@ -11,6 +12,7 @@ from .data import dict_shape
 from .ledger import item
 from .operators import accumulate, combine
 from .terms import CHAINED, LAZY, NESTED, Term, bounded, held, total
+from .variables import as_update
 
 _COLLECTIONS = {"list": list, "set": set, "generator": None}
 
@@ -50,9 +52,16 @@ def _comprehension(cx: Context, node: t.Comprehension) -> Term:
 
 def _effects(cx: Context, nodes: Sequence[t.Effect]) -> Term:
     """A run of effects. Its `bound` says whether control can reach its end."""
+    if texts := cx.frame.variables.texts:
+        nodes = [_appending(node, texts) for node in nodes]
     term = Term(None, cx.terms(nodes))
     term.bound = not any(_leaves(kid) for kid in term.kids)
     return term
+
+
+def _appending(node: t.Effect, texts: frozenset[int]) -> Any:
+    update = as_update(node)
+    return update if update is not node and update.target.slot in texts else node
 
 
 def _leaves(term: Term) -> bool:
@@ -151,15 +160,26 @@ def _update(cx: Context, node: t.Update) -> Term:
 
 
 def _only_appended(cx: Context, slot: int) -> bool:
-    """Whether a string is built in a loop that never looks at it, which Python does in place."""
+    """Whether a string is built in a loop that never keeps it, which Python does in place."""
     if slot not in cx.frame.variables.texts or not cx.frame.folds:
         return False
     uses = 0
     for node in t.walk(cx.frame.folds[0]):
         uses += type(node) is t.Var and node.slot == slot
-        for target in node.targets if type(node) is t.Let else node[:1] * (type(node) is t.Update):
-            uses -= type(target) is t.Var and target.slot == slot
+        uses -= sum(type(kid) is t.Var and kid.slot == slot for kid in _not_kept(node))
     return uses == 0
+
+
+def _not_kept(node: t.Node) -> Sequence[t.Node]:
+    """Those of a node's children that it assigns, appends to, tests or takes the length of."""
+    match node:
+        case t.Let(t.Binary(_, left), (target,)) if as_update(node) is not node:
+            return left, target
+        case t.Let(_, kids) | t.Call("len", kids):
+            return kids
+        case t.Update(kid) | t.When(kid) | t.If(kid) | t.Unary("not", kid):
+            return (kid,)
+    return ()
 
 
 @rule(t.Raise)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from .. import tree as t
 from ..records import record_class
 from ..shapes import NONE, Shape
+from .accumulators import growing_nodes
 from .context import Context, Frame, rule
 from .data import deep_read
 from .ledger import either, item
@@ -57,7 +58,8 @@ def _apply(cx: Context, node: t.Apply) -> Term:
         given = [item(Term(None), whole)] * function.arity
     names = function.variables[: function.arity]
     args = [named[name] if name in named else given[at] for at, name in enumerate(names)]
-    called = enter(cx, function, args)
+    growing = growing_nodes(function.body, 0) if id(node) in caller.growing else None
+    called = enter(cx, function, args, growing)
     cx.frame = caller
     cx.ledger.work += 1
     cx.nest(called.detail.nesting + 1)

@@ -40,6 +40,9 @@ FREE_BYTES = 256
 UNCHARGED = 4
 """The elements booked for a value that is so small that its site lets it pass."""
 
+LOOKING = 4
+"""The steps that it takes to see that a container is so small."""
+
 SMALL_TYPES = frozenset({type(None), bool, float, complex})
 
 
@@ -87,6 +90,7 @@ class Ledger:
             size = term.spine = {site: 1, FIXED: UNCHARGED}
             if deep:
                 site.deep = True
+                self.work += 0 if term.shape.type is str else LOOKING
                 term.size = size
                 term.wild = term.wild if term.taint else TAME
         if walks and term.charge:

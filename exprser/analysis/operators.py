@@ -32,25 +32,31 @@ def _unary(cx: Context, node: t.Unary) -> Term:
     term = Term(node, [operand])
     if node.op == "not":
         return term.small(BOOL)
-    if node.op == "-" and type(operand.value) is int and operand.fixed:
+    if node.op == "-" and _is_literal_int(operand) and operand.fixed:
         return scalar(t.Const(-operand.value), -operand.value)
     cx.ledger.read(operand, BULK)
     shape = operand.shape if operand.shape in (INT, FLOAT) else ANY
     return cx.ledger.make(term.small(shape), operand.size)
 
 
+def _is_literal_int(term: Term) -> bool:
+    """A known value is not enough to fold: computing it may assign a variable, or raise."""
+    return type(term.value) is int and type(term.node) in (t.Const, t.Captured)
+
+
 @rule(t.Binary)
 def binary(cx: Context, node: t.Binary, identity: int = 0) -> Term:
     left, right = cx.term(node.left), cx.term(node.right)
     a, b = left.value, right.value
-    if type(a) is int and type(b) is int and node.op in _FOLDS and abs(a) + abs(b) < 1 << 62:
-        pure = type(left.node) in (t.Const, t.Captured) and type(right.node) in (
-            t.Const,
-            t.Captured,
-        )
-        if pure and (node.op in "+-*" or 0 <= b * max(a.bit_length(), 1) <= 512):
-            value = _FOLDS[node.op](a, b)
-            return scalar(t.Const(value), value)
+    if (
+        node.op in _FOLDS
+        and _is_literal_int(left)
+        and _is_literal_int(right)
+        and abs(a) + abs(b) < 1 << 62
+        and (node.op in "+-*" or 0 <= b * max(a.bit_length(), 1) <= 512)
+    ):
+        value = _FOLDS[node.op](a, b)
+        return scalar(t.Const(value), value)
     term = Term(node, [left, right])
     if (identity or id(node)) in cx.frame.growing:
         return accumulate(cx, term)

@@ -54,7 +54,8 @@ class Route(NamedTuple):
     @property
     def is_plain(self) -> bool:
         """Whether Python's own method can be called with no more ado."""
-        return self.run is self.entry.original and not self.predict and not self.entry.cost.endless
+        own = self.run is self.entry.original or self.entry.accepts is not None
+        return own and not self.predict and not self.entry.cost.endless
 
 
 class Term:

@@ -110,8 +110,17 @@ def _stored(node: Any) -> Iterator[int]:
             pending.append(target.value)
 
 
+def as_update(node: Any) -> Any:
+    """`a += b` for `a = a + b`, which is the same for a string; any other node as it is."""
+    match node:
+        case t.Let(t.Binary("+", t.Var(slot), added), (t.Var() as target,)) if target.slot == slot:
+            return t.Update(target, "+", added)
+    return node
+
+
 def _adds(stores: list[Any], starts: tuple[type, ...], ops: str) -> bool:
     def fits(node: Any) -> bool:
+        node = as_update(node) if str in starts else node
         if type(node) is t.Update:
             return node.op in ops
         return (

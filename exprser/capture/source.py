@@ -8,13 +8,15 @@ only into what covers the function's first line.
 from __future__ import annotations
 
 import ast
+import copy
 import linecache
+import sys
 import warnings
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from ..errors import CaptureError, Span
 from ..marks import is_helper
@@ -68,12 +70,27 @@ def definition_of(function: FunctionType) -> Definition:
         raise CaptureError("unsupported-syntax", message, "use a plain `def`", span)
     for lines in _texts(function):
         for node, owner in _candidates(lines, code):
-            if confirms(node, code):
+            if confirms(_as_compiled(node, code), code):
                 source = Source(code.co_filename, lines)
                 return Definition(node, source, None, is_helper(function), owner)
     from .rebuild import rebuild
 
     return Definition(rebuild(code), Source(code.co_filename, ()), None, is_helper(function))
+
+
+def _as_compiled(node: Syntax, code: CodeType) -> Syntax:
+    """`node` as the compiler saw it: pytest rewrites `assert` to raise with a longer message."""
+    rewriter = sys.modules.get("_pytest.assertion.rewrite")
+    if rewriter is None or not isinstance(node, ast.FunctionDef) or not _is_rewritten(code):
+        return node
+    module = ast.Module([copy.deepcopy(node)], [])
+    rewriter.rewrite_asserts(module, b"")
+    return cast(Syntax, module.body[-1])
+
+
+def _is_rewritten(code: CodeType) -> bool:
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return "@pytest_ar" in code.co_names or any(map(_is_rewritten, inner))
 
 
 def _texts(function: FunctionType) -> Iterator[list[str]]:

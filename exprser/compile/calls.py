@@ -21,7 +21,7 @@ def split(
     """The values of a call's arguments, as positional ones and keywords."""
     count = len(values) - len(node.keywords)
     named = zip(node.keywords, values[count:], strict=True)
-    return [*values[:count]], [s.keyword(keyword.name, value) for keyword, value in named]
+    return [*values[:count]], [s.keyword(keyword.name or None, value) for keyword, value in named]
 
 
 @rule(t.Call)
@@ -38,13 +38,17 @@ def _method(e: Emitter, term: Term) -> ast.expr:
     receiver = e.atom(e.emit(receiver_term))
     # The likeliest entry is compiled in. For any other class, `admit` gives what stands for it.
     meter = [] if all(route.is_plain for route in routes) else [e.meter()]
-    admitted = s.call(e.bind(checks.Methods(name, routes, term.site).admit), receiver, *meter)
+    methods = checks.Methods(name, routes, term.site)
+    admitted = s.call(e.bind(methods.admit), receiver, *meter)
     if not routes:
         return admitted
     first, likely = routes[0], s.FALSE
     if first.entry.owner and not first.entry.accepts:
         likely = guards.is_a(e, receiver_term, receiver, first.entry.owner)
     if first.is_plain:
+        if len(routes) > 1 or first.entry.accepts:
+            seen = s.compare(guards.type_of(e, receiver), "in", e.bind(methods.plain))
+            likely = s.any_of(likely, seen)
         held = e.names.temp()
         block, values = e.apart(lambda: e.operands(term.kids[1:]))
         checked: ast.expr = s.IfExp(likely, receiver, admitted)
@@ -115,6 +119,9 @@ def _forwarded(term: Term) -> object:
     body = term.kids[0]
     if type(body.node) not in (t.Call, t.Method) or body.node.keywords or len(body.detail) != 1:
         return None
+    if not body.kids:
+        # A defaultdict shows its factory, so that must be the class itself.
+        return body.detail[0].entry.original
     if any(x.charge or x.trips or x.uncallable or x.chained for x in (body, *body.kids)):
         return None
     slots = [kid.node.slot if type(kid.node) is t.Var else None for kid in body.kids]

@@ -86,7 +86,7 @@ class Fields:
 
     def admit(self, value: object) -> None:
         cls: Any = type(value)
-        if self.name in library.fields(cls) or self.name in (records.class_fields(cls) or ()):
+        if self.name in library.fields(cls) or _stores(cls, self.name):
             if not (hasattr(cls, "asDict") and hasattr(cls, self.name)):
                 if len(self.classes) < _MAX_CLASSES:
                     self.classes.add(cls)
@@ -95,6 +95,15 @@ class Fields:
             # Each Row has fields of its own.
             return
         _refuse_attribute(value, self.name, "field")
+
+
+def _stores(cls: type, name: str) -> bool:
+    """Whether `name` is a declared field that no property or method of a subclass has replaced."""
+    if name not in (records.class_fields(cls) or ()):
+        return False
+    member = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
+    stored = type(member).__name__ in ("_tuplegetter", "member_descriptor")
+    return stored or not hasattr(member, "__get__") or records.record_type(cls) is not None
 
 
 def _refuse_attribute(value: object, name: str, kind: str) -> NoReturn:

@@ -257,3 +257,10 @@ def _is_instance(e: Emitter, term: Term) -> ast.expr:
     classes = tuple(map(library.plain_type, term.node.types))
     tested = e.bind(classes[0] if len(classes) == 1 else classes)
     return s.call(e.bind(isinstance), e.emit(term.kids[0]), tested)
+
+
+@rule(t.IsType)
+def _is_type(e: Emitter, term: Term) -> ast.expr:
+    first, *others = classes = tuple(map(library.plain_type, term.node.types))
+    found = guards.type_of(e, e.emit(term.kids[0]))
+    return s.compare(found, "in" if others else "is", e.bind(classes if others else first))

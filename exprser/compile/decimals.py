@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import decimal
+from collections.abc import Iterator
+from typing import Any
 
 from ..library.topics.decimal import CONTEXT
 from . import syntax as s
@@ -16,3 +18,18 @@ def in_default_context(names: Namespace, body: Block) -> Block:
         s.Expr(s.call(switch, names.bind(CONTEXT))),
         s.Try(body, [], [], [s.Expr(s.call(switch, s.load(saved)))]),
     ]
+
+
+def resumed_in_default_context(result: Any) -> Any:
+    """A lazy result does its arithmetic after the call has returned."""
+    return _steps(result) if hasattr(result, "__next__") else result
+
+
+def _steps(items: Iterator[Any]) -> Iterator[Any]:
+    while True:
+        with decimal.localcontext(CONTEXT):
+            try:
+                item = next(items)
+            except StopIteration:
+                return
+        yield item

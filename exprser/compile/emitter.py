@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
-from itertools import count
 from typing import Any, TypeVar
 
 from ..analysis.context import Frame
@@ -41,10 +40,16 @@ class Namespace:
         self.globals: dict[str, Any] = {"__builtins__": {}}
         self.definitions: Block = []
         self._bound: dict[int, ast.expr] = {}
-        self._numbers = count()
+        self._temps = 0
 
     def temp(self) -> str:
-        return f"v{next(self._numbers)}"
+        self._temps += 1
+        return f"v{self._temps}"
+
+    @property
+    def is_large(self) -> bool:
+        """Whether so much code is made that quick tests would cost more to load than they save."""
+        return self._temps + len(self._bound) > 2000
 
     def bind(self, value: object) -> ast.expr:
         """An expression for any Python object."""
@@ -146,6 +151,12 @@ class Emitter:
         if isinstance(value, ast.Starred):
             return s.Starred(self.hold(s.Tuple([value], s.LOAD)), s.LOAD)
         return self.hold(value)
+
+    def settled(self, value: ast.expr) -> ast.expr:
+        """As `atom`, but a tuple display stays one, with atoms for its items."""
+        if isinstance(value, ast.Tuple) and not any(isinstance(x, ast.Starred) for x in value.elts):
+            return s.Tuple([*map(self.settled, value.elts)], s.LOAD)
+        return self.atom(value)
 
     def hold(self, value: ast.expr) -> ast.Name:
         name = self.names.temp()

@@ -27,7 +27,11 @@ def activate(e: Emitter, frame: Frame, args: Sequence[ast.expr]) -> None:
     variables: dict[int, ast.expr] = {}
     for slot, arg in enumerate(args):
         variables[slot] = e.hold(arg) if slot in frame.variables.assigned else arg
+    caller = getattr(e, "active", None)
     e.active = Activation(frame, variables, e.definition)
+    if frame.growing and caller and caller.mine:
+        e.active.mine = caller.mine
+        e.definition.nonlocals.add(caller.mine)
 
 
 def inline(e: Emitter, call: Term, args: Sequence[ast.expr]) -> ast.expr:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from ..analysis.terms import UNKNOWN, Term
 from ..budget import Site
 from ..library.entry import NOTHING
+from ..weight import glance
 from . import checks
 from . import syntax as s
 
@@ -53,6 +54,16 @@ def is_short(e: Emitter, value: ast.expr, limit: int) -> ast.expr:
     return s.compare(s.call(e.bind(len), value), "<=", s.Constant(limit))
 
 
+def has_few(e: Emitter, term: Term, value: ast.expr, limit: int) -> ast.expr:
+    """Whether iterating over `value` is known to give at most `limit` items."""
+    if term.shape.type is not range:
+        return s.all_of(is_among(e, term, value, _SIZED), is_short(e, value, limit))
+    # Its length would say nothing of how large its items are, and may overflow.
+    start, stop = (s.Attribute(value, name, s.LOAD) for name in ("start", "stop"))
+    rising = [s.COMPARISONS["<="]] * 3
+    return s.Compare(s.Constant(0), rising, [start, stop, s.Constant(limit)])
+
+
 def hoist(e: Emitter, term: Term, value: ast.expr, kind: str, test: ast.expr) -> ast.expr:
     """Moves a test of a variable that no open loop changes to before those loops."""
     if e.before_loop is None or not term.steady or term.level or term.wild:
@@ -71,15 +82,18 @@ def hoist(e: Emitter, term: Term, value: ast.expr, kind: str, test: ast.expr) ->
 
 def passes_free(e: Emitter, term: Term, value: ast.expr, site: Site) -> ast.expr:
     """Whether `value` is so small that its site need not charge for it."""
-    if term.value is not UNKNOWN:
+    if term.value is not UNKNOWN or e.names.is_large:
         return s.FALSE
     limit = SHORT_IN_LOOP if e.loops else SHORT
+    if term.shape.type is range:
+        return has_few(e, term, value, limit // 4)
     text = s.all_of(is_a(e, term, value, str), is_short(e, value, limit))
     tests = [is_small_int(e, term, value), is_a(e, term, value, float)]
     tests.insert(0 if site.walked else 2, text)
     if not site.deep:
-        short = is_short(e, value, limit // 4)
-        tests = [s.all_of(is_among(e, term, value, _SIZED), short)]
+        tests = [has_few(e, term, value, limit // 4)]
+    elif term.shape.type in (None, list, tuple, set, frozenset, dict):
+        tests.append(s.call(e.bind(glance), value, s.Constant(limit)))
     return hoist(e, term, value, f"free {site.deep}", s.any_of(*tests))
 
 
@@ -107,11 +121,8 @@ def _charge(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
     if site := term.trips:
         value = e.atom(value)
         charged = e.charge("trips", value, e.bind(site))
-        if e.loops or term.shape.type is range:
-            few = s.FALSE
-        else:
-            limit = int(min(20_000 / max(site.rate, 1), (1 << 20) / max(site.peak, 1)))
-            few = s.all_of(is_among(e, term, value, _SIZED), is_short(e, value, limit))
+        limit = int(min(20_000 / max(site.rate, 1), (1 << 20) / max(site.peak, 1)))
+        few = s.FALSE if e.loops else has_few(e, term, value, limit)
         value = e.hold(charged if few is s.FALSE else s.IfExp(few, value, charged))
     return value
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from .. import tree as t
 from ..analysis.operators import modest_template
-from ..analysis.terms import Term, is_free
+from ..analysis.terms import FIXED, Term, is_free
 from ..library.operators import BINARY
 from . import checks, guards
 from . import syntax as s
@@ -44,9 +44,9 @@ def _operate(e: Emitter, term: Term, left: ast.expr, right: ast.expr) -> ast.exp
     op = term.node.op
     if term.site is None:
         return s.BinOp(left, s.BINARY[op], right)
-    left, right = e.atom(left), e.atom(right)
+    left, right = e.atom(left), e.settled(right)
     slow = guards.predicted(e, _PREDICTIONS[op], term.site, [left, right])
-    fast = _is_modest(e, term, left, right)
+    fast = s.FALSE if e.names.is_large else _is_modest(e, term, left, right)
     result = s.BinOp(left, s.BINARY[op], right)
     if op not in _FRAMED:
         e.block += s.unless(fast, *slow)
@@ -61,7 +61,12 @@ def _is_modest(e: Emitter, term: Term, left: ast.expr, right: ast.expr) -> ast.e
     """A quick test that the result is no larger than analysis has booked."""
     op, (a, b) = term.node.op, term.kids
     if op == "*":
+        if a.shape.type in (str, bytes, list, tuple) and a.size and a.fixed:
+            most = (guards.SHORT_IN_LOOP if e.loops else guards.SHORT) // 4 // max(a.size[FIXED], 1)
+            return s.all_of(is_a(e, b, right, int), s.compare(right, "<=", s.Constant(int(most))))
         # Multiplying is linear if one side is small.
+        if left is right and is_free(a.size):
+            return s.any_of(is_a(e, a, left, int), is_a(e, a, left, float))
         if a.fixed or b.fixed or (is_free(a.size) and is_free(b.size)):
             ints = s.all_of(is_a(e, a, left, int), is_a(e, b, right, int))
         elif a.steady:
@@ -160,8 +165,10 @@ def _link(e: Emitter, term: Term, at: int, left: ast.expr, right: ast.expr) -> a
     op = term.node.ops[at]
     if term.detail[at]:
         left, right = e.atom(left), e.atom(right)
-        quick = is_among(e, term.kids[at + 1], right, _HASHED)
-        quick = guards.hoist(e, term.kids[at + 1], right, "hashed", quick)
+        container = term.kids[at + 1]
+        few = guards.has_few(e, container, right, guards.SHORT_IN_LOOP // 4)
+        quick = s.any_of(is_among(e, container, right, _HASHED), few)
+        quick = guards.hoist(e, container, right, "quick to search", quick)
         searched = e.charge("search", left, right)
         right = searched if quick is s.FALSE else s.IfExp(quick, right, searched)
     elif op in ("is", "is not"):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .. import tree as t
 from ..analysis import Analysis, analyse
-from ..analysis.terms import Term
+from ..analysis.terms import LAZY, Term
 from ..budget import Allowance
 from ..errors import PayloadError
 from ..policy import Policy
@@ -68,7 +68,7 @@ class Unit(Namespace):
             e = self._emitter(analysis, [arg.expr for arg in args])
 
             def give(element: Term) -> None:
-                value = Value(_settled(e, e.emit(element)), element.shape)
+                value = Value(e.settled(e.emit(element)), element.shape)
                 body(value, e.block)
 
             activate(e, frame, e.inputs)
@@ -91,8 +91,13 @@ class Unit(Namespace):
         """The parameters and body of a `def` that is one call."""
         params = [self.temp() for _ in range(analysis.frame.function.arity)]
         e = self._emitter(analysis, [*map(s.load, params)])
-        if analysis.call.charge:
+        resumed = analysis.decimal and analysis.call.taint & LAZY
+        if analysis.call.charge or resumed:
             result = guards.checked(e, analysis.call, evaluate(e, analysis.call, e.inputs))
+            if resumed:
+                from .decimals import resumed_in_default_context
+
+                result = s.call(self.bind(resumed_in_default_context), result)
             e.block.append(s.Return(result))
         else:
             whole_body(e, analysis.call, params)
@@ -130,19 +135,13 @@ class Unit(Namespace):
         if frame.self_contained and frame.nesting <= _MAX_FUSED_NESTING:
             e = self._emitter(analysis, inputs)
             result = guards.checked(e, analysis.call, evaluate(e, analysis.call, inputs))
-            result = _settled(e, result)
+            result = e.settled(result)
             block += _opened(e)
             return Value(result, analysis.shape)
         name, held = self.temp(), self.temp()
         self.definitions.append(s.define(name, *self.whole(analysis)))
         block.append(s.assign(held, s.call(s.load(name), *inputs)))
         return Value(s.load(held), analysis.shape)
-
-
-def _settled(e: Emitter, value: ast.expr) -> ast.expr:
-    if isinstance(value, ast.Tuple) and not any(isinstance(x, ast.Starred) for x in value.elts):
-        return s.Tuple([_settled(e, part) for part in value.elts], s.LOAD)
-    return e.atom(value)
 
 
 def _opened(e: Emitter) -> Block:

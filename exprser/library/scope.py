@@ -22,7 +22,7 @@ _MODULES = {
     *index.GROUPS[1:],
     "exprser",
 }
-_FORMS = ("isinstance", "exprser.attempt", "exprser.disclose")
+_FORMS = ("isinstance", "type", "exprser.attempt", "exprser.disclose")
 
 
 def _listed(name: str) -> bool:

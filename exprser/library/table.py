@@ -64,7 +64,8 @@ def bind(
 ) -> tuple[Param, ...] | None:
     """The parameter of each argument, positional ones first; None if the call does not fit.
 
-    A method's receiver counts as the first positional argument, and each `*x` counts as one.
+    A method's receiver counts as the first positional argument, and each `*x` counts as one. The
+    empty name is `**x`, which fits only an entry that treats all keywords alike.
     """
     slots = [param for param in entry.params if param.positional]
     if starred:
@@ -73,7 +74,10 @@ def bind(
         bound = [slots[min(at, len(slots) - 1)] for at in range(n_positional)]
     else:
         bound = None
-    if bound is None or len(set(keyword_names)) < len(keyword_names):
+    named = [*filter(None, keyword_names)]
+    if bound is None or len(set(named)) < len(named):
+        return None
+    if "" in keyword_names and not all(p.variadic for p in entry.params if p.keyword):
         return None
     taken = set() if starred else {param.name for param in bound}
     for name in keyword_names:

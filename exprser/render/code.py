@@ -180,6 +180,9 @@ class Code:
                 return self._call(module.record(record), args, keywords)
             case tree.IsInstance(value, types):
                 return call(name("isinstance"), expr(value), self._types(types))
+            case tree.IsType(value, types):
+                op = ast.In() if types[1:] else ast.Is()
+                return ast.Compare(call(name("type"), expr(value)), [op], [self._types(types)])
             case tree.Attempt(default, action):
                 return call(module.library("exprser.attempt"), expr(action), expr(default))
             case tree.Let(value, targets):
@@ -204,7 +207,16 @@ class Code:
     def _call(
         self, callee: ast.expr, args: Iterable[tree.Node], keywords: Iterable[tree.Keyword]
     ) -> ast.expr:
-        return call(callee, *self._each(args), named=[(k, self._expr(v)) for k, v in keywords])
+        written = call(callee, *self._each(args))
+        for key, value in keywords:
+            if key:
+                written.keywords += call(callee, named=[(key, self._expr(value))]).keywords
+                continue
+            match value:
+                case tree.Dict((tree.Pair(None, mapping),)):
+                    value = mapping
+            written.keywords.append(ast.keyword(None, self._expr(value)))
+        return written
 
     def _apply(self, node: tree.Apply) -> ast.expr:
         helper = self._module.helper(node.function)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from itertools import islice
 
 from .. import library
 from .. import tree as t
@@ -12,6 +13,8 @@ from .invalid import Invalid
 
 Fit = tuple[Entry, tuple[Param, ...]]
 """An entry, with the parameter of each of the call's `arguments`."""
+
+_MAX_FACTORY = 16
 
 _PLAIN, _STAR = -1, -2
 """What stands for an argument in a call's form. A `Lambda` stands as its arity."""
@@ -44,6 +47,10 @@ def check_call(call: t.Call | t.Method, policy: Policy) -> bool:
     found = fits(call)
     if not found:
         raise _misfit(call)
+    if call.name == "collections.defaultdict" and not all(map(_is_factory, call.args)):
+        message = "a defaultdict's factory must give a small constant or an empty container"
+        hint = "pass int, list, set or the like; or use a dict and `setdefault`"
+        raise Invalid("bad-callback", message, hint, node=call)
     if policy.groups is not None and not candidates(call, policy):
         raise Invalid(
             "group-not-allowed",
@@ -52,6 +59,17 @@ def check_call(call: t.Call | t.Method, policy: Policy) -> bool:
             node=call,
         )
     return any(entry.mutates for entry, _ in found)
+
+
+def _is_factory(node: t.Node) -> bool:
+    """Whether a defaultdict may call this at any time, with no budget and nothing to share."""
+    parts = [*islice(t.walk(node), _MAX_FACTORY + 1)]
+    return len(parts) <= _MAX_FACTORY and all(
+        type(part) in (t.Lambda, t.Const, t.Display, t.Dict, t.Pair)
+        or (type(part) is t.Call and part.name == "collections.defaultdict")
+        or (type(part) is t.Call and not part.args and not part.keywords)
+        for part in parts
+    )
 
 
 def _named(is_method: bool, name: str) -> tuple[Entry, ...]:
@@ -113,7 +131,10 @@ def check_signature(call: t.Apply | t.Build, name: str, params: tuple[str, ...])
     given = sum(type(arg) is not t.Star for arg in call.args)
     named = {keyword.name for keyword in call.keywords}
     rest = set(params[given:])
-    if given > len(params) or not (named <= rest if given < len(call.args) else named == rest):
+    hidden = given < len(call.args)
+    if "" in named and type(call) is t.Build:
+        named, hidden = named - {""}, True
+    if given > len(params) or not (named <= rest if hidden else named == rest):
         raise Invalid(
             "bad-arguments",
             f"`{name or 'lambda'}` does not take these arguments",

@@ -1,4 +1,4 @@
-"""Which expressions surely give a new container, and which variables hold nothing else."""
+"""Which expressions surely give a new container, and which variables hold one."""
 
 from __future__ import annotations
 
@@ -29,12 +29,26 @@ def fresh_levels(node: t.Node) -> int:
             return min(fresh_levels(then), fresh_levels(otherwise))
         case t.Binary(op, left, right) if op in _COMBINING:
             return 1 if fresh_levels(left) or fresh_levels(right) else 0
+        case t.Call("collections.defaultdict", (t.Lambda(_, default),)):
+            return _around(default)
         case t.Call() | t.Method():
             # A frozenset's `union` is not fresh only in that it cannot be changed.
             entries = [entry for entry, _ in fits(node) if entry.owner is not frozenset]
             if entries and all(entry.fresh for entry in entries):
                 return 1 if arguments(node) else ALL
     return 0
+
+
+def unshared_levels(node: t.Node) -> int:
+    """As `fresh_levels`, for a value that may instead be one that nobody can change."""
+    match node:
+        case t.Const(None) | t.Call("json.loads"):
+            return ALL
+        case t.Call("next", (t.Call("csv.reader"),)):
+            return 1
+        case t.Slice(whole):
+            return min(unshared_levels(whole), 1)
+    return fresh_levels(node)
 
 
 def item_levels(node: t.Node) -> int:
@@ -69,23 +83,32 @@ def assignments(node: t.Let | t.Fold) -> Iterator[tuple[t.Node, t.Node | None]]:
     return (binding for target in node.targets for binding in bindings(target, value))
 
 
-def fresh_variables(function: t.Function) -> set[int]:
-    """The variables that are assigned new containers by statements, and never anything else."""
+def fresh_variables(function: t.Function) -> tuple[set[int], set[int]]:
+    """The variables that always hold new containers, and those that do at times.
+
+    Only statements assign either kind, so what each holds can be followed in order.
+    """
     fresh: set[int] = set()
     other = set(range(function.arity))
+    unfollowed: set[int] = set()
     pending: list[tuple[t.Node, bool]] = [(function.body, False)]
     while pending:
         node, is_effect = pending.pop()
         if isinstance(node, t.Let | t.Fold):
             for target, value in assignments(node):
-                if isinstance(target, t.Var):
-                    new = is_effect and value is not None and fresh_levels(value)
-                    (fresh if new else other).add(target.slot)
+                if not isinstance(target, t.Var):
+                    continue
+                if not is_effect:
+                    unfollowed.add(target.slot)
+                if value is None or not fresh_levels(value):
+                    other.add(target.slot)
+                if value is not None and type(value) is not t.Const and unshared_levels(value):
+                    fresh.add(target.slot)
         elif isinstance(node, t.Handler) and node.message:
-            other.add(node.message.slot)
+            unfollowed.add(node.message.slot)
         # Of the children of these, only a test or a source is an expression.
         holds_effects = isinstance(node, t.Block | t.When | t.Fold | t.Try | t.Handler)
         for at, child in enumerate(t.children(node)):
             leads = at == 0 and isinstance(node, t.When | t.Fold)
             pending.append((child, holds_effects and not leads))
-    return fresh - other
+    return fresh - unfollowed - other, fresh - unfollowed

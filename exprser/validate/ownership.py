@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 from .. import tree as t
 from ..library.entry import Entry, Param, Reads
 from .calls import arguments, fits
-from .freshness import ALL, assignments, fresh_levels, fresh_variables, item_levels
+from .freshness import ALL, assignments, fresh_levels, fresh_variables, item_levels, unshared_levels
 from .invalid import Invalid
 
 MAX_OWNED = 64
@@ -32,20 +32,26 @@ _ATOMS = (type(None), bool, int, float, str, bytes)
 
 
 def owned(function: t.Function) -> frozenset[int]:
-    """The variables that only ever hold containers made here, and that are changed in place."""
+    """The variables that are changed in place, as they may be while they hold a new container."""
     if type(function.body) is not t.Block:
         return frozenset()
-    changed = set()
+    changed, updated = set(), set()
     for node in t.walk(function.body):
         targets: list[t.Node] = []
-        if isinstance(node, t.Update):
+        if isinstance(node, t.Update) and isinstance(node.target, t.Var):
+            updated.add(node.target.slot)
+        elif isinstance(node, t.Update):
             targets = [node.target]
         elif isinstance(node, t.Let | t.Fold):
             targets = [target for target, _ in assignments(node) if type(target) is t.Index]
         elif isinstance(node, t.Call | t.Method) and _mutates(node):
             targets = arguments(node)[:1]
         changed |= {place[0] for place in map(_path, targets) if place}
-    return frozenset(changed & fresh_variables(function)) if changed else frozenset()
+    if not changed and not updated:
+        return frozenset()
+    always, at_times = fresh_variables(function)
+    # Where the variable may hold a number, `+=` alone is no sign of a change in place.
+    return frozenset(changed & at_times | updated & always)
 
 
 def check_ownership(function: t.Function) -> None:
@@ -59,6 +65,14 @@ def check_ownership(function: t.Function) -> None:
 
 def _mutates(call: t.Call | t.Method) -> bool:
     return any(entry.mutates for entry, _ in fits(call))
+
+
+def _pops_temporary(call: t.Call | t.Method) -> bool:
+    """Whether this is like `path.split("/").pop()`, whose list nobody can see again."""
+    match call:
+        case t.Method(t.Call() | t.Method() as receiver, "pop"):
+            return fresh_levels(receiver) > 0
+    return False
 
 
 def _path(node: t.Node) -> Place | None:
@@ -98,7 +112,7 @@ class _Flow:
     def __init__(self, function: t.Function, slots: frozenset[int]) -> None:
         self.function = function
         self.slots = slots
-        self.state: State = {}
+        self.state: State = {slot: 0 for slot in slots if slot < function.arity}
         self.borrowed: list[Place] = []
         self.deferred: list[set[int]] = []
         """For each lambda or generator around this node, the variables that it reads."""
@@ -177,7 +191,7 @@ class _Flow:
                 places = self.reach(default)
                 self.reach(action)
                 return places
-            case t.Compare() | t.Unary() | t.Hole() | t.IsInstance():
+            case t.Compare() | t.Unary() | t.Hole() | t.IsInstance() | t.IsType():
                 for child in t.children(node):
                     self.reach(child)
             case t.Binary() | t.Slice() | t.Star() | t.Pair(None):
@@ -206,7 +220,7 @@ class _Flow:
                 self.escape(places, below=0 if keeps else 1)
                 if _is_lazy(entry):
                     result += places
-        if _mutates(node):
+        if _mutates(node) and not _pops_temporary(node):
             # `xs.extend(xs)` reads its argument first; an iterator over `xs` would never end.
             others = zip(args[1:], reached[1:], strict=True)
             borrowed = [place for arg, places in others if not _path(arg) for place in places]
@@ -245,8 +259,14 @@ class _Flow:
         for target, value in assignments(node):
             if isinstance(target, t.Index):
                 self.store(target, node, 0 if value is None else item_levels(value))
-            elif isinstance(target, t.Var) and target.slot in self.slots and value is not None:
-                self.set(target.slot, fresh_levels(value))
+            elif isinstance(target, t.Var) and target.slot in self.slots:
+                self.set(target.slot, self.levels(target, value))
+
+    def levels(self, target: t.Var, value: t.Node | None) -> int:
+        """The levels that `target` has to itself once it is assigned `value`."""
+        if isinstance(value, t.Slice) and type(value.value) is t.Var and value.value == target:
+            return min(self.state.get(target.slot, ALL), 1)
+        return 0 if value is None else unshared_levels(value)
 
     def store(self, target: t.Index, node: t.Node, levels: int) -> None:
         self.reach(target)

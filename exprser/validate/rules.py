@@ -45,8 +45,8 @@ class Checker(Walk):
             for keyword in node.keywords:
                 self.visit(keyword, (t.Keyword,))
                 require(type(keyword.value) in named, keyword.value, "a Lambda is out of place")
-            names = {keyword.name for keyword in node.keywords}
-            require(len(names) == len(node.keywords), node, "a keyword is repeated")
+            names = [keyword.name for keyword in node.keywords if keyword.name]
+            require(len(set(names)) == len(names), node, "a keyword is repeated")
 
     def display(self, items: tuple[Any, ...], kinds: Collection[type]) -> bool:
         before = self.nodes, self.literals
@@ -193,7 +193,8 @@ class Checker(Walk):
         self.scopes, self.binder = outer
 
     def _keyword(self, node: t.Keyword) -> None:
-        require(records.is_name(node.name), node, "a keyword is not an identifier")
+        fine = records.is_name(node.name) if node.name else type(node.value) is t.Dict
+        require(fine, node, "a keyword is not an identifier")
         self.visit(node.value, _VALUE)
 
     def _call(self, node: t.Call | t.Method) -> None:
@@ -238,10 +239,14 @@ class Checker(Walk):
         require(record.kind != "row" and records.well_formed(record), node, "a bad record type")
         check_signature(node, record.name, record.fields)
 
-    def _isinstance(self, node: t.IsInstance) -> None:
+    def _isinstance(self, node: t.IsInstance | t.IsType) -> None:
         self.visit(node.value, EXPR)
         self.nodes += len(node.types)
         require(all(map(library.plain_type, node.types)), node, "isinstance has an unknown type")
+
+    def _istype(self, node: t.IsType) -> None:
+        require(node.types, node, "a test of a type names none")
+        self._isinstance(node)
 
     def _attempt(self, node: t.Attempt) -> None:
         self.visit(node.default, EXPR)

@@ -53,4 +53,5 @@ KINDS: dict[int, tuple[type, str]] = {
     37: (t.Yield, "n"),
     38: (t.Jump, "s"),
     39: (t.Block, "N"),
+    40: (t.IsType, "nS"),
 }

@@ -284,7 +284,7 @@ def cached(x):
         (lambda x: add(x), "bad-call", "add(x)"),
         (lambda x: list(itertools.starmap(max, x)), "bad-call", "max"),
         (lambda x: isinstance(x, Basket), "unknown-type", "Basket"),
-        (lambda x: dict(**x), "unsupported-syntax", "dict(**x)"),
+        (lambda x: round(**x), "unsupported-syntax", "round(**x)"),
     ],
 )
 def test_what_cannot_ship_is_refused_at_its_place(function, code, place):

@@ -237,7 +237,7 @@ def test_text_reaches_entries_and_constants():
 
 def test_text_reaches_nothing_else():
     scope = library.text_scope()
-    assert not {"open", "getattr", "type", "__import__", "os", "sys", "object"} & set(scope)
+    assert not {"open", "getattr", "vars", "__import__", "os", "sys", "object"} & set(scope)
     holders, reached = list(scope.values()), set()
     for holder in holders:
         for name in dir(holder) if isinstance(holder, (type, type(re))) else ():

@@ -14,7 +14,7 @@ from exprser import tree, values, wire
 from exprser.load import load
 from exprser.values.forms import FORMS
 from exprser.wire.layout import KINDS
-from sample_trees import EXPRESSIONS, POLICY, SAMPLES, STATEMENTS, VALUES
+from sample_trees import COPY, EXPRESSIONS, POLICY, SAMPLES, STATEMENTS, VALUES
 
 SPECIFICATION = Path(__file__).parents[2] / "docs" / "wire-format.md"
 
@@ -47,7 +47,7 @@ def test_golden_payloads_give_their_answers():
 
 
 def test_the_samples_hold_every_kind_of_node_and_value():
-    functions = tree.functions(EXPRESSIONS, STATEMENTS)
+    functions = tree.functions(EXPRESSIONS, STATEMENTS, COPY)
     assert {type(n) for f in functions for n in tree.walk(f.body)} == set(get_args(tree.Node))
     assert {form.name for form in FORMS} <= {type(value).__name__ for value in VALUES}
 

@@ -49,11 +49,12 @@ def call_entry(
     make: Maker,
 ) -> Item:
     """A call that fits one of `entries`. A method's receiver is the first of `args`."""
-    names = keyword_names(keywords)
+    names = [keyword.arg or "" for keyword in keywords]
     starred = any(isinstance(arg, ast.Starred) for arg in args)
     fits = (library.bind(entry, len(args), names, starred) for entry in entries)
     params = next((bound for bound in fits if bound is not None), None)
     if params is None:
+        keyword_names(keywords)
         signature = ", ".join("*" * p.variadic + p.name for p in entries[0].params)
         raise bad_call(f"these arguments do not fit `{entries[0].name}({signature})`")
     roles = [_role(param, params, starred) for param in params]
@@ -80,7 +81,7 @@ def call_with(
     nodes: list[ast.expr] = []
     callbacks: dict[int, int | None] = {}
     late: list[Derived] = []
-    for node, role in zip([*args, *(keyword.value for keyword in keywords)], roles, strict=True):
+    for node, role in zip([*args, *(each.value for each in keywords)], roles, strict=True):
         if role is None:
             nodes += prepared(scope, [node])
             continue
@@ -100,7 +101,7 @@ def call_with(
             _callback(scope, node, callbacks[at]) if at in callbacks else spread(scope, [node])[0]
             for at, node in enumerate(nodes)
         ]
-        named = map(tree.Keyword, keyword_names(keywords), values[len(args) :])
+        named = map(keyword, [each.arg for each in keywords], values[len(args) :])
         return make(tuple(values[: len(args)]), tuple(named))
 
     if not late:
@@ -190,9 +191,16 @@ def fitting_arities(scope: Scope, function: Item) -> Iterator[int]:
         raise first
 
 
+def keyword(name: str | None, value: tree.Expr) -> tree.Keyword:
+    """`name=value`, or `**value` without a name."""
+    return tree.Keyword(name or "", value if name else tree.Dict((tree.Pair(None, value),)))
+
+
 def keyword_names(keywords: list[ast.keyword]) -> list[str]:
     if not all(keyword.arg for keyword in keywords):
-        raise syntax_error("`**` in a call", "name the arguments, or merge dicts as `{**a, **b}`")
+        raise syntax_error(
+            "`**` in this call", "name the arguments, or merge dicts as `{**a, **b}`"
+        )
     return [keyword.arg or "" for keyword in keywords]
 
 

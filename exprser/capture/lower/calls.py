@@ -184,6 +184,7 @@ def _call_object(scope: Scope, function: Known, args: Args, keywords: Keywords) 
     if payload := marks.payload_of(value):
         from ...load import load
 
+        callbacks.keyword_names(keywords)
         trace.pin(function)
         shipped = load(payload, scope.session.policy, check_hosts=False)
         assert isinstance(shipped, tree.Function)
@@ -244,8 +245,7 @@ def _call_unknown(scope: Scope, name: str, args: Args, keywords: Keywords) -> It
 
 
 def named(scope: Scope, keywords: Keywords) -> tuple[tree.Keyword, ...]:
-    values = [scope.value(keyword.value) for keyword in keywords]
-    return tuple(map(tree.Keyword, callbacks.keyword_names(keywords), values))
+    return tuple(callbacks.keyword(each.arg, scope.value(each.value)) for each in keywords)
 
 
 def prepared_keywords(scope: Scope, keywords: Keywords) -> Keywords:

@@ -78,8 +78,7 @@ def _logic(scope: Scope, node: ast.BoolOp) -> Item:
     return tree.Logic(op, tuple(map(scope.value, node.values)))
 
 
-@rule(ast.Compare)
-def _compare(scope: Scope, node: ast.Compare) -> Item:
+def compare(scope: Scope, node: ast.Compare) -> Item:
     ops = tuple(syntax.COMPARISONS[type(op)] for op in node.ops)
     nodes = [node.left, *node.comparators]
     match node:

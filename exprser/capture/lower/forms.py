@@ -27,8 +27,19 @@ from .calls import (
     exactly,
     prepared_keywords,
 )
-from .expressions import operands, prepared
-from .scope import Caller, Derived, Item, Ready, Scope, bad_call, is_unknown, ready
+from .expressions import compare, operands, prepared
+from .scope import (
+    Caller,
+    Derived,
+    Item,
+    Ready,
+    Scope,
+    bad_call,
+    is_unknown,
+    ready,
+    rule,
+    syntax_error,
+)
 from .statements import members
 
 
@@ -84,7 +95,7 @@ def _type_name(scope: Scope, kind: Item, at: ast.expr) -> str:
         what = f"`{kind.spelling}`" if isinstance(kind, Known) else "a computed class"
         error = CaptureError(
             "unknown-type",
-            f"`isinstance` cannot test for {what}",
+            f"shipped code cannot test for {what}",
             "test for a plain type, such as str, int, dict or tuple",
         )
         raise scope.located(error, at)
@@ -94,8 +105,53 @@ def _type_name(scope: Scope, kind: Item, at: ast.expr) -> str:
 @form(type)
 def _type(scope: Scope, args: Args, keywords: Keywords) -> Item:
     raise CaptureError(
-        "function-as-value", "`type` gives a class, and no class is a value", "use `isinstance`"
+        "function-as-value",
+        "`type` gives a class, and no class is a value",
+        "compare it at once, as in `type(x) is int`, or use `isinstance`",
     )
+
+
+@rule(ast.Compare)
+def _compare(scope: Scope, node: ast.Compare) -> Item:
+    match node:
+        case ast.Compare(ast.Call(function, [value], []), [op], [classes]) if (
+            type(op) in _TYPE_TESTS
+            and not isinstance(value, ast.Starred)
+            and patterns.names(scope, function, type)
+        ):
+            many, negated = _TYPE_TESTS[type(op)]
+            tested = scope.value(value)
+            names = [_type_name(scope, kind, classes) for kind in _listed(scope, classes, many)]
+            test = tree.IsType(tested, tuple(dict.fromkeys(names)))
+            return tree.Unary("not", test) if negated else test
+    return compare(scope, node)
+
+
+_TYPE_TESTS: dict[type, tuple[bool, bool]] = {
+    ast.Is: (False, False),
+    ast.Eq: (False, False),
+    ast.IsNot: (False, True),
+    ast.NotEq: (False, True),
+    ast.In: (True, False),
+    ast.NotIn: (True, True),
+}
+"""Whether the operator takes several classes, and whether it negates."""
+
+
+def _listed(scope: Scope, node: ast.expr, many: bool) -> list[Item]:
+    """The classes that `type(x)` is compared with. Here a union or a tuple is not taken apart."""
+    match node:
+        case ast.Tuple(parts) | ast.List(parts) | ast.Set(parts) if many and parts:
+            return [kind for part in parts for kind in _listed(scope, part, False)]
+        case ast.Call(function, [ast.Constant(None)], []) if not many:
+            if patterns.names(scope, function, type):
+                return [Known(type(None))]
+    item = scope.resolve(node)
+    if not many or is_unknown(item):
+        return [item]
+    if isinstance(item, Known) and item.parts is None and type(item.value) is tuple and item.value:
+        return [Known(part, item.name) for part in scope.trace.pin(item)]
+    raise syntax_error("this test of a type", "list the types, as in `type(x) in (int, float)`")
 
 
 @form(marks.attempt)

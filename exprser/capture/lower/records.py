@@ -10,7 +10,7 @@ from ... import records, tree
 from ...errors import CaptureError
 from .. import lookups
 from ..trace import Known
-from .callbacks import keyword_names
+from .callbacks import keyword
 from .expressions import spread
 from .scope import Scope, bad_call, not_in_library, ready
 
@@ -33,9 +33,10 @@ def build(
     scope: Scope, cls: Known, args: list[ast.expr], keywords: list[ast.keyword]
 ) -> tree.Build:
     record = record_of(scope, cls)
-    names = keyword_names(keywords)
-    starred = ast.Starred in map(type, args)
-    rest = record.fields[0 if starred else len(args) :]
+    names = [each.arg for each in keywords]
+    hidden = ast.Starred in map(type, args)
+    starred = hidden or None in names
+    rest = record.fields[0 if hidden else len(args) :]
     defaults = {name: _default(scope, cls, name) for name in rest if name not in names}
     if starred:
         if any(defaults.values()):
@@ -46,8 +47,8 @@ def build(
     ):
         raise bad_call(f"`{cls.name}` takes ({', '.join(record.fields)})")
     values = spread(scope, args)
-    given = {**dict(zip(names, (keyword.value for keyword in keywords), strict=True)), **defaults}
-    named = (tree.Keyword(name, scope.value(node)) for name, node in given.items() if node)
+    given = [*[(each.arg, each.value) for each in keywords], *defaults.items()]
+    named = (keyword(name, scope.value(node)) for name, node in given if node)
     return tree.Build(record, values, tuple(named))
 
 

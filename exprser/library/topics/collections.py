@@ -1,8 +1,8 @@
-"""Counter, OrderedDict, and the methods of records. What they inherit from dict is dict's entry."""
+"""The dict subclasses, and the methods of records. What they inherit from dict is dict's entry."""
 
 from __future__ import annotations
 
-from collections import Counter, OrderedDict, namedtuple
+from collections import Counter, OrderedDict, defaultdict, namedtuple
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +10,7 @@ from ...shapes import ANY, NONE, Shape
 from ...tree import RecordType
 from ..costs import EACH, ORDER, SMALL
 from ..declare import Topic
-from ..entry import Cost
+from ..entry import Callback, Cost, Feed, Use
 from ..results import DICT, TUPLE
 from .containers import FROMKEYS
 
@@ -56,6 +56,16 @@ method(
 for _name in ("update", "subtract"):
     _signature = f"collections.Counter.{_name}(self:peek, iterable=, /, **counts)"
     method(_signature, NONE, _COUNT, f'{_COUNTER}.{_name}("b")', None, mutates=True)
+
+function(
+    "collections.defaultdict(default_factory:call=, /)",
+    Shape(defaultdict),
+    Cost(4),
+    'collections.defaultdict(lambda: 0)["a"]',
+    0,
+    calls=Callback((), Feed.ITEMS, Use.EMIT, 0),
+    fresh=True,
+)
 
 _ORDERED = "collections.OrderedDict(a=1)"
 

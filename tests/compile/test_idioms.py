@@ -1,0 +1,206 @@
+"""Forms that have a path of their own through analysis or the compiler give Python's answers."""
+
+import collections
+import csv
+import decimal
+import functools
+import json
+
+import pytest
+
+import exprser
+from helper_source import define
+from rendering import evaluate
+from shipping import agrees, agrees_on, outcome, refusal, ship
+
+Point = collections.namedtuple("Point", "x y")
+NUMBERS = (int, float)
+VALUES = (1, True, 2.5, "a/b", "", None, [], [2, 1], (1, 2), {"x": 1, "y": 2}, {1: 2}, Point(1, 2))
+
+
+def five(_):
+    return 5
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: (-(y := 5), y),
+        lambda x: -five(x[0]),
+        lambda xs: [*map(lambda x: x * y, [y := xs[0], *xs])],
+        lambda x: type(x) is int,
+        lambda x: type(x) != tuple,  # noqa: E721
+        lambda x: type(x) in NUMBERS,
+        lambda x: type(x) not in [str, type(None)],
+        lambda x: dict(**x),
+        lambda x: dict({"x": 0}, **x, z=1),
+        lambda x: dict(**x, **x),
+        lambda x: Point(**x),
+        lambda x: Point(0, **x),
+        lambda x: Point(0, 0)._replace(**x),
+        lambda x: x._replace(y=0),
+        lambda x: x.split("/").pop(),
+        lambda x: "%s:%d" % (x[0], x[1]),
+        lambda x: "-" * x,
+        lambda x: x * x,
+        lambda x: [v / sum(x) for v in x if v in x[:1]],
+        lambda x: sum(range(x)),
+    ],
+)
+def test_an_idiom_runs_and_is_rendered_as_python_runs_it(function):
+    rendered = evaluate(exprser.to_source(agrees(function, *VALUES)))
+    for value in VALUES:
+        assert outcome(rendered, value) == outcome(function, value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "lambda x: type(x) is type(x)",
+        "lambda x: type(x) is (int, float)",
+        "lambda x: type(x) in x",
+        "lambda x: type(x) == int | float",
+        "lambda x: type('A', (), {})",
+        "lambda x: sorted(x, **x)",
+        "lambda x: json.dumps(x, **x)",
+        "lambda x: collections.defaultdict(lambda: x)",
+        "lambda x: collections.defaultdict(lambda: [0] * 10**9)",
+        "lambda x: x.pop()",
+        "lambda x: x.get(0).pop()",
+        "lambda x: max(x).pop()",
+        "lambda x: x.copy()[0].pop()",
+    ],
+)
+def test_what_only_resembles_an_idiom_is_refused(text):
+    assert refusal(text).message
+
+
+@exprser.helper
+def grouped(pairs):
+    lists, counts = collections.defaultdict(list), collections.defaultdict(int)
+    table = collections.defaultdict(lambda: collections.defaultdict(float))
+    for key, value in pairs:
+        lists[key].append(value)
+        counts[key] += 1
+        table[key][value % 2] += value
+    return lists, counts, {key: dict(row) for key, row in table.items()}
+
+
+def test_a_helper_accumulates_in_defaultdicts_however_long_its_input():
+    agrees(grouped, [], [("a", 1), ("b", 2), ("a", 3)], [([], 1)])
+    pairs = [(n % 1000, n) for n in range(50_000)]
+    assert ship(grouped)(pairs) == grouped(pairs)
+
+
+def test_keys_that_lookups_add_to_a_defaultdict_are_paid_for():
+    function = define(
+        """
+        @exprser.helper
+        def f(xs):
+            d = collections.defaultdict(int)
+            return sum(d[x] for x in xs), [list(d) for x in xs]
+    """,
+        collections=collections,
+    )
+    with pytest.raises(exprser.LimitError):
+        ship(function)(list(range(20_000)))
+
+
+@exprser.helper
+def checked(x):
+    assert x > 0 and len(str(x)) < 3, "out of range"
+    return x
+
+
+def test_a_helper_ships_though_pytest_has_rewritten_its_assert():
+    agrees(checked, 1, 0, 100, "a")
+
+
+@exprser.helper
+def joined(words):
+    text = ""
+    for word in words:
+        if text:
+            text += ","
+        text = text + word
+    return text
+
+
+def test_text_that_is_appended_to_and_tested_is_linear():
+    agrees(joined, [], ["a", "b"], ["a", 1], ["word"] * 50_000)
+
+
+@pytest.mark.parametrize("step", [set.union, lambda a, b: a.union(b)])
+def test_a_fold_of_unions_is_linear_and_leaves_its_input_alone(step):
+    def fold(sets):
+        return functools.reduce(step, sets)
+
+    agrees(fold, [{1}, [2], "a"], [frozenset({1}), {2}], [[1], {2}], [{1}, 2], [{1}, [[]]])
+    sets = [{n} for n in range(30_000)]
+    assert ship(fold)(sets) == set(range(30_000))
+    assert sets[0] == {0}
+
+
+def test_a_function_too_large_for_quick_tests_gives_the_same_answers():
+    text = f"lambda x, y: [{', '.join(['x * y, x % y, x.count(y) if not y else 0'] * 300)}]"
+    agrees_on(define(f"f = {text}"), (7, 2), (2.5, 2), ("a", 2), ("", ""))
+
+
+def helper_of(body):
+    text = "@exprser.helper\ndef f(x):\n    " + body.replace("\n", "\n    ")
+    return define(text, csv=csv, json=json)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "x = dict(x)\nx['z'] = 1\nreturn x",
+        "r = json.loads(x)\nr['a'].append(2)\nreturn r",
+        "r = next(csv.reader([x]))\nr[0] = 1\nreturn r",
+        "r = x.split()[1:]\nr.sort()\nreturn r",
+        "for r in x:\n r = list(r)\n r.append(1)\n yield r",
+        "r = None\nfor v in x:\n if r is None: r = []\n r.append(v)\nreturn r",
+        "r = []\nfor v in x:\n r.append(v)\n r = r[-2:]\nreturn r",
+        "n = json.loads(str(len(x)))\nm = n\nn += 1\nreturn n, m",
+    ],
+)
+def test_a_variable_may_be_changed_while_it_holds_a_new_container(body):
+    agrees(helper_of(body), {"a": 1}, '{"a": [1]}', "c b a", "1", [[1], [2], [3]], [], None)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "x.append(1)\nx = []",
+        "if x: x = list(x)\nx.append(1)",
+        "try: x = list(x)\nexcept TypeError: pass\nx.append(1)",
+        "for v in x: x = []\nx.append(1)",
+        "r = []\nfor v in x:\n r.append(1)\n r = v",
+        "r = []\nfor r in x: pass\nr.append(1)",
+        "r = []\nr, s = x\nr.append(1)",
+        "r = []\nr = s = x\nr.append(1)",
+        "r = []\nif (r := x): r.append(1)",
+        "x = list(x)\nx[0].append(1)",
+        "x = x[:]\nx.append(1)",
+        "r = list(x)\nr = r[:]\nr[0].append(1)",
+        "r = json.loads(x)\ns = r['a']\nr['a'].append(1)\nreturn s",
+    ],
+)
+def test_a_variable_that_may_still_hold_the_argument_or_an_alias_may_not_be_changed(body):
+    assert refusal(helper_of(body)).code == "mutation"
+
+
+def test_a_property_that_hides_a_declared_field_does_not_run():
+    class Hidden(Point):
+        x = property(lambda self: pytest.fail("it ran"))
+
+    assert ship(lambda p: p.y)(Hidden(1, 2)) == 2
+    with pytest.raises(exprser.ExprserError, match="not-plain-data"):
+        ship(lambda p: p.x)(Hidden(1, 2))
+
+
+def test_a_lazy_result_computes_with_decimals_in_the_default_context():
+    thirds = ship(lambda xs: (decimal.Decimal(x) / 3 for x in xs))
+    with decimal.localcontext(prec=3) as context:
+        assert [*map(str, thirds([1]))] == ["0." + "3" * 28]
+        assert decimal.getcontext() is context
