@@ -33,7 +33,7 @@ def hadoop_engine(reducers, split_size):
     properties = {
         "mapreduce.job.reduces": reducers,
         "mapreduce.input.fileinputformat.split.maxsize": split_size,
-        "mapreduce.job.maps": 2,
+        "fs.local.block.size": split_size,  # Streaming cuts files by their blocks.
         "mapreduce.task.io.sort.mb": 8,
         "mapreduce.local.map.tasks.maximum": 2,
         "mapreduce.local.reduce.tasks.maximum": 2,

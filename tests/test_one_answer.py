@@ -193,7 +193,7 @@ def test_the_daemon_agrees(case, tmp_path):
 @pytest.mark.cluster
 def test_hadoop_agrees(case, tmp_path):
     job, sources, expected = case
-    job.run(sources, tmp_path / "out", format="records", engine=hadoop_engine(3, 4000))
+    job.run(sources, tmp_path / "out", format="records", engine=hadoop_engine(3, 6000))
     assert answer(tmp_path / "out") == expected
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import signal
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -13,6 +12,7 @@ import click
 from exprser.errors import printable
 
 from ..formats import pack
+from . import running
 from .options import examples, format_options, is_source, load_job, policy_options, read_payload
 
 if TYPE_CHECKING:
@@ -24,39 +24,21 @@ _PIPE = "exprser map job.py < book.txt | LC_ALL=C sort | exprser reduce job.py"
 
 
 def _shared(command: Callable[..., Any]) -> Callable[..., Any]:
-    options = [
-        click.argument("job", type=click.Path(dir_okay=False)),
-        click.option(
-            "--stage",
-            type=click.IntRange(min=1),
-            metavar="N",
-            help="Do only the Nth round of map, sort and reduce, counting from 1.",
-        ),
-        click.option("--plain", is_flag=True, help="Pairs are untyped key<TAB>value text."),
-        click.option("--memory", metavar="SIZE", help="Hold about this much, such as 512M."),
-        click.option(
-            "--timeout",
-            type=click.FloatRange(min=0, min_open=True),
-            metavar="SECONDS",
-            help="Fail if one batch of records computes for longer.",
-        ),
-        click.option("--task", type=click.Path(dir_okay=False), hidden=True),
-        policy_options,
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    stage = click.option(
+        "--stage",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Do only the Nth round of map, sort and reduce, counting from 1.",
+    )
+    plain = click.option("--plain", is_flag=True, help="Pairs are untyped key<TAB>value text.")
+    task = click.option("--task", type=click.Path(dir_okay=False), hidden=True)
+    limited = running.memory_option(running.timeout_option(policy_options(command)))
+    return running.job_argument(stage(plain(task(limited))))
 
 
 def _record_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    command = click.option("--overwrite", is_flag=True, help="Replace earlier files.")(command)
-    command = click.option(
-        "--rejects", type=click.Path(dir_okay=False), help="Keep skipped records here."
-    )(command)
-    command = click.option(
-        "--on-error", type=click.Choice(["fail", "skip"]), help="What a bad record does."
-    )(command)
-    return format_options(command)
+    writing = running.overwrite_option(format_options(command))
+    return running.on_error_option(running.rejects_option(writing))
 
 
 @click.command(
@@ -82,7 +64,7 @@ def combine(**options: Any) -> None:
 
 @click.command(epilog=examples(_PIPE, "LC_ALL=C sort a.map b.map | exprser reduce job.xpr -o out"))
 @_shared
-@click.option("-o", "--output", type=click.Path(), metavar="DIR", help="Write to this folder.")
+@running.folder_option
 @_record_options
 def reduce(**options: Any) -> None:
     """Run the rest of a job on the sorted output of its maps."""
@@ -110,8 +92,7 @@ def _run(
     order = Order(action, stage, input, plain, settings.skip, settings.rejects is not None)
     order = order._replace(memory=settings.memory, format=pack(settings.format))
     hadoop = streaming.in_hadoop()
-    # Unwinding, unlike the default action, removes what was written aside.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    running.unwind_on_signals()
     if hadoop:
         order = streaming.placed(order)
         streaming.status(f"exprser {action}, stage {stage or 1}")

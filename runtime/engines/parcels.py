@@ -1,7 +1,7 @@
 """An input's task as plain data, for a machine that does not share this one's descriptors.
 
 Tasks are cut exactly as the local engine cuts them, so whatever depends on the cuts comes out the
-same. Only lines and JSON lines can also be left for Hadoop or Spark to cut.
+same. Only lines and JSON lines can also be left for Hadoop to cut.
 """
 
 from __future__ import annotations

@@ -16,6 +16,7 @@ COMMAND = "exprser.command"
 
 _DEFAULTS = {
     "mapreduce.job.name": "exprser",
+    "mapreduce.input.fileinputformat.input.dir.recursive": "true",
     # Hadoop's own intervals are most of a small job's time.
     "mapreduce.client.completion.pollinterval": "250",
     "mapreduce.client.progressmonitor.pollinterval": "250",

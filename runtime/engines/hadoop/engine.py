@@ -157,7 +157,8 @@ class _Run:
         with ExitStack() as cleanup:
             if self._remote:
                 cleanup.callback(self._shell, "-rm", "-r", "-f", "-skipTrash", work)
-                self._shell("-put", f"file://{local}", work).check("copying the input")
+                private = "-D", "fs.permissions.umask-mode=077"
+                self._shell(*private, "-put", f"file://{local}", work).check("copying the input")
             for job in jobs:
                 started = perf_counter()
                 outcome = self._call([*self._install.streaming, *job.arguments])
@@ -184,7 +185,7 @@ class _Run:
             staged.write(f"{local}/input-{at + 1}")
 
     def _check(self, folder: str) -> None:
-        """Adds up the tasks' counters, and raises the earliest error, before any result is given."""
+        """Adds up the counters, and raises the earliest error, before any result is given."""
         failures = []
         for some in _lines_in(folder):
             failures += lines.of_kind(some, lines.FAILED)

@@ -48,10 +48,9 @@ def find(classpath: str | None) -> Install:
         )
     # Commands run in a folder of their own.
     jars = os.pathsep.join(map(os.path.abspath, classpath.strip().split(os.pathsep)))
-    start = [java, "-cp", jars]
     return Install(
-        [*start, "org.apache.hadoop.streaming.HadoopStreaming"],
-        [*start, "org.apache.hadoop.fs.FsShell"],
+        [java, "-cp", jars, "org.apache.hadoop.streaming.HadoopStreaming"],
+        [java, "-cp", f"{jars}{os.pathsep}.", "org.apache.hadoop.fs.FsShell"],
     )
 
 
@@ -79,6 +78,9 @@ class Outcome(NamedTuple):
 
 def call(command: Sequence[str], folder: str) -> Outcome:
     """Runs a command in `folder`, where Hadoop's local runner links the files that it ships."""
+    # `hadoop fs` insists on this file. It is found only if the class path has no other.
+    with open(os.path.join(folder, "core-site.xml"), "w") as file:
+        file.write("<configuration/>")
     with subprocess.Popen(
         command,
         cwd=folder,

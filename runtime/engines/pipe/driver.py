@@ -47,13 +47,14 @@ def drive(
     with ExitStack() as opened:
         messages = opened.enter_context(closing(_messages(payload, policy, order, settings)))
         sink = rejects = None
+        write = _for_terminal(out.write) if out.isatty() else out.write
         if settings.rejects is not None:
             rejects = formats.Rejects(settings.rejects, inputs=inputs, overwrite=settings.overwrite)
             opened.enter_context(rejects)
         for message in messages:
             match message:
                 case ["lines", bytes(text)]:
-                    out.write(text)
+                    write(text)
                     out.flush()
                 case ["open", list(described)] if not sink:
                     outputs = list(_outputs(described))
@@ -69,6 +70,10 @@ def drive(
                 case _:
                     break
         raise _bad_reply()
+
+
+def _for_terminal(write: Callable[[bytes], object]) -> Callable[[bytes], object]:
+    return formats.Document(formats.OutputFormat(terminal=True), write).add
 
 
 def _messages(payload: bytes, policy: Policy, order: Order, settings: Settings) -> Generator[Any]:

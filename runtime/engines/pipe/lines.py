@@ -15,9 +15,9 @@ a reduce knows that every map finished before it does any work.
 from __future__ import annotations
 
 import re
-from binascii import a2b_base64, b2a_base64
+from binascii import a2b_base64, b2a_base64, hexlify, unhexlify
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby, islice
+from itertools import chain, groupby, islice, repeat
 from operator import le
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ from exprser.errors import CaptureError, ExprserError, Span
 
 from ...events import Pairs
 from ...formats.text import BLOCK, Read
+from ...keys import encode
 from ...sandbox import carry
 from ...shuffle.columns import comparable
 from ...shuffle.runs import rank_of
@@ -35,6 +36,8 @@ START, END, MERGED = b"0-start", b"1-end", b"z-merged"
 TALLY, REJECTED, FAILED = b"2-tally", b"3-rejected", b"4-failed"
 PAIRS, RESULTS = b"p", b"r"
 
+_TEXT_OPENS, _TEXT_CLOSES = hexlify(encode("a")).split(b"61")
+_SPELLING = repeat("utf-8"), repeat("surrogatepass")
 _PER_LINE = 512
 _LINES_AT_ONCE = 4096
 _FORM = re.compile(rb"(?:[pr][0-9a-f]+|[0-4z]-[a-z]+)\t[0-9a-f ]*\t[\w+/=]+\r?")
@@ -55,6 +58,12 @@ def line(key: bytes, place: bytes, data: Any) -> bytes:
 
 def shuffle_of(pairs_line: bytes) -> int:
     return int(pairs_line[1:5], 16)
+
+
+def text_key(pairs_line: bytes) -> str:
+    """The key of a line whose data leaves it out."""
+    spelling = pairs_line[5 + len(_TEXT_OPENS) : pairs_line.index(b"\t") - len(_TEXT_CLOSES)]
+    return unhexlify(spelling).decode(errors="surrogatepass")
 
 
 def decoded(lines: Sequence[bytes]) -> list[Any]:
@@ -113,13 +122,41 @@ class Writer:
         return line(key, self._place(), [output, count, data])
 
     def pairs(self, event: Pairs) -> Iterator[bytes]:
-        unread = self._pair_lines(event)
         try:
+            if self._counts_text(event):
+                yield from self._count_lines(event)
+                return
+            unread = self._pair_lines(event)
             while text := b"".join(islice(unread, _LINES_AT_ONCE)):
                 yield text
         except CaptureError as error:
             message = f"{self._plan.label(event.lane.step)} cannot shuffle a record"
             raise ExprserError(error.code, f"{message}: {error.message}", error.hint) from None
+
+    def _counts_text(self, event: Pairs) -> bool:
+        """Whether each key is text that its bytes spell directly, with one integer or none."""
+        assert event.lane.shuffle is not None
+        if self._plan.shuffles[event.lane.shuffle].kind not in ("fold", "distinct"):
+            return False
+        if {*map(type, event.keys)} != {str} or not {*map(type, event.values)} <= {int}:
+            return False
+        return "\0" not in "".join(event.keys)
+
+    def _count_lines(self, event: Pairs) -> Iterator[bytes]:
+        """The commonest lines, with no Python call for each. Their data leaves the key out."""
+        lane, keys, counts, _ = event
+        head, place = b"%b%04x%b" % (PAIRS, lane.shuffle or 0, _TEXT_OPENS), self._place()
+        for start in range(0, len(keys), _LINES_AT_ONCE):
+            some = slice(start, start + _LINES_AT_ONCE)
+            ends = {
+                count: line(_TEXT_CLOSES, place, [lane.number, [], [count] if counts else []])
+                for count in set(counts[some] or [0])
+            }
+            parts = [head, b"", ends.get(0, b"")] * len(keys[some])
+            parts[1::3] = map(hexlify, map(str.encode, keys[some], *_SPELLING))
+            if counts:
+                parts[2::3] = map(ends.__getitem__, counts[some])
+            yield b"".join(parts)
 
     def _pair_lines(self, event: Pairs) -> Iterator[bytes]:
         lane, keys, items, _ = event

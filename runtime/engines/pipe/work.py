@@ -94,6 +94,8 @@ class _Work:
         self._program = Program(self._plan, policy)
         local = in_process(self._program, Settings(memory=order.memory), scratch)
         handling = local.handling._replace(skip=order.skip, report=order.report)
+        if order.action == "map":  # It holds nothing else, and each key that it spills is sorted.
+            handling = handling._replace(buffer=Settings(memory=order.memory).share(1) // 3)
         self._executor = _Resumed(self._program, local.scratch, handling)
         self._tally = self._executor.tally
         self._writer = Writer(self._plan, order.task, order.origin)
@@ -291,7 +293,8 @@ class _Work:
             if lane.shuffle is not None
         }
         try:
-            for number, keys, items in lines.decoded(texts):
+            for text, (number, keys, items) in zip(texts, lines.decoded(texts), strict=True):
+                keys = keys or [lines.text_key(text)]
                 all_keys, all_items = found[number]
                 all_keys += keys * len(items) if len(keys) < len(items) else keys
                 all_items += items

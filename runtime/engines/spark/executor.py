@@ -15,10 +15,9 @@ from typing import Any, NamedTuple
 
 from exprser import values
 
-from ...events import Rejected
 from ...formats import Split
 from ...sandbox import carry
-from ...settings import Request
+from ...settings import Request, Settings
 from ...shuffle.runs import Share
 from ...sinks import Encoding
 from ...stages import Plan
@@ -27,10 +26,12 @@ from ..local.schedule import Compaction, Done, Result
 from ..local.tasks import Items
 from ..parcels import parcel
 from . import task as tasks
-from .task import FAILED, TASK, Assignment, Report
+from .task import DONE, FAILED, REJECTED, RESULT, TASKS, Assignment, Report
 
 _BROADCAST = 64 << 10
 """A payload of more bytes is sent once to each executor, and not with every task."""
+_MOST_TOGETHER = 4
+"""Tasks in one partition. Spark spends as long on starting one as a small task takes."""
 _ON_DRIVER = 32 << 20
 """How much of one stage's blocks, and of its results, may come back with the tasks' reports."""
 
@@ -56,7 +57,7 @@ class SparkExecutor:
         self._job = Assignment(
             context.broadcast(payload) if len(payload) > _BROADCAST else payload,
             values.encode(carry.policy_data(request.policy)),
-            type(settings)(1, settings.memory, isolate=settings.isolate, timeout=settings.timeout),
+            Settings(1, settings.memory, isolate=settings.isolate, timeout=settings.timeout),
             self.handling,
             encoding,
             builtin,
@@ -71,13 +72,14 @@ class SparkExecutor:
         from pyspark import StorageLevel
 
         self._job = job = self._job._replace(stage=stage, batch=self._job.batch + 1)
-        planned, sizes = self._plan.stages[stage], []
+        planned = self._plan.stages[stage]
+        sizes: Iterator[int] = iter(())
         if isinstance(given, Partitions):
             work = given.rdd.mapPartitionsWithIndex(partial(tasks.run_partition, job, given.name))
         elif described := [self._portable(task) for task in given]:
-            sizes = [getattr(task, "size", 0) for task in described]
+            sizes = iter([getattr(task, "size", 0) for task in described])
             routed = self._routed(described, self._homes[_number(planned.source)])
-            work = routed.mapPartitionsWithIndex(partial(tasks.run_routed, job))
+            work = routed.mapPartitions(partial(tasks.run_routed, job))
         else:
             return
         self._persisted.append(work.persist(StorageLevel.DISK_ONLY))
@@ -89,13 +91,17 @@ class SparkExecutor:
         if self.kept is not None and any(lane.shuffle is None for lane in planned.lanes):
             self.kept.append(work)
         for at, report in enumerate(reports):
-            label, outcome = report.outcome
-            yield from self._results(work, at, report)
-            if label == FAILED:
-                raise outcome
             self._blocks |= report.blocks or {}
-            self.tally.absorb(outcome[1])
-            yield Done(outcome[0], sizes[at] if sizes else 0)
+            for label, data in self._told(work, at, report):
+                if label == FAILED:
+                    raise data
+                if label == DONE:
+                    self.tally.absorb(data[1])
+                    yield Done(data[0], next(sizes, 0))
+                elif label == REJECTED:
+                    yield data
+                elif self.kept is None:
+                    yield data if job.encoding.formats else tasks.as_records(data)
 
     def release(self, shuffle: int) -> None:
         self._homes.pop(shuffle, None)
@@ -107,12 +113,14 @@ class SparkExecutor:
         if self._spool and self.kept is None:
             self._spool.cleanup()
 
-    def _results(self, work: Any, at: int, report: Report) -> Iterator[Any]:
-        results, staying = report.results, self.kept is not None
-        if results is None and (self.handling.report or not staying):
-            wanted = tasks.rejected_of if staying else tasks.results_of
-            results = self._context.runJob(work, wanted, [at])
-        return (event for event in results or () if isinstance(event, Rejected) or not staying)
+    def _told(self, work: Any, partition: int, report: Report) -> list[tasks.Item]:
+        if report.whole or (self.kept is not None and not self.handling.report):
+            return report.told
+        labels = (REJECTED, DONE, FAILED, *[RESULT] * (self.kept is None))
+        told: list[tasks.Item] = self._context.runJob(
+            work, partial(tasks.only, labels), [partition]
+        )
+        return told
 
     def _portable(self, task: Any) -> Any:
         if isinstance(task, Items):
@@ -133,25 +141,30 @@ class SparkExecutor:
         return self.kept is None and bool(self._context.master.startswith("local"))
 
     def _routed(self, described: list[Any], homes: list[Any]) -> Any:
-        """An RDD with a partition for each task, which holds that task and its blocks."""
-        context, count = self._context, len(described)
-        given: list[list[Any]] = [[(at, (TASK, task))] for at, task in enumerate(described)]
-        readers, used = defaultdict(list), set()
-        for at, task in enumerate(described):
-            for run in task.runs if isinstance(task, Share | Compaction) else ():
-                for label in ((block.offset, block.size) for block in run.blocks):
-                    if label in self._blocks:
-                        given[at].append((at, (label, self._blocks[label])))
-                        used.add(label)
-                    else:
-                        readers[label].append(at)
+        """An RDD whose partitions each hold some consecutive tasks, and the blocks they read."""
+        context = self._context
+        step = min(_MOST_TOGETHER, -(-len(described) // self.workers))
+        given, readers, used = [], defaultdict(list), set()
+        for at, first in enumerate(range(0, len(described), step)):
+            some = described[first : first + step]
+            runs = [
+                run for task in some if isinstance(task, Share | Compaction) for run in task.runs
+            ]
+            labels = {(block.offset, block.size) for run in runs for block in run.blocks}
+            near = labels & self._blocks.keys()
+            items = [(TASKS, (first, some)), *((label, self._blocks[label]) for label in near)]
+            given.append([(at, item) for item in items])
+            used |= near
+            for label in labels - near:
+                readers[label].append(at)
         for label in used:
             del self._blocks[label]
-        here = context.parallelize(given, count).flatMap(iter)
+        here = context.parallelize(given, len(given)).flatMap(iter)
         if not readers:
             return here
         route = partial(tasks.route, context.broadcast(dict(readers)))
-        return context.union([here, *(rdd.flatMap(route) for rdd in homes)]).partitionBy(count, int)
+        moved = context.union([here, *(rdd.flatMap(route) for rdd in homes)])
+        return moved.partitionBy(len(given), int)
 
 
 def _number(source: object) -> int | None:

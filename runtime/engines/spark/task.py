@@ -1,20 +1,22 @@
 """What runs on executors. Spark is given these functions by name, and plain data.
 
-A task turns its input into items, each `(label, data)`. It does the same on every attempt.
+A partition runs a few consecutive tasks, and gives the same `(label, data)` items on every attempt.
 
-    ((stage, task, n), checksum), bytes    a block for a later shuffle
-    RESULT, event                          results, or a skipped record
-    DONE, (runs, tally)                    its last item, or
-    FAILED, error                          why there are no more
+    (number, checksum), bytes    a block for a later shuffle
+    RESULT, event                results
+    REJECTED, event              a skipped record
+    DONE, (runs, tally)          a task's last item
+    FAILED, error                why there are no more
 """
 
 from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
+from itertools import count
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -23,7 +25,7 @@ from exprser import values
 from exprser.errors import ExprserError
 from exprser.policy import Policy
 
-from ...events import Records
+from ...events import Chunk, Records, Rejected
 from ...operators import load_steps
 from ...plan import plan
 from ...program import Program
@@ -32,14 +34,15 @@ from ...sandbox.child import ChildDied
 from ...settings import Handling, Request, Settings
 from ...shuffle.columns import weigh
 from ...shuffle.runs import Block, Run, Share
-from ...shuffle.scratch import Scratch
+from ...shuffle.scratch import Scratch, dump, load
 from ...sinks import Encoding
+from ...summary import Tally
 from ..local.inline import Inline
 from ..local.pool import Pool
 from ..local.schedule import Compaction, Done
 from ..local.tasks import Items
 
-RESULT, DONE, FAILED, TASK = "result", "done", "failed", "task"
+RESULT, REJECTED, DONE, FAILED, TASKS = "result", "rejected", "done", "failed", "tasks"
 
 Item = tuple[Any, Any]
 
@@ -69,34 +72,33 @@ def _loaded(payload: bytes, policy_data: bytes) -> tuple[Program, Policy]:
 
 def run_partition(job: Assignment, name: str, index: int, records: Iterable[Any]) -> Iterator[Item]:
     """The task whose input is a partition of the user's RDD."""
-    return _run(job, index, [(TASK, Items(records, f"<{name}, partition {index}>"))])
+    return _run(job, [(TASKS, (index, [Items(records, f"<{name}, partition {index}>")]))])
 
 
-def run_routed(job: Assignment, index: int, routed: Iterable[tuple[int, Item]]) -> Iterator[Item]:
-    """The task whose input is its own description and the blocks that it reads."""
-    return _run(job, index, (item for _, item in routed))
+def run_routed(job: Assignment, routed: Iterable[tuple[int, Item]]) -> Iterator[Item]:
+    """The tasks that a partition describes, on the blocks that it holds."""
+    return _run(job, (item for _, item in routed))
 
 
-def _run(job: Assignment, index: int, given: Iterable[Item]) -> Iterator[Item]:
+def _run(job: Assignment, given: Iterable[Item]) -> Iterator[Item]:
     try:
-        with TemporaryFile("a+b", buffering=0) as file, _seldom_collecting():
-            yield from _items(job, index, _gathered(given, file), file.fileno())
+        with TemporaryFile("a+b") as file, _seldom_collecting():
+            places = {}
+            for label, data in given:
+                if label == TASKS:
+                    first, tasks = data
+                else:
+                    places[label] = file.tell(), file.write(data)
+            file.flush()
+            yield from _items(job, first, [_placed(task, places) for task in tasks], file.fileno())
     except ChildDied:
         raise  # Spark tries again.
     except ExprserError as error:
         yield FAILED, error
 
 
-def _gathered(given: Iterable[Item], file: Any) -> Any:
-    """The task, with its blocks written to `file` and its index pointing there."""
-    places, task = {}, None
-    for label, data in given:
-        if label == TASK:
-            task = data
-        else:
-            places[label] = file.tell(), len(data)
-            while data:
-                data = data[file.write(data) :]
+def _placed(task: Any, places: dict[Any, tuple[int, int]]) -> Any:
+    """The task, with its index pointing to where its blocks are in this partition's file."""
     if not isinstance(task, Share | Compaction):
         return task
 
@@ -109,44 +111,50 @@ def _gathered(given: Iterable[Item], file: Any) -> Any:
             )
         return Block(block.first, *places[block.offset, block.size], block.weight)
 
-    return task._replace(
-        runs=[run._replace(blocks=[*map(placed, run.blocks)]) for run in task.runs]
-    )
+    runs = [run._replace(blocks=[*map(placed, run.blocks)]) for run in task.runs]
+    return task._replace(runs=runs)
 
 
-def _items(job: Assignment, index: int, task: Any, fd: int) -> Iterator[Item]:
+def _items(job: Assignment, first: int, tasks: list[Any], fd: int) -> Iterator[Item]:
     payload = getattr(job.payload, "value", job.payload)
     program, policy = _loaded(payload, job.policy)
+    builtin = job.builtin and not program.calls_hosts
     with ExitStack() as opened:
-        executor: Any
+        executor: Inline | _Confined
         if job.settings.isolate or job.settings.timeout:
             request = Request(payload, program.plan.steps, policy, {}, job.settings, False)
-            pool = _Confined(request, program.plan, job.encoding, None)
-            executor = opened.enter_context(closing(pool))
-            pool.handling, pool.descriptor = job.handling, fd
+            executor = _Confined(request, program.plan, job.encoding, None)
+            executor.handling, executor.descriptor = job.handling, fd
+            opened.callback(executor.close)
         else:
-            builtin = job.builtin and not program.calls_hosts
             executor = Inline(program, Scratch(lambda _: fd, 0, builtin), job.handling)
-        for event in executor.run(job.stage, [task], index):
+        numbers = count((job.batch << 24 | first) << 32)
+        for event in executor.run(job.stage, tasks, first):
             if isinstance(event, Done):
-                runs = yield from _exported(event.runs, fd, job.batch << 24 | index)
+                runs = yield from _exported(event.runs, fd, numbers)
                 yield DONE, (runs, executor.tally.data())
+                executor.tally = Tally()
+            elif isinstance(event, Rejected):
+                yield REJECTED, event
             elif isinstance(event, Records) and job.encoding.formats:
                 yield from ((RESULT, chunk) for chunk in job.encoding.chunks(event))
+            elif isinstance(event, Records) and builtin:
+                # Spark pickles an item each time it changes hands, and bytes cost it nothing.
+                yield RESULT, Chunk(event.output, len(event.records), dump(event.records))
             else:
                 yield RESULT, event
 
 
-def _exported(runs: list[Run], fd: int, task: int) -> Any:
+def _exported(runs: list[Run], fd: int, numbers: Iterator[int]) -> Generator[Item, None, list[Run]]:
     """Gives the blocks, and returns an index that names each by a number and a checksum."""
-    number, named = task << 32, []
+    named = []
     for run in runs:
         blocks = []
         for block in run.blocks:
             data = os.pread(fd, block.size, block.offset)
-            number += 1
-            blocks.append(block._replace(offset=number, size=crc32(data)))
-            yield (number, blocks[-1].size), data
+            label = next(numbers), crc32(data)
+            blocks.append(Block(block.first, *label, block.weight))
+            yield label, data
         named.append(run._replace(blocks=blocks))
     return named
 
@@ -172,46 +180,47 @@ def _seldom_collecting() -> Iterator[None]:
 
 
 class Report(NamedTuple):
-    """What the driver is told of a task. Small output comes along, to save fetching it."""
+    """What the driver is told of a partition. Small output comes along, to save fetching it."""
 
-    outcome: Item
+    told: list[Item]
+    """Its items but for the blocks and, unless `whole`, the results and skipped records."""
+    whole: bool
     blocks: dict[Any, bytes] | None
-    results: list[Any] | None
 
 
 def report(room: int, items: Iterable[Item]) -> Iterator[Report]:
-    """Blocks and results that weigh over `room` are left where they are, and given as None."""
-    blocks: Any = {}
-    results: Any = []
-    weights = [0, 0]
+    """Blocks that weigh over `room` together are left where they are, and so are results."""
+    told, blocks, of_results, of_blocks = [], {}, 0, 0
     for label, data in items:
-        if label in (DONE, FAILED):
-            outcome = label, data
-        elif label == RESULT:
-            weights[0] += weigh(data) + 512
-            results += [data] * (weights[0] <= room)
-        else:
-            weights[1] += len(data)
-            blocks |= {label: data} if weights[1] <= room else {}
-    yield Report(
-        outcome, blocks if weights[1] <= room else None, results if weights[0] <= room else None
-    )
+        if label in (RESULT, REJECTED):
+            of_results += weigh(data) + 512
+            told += [(label, data)] * (of_results <= room)
+        elif label in (DONE, FAILED):
+            told.append((label, data))
+        elif (of_blocks := of_blocks + len(data)) <= room:
+            blocks[label] = data
+    if of_results > room:
+        told = list(only((DONE, FAILED), told))
+    yield Report(told, of_results <= room, blocks if of_blocks <= room else None)
 
 
 def route(readers: Any, item: Item) -> list[tuple[int, Item]]:
-    """A block, once for each task that reads it."""
-    return [(task, item) for task in readers.value.get(item[0], ())]
+    """A block, once for each partition that reads it."""
+    return [(partition, item) for partition in readers.value.get(item[0], ())]
 
 
-def results_of(items: Iterable[Item]) -> Iterator[Any]:
-    return (data for label, data in items if label == RESULT)
+def only(labels: tuple[str, ...], items: Iterable[Item]) -> Iterator[Item]:
+    return (item for item in items if item[0] in labels)
 
 
-def rejected_of(items: Iterable[Item]) -> Iterator[Any]:
-    return (event for event in results_of(items) if not isinstance(event, Records))
+def as_records(event: Records | Chunk) -> Records:
+    """A result, where no format was asked for."""
+    return Records(event.output, load(event.data)) if isinstance(event, Chunk) else event
 
 
 def records_of(output: int, items: Iterable[Item]) -> Iterator[Any]:
-    for event in results_of(items):
-        if isinstance(event, Records) and event.output == output:
-            yield from event.records
+    for label, event in only((RESULT, FAILED), items):
+        if label == FAILED:  # The partition was lost, and could not be made again.
+            raise event
+        if event.output == output:
+            yield from as_records(event).records
