@@ -62,7 +62,9 @@ class Daemon:
         self.token_file, self._log, self._said = (folder / n for n in ("token", "audit", "stderr"))
         command = [*COMMAND, "worker", "--port", "0", "--token-file", self.token_file, *options]
         with self._log.open("w") as log, self._said.open("w") as said:
-            self.process = subprocess.Popen(command, stdout=log, stderr=said, env=environment)
+            self.process = subprocess.Popen(
+                command, stdout=log, stderr=said, env=environment, process_group=0
+            )
         eventually(lambda: "listening" in self.said or self.process.poll() is not None)
         if self.process.poll() is None:
             self.url = self.said.split()[-1]

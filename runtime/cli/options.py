@@ -65,7 +65,7 @@ def policy_options(command: _Callback) -> _Callback:
         "--host-functions",
         multiple=True,
         metavar="MODULE",
-        help="Provide the host functions that this module defines. Repeatable.",
+        help="Provide the host functions that this module or .py file defines. Repeatable.",
     )
     @functools.wraps(command)
     def with_policy(
@@ -84,15 +84,24 @@ def _policy(path: str | None, trust: Sequence[str], modules: Sequence[str]) -> P
     from exprser.policy import Policy
 
     policy = Policy() if path is None else Policy.from_file(path)
-    if modules:
-        # Last, so that a file in the working folder cannot stand in for an installed module.
-        sys.path.append(os.getcwd())
+    modules = [_importable(module) for module in modules]
     if trust or modules:
         policy = policy.replace(
             trusted_keys=[*policy.trusted_keys, *trust],
             host_functions=[*policy.host_functions, *modules],
         )
     return policy
+
+
+def _importable(module: str) -> str:
+    """The name to import a module by, which may have been given as its `.py` file."""
+    if module.endswith(".py") and os.path.isfile(module):
+        folder, name = os.path.split(os.path.abspath(module))
+        sys.path.insert(0, folder)
+        return name.removesuffix(".py")
+    # Last, so that a file in the working folder cannot stand in for an installed module.
+    sys.path.append(os.getcwd())
+    return module
 
 
 def format_options(command: _Callback) -> _Callback:

@@ -262,6 +262,8 @@ def spawn(
     path = [os.path.abspath(folder) for folder in sys.path]
     command = [sys.executable, *flags, "-c", _BOOT, exprser.__file__, runtime, *path]
     environment = {name: os.environ[name] for name in _NEEDED_TO_START if name in os.environ}
+    # A service's children must outlast a SIGTERM to its process group, for it to drain.
+    group: dict[str, Any] = {"setpgroup": 0} if template else {}
 
     def start(ends: list[int]) -> int:
         # One may sit where another must go, so each moves out of the way first.
@@ -278,6 +280,7 @@ def spawn(
             file_actions=actions,
             setsigmask=[signal.SIGINT],  # Ctrl-C is the parent's to handle.
             setsigdef=[signal.SIGALRM, signal.SIGXCPU, signal.SIGCHLD],
+            **group,
         )
 
     child = connect(start, limits, kill_and_collect, confine and not template)

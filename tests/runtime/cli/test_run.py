@@ -249,3 +249,11 @@ def test_version_and_completion():
         "COMP_CWORD": "2",
     }
     assert exprser(env=os.environ | asked).stdout == "plain,--format\n"
+
+
+def test_host_functions_may_be_given_as_a_file():
+    Path("lib").mkdir()
+    marked = "import exprser\n@exprser.host_function('geo.code')\ndef code(n):\n    return -n\n"
+    Path("lib/geo.py").write_text(marked + "job = lambda n: code(n)\n")
+    exprser("build", "lib/geo.py", "-o", "geo.xpr")
+    assert exprser("run", "geo.xpr", "--host-functions", "lib/geo.py", stdin="1").stdout == "-1\n"

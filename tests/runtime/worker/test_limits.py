@@ -140,7 +140,7 @@ def test_past_the_queue_the_answer_is_503_and_sigterm_drains(tmp_path):
 
             process = psutil.Process(daemon.process.pid)
             children = daemon.children()
-            process.terminate()
+            os.killpg(process.pid, signal.SIGTERM)  # As `timeout` and many supervisors do.
             eventually(lambda: all(c.status != "LISTEN" for c in process.net_connections()))
             first.sendall(b"2\r\nz\n\r\n0\r\n\r\n")
             assert answer_on(first).records == ["a", "z"]
