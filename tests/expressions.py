@@ -1,18 +1,21 @@
-"""Random lambdas and helpers, as text, with arguments and an oracle to compare them by.
+"""Random lambdas and helpers, as text, with arguments, and what CPython makes of such text.
 
 Everything takes a `random.Random`, so Hypothesis (`st.randoms()`) or a plain seed can drive it.
 Expressions are typed, so that most give a value, with a few wrong types so that some raise.
 """
 
 import collections
-import copy
 import functools
 import itertools
+import linecache
 import math
 import operator
+import textwrap
 import warnings
 
 import exprser
+
+_numbers = itertools.count()
 
 PARAMS = "n, x, s, xs, ws, d, v"
 SCOPE = {
@@ -247,23 +250,12 @@ def evaluate(text):
         return eval(text, dict(SCOPE))
 
 
-def outcome(function, args):
-    """What a call gives, types and all, or the type of what it raises. Arguments stay unchanged."""
-    given = copy.deepcopy(args)
-    try:
-        result = function(*given)
-        result = _typed(list(result) if hasattr(result, "__next__") else result)
-    except Exception as error:
-        # Which of the two an unbound variable raises depends on Python's version.
-        result = NameError if isinstance(error, NameError) else type(error)
-    return result, _typed(given)
-
-
-def _typed(value):
-    if isinstance(value, dict):
-        return type(value), [(_typed(key), _typed(item)) for key, item in value.items()]
-    if isinstance(value, (set, frozenset)):
-        return type(value), sorted(map(repr, value))
-    if isinstance(value, (list, tuple)):
-        return type(value), [*map(_typed, value)]
-    return type(value), hex(value) if type(value) is int else repr(value)
+def define(text, **names):
+    """The last function that `text` defines."""
+    text, file = textwrap.dedent(text), f"<helper {next(_numbers)}>"
+    linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+    scope = SCOPE | names
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", SyntaxWarning)
+        exec(compile(text, file, "exec"), scope)
+    return [value for value in scope.values() if hasattr(value, "__code__")][-1]

@@ -8,28 +8,44 @@ import pytest
 import exprser
 
 
-def outcome(function, *args):
-    """What a call gives, in a form that tells types apart: its value's repr, or its error."""
+def effects(function, args):
+    """What a call gives, as a repr or the type of its error, and its arguments afterwards."""
+    given = copy.deepcopy(args)
     try:
-        result = function(*copy.deepcopy(args))
-        return repr(settled(result))
+        result = repr(settled(function(*given)))
     except Exception as error:
-        return type(error)
+        # Which of the two an unbound variable raises depends on Python's version.
+        result = NameError if isinstance(error, NameError) else type(error)
+    return result, repr(settled(given))
+
+
+def outcome(function, *args):
+    return effects(function, args)[0]
 
 
 def settled(value):
-    """`value`, with iterators run out and sets in a fixed order."""
+    """`value`, with iterators run out, sets in a fixed order, and no int too long to print."""
     if isinstance(value, Iterator):
         return "iterator", [settled(item) for item in value]
     if type(value) in (set, frozenset):
-        return type(value).__name__, sorted(map(repr, value))
+        return type(value).__name__, sorted(repr(settled(item)) for item in value)
+    if isinstance(value, dict):
+        return type(value).__name__, [*map(settled, value.items())]
     if type(value) in (list, tuple):
         return type(value)(map(settled, value))
-    return value
+    return ("int", hex(value)) if type(value) is int and value.bit_length() > 4096 else value
 
 
-def ship(function, **options):
-    return exprser.deserialize(exprser.serialize(function, **options))
+def ship(function, policy=None, **options):
+    """`function`, once it has been loaded under `policy`."""
+    return exprser.deserialize(exprser.serialize(function, **options), policy=policy)
+
+
+def code_of(action, *arguments, **options):
+    """The code of the error that `action` must raise."""
+    with pytest.raises(exprser.ExprserError) as caught:
+        action(*arguments, **options)
+    return caught.value.code
 
 
 def agrees(function, *inputs):

@@ -6,9 +6,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import exprser
-from expressions import arguments, evaluate, helper_text, lambda_text, outcome
+from expressions import arguments, define, evaluate, helper_text, lambda_text
 from exprser_runtime import Job
-from helper_source import define
+from shipping import effects
 
 seeds = st.randoms(use_true_random=True)
 
@@ -25,7 +25,7 @@ def test_a_lambda_agrees_with_cpython(random, depth):
     text = lambda_text(random, depth)
     original, shipped = evaluate(text), load(exprser.serialize(text))
     for args in [arguments(random) for _ in range(4)]:
-        assert outcome(shipped, args) == outcome(original, args), (text, args)
+        assert effects(shipped, args) == effects(original, args), (text, args)
 
 
 @settings(max_examples=150)
@@ -39,10 +39,10 @@ def test_a_helper_agrees_with_cpython(random):
         assert error.code == "mutation", text
         assume(False)
     for args in [arguments(random) for _ in range(4)]:
-        found = outcome(shipped, args)
+        found = effects(shipped, args)
         # A wrong type can make `n += x` change a list, and a loop can double a string on each trip.
         if found[0] not in (exprser.ExprserError, exprser.LimitError):
-            assert found == outcome(original, args), (text, args)
+            assert found == effects(original, args), (text, args)
 
 
 @settings(max_examples=120)
@@ -56,13 +56,13 @@ def test_a_fused_function_agrees_record_after_record(random, is_helper):
         job = Job.records().map(lambda r: original(r[0], r[1], r[2], r[3], r[4], r[5], r[6]))
     except exprser.CaptureError:
         assume(False)
-    expected = [outcome(original, args)[0] for args in records]
+    expected = [effects(original, args)[0] for args in records]
     kept = [args for args, result in zip(records, expected) if not isinstance(result, type)]
     try:
         results = job.collect(kept)
     except exprser.ExprserError as error:
         assert "mutation" in str(error), text
         assume(False)
-    assert [outcome(lambda: result, ())[0] for result in results] == [
+    assert [effects(lambda: result, ())[0] for result in results] == [
         result for result in expected if not isinstance(result, type)
     ], text

@@ -7,14 +7,11 @@ import tracemalloc
 import pytest
 
 import exprser
+from expressions import define
 from exprser import LimitError, Policy
-from helper_source import define
+from shipping import ship
 
 SMALL = Policy(max_steps=200_000, max_output_bytes=1 << 20)
-
-
-def ship(function, policy=None):
-    return exprser.deserialize(exprser.serialize(function), policy=policy)
 
 
 def doubling(step, last, times=60):

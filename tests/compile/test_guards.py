@@ -10,12 +10,9 @@ from pathlib import Path
 import pytest
 
 import exprser
+from expressions import define
 from exprser import ExprserError
-from helper_source import define
-
-
-def ship(function):
-    return exprser.deserialize(exprser.serialize(function))
+from shipping import ship
 
 
 def test_a_method_of_the_same_name_on_another_class_does_not_run(tmp_path):

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from exprser import ExprserError
 from exprser.library import patterns
+from shipping import code_of
 
 WORDS = "|".join(f"{a}{b}{c}x" for a in "abcdefghij" for b in "klmno" for c in "pqrst")
 
@@ -102,19 +103,13 @@ POLYNOMIAL = [
 ]
 
 
-def code_of(source, flags=0):
-    with pytest.raises(ExprserError) as caught:
-        patterns.check(source, flags)
-    return caught.value.code
-
-
 def short(source):
     return ascii(source)[:50]
 
 
 @pytest.mark.parametrize("source", EXPONENTIAL, ids=short)
 def test_exponential_backtracking_is_refused(source):
-    assert code_of(source) == "exponential-pattern"
+    assert code_of(patterns.check, source, 0) == "exponential-pattern"
 
 
 @pytest.mark.parametrize("source", LINEAR, ids=short)
@@ -136,7 +131,7 @@ def test_the_method_decides_whether_restarting_and_failing_count():
 
 def test_flags_change_the_verdict():
     assert patterns.check(r"^(.|\n\n)*$", 0) == "linear"
-    assert code_of(r"^(.|\n\n)*$", re.DOTALL) == "exponential-pattern"
+    assert code_of(patterns.check, r"^(.|\n\n)*$", re.DOTALL) == "exponential-pattern"
 
 
 @pytest.mark.parametrize(
@@ -155,19 +150,19 @@ def test_flags_change_the_verdict():
     ids=short,
 )
 def test_a_pattern_too_large_to_judge_is_refused(source):
-    assert code_of(source) == "pattern-too-large"
+    assert code_of(patterns.check, source, 0) == "pattern-too-large"
 
 
 @pytest.mark.parametrize("source", ["(", "a{2,1}", "(?<=a+)b", r"\9", "a{99999999999}", "(?au)a"])
 def test_an_invalid_pattern_is_refused(source):
-    assert code_of(source) == "invalid-pattern"
+    assert code_of(patterns.check, source, 0) == "invalid-pattern"
 
 
 @pytest.mark.parametrize(
     ("source", "flags"), [(b"a", re.LOCALE), (b"(?L)a", 0), (b"(?L:a)", 0), ("a", re.DEBUG)]
 )
 def test_flags_that_read_the_locale_or_print_are_refused(source, flags):
-    assert code_of(source, flags) == "pattern-flag"
+    assert code_of(patterns.check, source, flags) == "pattern-flag"
 
 
 ATOMS = st.sampled_from(["a", "b", "[ab]", ".", "", r"\b", "$", "(?!b)", "(?=ab)"])

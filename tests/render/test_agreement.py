@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import exprser
-from expressions import arguments, helper_text, lambda_text, outcome
+from expressions import arguments, define, helper_text, lambda_text
 from expressions import evaluate as in_cpython
-from helper_source import define
 from rendering import evaluate
+from shipping import effects
 
 
 def assert_agreement(original, payload, random):
@@ -15,8 +15,8 @@ def assert_agreement(original, payload, random):
     rendered, loaded = evaluate(source), exprser.deserialize(payload)
     for _ in range(4):
         args = arguments(random)
-        shown, shipped = outcome(rendered, args), outcome(loaded, args)
-        assert shown == outcome(original, args), source
+        shown, shipped = effects(rendered, args), effects(loaded, args)
+        assert shown == effects(original, args), source
         # Only the loaded function has guards, such as against changing an argument in place.
         assert shown == shipped or shipped[0] is exprser.ExprserError, source
 

@@ -11,17 +11,12 @@ import exprser
 from exprser import CaptureError, ExprserError, PayloadError, Policy, wire
 from exprser_runtime import Files, Job, map_reduce
 from plain_jobs import cramped
+from shipping import code_of
 
 LINES = ["first line", "second line", "third line"]
 COUNTS = [("first", 1), ("line", 3), ("second", 1), ("third", 1)]
 WORDS = Job.lines().flat_map(str.split).map(lambda w: (w, 1)).reduce_by_key(operator.add)
 Point = namedtuple("Point", "x y")
-
-
-def code_of(action, *arguments, **options):
-    with pytest.raises(ExprserError) as caught:
-        action(*arguments, **options)
-    return caught.value.code
 
 
 def test_map_reduce_counts_words():

@@ -18,6 +18,7 @@ import exprser
 import syntax_forms
 from exprser import library
 from exprser.capture.rebuild import rebuild
+from shipping import effects
 
 THOROUGH = bool(os.environ.get("EXPRSER_THOROUGH"))
 SAMPLE = 3000 if THOROUGH else 300
@@ -47,7 +48,7 @@ def compare(what, cases):
             refused.append(text)
             continue
         for args in calls:
-            assert expressions.outcome(rebuilt, args) == expressions.outcome(from_text, args), text
+            assert effects(rebuilt, args) == effects(from_text, args), text
     assert_nearly_all(what, count, refused)
 
 
