@@ -39,7 +39,7 @@ def defined_by(argument: str) -> Job | Callable[..., Any]:
     with _users_code(path):
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     value = vars(module).get(name)
-    if isinstance(value, Job) or callable(value):
+    if isinstance(value, Job) or (callable(value) and not _makes_a_job(value)):
         return value
     jobs = [f"{path}:{key}" for key, other in vars(module).items() if isinstance(other, Job)]
     found = f"it is {kind_of(value)}" if name in vars(module) else "it is not defined"
@@ -48,8 +48,14 @@ def defined_by(argument: str) -> Job | Callable[..., Any]:
         f"{name!r} in {path} is not a job: {found}",
         f"name one of {', '.join(jobs)}"
         if jobs
-        else f"write `{name} = Job.lines()...`, and do not run it",
+        else f"write `{name} = Job.lines()...`, or call what builds it, and do not run it",
     )
+
+
+def _makes_a_job(function: Callable[..., Any]) -> bool:
+    """Whether it is `def job(): ...` or `Job.lines`, and so not a function of a record."""
+    code, owner = getattr(function, "__code__", None), getattr(function, "__self__", None)
+    return owner is Job or isinstance(owner, Job) or (code is not None and not code.co_argcount)
 
 
 @contextmanager

@@ -56,7 +56,8 @@ def submit(
         # The size that matters is the worker's limit.
         payload = load_payload(job, DEFAULT.replace(max_payload_bytes=1 << 30))
         bound = running.bind_inputs(inputs, list(client.register(payload)["inputs"]))
-        sources = {name: sys.stdin if s is sys.stdin.buffer else s for name, s in bound.items()}
+        # Unbuffered, as Python aborts if it exits while the sending thread waits in the buffer.
+        sources = {name: getattr(source, "raw", source) for name, source in bound.items()}
         sink = sys.stdout.buffer if output is None else output
         outcome = client.run(payload, sources, sink, on_error=on_error or "fail", **settings)
     running.show_summary(outcome, summary)

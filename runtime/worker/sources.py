@@ -113,8 +113,17 @@ def _parts(fmt: InputFormat, task: Any) -> Iterator[_Part]:
 
 def _contents(fmt: InputFormat, task: Items | Live) -> Iterator[bytes]:
     if isinstance(task, Live):
-        return iter(partial(getattr(task.stream, "read1", task.stream.read), _BLOCK), b"")
+        return _arriving(task)
     return _records(task) if fmt.kind == "records" else _encoded(fmt, _texts(fmt, task))
+
+
+def _arriving(task: Live) -> Iterator[bytes]:
+    # Python aborts if it exits while a thread waits in the buffer of standard input.
+    stream = getattr(task.stream, "raw", task.stream) if task.name == "<stdin>" else task.stream
+    read, block = getattr(stream, "read1", stream.read), task.head()
+    while block:
+        yield block
+        block = read(_BLOCK)
 
 
 def _records(task: Items) -> Iterator[bytes]:

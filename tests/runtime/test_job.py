@@ -3,6 +3,8 @@ import itertools
 import json
 import operator
 import pickle
+import subprocess
+import sys
 from collections import Counter, namedtuple
 
 import pytest
@@ -284,3 +286,10 @@ def test_an_error_names_the_key_and_not_what_the_planner_made_of_its_values(job)
     with pytest.raises(ExprserError, match="failed on the values of the key 'b': ") as caught:
         job.collect([("a", 7), ("b", 7), ("b", 7)])
     assert caught.value.span.text == "the values of the key 'b'"
+
+
+@pytest.mark.parametrize("skip", ["input()", "sys.stdin.buffer.readline()"])
+def test_standard_input_is_read_on_from_where_the_script_left_it(skip):
+    script = f"import sys, exprser_runtime as r; {skip}; print(r.Job.lines().collect(sys.stdin))"
+    printed = subprocess.check_output([sys.executable, "-c", script], input=b"title\na\n")
+    assert printed.strip() == b"['a']"

@@ -18,8 +18,6 @@ from ...shuffle.runs import Block, Run, Share
 from .schedule import Compaction
 from .tasks import Items, Live
 
-_ANY_BUFFER = 16 << 20
-
 
 class Order(NamedTuple):
     message: list[Any]
@@ -36,10 +34,8 @@ def order_for(task: Any) -> Order:
     if isinstance(task, Compaction):
         return Order(["compaction", task.runs])
     if isinstance(task, Live) and isinstance(getattr(task.stream, "raw", task.stream), io.FileIO):
-        # The first block is read here, since it may be in the stream's buffer already.
-        head = getattr(task.stream, "read1", task.stream.read)(_ANY_BUFFER)
         opened = nullcontext([task.stream.fileno()])
-        return Order(["live", task.name, head], lambda: opened, repeatable=False)
+        return Order(["live", task.name, task.head()], lambda: opened, repeatable=False)
     if isinstance(task, Live | Items):
         return _spooled(task)
     return Order(["split", task.pieces], task.open, task.close, task.size)

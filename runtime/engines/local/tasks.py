@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _BATCH = 4096
 _FEWEST_ITEMS, _SLICES = 1 << 16, 8
+_ANY_BUFFER = 16 << 20
 _SMALL = 1 << 20
 """Bytes that take less time to process than a child takes to start."""
 
@@ -36,6 +37,10 @@ class Live(NamedTuple):
 
     stream: Any
     name: str
+
+    def head(self) -> bytes:
+        """The first block, which takes with it all that the stream had buffered."""
+        return getattr(self.stream, "read1", self.stream.read)(_ANY_BUFFER)  # type: ignore[no-any-return]
 
 
 class Feed(NamedTuple):
@@ -104,14 +109,11 @@ def _is_seekable(source: object) -> bool:
 
 
 def _unwrapped(source: Any) -> Any:
-    """Standard input as bytes, which are read by the block, unless some has been read as text.
-
-    They are unbuffered, because Python aborts if it exits while a thread waits in that buffer.
-    """
+    """Standard input as bytes, which are read by the block, unless some has been read as text."""
     if source is not sys.stdin or not isinstance(source, io.TextIOWrapper):
         return source
     try:
         source.reconfigure(encoding=source.encoding, errors=source.errors)
     except io.UnsupportedOperation:  # It refuses exactly when it holds text that it has read.
         return source
-    return getattr(source.buffer, "raw", source.buffer)
+    return source.buffer

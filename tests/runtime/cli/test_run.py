@@ -257,3 +257,9 @@ def test_host_functions_may_be_given_as_a_file():
     Path("lib/geo.py").write_text(marked + "job = lambda n: code(n)\n")
     exprser("build", "lib/geo.py", "-o", "geo.xpr")
     assert exprser("run", "geo.xpr", "--host-functions", "lib/geo.py", stdin="1").stdout == "-1\n"
+
+
+@pytest.mark.parametrize("source", ["def job():\n    return Job.lines()", "job = Job.lines"])
+def test_what_would_build_a_job_is_not_taken_for_one(source):
+    Path("other.py").write_text(f"from exprser_runtime import Job\n{source}")
+    assert "call what builds it" in exprser("run", "other.py", code=1).stderr
