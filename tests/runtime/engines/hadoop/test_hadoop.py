@@ -59,26 +59,49 @@ def test_a_sample_after_a_shuffle_is_refused_before_anything_runs(text):
         COUNT.sample(False, 0.5).collect(text, engine=hadoop.Engine(classpath="missing.jar"))
 
 
+def streaming(job, text, *defines, reducers, **sides):
+    """Runs the jar as a user would, into the folder `out` beside `text`, and gives its log."""
+    folder, program = text.parent, shlex.join(COMMAND)
+    defines += "fs.local.block.size=4000", "mapreduce.client.progressmonitor.pollinterval=50"
+    command = ["java", "-cp", classpath(), "org.apache.hadoop.streaming.HadoopStreaming"]
+    command += [f"-D{define}" for define in defines]
+    command += ["-files", saved(job, folder), "-numReduceTasks", str(reducers)]
+    command += ["-input", text.rename(folder / "text"), "-output", folder / "out"]
+    for side, words in sides.items():
+        command += [f"-{side}", words.replace("exprser", program, 1)]
+    (folder / "cwd").mkdir()
+    done = subprocess.run(command, cwd=folder / "cwd", capture_output=True, text=True, timeout=200)
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
 @pytest.mark.cluster
 def test_map_combine_and_reduce_work_as_streamings_own_commands(text, tmp_path):
-    text = text.rename(tmp_path / "text")
-    program = shlex.join(COMMAND)
-    command = ["java", "-cp", classpath(), "org.apache.hadoop.streaming.HadoopStreaming"]
-    command += ["-D", "fs.local.block.size=4000", "-D", "jof.ext=.txt"]
-    command += ["-D", "mapreduce.client.progressmonitor.pollinterval=50"]
-    command += ["-files", saved(COUNT.json_report(), tmp_path), "-numReduceTasks", "2"]
-    command += ["-input", text, "-output", tmp_path / "out"]
-    for option, action in ("-mapper", "map"), ("-combiner", "combine"), ("-reducer", "reduce"):
-        command += [option, f"{program} {action} job.xpr"]
-    (tmp_path / "cwd").mkdir()
-    done = subprocess.run(
-        command, cwd=tmp_path / "cwd", capture_output=True, text=True, timeout=200
-    )
-    assert done.returncode == 0, done.stderr
-    assert "records in=600" in done.stderr and "number of splits:2" in done.stderr
+    actions = {"mapper": "map", "combiner": "combine", "reducer": "reduce"}
+    sides = {side: f"exprser {action} job.xpr" for side, action in actions.items()}
+    log = streaming(COUNT.json_report(), text, "jof.ext=.txt", reducers=2, **sides)
+    assert "records in=600" in log and "number of splits:2" in log
     found = reports(tmp_path / "out", "json_output-r-0000[01].txt")
     assert len(found) == 2 and all(found.values())
     assert sum(map(Counter, found.values()), Counter()) == EXPECTED
+
+
+@pytest.mark.cluster
+def test_a_plain_reducer_follows_another_programs_mapper(text, tmp_path):
+    job = WORDS.key_by(len).reducer(lambda key, values: (key, len(set(values))))
+    streaming(
+        job, text, reducers=2, mapper="cut -c1,2,4-", reducer="exprser reduce job.xpr --plain"
+    )
+    pairs = {tuple((line[:2] + line[3:]).split("\t")) for line in LINES}
+    expected = [f"{key}\t{n}" for key, n in Counter(key for key, _ in pairs).items()]
+    assert sorted(Job.lines().collect(tmp_path / "out")) == sorted(expected)
+
+
+@pytest.mark.cluster
+def test_a_job_with_no_shuffle_needs_no_reducer(text, tmp_path):
+    streaming(WORDS.key_by(len), text, reducers=0, mapper="exprser map job.xpr")
+    expected = Counter({f"{len(word)}\t{word}": n for word, n in EXPECTED.items()})
+    assert Counter(Job.lines().collect(tmp_path / "out")) == expected
 
 
 @pytest.mark.cluster
