@@ -184,10 +184,8 @@ class Context:
         facts = self.frame.facts
         if facts is other:
             return
-        for slot in self.frame.variables.assigned & (facts.keys() | other.keys()):
+        for slot in self.frame.variables.assigned & dict(facts.items() ^ other.items()).keys():
             options = [fact for fact in (facts.get(slot), other.get(slot)) if fact is not None]
-            if len(options) == 2 and options[0] is options[1]:
-                continue
             node = None if any(fact.node is None for fact in options) else options[0].node
             merged = facts[slot] = either(Term(node), options)
             merged.level = min(fact.level for fact in options)
@@ -211,8 +209,10 @@ class Context:
                 fact.chained = True
         frame.facts = before
         trips = self.ledger.close()
+        level = len(self.ledger.loops)
         for fact in before.values() if frame.variables.assigned else ():
-            fact.level = min(fact.level, len(self.ledger.loops))
+            if fact.level > level:
+                fact.level = level
         return trips
 
 

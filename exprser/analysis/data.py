@@ -12,7 +12,7 @@ from ..library.entry import BULK
 from ..library.operators import spec_growth
 from ..shapes import ANY, BOOL, BYTES, FLOAT, STR, Shape, item_of, join, tuple_of
 from ..weight import measure, weigh
-from .context import Context, rule
+from .context import Context, Facts, rule
 from .ledger import either, item
 from .terms import (
     FIXED,
@@ -25,6 +25,9 @@ from .terms import (
     taken,
     total,
 )
+
+_MAX_EXITS = 8
+"""The ways out of `and` or `or` that are followed one by one, each at the cost of all facts."""
 
 _CONTAINERS = (list, tuple, set, frozenset, dict)
 _SEQUENCES = (list, tuple, str, bytes)
@@ -58,7 +61,15 @@ def _constant(cx: Context, node: t.Const | t.Captured) -> Term:
         return term
     if id(value) not in cx.described:
         cx.described[id(value)] = _describe(cx, value)
-    return Term(node).like(cx.described[id(value)])
+    described = cx.described[id(value)]
+    return _sharing(Term(node).like(described), described.mutable)
+
+
+def _sharing(term: Term, mutable: int | None) -> Term:
+    if mutable is not None:
+        term.mutable = mutable
+        term.taint &= SHARED * (mutable > 0) | (SHARED << HOLDS) * (mutable > 1)
+    return term
 
 
 def _describe(cx: Context, value: Any) -> Term:
@@ -70,7 +81,10 @@ def _describe(cx: Context, value: Any) -> Term:
         term.size = term.spine = None
         if isinstance(value, _CONTAINERS):
             cx.constants[id(value)] = Constant(value)
-    classes = _classes_inside(value)
+    levels = _classes_inside(value)
+    classes = set().union(*levels)
+    changing = [at for at, found in enumerate([{cls}, *levels], 1) if any(map(_is_mutable, found))]
+    term.mutable = max(changing, default=0)
     cx.decimal |= any(inner.__name__ == "Decimal" for inner in (cls, *classes))
     term.taint = SHARED * _is_mutable(cls) | (SHARED << HOLDS) * any(map(_is_mutable, classes))
     if cls in _CONTAINERS:
@@ -89,8 +103,8 @@ def _common(items: Any) -> Shape | None:
     return _SHAPES.get(classes.pop()) if len(classes) == 1 else None
 
 
-def _classes_inside(value: Any) -> set[type]:
-    found: set[type] = set()
+def _classes_inside(value: Any) -> list[set[type]]:
+    found: list[set[type]] = []
     level = [value]
     while level:
         below: list[Any] = []
@@ -101,7 +115,7 @@ def _classes_inside(value: Any) -> set[type]:
             else:
                 below += records.field_values(container)
         classes = set(map(type, below))
-        found |= classes
+        found.append(classes)
         level = [] if classes <= _IMMUTABLE else [x for x in below if type(x) not in _IMMUTABLE]
     return found
 
@@ -147,11 +161,16 @@ def short_circuit(cx: Context, nodes: tuple[t.Expr, ...], sure: int) -> list[Ter
     kids = cx.terms(nodes[:sure])
     if not cx.frame.variables.assigned:
         return kids + cx.terms(nodes[sure:])
-    exits = []
+    exits: list[Facts] = []
+    unsure: set[int] = set()
     for node in nodes[sure:]:
-        if cx.frame.variables.assigned_in([node]):
-            exits.append(cx.branch())
+        if assigned := cx.frame.variables.assigned_in([node]):
+            if len(exits) < _MAX_EXITS:
+                exits.append(cx.branch())
+            else:
+                unsure |= assigned
         kids.append(cx.term(node))
+    cx.forget(unsure)
     for facts in exits:
         cx.merge(facts)
     return kids
@@ -169,7 +188,9 @@ def _index(cx: Context, node: t.Index) -> Term:
         found = item_of(shape)
     else:
         found = (shape.type is dict and shape.value) or ANY
-    return item(Term(node, kids), container, found)
+    return _sharing(
+        item(Term(node, kids), container, found), container.mutable and container.mutable - 1
+    )
 
 
 @rule(t.Slice)

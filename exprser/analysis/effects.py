@@ -163,23 +163,7 @@ def _only_appended(cx: Context, slot: int) -> bool:
     """Whether a string is built in a loop that never keeps it, which Python does in place."""
     if slot not in cx.frame.variables.texts or not cx.frame.folds:
         return False
-    uses = 0
-    for node in t.walk(cx.frame.folds[0]):
-        uses += type(node) is t.Var and node.slot == slot
-        uses -= sum(type(kid) is t.Var and kid.slot == slot for kid in _not_kept(node))
-    return uses == 0
-
-
-def _not_kept(node: t.Node) -> Sequence[t.Node]:
-    """Those of a node's children that it assigns, appends to, tests or takes the length of."""
-    match node:
-        case t.Let(t.Binary(_, left), (target,)) if as_update(node) is not node:
-            return left, target
-        case t.Let(_, kids) | t.Call("len", kids):
-            return kids
-        case t.Update(kid) | t.When(kid) | t.If(kid) | t.Unary("not", kid):
-            return (kid,)
-    return ()
+    return slot not in cx.frame.variables.kept_in(cx.frame.folds[0])
 
 
 @rule(t.Raise)

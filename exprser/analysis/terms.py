@@ -67,6 +67,8 @@ class Term:
     """A bound on an int's magnitude, for `range`."""
     part: float | None = None
     """For a constant container, the elements in its largest item."""
+    mutable: int | None = None
+    """For a constant, or an item looked up in one: the last of its levels that can be changed."""
     made: float = 0
     """The fixed bytes of new memory that it holds."""
     value: Any = UNKNOWN

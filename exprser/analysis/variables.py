@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -34,6 +35,7 @@ class Variables:
         self._survey(function.body, stores, looped, volatile, ())
         if not stores:
             return
+        self._kept: dict[int, Counter[int]] = {}
         self.assigned = frozenset(stores)
         again = {slot for slot, by in stores.items() if len(by) > 1 or slot < function.arity}
         self.rebound = frozenset(again | looped)
@@ -70,6 +72,17 @@ class Variables:
                 marked.add(slot)
         for child in t.children(node):
             self._survey(child, stores, looped, volatile, marks)
+
+    def kept_in(self, loop: t.Fold) -> Counter[int]:
+        """The variables whose values `loop` may hold on to."""
+        if id(loop) not in self._kept:
+            nodes = [*t.walk(loop)]
+            harmless = [kid for node in nodes for kid in _not_kept(node)]
+            used, let_go = (
+                Counter(n.slot for n in x if type(n) is t.Var) for x in (nodes, harmless)
+            )
+            self._kept[id(loop)] = used - let_go
+        return self._kept[id(loop)]
 
     def assigned_in(self, nodes: Iterable[Any]) -> set[int]:
         """The variables that `nodes` give a new value. Changing an owned container gives none."""
@@ -116,6 +129,18 @@ def as_update(node: Any) -> Any:
         case t.Let(t.Binary("+", t.Var(slot), added), (t.Var() as target,)) if target.slot == slot:
             return t.Update(target, "+", added)
     return node
+
+
+def _not_kept(node: t.Node) -> Iterable[t.Node]:
+    """Those of a node's children that it assigns, appends to, tests or takes the length of."""
+    match node:
+        case t.Let(t.Binary(_, left), (target,)) if as_update(node) is not node:
+            return left, target
+        case t.Let(_, kids) | t.Call("len", kids):
+            return kids
+        case t.Update(kid) | t.When(kid) | t.If(kid) | t.Unary("not", kid):
+            return (kid,)
+    return ()
 
 
 def _adds(stores: list[Any], starts: tuple[type, ...], ops: str) -> bool:

@@ -119,7 +119,7 @@ def _forwarded(term: Term) -> object:
     body = term.kids[0]
     if type(body.node) not in (t.Call, t.Method) or body.node.keywords or len(body.detail) != 1:
         return None
-    if not body.kids:
+    if not body.kids and not term.node.params:
         # A defaultdict shows its factory, so that must be the class itself.
         return body.detail[0].entry.original
     if any(x.charge or x.trips or x.uncallable or x.chained for x in (body, *body.kids)):

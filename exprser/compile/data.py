@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from functools import lru_cache
 
-from .. import library
+from .. import library, symbols
 from .. import tree as t
 from ..analysis.terms import Term
 from ..library.operators import format_demand
@@ -101,7 +101,7 @@ def short_circuit(e: Emitter, op: str, parts: list[tuple[Block, ast.expr]]) -> a
         if block or not runs:
             runs.append((block, []))
         runs[-1][1].append(value)
-    values = [s.BoolOp(s.LOGIC[op], run) if len(run) > 1 else run[0] for _, run in runs]
+    values = [s.BoolOp(symbols.LOGIC[op], run) if len(run) > 1 else run[0] for _, run in runs]
     e.block += runs[0][0]
     if len(runs) == 1:
         return values[0]
@@ -207,7 +207,9 @@ def _grown(e: Emitter, term: Term, cls: type) -> ast.expr:
     if e.active.mine:
         e.block.append(s.assign(e.active.mine, result))
     added = e.emit(term.kids[1])
-    e.block.append(s.AugAssign(s.store(result.id), s.BINARY["+" if cls is list else "|"], added))
+    e.block.append(
+        s.AugAssign(s.store(result.id), symbols.BINARY["+" if cls is list else "|"], added)
+    )
     return result
 
 

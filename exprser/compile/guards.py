@@ -9,6 +9,7 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from .. import symbols
 from ..analysis.terms import UNKNOWN, Term
 from ..budget import Site
 from ..library.entry import NOTHING
@@ -60,7 +61,7 @@ def has_few(e: Emitter, term: Term, value: ast.expr, limit: int) -> ast.expr:
         return s.all_of(is_among(e, term, value, _SIZED), is_short(e, value, limit))
     # Its length would say nothing of how large its items are, and may overflow.
     start, stop = (s.Attribute(value, name, s.LOAD) for name in ("start", "stop"))
-    rising = [s.COMPARISONS["<="]] * 3
+    rising = [symbols.COMPARISONS["<="]] * 3
     return s.Compare(s.Constant(0), rising, [start, stop, s.Constant(limit)])
 
 
@@ -140,7 +141,7 @@ def predicted(
     test = s.compare(demand, "is not", e.bind(NOTHING))
     if not e.loops:
         elements, steps = (s.Subscript(s.load(name), s.Constant(at), s.LOAD) for at in (0, 2))
-        total = s.BinOp(elements, s.BINARY["+"], steps)
+        total = s.BinOp(elements, symbols.BINARY["+"], steps)
         test = s.all_of(test, s.compare(total, ">", s.Constant(SHORT // 4)))
     return [s.If(test, [s.Expr(e.charge("grant", s.load(name), e.bind(site)))], [])]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
+from .. import symbols
 from .. import tree as t
 from ..analysis.operators import modest_template
 from ..analysis.terms import FIXED, Term, is_free
@@ -29,7 +30,7 @@ _IN_PLACE = {"+": frozenset({list}), "|": frozenset({set, dict})}
 
 @rule(t.Unary)
 def _unary(e: Emitter, term: Term) -> ast.expr:
-    return s.UnaryOp(s.UNARY[term.node.op], e.emit(term.kids[0]))
+    return s.UnaryOp(symbols.UNARY[term.node.op], e.emit(term.kids[0]))
 
 
 @rule(t.Binary)
@@ -43,11 +44,11 @@ def _binary(e: Emitter, term: Term) -> ast.expr:
 def _operate(e: Emitter, term: Term, left: ast.expr, right: ast.expr) -> ast.expr:
     op = term.node.op
     if term.site is None:
-        return s.BinOp(left, s.BINARY[op], right)
+        return s.BinOp(left, symbols.BINARY[op], right)
     left, right = e.atom(left), e.settled(right)
     slow = guards.predicted(e, _PREDICTIONS[op], term.site, [left, right])
     fast = s.FALSE if e.names.is_large else _is_modest(e, term, left, right)
-    result = s.BinOp(left, s.BINARY[op], right)
+    result = s.BinOp(left, symbols.BINARY[op], right)
     if op not in _FRAMED:
         e.block += s.unless(fast, *slow)
         return result
@@ -98,10 +99,10 @@ def _accumulate(e: Emitter, term: Term, old: ast.expr, added: ast.expr) -> ast.e
     """`acc + more` or `acc | more` in a fold."""
     op, site, mine = term.node.op, term.detail, e.active.mine
     name = e.names.temp()
-    plain = s.assign(name, s.BinOp(old, s.BINARY[op], added))
+    plain = s.assign(name, s.BinOp(old, symbols.BINARY[op], added))
     same = s.compare(guards.type_of(e, old), "is", guards.type_of(e, added))
     in_place = s.all_of(is_mine(e, term.kids[0], old, _IN_PLACE[op]), same)
-    extend = [s.assign(name, old), s.AugAssign(s.store(name), s.BINARY[op], added)]
+    extend = [s.assign(name, old), s.AugAssign(s.store(name), symbols.BINARY[op], added)]
     copy = [plain]
     if term.kids[0].size is None:
         copy.insert(0, s.Expr(e.charge("read", old, e.bind(site))))
@@ -127,7 +128,7 @@ def _update(e: Emitter, term: Term) -> ast.expr:
     if term.steady and term.site is None and not (block and _assigns(e, term)):
         # Python extends a string in place only if no temporary holds it.
         e.block += block
-        e.block.append(s.AugAssign(place, s.BINARY[node.op], added))
+        e.block.append(s.AugAssign(place, symbols.BINARY[node.op], added))
         return s.NONE
     old = e.atom(old)
     e.block += block

@@ -8,6 +8,8 @@ from __future__ import annotations
 import ast
 from typing import TypeVar
 
+from ..symbols import COMPARISONS, LOGIC, UNARY
+
 N = TypeVar("N", bound=ast.AST)
 
 LOAD, STORE = ast.Load(), ast.Store()
@@ -57,41 +59,6 @@ Yield = _placed(ast.Yield)
 YieldFrom = _placed(ast.YieldFrom)
 arg = _placed(ast.arg)
 keyword = _placed(ast.keyword)
-
-UNARY: dict[str, ast.unaryop] = {
-    "-": ast.USub(),
-    "+": ast.UAdd(),
-    "~": ast.Invert(),
-    "not": ast.Not(),
-}
-BINARY: dict[str, ast.operator] = {
-    "+": ast.Add(),
-    "-": ast.Sub(),
-    "*": ast.Mult(),
-    "/": ast.Div(),
-    "//": ast.FloorDiv(),
-    "%": ast.Mod(),
-    "**": ast.Pow(),
-    "<<": ast.LShift(),
-    ">>": ast.RShift(),
-    "&": ast.BitAnd(),
-    "|": ast.BitOr(),
-    "^": ast.BitXor(),
-    "@": ast.MatMult(),
-}
-COMPARISONS: dict[str, ast.cmpop] = {
-    "==": ast.Eq(),
-    "!=": ast.NotEq(),
-    "<": ast.Lt(),
-    "<=": ast.LtE(),
-    ">": ast.Gt(),
-    ">=": ast.GtE(),
-    "in": ast.In(),
-    "not in": ast.NotIn(),
-    "is": ast.Is(),
-    "is not": ast.IsNot(),
-}
-LOGIC: dict[str, ast.boolop] = {"and": ast.And(), "or": ast.Or()}
 
 NONE: ast.expr = Constant(None)
 TRUE: ast.expr = Constant(True)

@@ -10,39 +10,11 @@ import ast
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
-from .. import tree
+from .. import symbols, tree
 from .names import HOSTS, Names, is_plain
 from .syntax import assign, call, name, parameters
 from .text import can_write
 
-_UNARY = dict(zip(tree.UNARY, (ast.USub, ast.UAdd, ast.Invert, ast.Not), strict=True))
-_BINARY = {
-    "+": ast.Add,
-    "-": ast.Sub,
-    "*": ast.Mult,
-    "/": ast.Div,
-    "//": ast.FloorDiv,
-    "%": ast.Mod,
-    "**": ast.Pow,
-    "<<": ast.LShift,
-    ">>": ast.RShift,
-    "&": ast.BitAnd,
-    "|": ast.BitOr,
-    "^": ast.BitXor,
-    "@": ast.MatMult,
-}
-_COMPARISONS = {
-    "==": ast.Eq,
-    "!=": ast.NotEq,
-    "<": ast.Lt,
-    "<=": ast.LtE,
-    ">": ast.Gt,
-    ">=": ast.GtE,
-    "in": ast.In,
-    "not in": ast.NotIn,
-    "is": ast.Is,
-    "is not": ast.IsNot,
-}
 _COMPREHENSIONS = {"list": ast.ListComp, "set": ast.SetComp, "generator": ast.GeneratorExp}
 
 
@@ -89,7 +61,7 @@ class Code:
             case tree.Let(value, targets):
                 return ast.Assign(self._each(targets), expr(value))
             case tree.Update(target, op, value):
-                return ast.AugAssign(expr(target), _BINARY[op](), expr(value))
+                return ast.AugAssign(expr(target), symbols.BINARY[op], expr(value))
             case tree.When(test, then, otherwise):
                 return ast.If(expr(test), block(then), effects(otherwise))
             case tree.Fold(source, target, body, otherwise):
@@ -131,14 +103,14 @@ class Code:
             case tree.Var(slot):
                 return name(self._variables[slot])
             case tree.Unary(op, operand):
-                return ast.UnaryOp(_UNARY[op](), expr(operand))
+                return ast.UnaryOp(symbols.UNARY[op], expr(operand))
             case tree.Binary(op, left, right):
-                return ast.BinOp(expr(left), _BINARY[op](), expr(right))
+                return ast.BinOp(expr(left), symbols.BINARY[op], expr(right))
             case tree.Logic(op, operands):
                 return ast.BoolOp(ast.And() if op == "and" else ast.Or(), each(operands))
             case tree.Compare(ops, operands):
                 first, *rest = each(operands)
-                return ast.Compare(first, [_COMPARISONS[op]() for op in ops], rest)
+                return ast.Compare(first, [symbols.COMPARISONS[op] for op in ops], rest)
             case tree.If(test, then, otherwise):
                 return ast.IfExp(expr(test), expr(then), expr(otherwise))
             case tree.Index(value, key):
@@ -181,8 +153,8 @@ class Code:
             case tree.IsInstance(value, types):
                 return call(name("isinstance"), expr(value), self._types(types))
             case tree.IsType(value, types):
-                op = ast.In() if types[1:] else ast.Is()
-                return ast.Compare(call(name("type"), expr(value)), [op], [self._types(types)])
+                among = symbols.COMPARISONS["in" if types[1:] else "is"]
+                return ast.Compare(call(name("type"), expr(value)), [among], [self._types(types)])
             case tree.Attempt(default, action):
                 return call(module.library("exprser.attempt"), expr(action), expr(default))
             case tree.Let(value, targets):

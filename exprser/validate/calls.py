@@ -67,7 +67,7 @@ def _is_factory(node: t.Node) -> bool:
     return len(parts) <= _MAX_FACTORY and all(
         type(part) in (t.Lambda, t.Const, t.Display, t.Dict, t.Pair)
         or (type(part) is t.Call and part.name == "collections.defaultdict")
-        or (type(part) is t.Call and not part.args and not part.keywords)
+        or (type(part) is t.Call and not arguments(part) and not fits(part)[0][0].lazy)
         for part in parts
     )
 

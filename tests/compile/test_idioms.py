@@ -9,7 +9,7 @@ import json
 import pytest
 
 import exprser
-from helper_source import define
+from expressions import define
 from rendering import evaluate
 from shipping import agrees, agrees_on, outcome, refusal, ship
 
@@ -28,6 +28,7 @@ def five(_):
         lambda x: (-(y := 5), y),
         lambda x: -five(x[0]),
         lambda xs: [*map(lambda x: x * y, [y := xs[0], *xs])],
+        lambda x: [*map(lambda _: list(), x)],
         lambda x: type(x) is int,
         lambda x: type(x) != tuple,  # noqa: E721
         lambda x: type(x) in NUMBERS,
@@ -65,6 +66,7 @@ def test_an_idiom_runs_and_is_rendered_as_python_runs_it(function):
         "lambda x: json.dumps(x, **x)",
         "lambda x: collections.defaultdict(lambda: x)",
         "lambda x: collections.defaultdict(lambda: [0] * 10**9)",
+        "lambda x: collections.defaultdict(itertools.count)",
         "lambda x: x.pop()",
         "lambda x: x.get(0).pop()",
         "lambda x: max(x).pop()",
@@ -204,3 +206,19 @@ def test_a_lazy_result_computes_with_decimals_in_the_default_context():
     with decimal.localcontext(prec=3) as context:
         assert [*map(str, thirds([1]))] == ["0." + "3" * 28]
         assert decimal.getcontext() is context
+
+
+def test_a_load_is_reused_unless_a_result_could_change_its_table():
+    table = {"a": {"rate": 2, "tags": ()}, "b": {"rate": 3}}
+    scalar, row = map(exprser.serialize, (lambda k: table[k]["rate"], lambda k: table[k]))
+    assert exprser.deserialize(scalar) is exprser.deserialize(scalar)
+    exprser.deserialize(row)("a").clear()
+    assert exprser.deserialize(row)("a") == table["a"]
+
+
+def test_a_long_chain_assigns_only_as_far_as_it_gets():
+    steps = " and ".join(
+        f"(y{n % 12} := xs[{n}] and {'1.5' if n % 5 else 'xs'})" for n in range(30)
+    )
+    function = define(f"f = lambda xs: ({steps}, y0 * 2, y10 * 2, y11 * 2)")
+    agrees(function, *[[1] * n + [0] * 30 for n in range(31)])

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from typing import cast
 
 from ... import tree, values
+from ...symbols import SYMBOLS
 from ..trace import SCALARS, Known
 from . import folding, syntax
 from .scope import Caught, Closure, Item, Ready, Scope, Variable, ready, rule, syntax_error
@@ -57,7 +58,7 @@ def _lambda(scope: Scope, node: ast.Lambda) -> Item:
 
 @rule(ast.UnaryOp)
 def _unary(scope: Scope, node: ast.UnaryOp) -> Item:
-    op = syntax.UNARY[type(node.op)]
+    op = SYMBOLS[type(node.op)]
     if op == "-" and isinstance(node.operand, ast.Constant):
         number = node.operand.value
         if type(number) is int or type(number) is float:
@@ -67,19 +68,17 @@ def _unary(scope: Scope, node: ast.UnaryOp) -> Item:
 
 @rule(ast.BinOp)
 def _binary(scope: Scope, node: ast.BinOp) -> Item:
-    return tree.Binary(
-        syntax.BINARY[type(node.op)], scope.value(node.left), scope.value(node.right)
-    )
+    return tree.Binary(SYMBOLS[type(node.op)], scope.value(node.left), scope.value(node.right))
 
 
 @rule(ast.BoolOp)
 def _logic(scope: Scope, node: ast.BoolOp) -> Item:
-    op = "and" if isinstance(node.op, ast.And) else "or"
+    op = SYMBOLS[type(node.op)]
     return tree.Logic(op, tuple(map(scope.value, node.values)))
 
 
 def compare(scope: Scope, node: ast.Compare) -> Item:
-    ops = tuple(syntax.COMPARISONS[type(op)] for op in node.ops)
+    ops = tuple(SYMBOLS[type(op)] for op in node.ops)
     nodes = [node.left, *node.comparators]
     match node:
         case ast.Compare(

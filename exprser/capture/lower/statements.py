@@ -11,6 +11,7 @@ from collections.abc import Iterable
 
 from ... import library, tree
 from ...errors import CaptureError
+from ...symbols import SYMBOLS
 from ..trace import SCALARS, Known
 from . import syntax
 from .expressions import target
@@ -112,7 +113,7 @@ def _annotated(scope: Scope, node: ast.AnnAssign) -> _Effect:
 def _update(scope: Scope, node: ast.AugAssign) -> _Effect:
     place = target(scope, node.target)
     assert not isinstance(place, tree.Unpack)
-    return tree.Update(place, syntax.BINARY[type(node.op)], scope.value(node.value))
+    return tree.Update(place, SYMBOLS[type(node.op)], scope.value(node.value))
 
 
 @rule(ast.Return)

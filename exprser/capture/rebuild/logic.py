@@ -11,10 +11,10 @@ import ast
 from collections import Counter
 from collections.abc import Callable
 
+from ...symbols import COMPARISONS
 from .flow import INVERSES, Step
-from .syntax import COMPARISONS
 
-_OPPOSITES = {COMPARISONS[a]: COMPARISONS[b] for a, b in INVERSES.items()}
+_OPPOSITES = {type(COMPARISONS[a]): type(COMPARISONS[b]) for a, b in INVERSES.items()}
 
 
 class _Operand:

@@ -5,17 +5,13 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from ..lower import syntax as symbols
+from ... import symbols
 from .constants import folded, is_folded, literal, slice_of
 from .instructions import Unreadable
 
 NULL = ast.Constant(None)
 """The empty `self` slot of a call. Told by identity."""
 
-COMPARISONS, _BINARY, _UNARY = (
-    {symbol: kind for kind, symbol in table.items()}
-    for table in (symbols.COMPARISONS, symbols.BINARY, symbols.UNARY)
-)
 _CONVERSIONS = (-1, ord("s"), ord("r"), ord("a"))
 
 _MOST_STACKED = 30
@@ -47,15 +43,17 @@ def build(op: str, arg: Any, operands: list[ast.expr]) -> ast.expr:
         case "NOT", [value]:
             return ast.UnaryOp(ast.Not(), value)
         case "UNARY", [value]:
-            return ast.UnaryOp(_UNARY[arg](), value)
+            return ast.UnaryOp(symbols.UNARY[arg], value)
         case "BINARY", [left, right] if arg == "[]":
             return ast.Subscript(left, right, ast.Load())
-        case "BINARY", [left, right] if arg in _BINARY:
-            return ast.BinOp(left, _BINARY[arg](), right)
+        case "BINARY", [left, right] if arg in symbols.BINARY:
+            return ast.BinOp(left, symbols.BINARY[arg], right)
         case "COMPARE" | "LINK", [left, right]:
             chain = left if isinstance(left, _Chain) else _Chain(left, [], [])
             kind = _Chain if op == "LINK" else ast.Compare
-            return kind(chain.left, [*chain.ops, COMPARISONS[arg]()], [*chain.comparators, right])
+            return kind(
+                chain.left, [*chain.ops, symbols.COMPARISONS[arg]], [*chain.comparators, right]
+            )
         case "SLICE", bounds:
             return slice_of(*bounds)
         case ("TUPLE", items) | ("AS_TUPLE", [ast.List(items)]):
