@@ -13,7 +13,15 @@ from exprser.errors import printable
 
 from ..formats import pack
 from . import running
-from .options import examples, format_options, is_source, load_job, policy_options, read_payload
+from .options import (
+    examples,
+    format_options,
+    is_source,
+    load_job,
+    naming,
+    policy_options,
+    read_payload,
+)
 
 if TYPE_CHECKING:
     from exprser.policy import Policy
@@ -121,8 +129,9 @@ def _payload(job: str, policy: Policy) -> tuple[bytes, Policy]:
 
     if not is_source(job):
         payload = read_payload(job, policy)
-        if wire.open_envelope(payload, policy).kind == wire.JOB:
-            return payload, policy
+        with naming(job):
+            if wire.open_envelope(payload, policy).kind == wire.JOB:
+                return payload, policy
     loaded, policy = load_job(job, policy)
     return loaded.serialize(), policy
 

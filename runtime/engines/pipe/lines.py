@@ -212,7 +212,6 @@ class Sorted:
         self.sources: set[int] = set()
         """The stages whose maps wrote it."""
         self._unread = blocks(read)
-        self._marked = marked
         self._unfinished = 0
         self._missing = 0
         self._rest: list[bytes] = []

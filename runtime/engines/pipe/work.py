@@ -12,7 +12,6 @@ local shuffle, so it has checked all of its input before it gives a result.
 
 from __future__ import annotations
 
-import gc
 import os
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
@@ -53,7 +52,6 @@ Messages: TypeAlias = Iterator[list[Any]]
 
 def serve(link: Link) -> None:
     """A child's life."""
-    gc.set_threshold(2_000_000)  # Records hold no cycles.
     (payload, order), (source, scratch) = link.receive()
 
     def read(size: int) -> bytes:
