@@ -1,7 +1,7 @@
 """The input files, made once for each size and kept in `.cache/bench`.
 
-`text` is real: the source and documentation files installed with this Python, one after another.
-The rest are seeded.
+Two are real: `text` is the documentation and licences installed with this Python, and `code` is its
+source files, each repeated until the size is reached. The rest are seeded.
 """
 
 import csv
@@ -19,13 +19,19 @@ COUNTRIES = ["de", "fr", "us", "jp", "br", "in", "ng", "se"]
 SYLLABLES = ["ża", "ół", "жи", "вот", "東", "京", "αλ", "φα", "é", "ß", "ne", "ko", "ми", "р"]
 
 
+def _installed(*patterns):
+    roots = {sysconfig.get_path("stdlib"), sysconfig.get_path("purelib")}
+    found = {file for root in roots for pattern in patterns for file in Path(root).rglob(pattern)}
+    for file in itertools.cycle(sorted(filter(Path.is_file, found))):
+        yield from file.read_text("utf-8", "replace").replace("\ufeff", "").split("\n")
+
+
 def _text(_):
-    roots = {sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), sys.base_prefix}
-    kinds = (".py", ".txt", ".rst", ".md", ".pyi")
-    files = sorted({f for root in roots for f in Path(root).rglob("*") if f.suffix in kinds})
-    for file in itertools.cycle(files):
-        if file.is_file():
-            yield from file.read_text("utf-8", "replace").replace("\ufeff", "").split("\n")
+    return _installed("*.rst", "*.md", "METADATA", "LICENSE*", "topics.py")
+
+
+def _code(_):
+    return _installed("*.py", "*.pyi")
 
 
 def _sales(r):

@@ -79,14 +79,14 @@ def streams(size):
         row(f"`run --workers 1` / daemon: {workload.name}", run, daemon, run / daemon)
 
 
-def map_side(size):
-    path, payload = inputs.path("text", size), interfaces.payload_of(CORE[0])
+def map_side(size, kind):
+    path, payload = inputs.path(kind, size), interfaces.payload_of(CORE[0])
     ours = best(f"{EXPRSER} map {payload} < {path} > {OUTPUT}", 2)
     for name, text, flags in (("printing script", PRINTING, ""), ("mrjob", MRJOB, "--mapper")):
         script = Path(SCRATCH.name, "mapper.py")
         script.write_text(text)
         theirs = best(f"{sys.executable} -W ignore {script} {flags} < {path} > {OUTPUT}", 1)
-        row(f"{name} / `exprser map`", theirs, ours, theirs / ours)
+        row(f"{name} / `exprser map`, on {kind}", theirs, ours, theirs / ours)
 
 
 def report(size):
@@ -110,5 +110,6 @@ def run(size):
     start_up()
     requests()
     streams(size)
-    map_side(size)
+    map_side(size, "text")
+    map_side(size, "code")
     report(size)

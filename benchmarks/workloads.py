@@ -353,6 +353,7 @@ def plain_nested(path):
 
 
 UNTUNED = [
+    CORE[0]._replace(name="word count on source code", input="code"),
     CORE[0]._replace(name="non-ASCII text", input="foreign"),
     CORE[0]._replace(name="ten thousand small files", input="small_files"),
     CORE[0]._replace(name="one gzip file", input="gzip"),
