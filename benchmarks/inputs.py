@@ -10,7 +10,6 @@ import io
 import itertools
 import json
 import random
-import sys
 import sysconfig
 from pathlib import Path
 

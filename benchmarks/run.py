@@ -28,14 +28,18 @@ MB = 1_000_000
 
 def against_peers(options):
     columns = "exprser", "plain loop", "PySpark", "dask.bag", "Polars", "exprser on Spark"
-    heading(f"Seconds on {options.mb} MB", "Job", *columns)
+    heading(
+        f"Seconds on {options.mb} MB, or three quarters of that for the last four", "Job", *columns
+    )
     times = {}
     for workload in workloads.CORE + workloads.SHUFFLES:
-        path, core = inputs.path(workload.input, options.mb * MB), workload in workloads.CORE
-        # Spark is warmed on a tenth of the input, and gets the better of two runs of the core jobs.
-        peers.on_pyspark(workload, inputs.path(workload.input, options.mb * MB // 10))
+        core = workload in workloads.CORE
+        size = options.mb * MB if core else options.mb * MB * 3 // 4
+        path = inputs.path(workload.input, size)
+        # Spark is warmed on part of the input, and gets the better of two runs of the core jobs.
+        peers.on_pyspark(workload, inputs.path(workload.input, size // 20))
         sides = [
-            interfaces.library(workload, path, 3 if core else 2),
+            interfaces.library(workload, path, 3 if core else 1),
             interfaces.plain(workload, path, 1 + core),
             timed(lambda: peers.on_pyspark(workload, path), repeat=1 + core),
             timed(lambda: peers.on_dask(workload, path)) if core else None,
@@ -86,8 +90,9 @@ def untuned(options):
 
 def scaling(options):
     heading("Ten times the input, with `--memory 256M`", "Job", "MB", "s", "largest process (MB)")
-    for workload in (workloads.CORE[0], workloads.SHUFFLES[1], workloads.UNTUNED[6]):
-        for mb in (options.mb, 10 * options.mb):
+    sorting, hot = workloads.SHUFFLES[1], workloads.UNTUNED[6]
+    for workload, share in ((workloads.CORE[0], 1), (sorting, 5), (hot, 10)):
+        for mb in (options.mb // share, 10 * options.mb // share):
             path = inputs.path(workload.input, mb * MB)
             job = interfaces.payload_of(workload)
             command = [interfaces.EXPRSER, "run", job, path, "--memory", "256M"]
@@ -110,11 +115,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
     parser.add_argument("--mb", type=int, default=100, help="the size of the large inputs")
-    parser.add_argument("--matrix-mb", type=int, default=20, help="the size for `everything`")
+    parser.add_argument("--matrix-mb", type=int, default=10, help="the size for `everything`")
     parser.add_argument("--through", nargs="+", choices=interfaces.ALL, default=[*interfaces.ALL])
     parser.add_argument("--only", default="", help="only the jobs with this in their name")
     parser.add_argument(
-        "--repeat", type=int, default=2, help="runs of each, of which the best counts"
+        "--repeat", type=int, default=1, help="runs of each, of which the best counts"
     )
     parser.add_argument("--chart", help="where `peers` writes an SVG chart")
     options = parser.parse_args()

@@ -23,6 +23,7 @@ from .text import BLOCK, Read
 
 MAX_PIECES = 64
 """A split's descriptors must fit in one message, and under a low `ulimit -n`."""
+_PARTS = 8
 _SMALLEST, _LARGEST, _UNSIZED = 2 << 20, 32 << 20, 8 << 20
 _EXPANSION = 4
 """How much larger text is taken to be than its archive."""
@@ -76,6 +77,7 @@ class Input:
     """Files, or a binary stream, to be read in one format.
 
     `numbered` counts lines while cutting, which pays when many records will be located.
+    `parts` is how many splits to aim for, within the bounds on their size.
     """
 
     def __init__(
@@ -85,6 +87,7 @@ class Input:
         *,
         numbered: bool = False,
         split_size: int | None = None,
+        parts: int | None = None,
     ) -> None:
         self._fmt, self._numbered = fmt, numbered
         self._stream = None if isinstance(source, Files) else source
@@ -98,7 +101,9 @@ class Input:
         """In bytes as stored, if that is known."""
         self.compressions = {compression_of(file.path) for file in self.files} - {""}
         total = sum(map(_weight, self.files))
-        fitting = min(max(total // 8, _SMALLEST), _LARGEST) if total else _UNSIZED
+        fitting = (
+            min(max(-(-total // (parts or _PARTS)), _SMALLEST), _LARGEST) if total else _UNSIZED
+        )
         self._split_size = split_size or fitting
         if fmt.kind == "csv":
             for file in self.files[:_CHECKED_HEADERS]:

@@ -51,6 +51,10 @@ class Execution:
                     name,
                     eager=eager and plan.flows(stage),
                     numbered=self.settings.rejects is not None,
+                    # Each split sorts its own keys, so few are best where no result can tell.
+                    parts=2 * self.settings.worker_count()
+                    if plan.exact and plan.shuffles
+                    else None,
                 )
         self.paths = [path for found in self._feeds.values() for path in found.paths]
 

@@ -54,7 +54,15 @@ class Feed(NamedTuple):
     """It is read as it arrives."""
 
 
-def feed(fmt: InputFormat, source: Any, name: str, *, eager: bool, numbered: bool) -> Feed:
+def feed(
+    fmt: InputFormat,
+    source: Any,
+    name: str,
+    *,
+    eager: bool,
+    numbered: bool,
+    parts: int | None = None,
+) -> Feed:
     """The tasks of one input. If `eager`, results are wanted while it is still arriving."""
     source = _unwrapped(source)
     shown = getattr(source, "name", None)
@@ -63,7 +71,7 @@ def feed(fmt: InputFormat, source: Any, name: str, *, eager: bool, numbered: boo
     if isinstance(source, Files) or _is_binary(source):
         if eager:
             return Feed([Live(source, shown)], eager=True)
-        found = formats.Input(fmt, source, numbered=numbered)
+        found = formats.Input(fmt, source, numbered=numbered, parts=parts)
         splits = found.splits()
         if found.size:
             large = found.size * (4 if found.compressions else 1) > _SMALL
