@@ -64,7 +64,6 @@ def test_bytes_compare_as_their_keys_do(kind, data):
             dt.datetime(2024, 1, 1, 13, tzinfo=ZoneInfo("Europe/Paris")),
         ],
     ],
-    ids=repr,
 )
 def test_equal_keys_group_under_the_first_spelling(same):
     assert len({keys.encode(key) for key in same}) == 1
