@@ -28,9 +28,7 @@ MB = 1_000_000
 
 def against_peers(options):
     columns = "exprser", "plain loop", "PySpark", "dask.bag", "Polars", "exprser on Spark"
-    heading(
-        f"Seconds on {options.mb} MB, or three quarters of that for the last four", "Job", *columns
-    )
+    heading(f"Seconds on {options.mb} MB; the last four on three quarters of that", "Job", *columns)
     times = {}
     for workload in workloads.CORE + workloads.SHUFFLES:
         core = workload in workloads.CORE

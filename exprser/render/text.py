@@ -14,11 +14,11 @@ from typing import Any
 
 import astor
 from astor.code_gen import Precedence, set_precedence
-from astor.source_repr import pretty_source
+from astor.source_repr import split_lines
 
 from ..errors import PayloadError
 
-_WIDTH = 79
+_WIDTH = 96
 _MOST_TO_WRAP = 20_000
 """astor's wrapping is quadratic in a line's tokens, so a longer text is only filled."""
 
@@ -146,7 +146,7 @@ def _filled(tokens: list[str]) -> Iterator[str]:
 
 
 def _wrap(tokens: list[str]) -> str:
-    text = "".join(_filled(tokens)) if len(tokens) > _MOST_TO_WRAP else pretty_source(tokens)
+    text = "".join(_filled(tokens) if len(tokens) > _MOST_TO_WRAP else split_lines(tokens, _WIDTH))
     return "\n".join(line.rstrip() for line in text.strip().split("\n"))
 
 

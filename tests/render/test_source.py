@@ -82,7 +82,7 @@ def test_imports_constants_records_and_helpers_come_before_the_function():
 def test_a_long_lambda_is_wrapped_and_still_one_expression():
     long = "lambda r: " + " and ".join(f"r['column_{n}'] > {n}" for n in range(20))
     source = rendered(long)
-    assert max(map(len, source.splitlines())) < 88
+    assert max(map(len, source.splitlines())) < 100
     assert ast.dump(ast.parse(source, mode="eval")) == ast.dump(ast.parse(long, mode="eval"))
 
 
