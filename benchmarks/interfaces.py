@@ -75,9 +75,14 @@ def command_line(workload, path, repeat, more=""):
 
 
 def pipe(workload, path, repeat):
-    """Only for a job with one shuffle, over one plain file."""
+    """Only for a job with one shuffle, over one plain file. The pipe refuses `sample`."""
     job, payload = job_of(workload), payload_of(workload)
-    if job.explain().count("\nstage ") != 1 or path.is_dir() or path.suffix:
+    if (
+        job.explain().count("\nstage ") != 1
+        or path.is_dir()
+        or path.suffix
+        or workload.name == "sample"
+    ):
         return None
     mapping = f"{EXPRSER} map {payload} --on-error {_on_error(workload)} < {shlex.quote(str(path))}"
     command = (

@@ -24,35 +24,39 @@ import workloads  # noqa: E402
 from measuring import agreed, heading, mean, row, timed  # noqa: E402
 
 MB = 1_000_000
+ALL = workloads.CORE + workloads.SHUFFLES + workloads.OPERATORS
+ALL += workloads.FORMATS + workloads.GROUPS
 
 
-def against_peers(options):
+def against_peers(chosen, size, core):
     columns = "exprser", "plain loop", "PySpark", "dask.bag", "Polars", "exprser on Spark"
-    heading(f"Seconds on {options.mb} MB; the last four on three quarters of that", "Job", *columns)
+    columns = columns if core else columns[:3]
+    heading(f"Seconds on {size // MB} MB", "Job", *columns)
     times = {}
-    for workload in workloads.CORE + workloads.SHUFFLES:
-        core = workload in workloads.CORE
-        size = options.mb * MB if core else options.mb * MB * 3 // 4
-        path = inputs.path(workload.input, size)
-        # Spark is warmed on part of the input, and gets the better of two runs of the core jobs.
-        peers.on_pyspark(workload, inputs.path(workload.input, size // 20))
-        sides = [
-            interfaces.library(workload, path, 3 if core else 1),
-            interfaces.plain(workload, path, 1 + core),
-            timed(lambda: peers.on_pyspark(workload, path), repeat=1 + core),
-            timed(lambda: peers.on_dask(workload, path)) if core else None,
-            timed(lambda: peers.on_polars(workload, path), repeat=3) if core else None,
-            interfaces.on_spark(workload, path, 2) if core else None,
-        ]
-        seconds = agreed(workload.name, dict(zip(columns, sides)))
-        row(workload.name, *seconds.values())
+    for workload in chosen:
+        path, repeat = inputs.path(workload.input, size), 3 if core else 1
+        sides = [side(workload, path, repeat) for side in (interfaces.library, interfaces.plain)]
+        peers.on_pyspark(workload, inputs.path(workload.input, size // 20))  # Warms it.
+        sides.append(timed(lambda: peers.on_pyspark(workload, path), repeat=1 + core))
         if core:
-            times[workload.name] = seconds
+            sides.append(timed(lambda: peers.on_dask(workload, path)))
+            sides.append(timed(lambda: peers.on_polars(workload, path), repeat=3))
+            sides.append(interfaces.on_spark(workload, path, 2))
+        times[workload.name] = agreed(workload.name, dict(zip(columns, sides)))
+        row(workload.name, *times[workload.name].values())
     speedups = [mean(job[side] / job["exprser"] for job in times.values()) for side in columns]
-    row("**first four / exprser**", *speedups)
+    row("**geometric mean / exprser**", *speedups)
+    return {name: {side: job[side] for side in columns[:5]} for name, job in times.items()}
+
+
+def core_jobs(options):
+    times = against_peers(workloads.CORE, options.mb * MB, core=True)
     if options.chart:
-        shown = {name: {side: job[side] for side in columns[:5]} for name, job in times.items()}
-        Path(options.chart).write_text(chart.bars(shown))
+        Path(options.chart).write_text(chart.bars(times))
+
+
+def shuffles(options):
+    against_peers(workloads.SHUFFLES, options.mb * MB * 3 // 4, core=False)
 
 
 def matrix(title, chosen, size, options):
@@ -70,15 +74,11 @@ def matrix(title, chosen, size, options):
 
 
 def everything(options):
-    chosen = workloads.CORE + workloads.SHUFFLES + workloads.OPERATORS
-    chosen += workloads.FORMATS + workloads.GROUPS
-    matrix(f"Seconds on {options.matrix_mb} MB", chosen, options.matrix_mb * MB, options)
+    matrix(f"Seconds on {options.matrix_mb} MB", ALL, options.matrix_mb * MB, options)
 
 
 def small(options):
-    chosen = workloads.CORE + workloads.SHUFFLES + workloads.OPERATORS
-    chosen += workloads.FORMATS + workloads.GROUPS
-    matrix("Milliseconds on ten lines", chosen, 0, options)
+    matrix("Milliseconds on ten lines", ALL, 0, options)
 
 
 def untuned(options):
@@ -102,7 +102,8 @@ def scaling(options):
 SECTIONS = {
     "calls": lambda options: calls.run(),
     "targets": lambda options: targets.run(options.mb * MB),
-    "peers": against_peers,
+    "peers": core_jobs,
+    "shuffles": shuffles,
     "untuned": untuned,
     "everything": everything,
     "small": small,

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from operator import attrgetter, itemgetter
 from typing import Any, TypeAlias
 
@@ -18,6 +18,7 @@ from ..keys import StandIn, always_native, are_native, encode
 Columns: TypeAlias = tuple[list[Any], list[Any]]
 
 _SAMPLES = 4
+_FEW = 1024
 
 
 def comparable(shape: Shape, *keys: list[Any]) -> Sequence[list[Any]]:
@@ -36,6 +37,10 @@ def in_order(
     keys: list[Any], values: list[Any], descending: bool = False, limit: int | None = None
 ) -> Columns:
     """Sorts pairs by their `comparable` keys. Ties keep their order."""
+    if values and limit is None and _mostly_repeated(keys):
+        groups = sorted(grouped(keys, values).items(), key=itemgetter(0), reverse=descending)
+        repeated = (repeat(key, len(group)) for key, group in groups)
+        return [*chain.from_iterable(repeated)], [*chain.from_iterable(g for _, g in groups)]
     try:
         if not values and not _stand_in(keys):
             return sorted(keys, reverse=descending)[:limit], []
@@ -81,6 +86,15 @@ def weigh(value: Any, depth: int = 5) -> int:
 
 def _stand_in(keys: list[Any]) -> bool:
     return bool(keys) and type(keys[0]) is StandIn
+
+
+def _mostly_repeated(keys: list[Any]) -> bool:
+    """Whether grouping is quicker than sorting, and no key would lose its own spelling by it."""
+    if len(keys) < _FEW or type(keys[0]) not in (str, int):
+        return False
+    sample = keys[:: len(keys) // _FEW]
+    few = {*map(type, sample)} == {type(keys[0])} and 2 * len(set(sample)) < len(sample)
+    return few and len({*map(type, keys)}) == 1
 
 
 def _order(ranks: list[Any], descending: bool, limit: int | None) -> list[int]:
