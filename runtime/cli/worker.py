@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -70,6 +71,7 @@ def _setting(flag: str, kind: Any, metavar: str, meaning: str) -> Callable[[Any]
 @_setting("--drain-timeout", _COUNT, "SECONDS", "How long SIGTERM waits for requests in hand.")
 def worker(token_file: str, policy: Policy, **settings: Any) -> None:
     """Serve HTTP, and run other people's jobs in confined child processes."""
+    gc.set_threshold(700)  # Python's usual pace again: a service makes cycles as long as it runs.
     if settings["tls_key"] and not settings["tls_cert"]:
         raise click.UsageError("--tls-key goes with --tls-cert.")
     try:
