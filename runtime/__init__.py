@@ -3,8 +3,7 @@
 Names load on first use, so a command pays only for the engine that it runs.
 """
 
-from typing import TYPE_CHECKING
-
+TYPE_CHECKING = False  # Importing `typing` would hold up the start of a child.
 if TYPE_CHECKING:
     from .failures import RecordError
     from .formats import Files

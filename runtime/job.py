@@ -15,6 +15,7 @@ from exprser.policy import DEFAULT
 
 from . import engines
 from .builder import Builder
+from .collector import seldom_collecting
 from .failures import kind_of
 from .formats import Files
 from .graph import Shipped
@@ -39,6 +40,7 @@ class Job(Builder):
 
     __slots__ = ()
 
+    @seldom_collecting()
     def collect(self, source: Any, **options: Unpack[Options]) -> Any:
         """The results as a list, or a dict of lists if the job has named outputs."""
         request = self._request(source, options)
@@ -53,6 +55,7 @@ class Job(Builder):
         request = self._request(source, options)
         return _records(_engine(request, options).stream(request, True), self._output_names())
 
+    @seldom_collecting()
     def run(self, source: Any, sink: Any, **options: Unpack[Options]) -> Summary:
         """Writes the results to a folder, a stream, a list or a callable."""
         request = self._request(source, options)

@@ -1,106 +1,37 @@
-"""The `exprser` command.
-
-A command's module is imported only when it runs. Commands raise; `main` alone turns errors into
-messages and exit codes.
-"""
+"""The `exprser` command: what must happen before anything slow is imported."""
 
 from __future__ import annotations
 
 import gc
 import os
 import sys
-from collections.abc import Sequence
-from importlib import import_module
-from typing import NoReturn
 
-# Importing makes many objects and no garbage. At the usual pace, collecting takes a tenth of it.
-gc.set_threshold(50_000)
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
 
-import click  # noqa: E402
-
-from exprser.errors import ExprserError, LimitError  # noqa: E402
-
-from ..formats import storage_error  # noqa: E402
-from .options import examples  # noqa: E402
-
-FAILED = 1
-INTERRUPTED = 130
-PIPE_CLOSED = 141
-
-_COMMANDS = {
-    "run": "run:run",
-    "build": "build:build",
-    "map": "pipe:map_",
-    "combine": "pipe:combine",
-    "reduce": "pipe:reduce",
-    "worker": "worker:worker",
-    "submit": "submit:submit",
-    "inspect": "inspect:inspect",
-    "diff": "diff:diff",
-    "review": "review:review",
-    "keygen": "keys:keygen",
-    "sign": "keys:sign",
-    "verify": "keys:verify",
-}
+_INTERRUPTED = 130
+_ENGINES = {"run": "local.serve", **dict.fromkeys(["map", "combine", "reduce"], "pipe.work")}
+"""What the confined child of each command runs, when JOB is a payload."""
 
 
-def _settle_output() -> None:
-    """Flushes standard output, or drops what it refuses, which Python would retry as it exits."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def is_source(job: str) -> bool:
+    """Whether the JOB argument names Python source, and not a payload."""
+    return job.endswith(".py") or job.rpartition(":")[0].endswith(".py")
 
 
-def _told(error: ExprserError | OSError | MemoryError) -> ExprserError:
-    if isinstance(error, MemoryError):
-        return LimitError("out-of-memory", "the command ran out of memory", "try a lower --memory")
-    return storage_error(error) if isinstance(error, OSError) else error
+def interrupted() -> NoReturn:
+    print("interrupted", file=sys.stderr)
+    sys.exit(_INTERRUPTED)
 
 
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+def _start_child(command: str = "", *arguments: str) -> None:
+    """A wrong guess costs only time: a child that is not wanted ends with this process."""
+    if command in _ENGINES and not any(map(is_source, arguments)):
+        from ..sandbox import launch
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        module, _, name = _COMMANDS[cmd_name].partition(":")
-        command: click.Command = getattr(import_module(f"{__name__}.{module}"), name)
-        return command
-
-    def invoke(self, ctx: click.Context) -> None:
-        try:
-            super().invoke(ctx)
-            sys.stdout.flush()
-        except BrokenPipeError:
-            _settle_output()
-            ctx.exit(PIPE_CLOSED)
-        except KeyboardInterrupt:
-            click.echo("interrupted", err=True)
-            ctx.exit(INTERRUPTED)
-        except (ExprserError, OSError, MemoryError) as error:
-            _settle_output()
-            click.echo(_told(error), err=True)
-            command = self.get_command(ctx, ctx.invoked_subcommand or "")
-            ctx.exit(getattr(command, "failure_code", FAILED))
-
-
-@click.group(
-    "exprser",
-    cls=_Commands,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog=examples(
-        "exprser run job.py 'logs/*.gz' -o out",
-        "exprser build job.py -o job.xpr && exprser inspect job.xpr",
-        'eval "$(_EXPRSER_COMPLETE=bash_source exprser)"   # completion; also zsh and fish',
-    ),
-)
-@click.version_option(
-    None, "-V", "--version", package_name="exprser", message="exprser %(version)s"
-)
-def cli() -> None:
-    """Run, review and sign map/reduce jobs made of Python lambdas."""
+        if launch.SUPPORTED:
+            launch.head_start(f"exprser_runtime.engines.{_ENGINES[command]}:serve")
 
 
 def _fill_closed_streams() -> None:
@@ -112,10 +43,17 @@ def _fill_closed_streams() -> None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode))
 
 
-def main(args: Sequence[str] | None = None) -> NoReturn:
-    _fill_closed_streams()
+def main() -> NoReturn:
+    # Importing makes many objects and no garbage. Collecting as usual takes a tenth of it.
+    gc.set_threshold(50_000)
     try:
-        cli.main(args, prog_name="exprser")
+        _fill_closed_streams()
+        _start_child(*sys.argv[1:])
+        from .commands import cli
+
+        cli.main(prog_name="exprser")
+    except KeyboardInterrupt:
+        interrupted()
     finally:
         # Otherwise Python's last collections take a good part of a small run's time.
         gc.freeze()

@@ -9,7 +9,8 @@ import click
 from exprser.errors import ExprserError, PayloadError, printable
 
 from ..formats.storage import is_device
-from .options import examples, is_source, naming, payload_option, read_payload, write_file
+from . import is_source
+from .options import examples, naming, payload_option, read_payload, write_file
 
 
 @click.command(

@@ -15,6 +15,7 @@ from exprser.errors import ExprserError, PayloadError, Span
 
 from ..formats import output_format
 from ..formats.storage import replacing
+from . import is_source
 
 if TYPE_CHECKING:
     from exprser.policy import Policy
@@ -129,11 +130,6 @@ def format_options(command: _Callback) -> _Callback:
         return command(*args, format=fmt, **options)
 
     return with_format
-
-
-def is_source(job: str) -> bool:
-    """Whether the JOB argument names Python source, and not a payload."""
-    return job.endswith(".py") or job.rpartition(":")[0].endswith(".py")
 
 
 def load_payload(job: str, policy: Policy) -> bytes:

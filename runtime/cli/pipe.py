@@ -12,11 +12,10 @@ import click
 from exprser.errors import printable
 
 from ..formats import pack
-from . import running
+from . import is_source, running
 from .options import (
     examples,
     format_options,
-    is_source,
     load_job,
     naming,
     policy_options,

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from . import running
-from .options import examples, format_options, is_source, load_job, policy_options
+from . import is_source, running
+from .options import examples, format_options, load_job, policy_options
 from .progress import Bar, SharedTerminal
 
 if TYPE_CHECKING:
@@ -69,14 +69,7 @@ def run(
     watched = sys.stderr.isatty() and summary is not False
     running.unwind_on_signals()
     with ExitStack() as cleanup:
-        engine = None
-        if options["isolate"] and options.get("engine", "local") == "local":
-            from ..engines.children import head_start
-
-            engine = cleanup.enter_context(head_start(policy, options))
         loaded, options["policy"] = load_job(job, policy)
-        if engine and options["policy"] == policy:  # Its child holds the policy as it was given.
-            options["engine"] = engine
 
         from ..operators import input_names
 

@@ -77,7 +77,7 @@ class Input:
     """Files, or a binary stream, to be read in one format.
 
     `numbered` counts lines while cutting, which pays when many records will be located.
-    `parts` is how many splits to aim for, within the bounds on their size.
+    With `parts`, the splits are few: that many, or a multiple of it for a large input.
     """
 
     def __init__(
@@ -101,10 +101,9 @@ class Input:
         """In bytes as stored, if that is known."""
         self.compressions = {compression_of(file.path) for file in self.files} - {""}
         total = sum(map(_weight, self.files))
-        fitting = (
-            min(max(-(-total // (parts or _PARTS)), _SMALLEST), _LARGEST) if total else _UNSIZED
-        )
-        self._split_size = split_size or fitting
+        self._split_size = split_size or (_split_size(total, parts) if total else _UNSIZED)
+        # No task can start until its split has been copied.
+        self._spool_size = min(self._split_size, _LARGEST // 2) if parts else self._split_size
         if fmt.kind == "csv":
             for file in self.files[:_CHECKED_HEADERS]:
                 if file.size and not file.filesystem:
@@ -171,7 +170,7 @@ class Input:
         import tempfile
 
         if can_cut(self._fmt):
-            found = segments(self._fmt, read, file.path, self._split_size, numbered=True)
+            found = segments(self._fmt, read, file.path, self._spool_size, numbered=True)
         else:
             found = iter([Segment(iter(partial(read, BLOCK), b""), 0, None)])
         done = 0
@@ -184,6 +183,13 @@ class Input:
             done += size
             piece = Piece(file.path, file.relative, line=line, layout=layout)
             yield _Part(piece, spool, spool.tell(), size)
+
+
+def _split_size(total: int, parts: int | None) -> int:
+    if not parts:
+        return min(max(-(-total // _PARTS), _SMALLEST), _LARGEST)
+    rounds = -(-total // (parts * 2 * _LARGEST))
+    return max(-(-total // (parts * rounds)), _SMALLEST)
 
 
 def _weight(file: File) -> int:

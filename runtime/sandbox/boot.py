@@ -10,24 +10,24 @@ import os
 import sys
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from exprser import ed25519
-from exprser.policy import DEFAULT, Policy
+from exprser.policy import DEFAULT
 
 from . import carry, deadline, frames, walls
+from .launch import CHANNEL, ENDS
 from .limits import Limits
 from .link import Link
 
 
-def main() -> NoReturn:
-    os.closerange(max(frames.ENDS) + 1, os.sysconf("SC_OPEN_MAX"))
+def main(entry: str, role: str) -> NoReturn:
+    os.closerange(max(ENDS) + 1, os.sysconf("SC_OPEN_MAX"))
     walls.die_with_parent()
-    channel = frames.Socket(fileno=frames.CHANNEL)
+    channel = frames.Socket(fileno=CHANNEL)
     link = Link(channel, DEFAULT, Limits())
     try:
         try:
-            _live(link, **frames.read_request(channel)[1])
+            _live(link, entry, role)
         except EOFError:
             pass
         except BaseException as error:
@@ -37,28 +37,27 @@ def main() -> NoReturn:
         os._exit(0)
 
 
-def _live(
-    link: Link,
-    entry: str,
-    policy: list[Any],
-    limits: list[Any],
-    confine: bool,
-    template: bool,
-) -> None:
+def _live(link: Link, entry: str, role: str) -> None:
+    module, _, name = entry.partition(":")
+    serve = getattr(import_module(module), name)
+    if role == "template":
+        from . import forking
+
+        forking.warm()
+    shut_in = None if role == "free" else _prepare_confinement()
+    (policy, limits), _ = link.receive()
     link.limits = Limits(*limits)
-    if confine:
+    if role != "free":
         # Numerical libraries read this on import, and would later fail to start their threads.
         os.environ["OMP_NUM_THREADS"] = "1"
     link.policy = carry.policy_from(*policy)
     os.environ.clear()
-    module, _, name = entry.partition(":")
-    serve = getattr(import_module(module), name)
-    if template:
-        from . import forking
+    if shut_in and (keys := link.policy.trusted_keys):
+        from exprser import ed25519
 
-        forking.warm()
-    shut_in = _prepare_confinement(link.policy) if confine else None
-    if template:
+        # `cryptography` is not lent, and it imports parts of itself on first use.
+        ed25519.verifies(min(keys), bytes(ed25519.SIGNATURE_BYTES), b"")
+    if role == "template":
         forking.serve_forks(link)
     link.layers = walls.raise_walls(link.limits, shut_in)
     deadline.configure(link.limits.timeout)
@@ -66,16 +65,13 @@ def _live(
     serve(link)
 
 
-def _prepare_confinement(policy: Policy) -> Callable[[], None] | None:
+def _prepare_confinement() -> Callable[[], None] | None:
     from . import seccomp
 
     if (load_allow_list := seccomp.allow_list()) is None:
         return None
     from .borrowing import Borrower
 
-    if policy.trusted_keys:
-        # `cryptography` is not lent, and it imports parts of itself on first use.
-        ed25519.verifies(min(policy.trusted_keys), bytes(ed25519.SIGNATURE_BYTES), b"")
     borrower = Borrower()
 
     def shut_in() -> None:

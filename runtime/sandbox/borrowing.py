@@ -22,6 +22,7 @@ from types import ModuleType
 from typing import Any
 
 from . import frames, lending
+from .launch import LENDER
 
 _EXTENSIONS = """
     math cmath array binascii select unicodedata zlib _bisect _heapq _random _struct _contextvars
@@ -61,7 +62,7 @@ class Borrower:
     """Takes the place of the import finder that looks at the file system."""
 
     def __init__(self) -> None:
-        self._lender = frames.Socket(fileno=frames.LENDER)
+        self._lender = frames.Socket(fileno=LENDER)
         self._extensions: dict[str, ExtensionFileLoader] = {}
         for name in _EXTENSIONS.split():
             spec = lending.find(name)

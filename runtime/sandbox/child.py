@@ -1,46 +1,20 @@
-"""The parent's hold on one child process.
-
-A child is a fresh interpreter that never runs the parent's main script, and inherits neither its
-environment nor its descriptors. It holds the reading end of a *lifeline*, a pipe that nothing is
-written to, and dies when the parent's end closes, however the parent itself ended.
-"""
+"""The parent's hold on one child process."""
 
 from __future__ import annotations
 
-import _socket
 import _thread
 import os
 import select
 import signal
-import sys
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from typing import Any, NoReturn, Self
 
-import exprser
 from exprser.errors import ExprserError
 from exprser.policy import DEFAULT, Policy
 
 from . import carry, frames
+from .launch import SUPPORTED, Process, launch
 from .limits import Limits
-
-SUPPORTED = hasattr(os, "posix_spawn") and bool(sys.executable)
-"""False on Windows, which cannot pass descriptors over a socket or set resource limits."""
-
-# Without `site` an editable install is invisible, so both packages are loaded by their place.
-# Records hold no cycles, so collecting at the usual pace only scans the buffers over and over.
-_BOOT = """\
-import gc, sys, _frozen_importlib as bootstrap, _frozen_importlib_external as files
-gc.set_threshold(2_000_000)
-sys.path[:] = sys.argv[3:]
-for name, file in zip(("exprser", "exprser_runtime"), sys.argv[1:]):
-    spec = files.spec_from_file_location(name, file)
-    sys.modules[name] = bootstrap.module_from_spec(spec)
-    spec.loader.exec_module(sys.modules[name])
-from exprser_runtime.sandbox.boot import main
-main()
-"""
-_NEEDED_TO_START = ("PYTHONHOME", "LD_LIBRARY_PATH")
 
 
 class ChildDied(ExprserError):
@@ -54,20 +28,21 @@ class Child:
     """Bytes in one frame from the child."""
 
     def __init__(
-        self,
-        pid: int,
-        channel: frames.Socket,
-        lifeline: int,
-        limits: Limits,
-        reap: Callable[[int], int | None],
+        self, process: Process, limits: Limits, reap: Callable[[int], int | None], lends: bool
     ) -> None:
-        self.pid = pid
-        self.channel = channel
+        self.pid = process.pid
+        self.channel = process.channel
         self.limits = limits
         self.closed = False
-        self._lifeline = lifeline
+        self._lifeline = process.lifeline
         self._reap = reap
         self._exit_code: int | None = None
+        if lends:
+            from .lending import lend
+
+            _thread.start_new_thread(lend, (process.lender,))
+        else:
+            process.lender.close()
 
     def fileno(self) -> int:
         return self.channel.fileno()
@@ -98,8 +73,12 @@ class Child:
             try:
                 self._exit_code = self._reap(self.pid)
             finally:
-                os.close(self._lifeline)
-                self.channel.close()
+                self.disown()
+
+    def disown(self) -> None:
+        """Closes this process's ends, which is all that a fork of the parent may do."""
+        os.close(self._lifeline)
+        self.channel.close()
 
     def __enter__(self) -> Self:
         return self
@@ -196,38 +175,6 @@ def kill_and_collect(pid: int) -> int | None:
         return None  # The program ignores SIGCHLD, or has collected it.
 
 
-def connect(
-    start: Callable[[list[int]], int],
-    limits: Limits,
-    reap: Callable[[int], int | None],
-    confined: bool,
-) -> Child:
-    """Makes what joins a child to its parent. `start` makes a process that holds the far ends."""
-    with ExitStack() as far, ExitStack() as near:
-        channel, far_channel = _socket_pair(near, far)
-        lender, far_lender = _socket_pair(near, far)
-        far_lifeline, lifeline = os.pipe()
-        far.callback(os.close, far_lifeline)
-        near.callback(os.close, lifeline)
-        pid = start([far_channel, far_lifeline, far_lender])
-        near.pop_all()
-    if confined:
-        from .lending import lend
-
-        _thread.start_new_thread(lend, (lender,))
-    else:
-        lender.close()
-    return Child(pid, channel, lifeline, limits, reap)
-
-
-def _socket_pair(near: ExitStack, far: ExitStack) -> tuple[frames.Socket, int]:
-    ends = _socket.socketpair()
-    for end, stack in zip(ends, (near, far), strict=True):
-        stack.callback(end.close)
-        end.settimeout(None)  # Whatever `socket.setdefaulttimeout` says.
-    return ends[0], ends[1].fileno()
-
-
 def spawn(
     entry: str,
     policy: Policy | None = None,
@@ -249,40 +196,10 @@ def spawn(
             "use Linux or macOS; on Windows, use WSL",
         )
     policy = policy or DEFAULT
-    setup = {
-        "entry": entry,
-        "policy": carry.policy_data(policy),
-        "limits": limits,
-        "confine": confine,
-        "template": template,
-    }
+    setup = [carry.policy_data(policy), limits]
+    role = "template" if template else "confined" if confine else "free"
     # Host functions may come from anything that `site` makes importable.
-    flags = ["-P", "-X", "utf8", *([] if policy.host_functions else ["-S"])]
-    runtime = os.path.join(os.path.dirname(os.path.dirname(__file__)), "__init__.py")
-    path = [os.path.abspath(folder) for folder in sys.path]
-    command = [sys.executable, *flags, "-c", _BOOT, exprser.__file__, runtime, *path]
-    environment = {name: os.environ[name] for name in _NEEDED_TO_START if name in os.environ}
-    # A service's children must outlast a SIGTERM to its process group, for it to drain.
-    group: dict[str, Any] = {"setpgroup": 0} if template else {}
-
-    def start(ends: list[int]) -> int:
-        # One may sit where another must go, so each moves out of the way first.
-        spares = [max(*ends, *frames.ENDS) + end for end in frames.ENDS]
-        moves = [*zip(ends, spares, strict=True), *zip(spares, frames.ENDS, strict=True)]
-        actions: list[tuple[Any, ...]] = [(os.POSIX_SPAWN_DUP2, *move) for move in moves]
-        actions.append((os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDWR, 0))
-        silent = confine or sys.__stderr__ is None
-        actions += [(os.POSIX_SPAWN_DUP2, 0 if silent else 2, fd) for fd in (1, 2)]
-        return os.posix_spawn(
-            sys.executable,
-            command,
-            {**environment, "PYTHONHASHSEED": "0"},
-            file_actions=actions,
-            setsigmask=[signal.SIGINT],  # Ctrl-C is the parent's to handle.
-            setsigdef=[signal.SIGALRM, signal.SIGXCPU, signal.SIGCHLD],
-            **group,
-        )
-
-    child = connect(start, limits, kill_and_collect, confine and not template)
+    process = launch(entry, role, site=bool(policy.host_functions))
+    child = Child(process, limits, kill_and_collect, lends=role == "confined")
     child.send(setup)
     return child

@@ -7,8 +7,9 @@ import os
 import pkgutil
 from importlib import import_module
 
-from . import frames, walls
+from . import walls
 from .child import kill_and_collect
+from .launch import ENDS
 from .link import Link
 
 _WARM = ("exprser.library", "exprser.analysis", "exprser.compile")
@@ -31,7 +32,7 @@ def serve_forks(link: Link) -> None:
             continue
         pid = os.fork()
         if not pid:
-            for end, place in zip(ends, frames.ENDS, strict=True):
+            for end, place in zip(ends, ENDS, strict=True):
                 os.dup2(end, place)
         for end in ends:
             os.close(end)

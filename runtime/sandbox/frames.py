@@ -14,8 +14,6 @@ from typing import Any, NoReturn
 
 import msgpack
 
-ENDS = CHANNEL, LIFELINE, LENDER = 3, 4, 5
-"""Where a child holds its socket, the pipe that ties it to its parent, and `lending`'s socket."""
 MESSAGE, ERROR, LAYERS = range(3)
 HEADER = struct.Struct("!BI")
 MAX_DESCRIPTORS = 250

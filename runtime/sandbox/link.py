@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import select
 from collections.abc import Iterator
 from typing import Any
 
@@ -37,6 +38,10 @@ class Link:
             if kind == frames.MESSAGE:
                 return message, descriptors
             self._send(frames.LAYERS, self.layers)
+
+    def hears_within(self, seconds: float) -> bool:
+        """Waits for the parent to speak, or to go."""
+        return bool(deadline.wait(select.select, [self._channel], [], [], seconds)[0])
 
     def __iter__(self) -> Iterator[tuple[Any, list[int]]]:
         try:

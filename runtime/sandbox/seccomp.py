@@ -14,7 +14,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from .frames import LIFELINE
+from .launch import LIFELINE
 
 _FREE = """
     read readv pread64 write writev pwrite64 lseek _llseek ftruncate ftruncate64 fsync fdatasync

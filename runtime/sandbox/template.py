@@ -15,7 +15,8 @@ from functools import partial
 from exprser.errors import ExprserError
 from exprser.policy import Policy
 
-from .child import Child, ChildDied, connect, kill_and_collect, spawn
+from .child import Child, ChildDied, kill_and_collect, spawn
+from .launch import Process
 from .limits import Limits
 
 _ATTEMPTS = 4
@@ -56,9 +57,8 @@ class Template:
             if self._process.closed:
                 self._process = self._spawn()
             process = self._process
-
-            start = partial(_ask, process, None)
-            return connect(start, self._limits, partial(self._reap, process), confined=True)
+            fork = Process(partial(_ask, process, None))
+            return Child(fork, self._limits, partial(self._reap, process), lends=True)
 
     def _reap(self, process: Child, pid: int) -> int | None:
         with self._lock, suppress(ExprserError):

@@ -13,7 +13,7 @@ import signal
 import sys
 from collections.abc import Callable
 
-from .frames import LIFELINE
+from .launch import LIFELINE
 from .limits import Limits
 
 SECCOMP = "seccomp allow-list"

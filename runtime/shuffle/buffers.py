@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from ..failures import Refused
 from ..keys import StandIn, always_native, are_native
 from ..stages import Shuffle
-from .columns import Columns, in_order, spelled, weigh
+from .columns import Columns, emptied, in_order, spelled, weigh
 
 _GROWING = (list, set, dict)
 _ENTRY = 64
@@ -97,12 +97,8 @@ class _Table(Buffer):
         return keys
 
     def drain(self) -> Columns:
-        values = [] if self._shuffle.kind == "distinct" else list(self.table.values())
-        keys = list(self.table)
-        self.table.clear()
         self._standing_in, self.weight = False, 0
-        keys, values = in_order(keys, values)
-        return spelled(keys), values
+        return emptied(self.table, self._shuffle.kind != "distinct")
 
     def reweigh(self, grown: int = 0) -> None:
         newest = list(islice(reversed(self.table.items()), 4))

@@ -54,6 +54,14 @@ def in_order(
     return [*pick(keys)], [*pick(values)] if values else []
 
 
+def emptied(table: dict[Any, Any], with_values: bool = True) -> Columns:
+    """Takes out the entries of a table of `comparable` keys, in key order."""
+    keys, _ = in_order(list(table), [])
+    values = list(map(table.get, keys)) if with_values else []
+    table.clear()
+    return spelled(keys), values
+
+
 def grouped(keys: list[Any], values: list[Any]) -> dict[Any, list[Any]]:
     """The values of each `comparable` key."""
     groups = defaultdict(list)

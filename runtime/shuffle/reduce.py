@@ -13,7 +13,7 @@ from ..formats.batch import Batch
 from ..stages import Plan, Shuffle
 from ..summary import JoinCounts, Tally
 from .buffers import FoldLoop
-from .columns import Columns, comparable, grouped, in_order, spelled
+from .columns import Columns, comparable, emptied, grouped, in_order, spelled
 from .merge import Hot, Window
 from .scratch import dump, load
 
@@ -73,8 +73,7 @@ def combined(
                 failure = Failure(shuffle.step, refused.value, refused.cause)
                 hint = "this joined two partial results, so no one record can be skipped"
                 raise failure.error(plan.label(shuffle.step), None, hint) from refused.cause
-        keys, values = in_order(list(table), list(table.values()) if fold else [])
-        yield spelled(keys), values
+        yield emptied(table, bool(fold))
 
 
 def ordered(shuffle: Shuffle, windows: Iterable[Window], side: int = 0) -> Iterator[Columns]:
@@ -125,8 +124,7 @@ def _groups(shuffle: Shuffle, window: Window) -> Iterable[Any]:
     columns = comparable(shuffle.key, *(keys for keys, _ in window))
     tables = [grouped(keys, values) for keys, (_, values) in zip(columns, window, strict=True)]
     if len(tables) == 1:
-        keys, groups = in_order(list(tables[0]), list(tables[0].values()))
-        return zip(spelled(keys), groups, strict=True)
+        return zip(*emptied(tables[0]), strict=True)
     keys, _ = in_order(list({key: None for table in tables for key in table}), [])
     lists = [[table.get(key) or [] for key in keys] for table in tables]
     return zip(spelled(keys), zip(*lists, strict=True), strict=True)

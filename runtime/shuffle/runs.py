@@ -57,13 +57,20 @@ def rank_of(shuffle: Shuffle) -> Callable[[Any], bytes]:
 def write_blocks(
     scratch: Scratch, number: int, shuffle: Shuffle, columns: Columns, weight: int, buffer: int
 ) -> list[Block]:
-    """Stores sorted pairs of the given total weight, in blocks that suit buffers of `buffer`."""
-    (ranked, values), rank = columns, rank_of(shuffle)
-    step = max(1, len(ranked) * max(buffer // FAN_IN, _LIGHTEST_BLOCK) // (weight + 1))
+    """Stores sorted pairs of the given total weight, in blocks that suit buffers of `buffer`.
+
+    It empties the lists as it goes. A value that only its block holds is written twice as fast,
+    and is freed while it is still in the cache.
+    """
+    count, rank = len(columns[0]), rank_of(shuffle)
+    step = max(1, count * max(buffer // FAN_IN, _LIGHTEST_BLOCK) // (weight + 1))
+    for column in columns:
+        column.reverse()
     blocks = []
-    for start in range(0, len(ranked), step):
-        part = ranked[start : start + step], values[start : start + step]
-        share = 1 + weight * len(part[0]) // len(ranked)
+    while columns[0]:
+        part = columns[0][: -step - 1 : -1], columns[1][: -step - 1 : -1]
+        del columns[0][-step:], columns[1][-step:]
+        share = 1 + weight * len(part[0]) // count
         first = rank(part[0][0])[:_INDEXED_BYTES]
         blocks.append(Block(first, *scratch.put(number, part, share), share))
     return blocks

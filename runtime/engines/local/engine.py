@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ... import formats, sinks
 from ...events import Chunk, Records, Rejected
@@ -16,30 +16,20 @@ from ...summary import Summary
 from .schedule import Executor, Schedule
 from .tasks import feed
 
-if TYPE_CHECKING:
-    from ...sandbox.child import Child
-
 
 class Engine:
-    def __init__(self, child: Child | None = None) -> None:
-        """`child` is one that `start_child` has started for the one run that this will do."""
-        self._child = child
-
     def run(self, request: Request, sink: Any) -> Summary:
         eager = not sinks.is_folder(sink) and not isinstance(sink, list)
-        return Execution(request, plan(request.steps), eager, self._child).write(sink)
+        return Execution(request, plan(request.steps), eager).write(sink)
 
     def stream(self, request: Request, eager: bool) -> Iterator[Records]:
-        return Execution(request, plan(request.steps), eager, self._child).records()
+        return Execution(request, plan(request.steps), eager).records()
 
 
 class Execution:
     """One run of a plan. Inputs are found, and their headers checked, when it is made."""
 
-    def __init__(
-        self, request: Request, plan: Plan, eager: bool, child: Child | None = None
-    ) -> None:
-        self._child = child
+    def __init__(self, request: Request, plan: Plan, eager: bool) -> None:
         self._request, self.plan, self.settings = request, plan, request.settings
         self._feeds = {}
         for position, stage in enumerate(plan.stages):
@@ -52,9 +42,7 @@ class Execution:
                     eager=eager and plan.flows(stage),
                     numbered=self.settings.rejects is not None,
                     # Each split sorts its own keys, so few are best where no result can tell.
-                    parts=2 * self.settings.worker_count()
-                    if plan.exact and plan.shuffles
-                    else None,
+                    parts=self.settings.worker_count() if plan.exact and plan.shuffles else None,
                 )
         self.paths = [path for found in self._feeds.values() for path in found.paths]
 
@@ -96,9 +84,7 @@ class Execution:
         if self.wants_children():
             from .pool import Pool
 
-            return cleanup.enter_context(
-                closing(Pool(self._request, self.plan, encoding, self._child))
-            )
+            return cleanup.enter_context(closing(Pool(self._request, self.plan, encoding)))
         from ...program import Program
         from .inline import SpillFiles, in_process
 
@@ -119,9 +105,9 @@ class Execution:
             large = any(not found.in_memory and found.is_large() for found in feeds)
         if not large:
             return False
-        from ...sandbox import carry, child
+        from ...sandbox import carry, launch
 
-        return child.SUPPORTED and carry.travels(self._request.policy)
+        return launch.SUPPORTED and carry.travels(self._request.policy)
 
     def _progress(self) -> Any:
         if not (progress := self.settings.progress):

@@ -66,7 +66,7 @@ class Inline:
     def _compact(self, number: int, runs: list[Run]) -> Run:
         shuffle, blocks = self.program.plan.shuffles[number], []
         for keys, values in ordered(shuffle, self._windows(number, Share(runs)), runs[0].side):
-            blocks += self._store(number, (keys, values), weigh(keys) + weigh(values))
+            blocks += self._store(number, (keys[:], values[:]), weigh(keys) + weigh(values))
         return runs[0]._replace(blocks=blocks)
 
     def _store(self, number: int, columns: Columns, weight: int) -> list[Block]:

@@ -18,6 +18,9 @@ from ...shuffle.runs import Block, Run, Share
 from .schedule import Compaction
 from .tasks import Items, Live
 
+IDLE_SECONDS = 30
+"""How long a child waits for another run."""
+
 
 class Order(NamedTuple):
     message: list[Any]

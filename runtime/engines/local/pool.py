@@ -28,10 +28,12 @@ from ...sinks import Encoding, Spool
 from ...stages import Plan
 from ...summary import Tally
 from ..children import start_child
+from . import idle
 from .orders import Order, order_for
 from .schedule import Done, Result
 
 _ATTEMPTS = 4
+_ENTRY = f"{__package__}.serve:serve"
 
 
 class _Task:
@@ -54,9 +56,7 @@ class _Task:
 
 
 class Pool:
-    def __init__(
-        self, request: Request, plan: Plan, encoding: Encoding, spare: Child | None
-    ) -> None:
+    def __init__(self, request: Request, plan: Plan, encoding: Encoding) -> None:
         settings = request.settings
         self.workers = settings.worker_count()
         self.handling = settings.handling(self.workers, plan.exact)
@@ -67,7 +67,6 @@ class Pool:
         self._children: list[Child | None] = [None] * self.workers
         self._running: dict[int, _Task] = {}
         self._files: dict[int, list[int]] = {}
-        self._spare = spare
 
     def run(self, stage: int, tasks: Iterable[Any], first: int = 0) -> Generator[Result | Done]:
         unstarted = enumerate(tasks, first)
@@ -102,7 +101,10 @@ class Pool:
             os.close(descriptor)
 
     def close(self) -> None:
-        for slot in range(self.workers):
+        for slot, child in enumerate(self._children):
+            if child and slot not in self._running:
+                self._children[slot] = None
+                idle.keep(self._request, child)
             self._stop(slot)
         for shuffle in list(self._files):
             self.release(shuffle)
@@ -113,11 +115,11 @@ class Pool:
         return not any(isinstance(task.outcome, ExprserError) for task in started)
 
     def _start(self, slot: int, task: _Task) -> None:
+        self._running[slot] = task
         child = self._children[slot] or self._spawn(slot)
         stage = self._plan.stages[task.stage]
         used = [stage.source, *(lane.shuffle for lane in stage.lanes)]
         shuffles = sorted({number for number in used if isinstance(number, int)})
-        self._running[slot] = task
         task.attempts += 1
         task.received = 0
         with ExitStack() as opened:
@@ -127,8 +129,8 @@ class Pool:
 
     def _spawn(self, slot: int) -> Child:
         request = self._request
-        child = self._children[slot] = self._spare or start_child(request.policy, request.settings)
-        self._spare = None
+        child = idle.take(request) or start_child(request.policy, request.settings, _ENTRY)
+        self._children[slot] = child
         wanted = [pack(fmt) for fmt in self._encoding.formats]
         child.send([request.payload, self.handling, wanted, self._encoding.cuts, self._trusted])
         return child

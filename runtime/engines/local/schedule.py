@@ -17,6 +17,7 @@ from ...stages import Plan
 from ...summary import Summary, Tally
 
 _SHARES, _MOST_SHARES = 8, 64
+_LIGHTEST_SHARE = 1 << 20
 
 Result: TypeAlias = Records | Chunk | Rejected
 
@@ -98,7 +99,8 @@ class Schedule:
             return [Share(runs)]
         buffers = Share(runs).weight / executor.handling.buffer
         most = max(_SHARES, 2 * executor.workers if plan.exact else 0, int(buffers / 16))
-        return share_out(runs, min(most, _MOST_SHARES, int(4 * buffers)))
+        fewest = min(executor.workers, Share(runs).weight // _LIGHTEST_SHARE) if plan.exact else 1
+        return share_out(runs, min(most, _MOST_SHARES, max(fewest, int(4 * buffers))))
 
 
 def _compactions(runs: list[Run]) -> Iterator[Compaction]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Callable
 from functools import partial
@@ -21,18 +22,30 @@ from ...settings import Handling
 from ...shuffle.scratch import Scratch, dump
 from ...sinks import Encoding
 from .inline import Inline
-from .orders import task_from
+from .orders import IDLE_SECONDS, task_from
 from .schedule import Done
 
 
 @file_errors()
 def serve(link: Link) -> None:
+    gc.freeze()  # Later collections then pass over the modules.
+    while True:
+        _run(link)
+        gc.collect()  # The job's compiled loops, and so its constants, are held in cycles.
+        if not link.hears_within(IDLE_SECONDS):
+            return
+
+
+def _run(link: Link) -> None:
     (payload, handling, formats, cuts, trusted), _ = link.receive()
     program = Program(plan(load_steps(payload, link.policy)), link.policy)
     builtin = not program.calls_hosts
     encoding = Encoding([*map(unpack_output, formats)], cuts)
     encode: Callable[[Any], bytes] = partial(dump, builtin=builtin) if trusted else values.encode
-    for (stage, ordinal, shuffles, order), descriptors in link:
+    for message, descriptors in link:
+        if message is None:
+            return
+        stage, ordinal, shuffles, order = message
         files = dict(zip(shuffles, descriptors, strict=False))
         executor = Inline(program, Scratch(files.__getitem__, 0, builtin), Handling(*handling))
         task = task_from(order, descriptors[len(files) :], program.plan.stages[stage].source)

@@ -11,10 +11,9 @@ A partition runs a few consecutive tasks, and gives the same `(label, data)` ite
 
 from __future__ import annotations
 
-import gc
 import os
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import lru_cache
 from itertools import count
 from tempfile import TemporaryFile
@@ -25,6 +24,7 @@ from exprser import values
 from exprser.errors import ExprserError
 from exprser.policy import Policy
 
+from ...collector import seldom_collecting
 from ...events import Chunk, Records, Rejected
 from ...operators import load_steps
 from ...plan import plan
@@ -82,7 +82,7 @@ def run_routed(job: Assignment, routed: Iterable[tuple[int, Item]]) -> Iterator[
 
 def _run(job: Assignment, given: Iterable[Item]) -> Iterator[Item]:
     try:
-        with TemporaryFile("a+b") as file, _seldom_collecting():
+        with TemporaryFile("a+b") as file, seldom_collecting():
             places = {}
             for label, data in given:
                 if label == TASKS:
@@ -123,7 +123,7 @@ def _items(job: Assignment, first: int, tasks: list[Any], fd: int) -> Iterator[I
         executor: Inline | _Confined
         if job.settings.isolate or job.settings.timeout:
             request = Request(payload, program.plan.steps, policy, {}, job.settings, False)
-            executor = _Confined(request, program.plan, job.encoding, None)
+            executor = _Confined(request, program.plan, job.encoding)
             executor.handling, executor.descriptor = job.handling, fd
             opened.callback(executor.close)
         else:
@@ -166,17 +166,6 @@ class _Confined(Pool):
 
     def files(self, shuffle: int) -> list[int]:
         return [self.descriptor]
-
-
-@contextmanager
-def _seldom_collecting() -> Iterator[None]:
-    """Records hold no cycles, and the worker process goes on to other people's tasks."""
-    usual = gc.get_threshold()
-    gc.set_threshold(2_000_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
 
 
 class Report(NamedTuple):

@@ -234,7 +234,7 @@ def test_a_small_run_imports_nothing_heavy():
 
 
 def test_every_command_has_help_with_examples():
-    from exprser_runtime.cli import cli
+    from exprser_runtime.cli.commands import cli
 
     context = click.Context(cli)
     for name in cli.list_commands(context):

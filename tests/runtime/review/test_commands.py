@@ -14,7 +14,7 @@ from click.testing import CliRunner
 import exprser
 from exprser import wire
 from exprser_runtime import Job
-from exprser_runtime.cli import cli
+from exprser_runtime.cli.commands import cli
 
 
 @pytest.fixture(autouse=True)
