@@ -10,18 +10,19 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_THRESHOLD = 500_000
+_THRESHOLDS = 5_000, 1_000
+"""New objects are still looked at once, while they are in the cache."""
 
 
 @contextmanager
 def seldom_collecting() -> Iterator[None]:
     """Where runs overlap, the first to start restores the pace when it ends."""
-    usual = gc.get_threshold()[0]
-    slowed = 0 < usual < _THRESHOLD
+    usual = gc.get_threshold()[:2]
+    slowed = usual[0] > 0 and usual != _THRESHOLDS
     if slowed:
-        gc.set_threshold(_THRESHOLD)
+        gc.set_threshold(*_THRESHOLDS)
     try:
         yield
     finally:
-        if slowed and gc.get_threshold()[0] == _THRESHOLD:
-            gc.set_threshold(usual)
+        if slowed and gc.get_threshold()[:2] == _THRESHOLDS:
+            gc.set_threshold(*usual)

@@ -17,6 +17,7 @@ MEMORY_PER_WORKER = 512 << 20
 _LEAST_PER_WORKER = 64 << 20
 _MAX_DEFAULT_WORKERS = 32
 _SMALLEST_BUFFER, _STEADY_BUFFER, _LARGEST_BUFFER = 1 << 20, 16 << 20, 32 << 20
+_SHORTEST_RUN = 3 << 20
 _KINDS: tuple[tuple[str, Any, str], ...] = (
     ("policy", Policy, "give a Policy, such as Policy.from_file(path)"),
     ("rejects", str | os.PathLike, "give a file's path"),
@@ -53,6 +54,16 @@ class Handling(NamedTuple):
     skip: bool = False
     report: bool = False
     """Each skipped record is located and given as `Rejected`, and not only counted."""
+    run: int | None = None
+    """How few bytes of pairs it may give up at a time, where holding more would combine none.
+
+    Pairs that fit in the processor's cache are sorted and written twice as fast.
+    """
+
+    @property
+    def merging(self) -> int:
+        """About how many bytes of blocks a merge holds. With short runs, these fit the cache too."""
+        return min(self.buffer, 3 * self.run) if self.run else self.buffer
 
 
 class Settings(NamedTuple):
@@ -78,10 +89,15 @@ class Settings(NamedTuple):
         """Each worker's memory."""
         return self.memory // workers if self.memory else MEMORY_PER_WORKER
 
-    def handling(self, workers: int, exact: bool) -> Handling:
-        """Unless a plan is `exact`, its buffers have one size, since they decide its rounding."""
+    def handling(self, workers: int, exact: bool, size: int | None = None) -> Handling:
+        """Unless a plan is `exact`, its buffers have one size, since they decide its rounding.
+
+        `size` is the input's, in bytes. A larger one needs longer runs, to be merged in one pass.
+        """
         fitting = min(max(self.share(workers) // 8, _SMALLEST_BUFFER), _LARGEST_BUFFER)
-        return Handling(fitting if exact else _STEADY_BUFFER, self.skip, self.rejects is not None)
+        run = max(size // 32, _SHORTEST_RUN) if exact and size else None
+        buffer = fitting if exact else _STEADY_BUFFER
+        return Handling(buffer, self.skip, self.rejects is not None, run)
 
 
 class Request(NamedTuple):

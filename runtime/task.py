@@ -124,6 +124,7 @@ class _Task:
         """Gives the records that are left. A record's one effect comes last, so none is undone."""
         buffer, skip, stopped = self._buffers[0], self._handling.skip, None
         assert isinstance(buffer, Folded)
+        buffer.given += length_hint(unread)
         while length_hint(unread) and not stopped:
             try:
                 stopped = self._loop.run(unread, _CAP, buffer.table, None)
@@ -245,8 +246,11 @@ class _Task:
                 self._tally.note_keys(lane, records)
 
     def _spill(self) -> Iterator[Pairs]:
-        """Drains the heaviest lanes until the rest fit."""
+        """Drains the lanes that gain nothing by waiting, then the heaviest until the rest fit."""
         lanes = [(lane, b) for lane, b in zip(self._stage.lanes, self._buffers, strict=True) if b]
+        for lane, buffer in lanes:
+            if self._handling.run and buffer.is_due(self._handling.run):
+                yield from self._drain(lane, buffer)
         while sum(buffer.weight for _, buffer in lanes) > self._handling.buffer:
             yield from self._drain(*max(lanes, key=lambda lane: lane[1].weight))
 

@@ -15,9 +15,10 @@ from typing import Any, NamedTuple
 from ..failures import Refused
 from ..keys import StandIn, always_native, are_native
 from ..stages import Shuffle
-from .columns import Columns, emptied, in_order, spelled, weigh
+from .columns import Columns, emptied, gathered, in_order, spelled, weigh
 
 _GROWING = (list, set, dict)
+_RUNS_OF_A_LENGTH = 32
 _ENTRY = 64
 """Bytes that a dict spends on each entry."""
 
@@ -52,6 +53,11 @@ class Buffer:
         """It has been given a key that is not native."""
         self._keys: list[Any] = []
         self._values: list[Any] = []
+        self._runs = 0
+
+    def is_due(self, run: int) -> bool:
+        """Whether it holds a run's worth. Runs lengthen, so that there are never too many."""
+        return self.weight > run << self._runs // _RUNS_OF_A_LENGTH
 
     def prepare(self, keys: list[Any]) -> list[Any]:
         if not self._native and not are_native(keys):
@@ -66,15 +72,22 @@ class Buffer:
         limit = self._shuffle.limit
         if limit is not None and (count := len(self._keys)) > 2 * limit:
             weight = self.weight
-            self._keys, self._values = self.drain()
+            self._keys, self._values = self._sorted()
             self.weight = weight * limit // count
 
     def drain(self) -> Columns:
         """Gives up its pairs, in key order."""
+        self._runs += 1
+        return self._sorted()
+
+    def _sorted(self) -> Columns:
         shuffle, keys, values = self._shuffle, self._keys, self._values
         self._keys, self._values, self.weight = [], [], 0
         keys = _stand_ins(keys) if self._standing_in else keys
-        keys, values = in_order(keys, values, shuffle.descending, shuffle.limit)
+        if shuffle.limit is None:
+            keys, values = gathered(keys, values, shuffle.descending)
+        else:
+            keys, values = in_order(keys, values, shuffle.descending, shuffle.limit)
         return spelled(keys), values
 
 
@@ -84,8 +97,16 @@ class _Table(Buffer):
     def __init__(self, shuffle: Shuffle, table: dict[Any, Any]) -> None:
         super().__init__(shuffle)
         self.table = table
+        self.given = 0
+        """About how many pairs it was given since it was last drained."""
+        self._combines = True
+        """Its last run was much shorter than what it had been given."""
+
+    def is_due(self, run: int) -> bool:
+        return not self._combines and super().is_due(run)
 
     def prepare(self, keys: list[Any]) -> list[Any]:
+        self.given += len(keys)
         if self._native or (not self._standing_in and are_native(keys)):
             return keys
         keys = _stand_ins(keys)
@@ -96,8 +117,9 @@ class _Table(Buffer):
             self._standing_in = True
         return keys
 
-    def drain(self) -> Columns:
-        self._standing_in, self.weight = False, 0
+    def _sorted(self) -> Columns:
+        self._combines = 5 * len(self.table) < 4 * self.given
+        self._standing_in, self.weight, self.given = False, 0, 0
         return emptied(self.table, self._shuffle.kind != "distinct")
 
     def reweigh(self, grown: int = 0) -> None:

@@ -7,7 +7,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain, islice, repeat
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice
 from operator import attrgetter, itemgetter
 from typing import Any, TypeAlias
 
@@ -37,10 +39,6 @@ def in_order(
     keys: list[Any], values: list[Any], descending: bool = False, limit: int | None = None
 ) -> Columns:
     """Sorts pairs by their `comparable` keys. Ties keep their order."""
-    if values and limit is None and _mostly_repeated(keys):
-        groups = sorted(grouped(keys, values).items(), key=itemgetter(0), reverse=descending)
-        repeated = (repeat(key, len(group)) for key, group in groups)
-        return [*chain.from_iterable(repeated)], [*chain.from_iterable(g for _, g in groups)]
     try:
         if not values and not _stand_in(keys):
             return sorted(keys, reverse=descending)[:limit], []
@@ -52,6 +50,26 @@ def in_order(
         return [keys[at] for at in order], [values[at] for at in order if values]
     pick = itemgetter(*order)
     return [*pick(keys)], [*pick(values)] if values else []
+
+
+def values_in_order(keys: list[Any], values: list[Any], descending: bool) -> list[Any]:
+    """The second half of `in_order`, in half the time."""
+    if not _stand_in(keys):
+        with suppress(TypeError):
+            return sorted(values, key=partial(next, iter(keys)), reverse=descending)
+    return in_order(keys, values, descending)[1]
+
+
+def gathered(keys: list[Any], values: list[Any], descending: bool) -> Columns:
+    """`in_order` for pairs that are in no order yet, whose keys may be few."""
+    if not _mostly_repeated(keys):
+        return in_order(keys, values, descending)
+    groups = sorted(grouped(keys, values).items(), key=itemgetter(0), reverse=descending)
+    keys, values = [], []
+    for key, group in groups:
+        keys += [key] * len(group)
+        values += group
+    return keys, values
 
 
 def emptied(table: dict[Any, Any], with_values: bool = True) -> Columns:

@@ -7,14 +7,16 @@ values stay in the scratch space.
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from heapq import heapify, heappop, heappush
 from itertools import chain
+from operator import ge, le
 from typing import Any, NamedTuple, TypeAlias
 
+from ..keys import always_native
 from ..sandbox.deadline import tick
 from ..stages import Shuffle
 from .columns import Columns, weigh
@@ -87,6 +89,8 @@ class _Cursor:
         self.unread = deque(run.blocks)
         self.bound = self.unread[0].first
         """No unread key ranks lower."""
+        self.last: list[Any] = []
+        """Holds the key that `bound` is the rank of, once a block has been read."""
         self._low, self._get, self._rank = low, get, rank
         self._keys: list[Any] = []
         self._values: list[Any] = []
@@ -95,27 +99,31 @@ class _Cursor:
         """Reads one more block, and gives its weight."""
         block = self.unread.popleft()
         keys, values = self._get(block.offset, block.size)
-        if self.unread:
-            self.bound = max(self._rank(keys[-1]), self.unread[0].first)
+        self.bound, self.last = self._rank(keys[-1]), keys[-1:]
         start = bisect_left(keys, self._low, key=self._rank) if block.first < self._low else 0
         self._keys += keys[start:]
         self._values += values[start:]
         return block.weight
 
-    def take(self, bound: bytes | None, find: Callable[..., int] = bisect_left) -> Columns:
-        stop = len(self._keys) if bound is None else find(self._keys, bound, key=self._rank)
+    def take(self, reached: Callable[[Any], bool] | None) -> Columns:
+        """The pairs before the first whose key is `reached`."""
+        stop = bisect_left(self._keys, True, key=reached) if reached else len(self._keys)
         taken = self._keys[:stop], self._values[:stop]
         del self._keys[:stop], self._values[:stop]
         return taken
 
     def take_hot(self, rank: bytes, into: Spilled) -> None:
         """Takes the lowest key's pairs. Blocks that hold nothing else are not kept in memory."""
-        _hold(into, self.take(rank, bisect_right))
+
+        def is_past(key: Any) -> bool:
+            return self._rank(key) > rank
+
+        _hold(into, self.take(is_past))
         while self.unread and self.bound <= rank:
             tick()
             block = self.unread[0]
             self.read()
-            taken = self.take(rank, bisect_right)
+            taken = self.take(is_past)
             if self._keys or block.first < self._low:
                 _hold(into, taken)
             else:
@@ -148,10 +156,12 @@ def merged(
                 yield hot
             continue
         frontier = heap[0][0] if heap else share.high
+        reached = _reaching(shuffle, frontier, cursors[heap[0][1]].last if heap else [])
         window = _empty(shuffle)
         for cursor in cursors:
-            for column, taken in zip(window[cursor.side], cursor.take(frontier), strict=True):
-                column += taken
+            (keys, values), taken = window[cursor.side], cursor.take(reached)
+            keys += taken[0]
+            values += taken[1]
         if any(keys for keys, _ in window):
             yield window
         if not heap:
@@ -197,6 +207,16 @@ def streamed(
         weight += heft or 1
     if weight:
         yield _cooled(hot, window)
+
+
+def _reaching(
+    shuffle: Shuffle, bound: bytes | None, spelling: list[Any]
+) -> Callable[[Any], bool] | None:
+    """Tests whether a key ranks at `bound` or after. `spelling` may hold a key of that rank."""
+    if spelling and always_native(shuffle.key) and spelling[0] is not None:
+        return partial(ge if shuffle.descending else le, spelling[0])
+    rank = rank_of(shuffle)
+    return None if bound is None else lambda key: rank(key) >= bound
 
 
 def _empty(shuffle: Shuffle) -> list[Columns]:

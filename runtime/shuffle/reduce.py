@@ -10,10 +10,11 @@ from exprser.errors import ExprserError, Span
 
 from ..failures import Failure, Refused, ValuesOf, brief
 from ..formats.batch import Batch
+from ..keys import always_native, are_native
 from ..stages import Plan, Shuffle
 from ..summary import JoinCounts, Tally
 from .buffers import FoldLoop
-from .columns import Columns, comparable, emptied, grouped, in_order, spelled
+from .columns import Columns, comparable, emptied, grouped, in_order, spelled, values_in_order
 from .merge import Hot, Window
 from .scratch import dump, load
 
@@ -66,9 +67,17 @@ def combined(
         return
     for window in windows:
         table: dict[Any, Any] = {}
+        if (
+            fold
+            and plan.combined
+            and not isinstance(window, Hot)
+            and _are_distinct(shuffle, window[0][0])
+        ):
+            yield in_order(*window[0])
+            continue
         for keys, values in _parts(shuffle, window):
             try:
-                fold(table, keys, values) if fold else table.update(zip(keys, repeat(None)))
+                fold(table, keys, values) if fold else table.update(dict.fromkeys(keys))
             except Refused as refused:
                 failure = Failure(shuffle.step, refused.value, refused.cause)
                 hint = "this joined two partial results, so no one record can be skipped"
@@ -100,10 +109,24 @@ def _records(
             for field, count in zip(JoinCounts._fields[1:], join[1], strict=True):
                 tally.counts[f"join {number} {field}"] += count
             yield join[0]
+    elif shuffle.kind == "sort" and shuffle.gives == "values":
+        yield from (_sorted_values(shuffle, window) for window in windows)
     else:
         for keys, values in combined(plan, number, fold, windows):
             pairs = zip(keys, values, strict=True)
             yield {"keys": keys, "values": values}.get(shuffle.gives, pairs)
+
+
+def _sorted_values(shuffle: Shuffle, window: Window) -> Iterable[Any]:
+    if isinstance(window, Hot):
+        return window.sides[0]
+    [(keys, values)] = window
+    return values_in_order(comparable(shuffle.key, keys)[0], values, shuffle.descending)
+
+
+def _are_distinct(shuffle: Shuffle, keys: list[Any]) -> bool:
+    """Whether these accumulators' keys are native, and leave nothing to merge."""
+    return (always_native(shuffle.key) or are_native(keys)) and len(set(keys)) == len(keys)
 
 
 def _parts(shuffle: Shuffle, window: Window) -> Iterator[Columns]:

@@ -45,6 +45,8 @@ class Execution:
                     parts=self.settings.worker_count() if plan.exact and plan.shuffles else None,
                 )
         self.paths = [path for found in self._feeds.values() for path in found.paths]
+        sizes = [found.size for found in self._feeds.values()]
+        self._size = sum(filter(None, sizes)) if all(sizes) else None
 
     def write(self, target: Any) -> Summary:
         with (
@@ -84,7 +86,9 @@ class Execution:
         if self.wants_children():
             from .pool import Pool
 
-            return cleanup.enter_context(closing(Pool(self._request, self.plan, encoding)))
+            return cleanup.enter_context(
+                closing(Pool(self._request, self.plan, encoding, self._size))
+            )
         from ...program import Program
         from .inline import SpillFiles, in_process
 
@@ -112,13 +116,12 @@ class Execution:
     def _progress(self) -> Any:
         if not (progress := self.settings.progress):
             return None
-        sizes = [found.size for found in self._feeds.values()]
-        done, total = 0, sum(filter(None, sizes)) if all(sizes) else None
+        done = 0
 
         def advance(size: int) -> None:
             nonlocal done
             done += size
-            progress(done, total)
+            progress(done, self._size)
 
         advance(0)
         return advance

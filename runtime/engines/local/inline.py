@@ -61,7 +61,7 @@ class Inline:
 
     def _windows(self, number: int, share: Share) -> Any:
         shuffle = self.program.plan.shuffles[number]
-        return merged(self.scratch, number, shuffle, share, self.handling.buffer // 16)
+        return merged(self.scratch, number, shuffle, share, self.handling.merging // 8)
 
     def _compact(self, number: int, runs: list[Run]) -> Run:
         shuffle, blocks = self.program.plan.shuffles[number], []
@@ -74,7 +74,7 @@ class Inline:
         shuffle = plan.shuffles[number]
         try:
             return write_blocks(
-                self.scratch, number, shuffle, columns, weight, self.handling.buffer
+                self.scratch, number, shuffle, columns, weight, self.handling.merging
             )
         except CaptureError as error:
             message = f"{plan.label(shuffle.step)} cannot shuffle a record: {error.message}"

@@ -56,10 +56,12 @@ class _Task:
 
 
 class Pool:
-    def __init__(self, request: Request, plan: Plan, encoding: Encoding) -> None:
+    def __init__(
+        self, request: Request, plan: Plan, encoding: Encoding, size: int | None = None
+    ) -> None:
         settings = request.settings
         self.workers = settings.worker_count()
-        self.handling = settings.handling(self.workers, plan.exact)
+        self.handling = settings.handling(self.workers, plan.exact, size)
         self.tally = Tally()
         self._request, self._plan, self._encoding = request, plan, encoding
         self._lanes = {lane.number: lane for stage in plan.stages for lane in stage.lanes}

@@ -88,16 +88,17 @@ class Schedule:
     def _shares(self, position: int) -> list[Share]:
         plan, executor = self._plan, self._executor
         number: Any = plan.stages[position].source
+        handling = executor.handling
         shuffle = plan.shuffles[number]
         if shuffle.kind == "join":
             executor.tally.check_join(plan, number)
         runs = sorted(self._runs.pop(number, ()), key=lambda run: (run.side, run.lane))
-        while len(runs) > limits.FAN_IN:
+        while len(runs) * handling.merging > limits.FAN_IN * handling.buffer:
             merged = executor.run(position, _compactions(runs))
             runs = [run for done in merged if isinstance(done, Done) for run in done.runs]
         if shuffle.single or (plan.exact and executor.workers == 1):
             return [Share(runs)]
-        buffers = Share(runs).weight / executor.handling.buffer
+        buffers = Share(runs).weight / handling.buffer
         most = max(_SHARES, 2 * executor.workers if plan.exact else 0, int(buffers / 16))
         fewest = min(executor.workers, Share(runs).weight // _LIGHTEST_SHARE) if plan.exact else 1
         return share_out(runs, min(most, _MOST_SHARES, max(fewest, int(4 * buffers))))
