@@ -62,7 +62,7 @@ class Handling(NamedTuple):
 
     @property
     def merging(self) -> int:
-        """About how many bytes of blocks a merge holds. With short runs, these fit the cache too."""
+        """About how many bytes of blocks a merge holds. With short runs, they stay cached too."""
         return min(self.buffer, 3 * self.run) if self.run else self.buffer
 
 

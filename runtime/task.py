@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from operator import length_hint
 from typing import Any, TypeAlias
 
@@ -27,6 +28,8 @@ Event: TypeAlias = Records | Pairs | Rejected
 
 _CAP = 2048
 """Items that the loop may append before they are passed on: few, so that they are still cached."""
+_JOINED, _LONGEST_JOINED = 256, 256 << 10
+"""The most lines, and characters, that are made one record."""
 _AFTER_FAILURE = 64
 """Records to fold at a time once one has been refused, so that little is undone for the next."""
 
@@ -151,8 +154,10 @@ class _Task:
         """Runs the loop until the records end or its lists are full, and empties the lists."""
         loop, skip = self._loop, self._handling.skip
         start = len(records) - length_hint(unread)
+        joined = self._run_joined(records[start : start + _JOINED], unread) if loop.joins else None
         columns, marks, arguments = self._lists(loop)
-        while True:
+        columns = joined or columns
+        while not joined:
             try:
                 loop.run(unread, self._wanted(), *arguments)
                 break
@@ -177,6 +182,18 @@ class _Task:
             marks = marks or self._marks_of(records[start:stop])
             index, failure = self._culprit(failed, marks, 0)
             failures.append((start + index, failure))
+
+    def _run_joined(self, lines: list[str], unread: Iterator[str]) -> list[Columns] | None:
+        """Runs the loop on the next lines as one record. None if they must be run one by one."""
+        if sum(map(len, lines)) > _LONGEST_JOINED:
+            return None
+        columns, _, arguments = self._lists(self._loop)
+        try:
+            self._loop.run(["\n".join(lines)], _CAP, *arguments)
+        except Exception:
+            return None
+        next(islice(unread, len(lines) - 1, None))
+        return columns
 
     def _lists(self, loop: StageLoop) -> tuple[list[Columns], list[list[int]], list[Any]]:
         columns: list[Columns] = [([], []) for _ in self._buffers]

@@ -1,4 +1,4 @@
-"""Generates the loops that run a stage: one over its records, and one for each fold.
+"""Generates the loop over a stage's records.
 
 A stage's loop has every step inlined, and does nothing but append to lists, two for each lane: its
 keys and its values, or its records and nothing. So a failed record is undone by cutting the lists
@@ -17,21 +17,21 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from exprser import tree
-from exprser.analysis import analyse, grows_in_place
+from exprser.analysis import analyse
 from exprser.compile import Unit, Value, compile_function
 from exprser.compile import syntax as s
 from exprser.policy import Policy
 from exprser.shapes import ANY, INT, Shape, tuple_of
 from exprser.tree import Function
 
-from . import narrow
-from .failures import Failure
-from .keys import always_native
-from .plan import gives_many, halves
-from .shuffle.buffers import FoldLoop, owned
-from .stages import Fold, Lane, Node, Plan, Shuffle, Stage
-
-Block = list[ast.stmt]
+from .. import narrow
+from ..failures import Failure
+from ..keys import always_native
+from ..plan import gives_many, halves
+from ..stages import Lane, Node, Plan, Stage
+from .folds import Block, fold_one, targets
+from .sharing import share_parsing
+from .words import takes_joined_lines
 
 
 class StageLoop(NamedTuple):
@@ -53,6 +53,8 @@ class StageLoop(NamedTuple):
 
     It returns True on meeting a key that may not be native, having done nothing with that record.
     """
+    joins: bool
+    """Given records joined by line feeds, it appends what it would for each in turn."""
     sites: tuple[tuple[int, ast.expr], ...]
     site: str
 
@@ -69,46 +71,6 @@ class StageLoop(NamedTuple):
 def stage_loop(plan: Plan, stage: Stage, policy: Policy, marks: bool, direct: bool) -> StageLoop:
     """`direct` is granted where it can be, and `marks` unless that leaves nothing to undo."""
     return _StageWriter(plan, stage, policy, direct).loop(marks)
-
-
-def fold_loop(shuffle: Shuffle, fold: Fold, policy: Policy, merging: bool) -> FoldLoop:
-    """The loop that adds values to a table of accumulators, or merges accumulators into one."""
-    unit = Unit(policy)
-    table, keys, values, key, item = (unit.temp() for _ in range(5))
-    if merging:
-        fold = Fold(fold.merge, fold.merge, shape=fold.shape)
-    value = Value(s.load(item), fold.shape if merging else shuffle.values[0])
-    body = _fold_one(unit, fold, table, s.load(key), value)
-    pairs = s.call(unit.bind(zip), s.load(keys), s.load(values))
-    loop = ast.For(_targets(key, item), pairs, body, [])
-    return FoldLoop(unit.define([table, keys, values], [loop]), _grows(fold))
-
-
-def _grows(fold: Fold) -> bool:
-    return fold.shape.type in (None, list, set, dict) and grows_in_place(fold.add)
-
-
-def _fold_one(unit: Unit, fold: Fold, table: str, key: ast.expr, value: Value) -> Block:
-    """The end of a loop's body, which folds `value` into its key's accumulator."""
-    acc, missing, in_place = unit.temp(), unit.bind(object()), _grows(fold)
-
-    def store(result: ast.expr) -> ast.stmt:
-        return ast.Assign([ast.Subscript(s.load(table), key, s.STORE)], result)
-
-    first: Block = []
-    if fold.zero:
-        fresh = narrow.copier(fold.zero[0])
-        first.append(s.assign(acc, s.call(unit.bind(fresh)) if fresh else unit.bind(fold.zero[0])))
-    else:
-        start = unit.inline(fold.create, [value], first) if fold.create else value
-        first.append(store(s.call(unit.bind(owned), start.expr) if in_place else start.expr))
-        first.append(ast.Continue())
-    body: Block = [
-        s.assign(acc, s.method(s.load(table), "get", key, missing)),
-        ast.If(s.compare(s.load(acc), "is", missing), first, []),
-    ]
-    result = unit.inline(fold.add, [Value(s.load(acc), fold.shape), value], body, owned=in_place)
-    return [*body, store(result.expr)]
 
 
 class _StageWriter:
@@ -130,20 +92,25 @@ class _StageWriter:
         self._sites.append((self._stage.lanes[0].step, s.load(record)))
         body: Block = []
         self._flow(self._stage.flow, Value(s.load(record), self._stage.shape), body)
+        if self._repeatable:  # A host function could change a record.
+            given = (node for _, value in self._sites for node in ast.walk(value))
+            share_parsing(unit, body, {*map(_name_of, given)})
         lengths = [self._call(len, s.load(keys)) for keys, _ in lists]
         # Without marks, the records are run again to find them.
         marks = (marks or not self._repeatable) and not self._direct
         marked = [unit.temp() for _ in lists if marks]
         body[:0] = map(_append, marked, lengths)
-        if self._fans_out or self._plan.quota(self._stage) is not None:
+        endless = self._plan.quota(self._stage) is None
+        if self._fans_out or not endless:
             total = self._call(sum, ast.Tuple(lengths, s.LOAD)) if lengths[1:] else lengths[0]
             body.append(ast.If(s.compare(total, ">=", s.load(cap)), [ast.Break()], []))
         params = [records, cap, *(name for pair in lists for name in pair), *marked, *self._states]
         run = unit.define(params, [ast.For(s.store(record), s.load(records), body, [])])
         counting = tuple(self._counting[number] for number in self._lists)
         states, sites = tuple(self._states.values()), tuple(self._sites)
+        joins = endless and not marks and takes_joined_lines(self._stage)
         return StageLoop(
-            run, counting, states, marks, self._fans_out, self._direct, sites, self._site
+            run, counting, states, marks, self._fans_out, self._direct, joins, sites, self._site
         )
 
     def _flow(self, flow: Sequence[Node | Lane], record: Value, block: Block) -> None:
@@ -287,7 +254,7 @@ class _StageWriter:
             if key.shape.type is None:
                 odd = s.all_of(self._type_is_not(name, str), self._type_is_not(name, int))
                 block.append(ast.If(odd, [ast.Return(s.TRUE)], []))
-            block += _fold_one(self._unit, shuffle.fold, keys, name, value)
+            block += fold_one(self._unit, shuffle.fold, keys, name, value)
             return
         block.append(_append(keys, key.expr))
         if not counting and not (self._plan.combined and shuffle.kind == "distinct"):
@@ -312,7 +279,7 @@ class _StageWriter:
             odd = s.any_of(self._type_is_not(pair, tuple), length)
             pair = ast.IfExp(odd, self._call(check, pair), pair)
         key, value = self._unit.temp(), self._unit.temp()
-        block.append(ast.Assign([_targets(key, value)], pair))
+        block.append(ast.Assign([targets(key, value)], pair))
         return Value(s.load(key), shapes[0]), Value(s.load(value), shapes[1])
 
     def _kept(self, expr: ast.expr, shape: Shape, block: Block) -> Value:
@@ -361,12 +328,8 @@ def _value_of(expr: ast.expr, variables: Any) -> Any:
     return expr.value if isinstance(expr, ast.Constant) else variables.get(_name_of(expr))
 
 
-def _name_of(expr: ast.expr) -> str:
+def _name_of(expr: ast.AST) -> str:
     return expr.id if isinstance(expr, ast.Name) else ""
-
-
-def _targets(*names: str) -> ast.expr:
-    return ast.Tuple([*map(s.store, names)], s.STORE)
 
 
 def _append(name: str, item: ast.expr) -> ast.stmt:
