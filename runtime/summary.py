@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 from exprser.errors import ExprserError, printable
@@ -59,7 +59,7 @@ class Tally:
     """A task's counters, or the sum of many. `data` and `absorb` carry one between processes."""
 
     def __init__(self) -> None:
-        self.counts: Counter[str] = Counter()
+        self.counts: dict[str, int] = defaultdict(int)
         """"in", "rejected", "retries", "out N" by output, "lane N", and "join N FIELD"."""
         self.notes: dict[str, None] = {}
         self.key_types: dict[str, str] = {}
@@ -74,7 +74,8 @@ class Tally:
             case [dict(counts), list(notes), dict(key_types)] if {
                 *map(type, [*counts, *notes, *key_types, *key_types.values()])
             } <= {str} and {*map(type, counts.values())} <= {int}:
-                self.counts.update(counts)
+                for name, count in counts.items():
+                    self.counts[name] += count
                 self.notes.update(dict.fromkeys(notes[: max(0, _MAX_NOTES - len(self.notes))]))
                 self.key_types = key_types | self.key_types
             case _:
@@ -109,22 +110,22 @@ class Tally:
 
     def summary(self, plan: Plan, seconds: float, stage_seconds: tuple[float, ...] = ()) -> Summary:
         counts = self.counts
-        written = {out.name: counts[f"out {at}"] for at, out in enumerate(plan.outputs)}
-        joins = tuple(
-            JoinCounts(
-                plan.label(shuffle.step),
-                *(counts[f"join {at} {field}"] for field in JoinCounts._fields[1:]),
-            )
-            for at, shuffle in enumerate(plan.shuffles)
-            if shuffle.kind == "join"
-        )
+        total, named, joins = 0, {}, []
+        for at, output in enumerate(plan.outputs):
+            total += (count := counts[f"out {at}"])
+            if output.name:
+                named[output.name] = count
+        for at, shuffle in enumerate(plan.shuffles):
+            if shuffle.kind == "join":
+                found = [counts[f"join {at} {field}"] for field in JoinCounts._fields[1:]]
+                joins.append(JoinCounts(plan.label(shuffle.step), *found))
         return Summary(
             records_in=counts["in"],
-            records_out=sum(written.values()),
+            records_out=total,
             rejected=counts["rejected"],
             seconds=seconds,
-            outputs={name: count for name, count in written.items() if name},
-            joins=joins,
+            outputs=named,
+            joins=tuple(joins),
             notes=tuple(self.notes)[:_MAX_NOTES],
             stage_seconds=stage_seconds,
             retries=counts["retries"],

@@ -7,10 +7,11 @@ import hmac
 import logging
 import traceback
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.responses import JSONResponse
-from starlette.routing import Match, Route
+from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from exprser.errors import ExprserError
@@ -60,8 +61,7 @@ class App:
                 exchange.media_type = protocol.JSON
             status, outcome = protocol.status_of(error), error.code
             last = exchange.ending("error", {**error.as_dict(), "type": type(error).__name__})
-        self._observer.record(exchange, status, outcome, last)
-        await exchange.finish(status, last)
+        await exchange.finish(status, last, partial(self._observer.record, exchange, outcome, last))
 
     def _endpoint(self, exchange: Exchange) -> Endpoint:
         scheme, _, token = exchange.headers.get(b"authorization", b"").partition(b" ")
@@ -71,14 +71,13 @@ class App:
                 "the request does not have the worker's token",
                 "send `Authorization: Bearer TOKEN`, with the token in the worker's --token-file",
             )
+        scope = exchange.scope
         for route in self._routes:
-            match, found = route.matches(exchange.scope)
-            if match is Match.PARTIAL:
-                allowed = min(route.methods or ())
-                exchange.response_headers.append((b"allow", allowed.encode()))
-                raise ExprserError("method-not-allowed", f"{route.path} takes {allowed}")
-            if match is Match.FULL:
-                exchange.scope.update(found)
+            if found := route.path_regex.match(scope["path"]):
+                if scope["method"] not in (methods := route.methods or ()):
+                    exchange.response_headers.append((b"allow", min(methods).encode()))
+                    raise ExprserError("method-not-allowed", f"{route.path} takes {min(methods)}")
+                scope["path_params"] = found.groupdict()
                 exchange.facts["route"] = route.name
                 return route.endpoint
         paths = ", ".join(route.path for route in self._routes)

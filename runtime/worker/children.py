@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import asyncio
+import os
+import select
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from time import monotonic
 from typing import Any
 
 from exprser.policy import Policy
 
 from ..sandbox import deadline, frames
-from ..sandbox.child import Child, ChildDied, ready
+from ..sandbox.child import Child, ChildDied
 from ..sandbox.pool import Lease, Pool
 from .settings import Settings
 
 _IDLE_PER_SLOT = 4
 _ATTEMPTS = 3
-_HOVER_SECONDS = 0.001
+_AWAKE_SECONDS = 0.0002
+_HOVER_MILLISECONDS = 1
 _READ = 256 << 10
 
 
@@ -82,9 +86,16 @@ class Children:
     def hover(self, child: Child) -> None:
         """Blocks the loop for a moment, when it has no other job to serve.
 
-        A small run is answered in less time than the loop takes to go to sleep and wake up.
+        A small run is answered in less time than the loop takes to go to sleep and wake up,
+        and a tiny one in little more than this process would take, so at first it stays awake.
         """
-        ready([child], _HOVER_SECONDS)
+        poller, drowsy = select.poll(), monotonic() + _AWAKE_SECONDS
+        poller.register(child, select.POLLIN)
+        while not poller.poll(0):
+            if monotonic() > drowsy:
+                poller.poll(_HOVER_MILLISECONDS)
+                return
+            os.sched_yield()  # The child may be waiting for this very core.
 
     async def receive(self, child: Child) -> Any:
         latest = _latest(child)

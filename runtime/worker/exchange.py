@@ -11,10 +11,11 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 import msgpack
+import msgspec
 from starlette.types import Receive, Scope, Send
 
 from exprser.errors import ExprserError
@@ -125,12 +126,18 @@ class Exchange:
             return packed
         return json_line({kind: content, "request": self.id})
 
-    async def finish(self, status: int, data: bytes) -> None:
-        """Ends the response with `data`, or else the connection."""
+    async def finish(self, status: int, data: bytes, record: Callable[[], None]) -> None:
+        """Ends the response with `data`, or else the connection.
+
+        `record` is called once, while the client reads the head and before it can see the end.
+        """
         stalled = not self._patience
         try:
-            if not self.status:
-                await self._start(status, [(b"content-length", b"%d" % len(data))])
+            try:
+                if not self.status:
+                    await self._start(status, [(b"content-length", b"%d" % len(data))])
+            finally:
+                record()
             await self._write(data, last=True)
             if stalled:
                 self._connection.transport.close()
@@ -166,6 +173,12 @@ class Exchange:
 
 
 def json_line(value: object) -> bytes:
+    """In ASCII, and spaced as `json` does it, since shell scripts match the text."""
+    try:
+        if (line := msgspec.json.encode(value)).isascii():
+            return msgspec.json.format(line, indent=0) + b"\n"
+    except UnicodeEncodeError:
+        pass
     return json.dumps(value).encode() + b"\n"
 
 

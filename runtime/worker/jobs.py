@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
@@ -102,7 +101,7 @@ class Jobs:
                 match await children.receive(child):
                     case [bytes(results), dict(summary)]:
                         ending = _report(child, exchange.ending, "summary", summary)
-                        exchange.facts |= _counts(child, summary)
+                        _note_counts(child, summary, exchange.facts)
                         lease.settled = True
                         return results + ending
                     case [bytes(results), list(failure)]:
@@ -161,14 +160,17 @@ def _bad_request(message: str) -> ExprserError:
 
 def _report(child: Child, encode: Callable[..., bytes], *report: Any) -> bytes:
     """Encodes what a child has said of a job or a run."""
-    with suppress(TypeError, ValueError, RecursionError):
+    try:
         if len(encoded := encode(*report)) <= _MAX_REPORT:
             return encoded
+    except (TypeError, ValueError, RecursionError):
+        pass
     return child.reject("its report is too long, or is not plain data")
 
 
-def _counts(child: Child, summary: dict[str, Any]) -> dict[str, int]:
-    counts = {name: summary.get(name, -1) for name in _COUNTS}
-    if not all(type(count) is int and count >= 0 for count in counts.values()):
-        child.reject("its summary has no counts")
-    return counts
+def _note_counts(child: Child, summary: dict[str, Any], facts: dict[str, Any]) -> None:
+    for name in _COUNTS:
+        if type(count := summary.get(name)) is not int or count < 0:
+            child.reject("its summary has no counts")
+    for name in _COUNTS:
+        facts[name] = summary[name]

@@ -46,7 +46,7 @@ class Observer:
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
 
-    def record(self, exchange: Exchange, status: int, outcome: str, last: bytes) -> None:
+    def record(self, exchange: Exchange, outcome: str, last: bytes) -> None:
         """Called before `last`, the end of the response, is sent."""
         now, seconds = time.time(), time.monotonic() - exchange.started
         line = {
@@ -57,7 +57,7 @@ class Observer:
             "bytes_in": exchange.bytes_in,
             "bytes_out": exchange.bytes_out + len(last),
             "seconds": int(seconds * 1e6) / 1e6,
-            "status": exchange.status or status,
+            "status": exchange.status,
             "outcome": outcome,
         }
         try:

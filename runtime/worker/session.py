@@ -9,8 +9,9 @@ from __future__ import annotations
 import os
 import resource
 import sys
-from functools import partial
+from collections.abc import Iterable
 from importlib import import_module
+from time import perf_counter
 from typing import Any
 
 import msgpack
@@ -32,9 +33,11 @@ from ..sandbox.link import Link
 from ..settings import Settings
 from ..sinks import encoded, labelled
 from ..stages import Source
-from ..summary import Summary
+from ..summary import Summary, Tally
+from ..task import run_task
 from .body import Body, tasks_of
 
+_JSON_LINES = OutputFormat("jsonl")
 _FLUSH = 64 << 10
 _IDLE_MEMORY = 64 << 20
 """A child that has grown by more ends after its request, since a heap is seldom given back."""
@@ -84,6 +87,9 @@ class _Session:
             source.name: self._plan.flows(self._plan.stages[position])
             for position, source in self._sources.items()
         }
+        memory = (link.limits.memory or 0) // _SPILL_SHARE
+        modes = [Settings(memory=memory, skip=skip) for skip in (False, True)]
+        self._modes = {mode.skip: (mode, mode.handling(1, self._plan.exact)) for mode in modes}
         self._unsent = bytearray()
 
     def description(self) -> list[Any]:
@@ -124,21 +130,32 @@ class _Session:
         return size, complete
 
     def _run(self, options: dict[str, Any], body: Body) -> Summary:
-        memory = (self._link.limits.memory or 0) // _SPILL_SHARE
-        settings = Settings(memory=memory, skip=options["skip"])
-        schedule = Schedule(self._plan, in_process(self._program, settings, self._scratch))
         tasks = tasks_of(body, options["content_type"], options["gzip"], self._flowing)
-        given = {position: tasks(*source) for position, source in self._sources.items()}
-        write = partial(self._item, options["format"]) if options["binary"] else self._lines
-        for event in schedule.run(given):
+        settings, handling = self._modes[options["skip"]]
+        if len(self._plan.stages) > 1:
+            schedule = Schedule(self._plan, in_process(self._program, settings, self._scratch))
+            given = {position: tasks(*source) for position, source in self._sources.items()}
+            self._write(schedule.run(given), options)
+            return schedule.summary()
+        # A lone stage has nothing to schedule, and a schedule would cost a small run dearly.
+        started, tally = perf_counter(), Tally()
+        for ordinal, batches in enumerate(tasks(*self._sources[0])):
+            self._write(run_task(self._program, 0, batches, tally, handling, ordinal), options)
+        seconds = perf_counter() - started
+        return tally.summary(self._plan, seconds, (seconds,))
+
+    def _write(self, events: Iterable[object], options: dict[str, Any]) -> None:
+        for event in events:
             if isinstance(event, Records):
-                self._unsent += write(event)
+                binary = options["binary"]
+                self._unsent += (
+                    self._item(options["format"], event) if binary else self._lines(event)
+                )
                 if len(self._unsent) >= _FLUSH:
                     self.flush()
-        return schedule.summary()
 
     def _lines(self, event: Records) -> bytes:
-        return encoded(OutputFormat("jsonl"), list(labelled(self._plan.outputs, event)))
+        return encoded(_JSON_LINES, list(labelled(self._plan.outputs, event)))
 
     def _item(self, wanted: list[Any] | None, event: Records) -> bytes:
         name, report, _ = self._plan.outputs[event.output]
