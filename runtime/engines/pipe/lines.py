@@ -3,7 +3,7 @@
     0-start  job and round          which input       a map has begun
     1-end    job and round          how many lines    and has finished
     2-tally, 3-rejected, 4-failed   a task's counters, a skipped record, its error
-    p...     shuffle and key        one key's values
+    p...     shuffle and key        one key's values, as `pairs` lays them out
     r...     lane and task          some results
     z-merged                        how many lines a combiner has merged away
 
@@ -15,31 +15,25 @@ a reduce knows that every map finished before it does any work.
 from __future__ import annotations
 
 import re
-from binascii import a2b_base64, b2a_base64, hexlify, unhexlify
+from binascii import a2b_base64, b2a_base64
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby, islice, repeat
+from itertools import chain, compress, pairwise
 from operator import le
 from typing import Any, NamedTuple
 
-from exprser import values
-from exprser.errors import CaptureError, ExprserError, Span
+from msgpack import Unpacker
 
-from ...events import Pairs
+from exprser import values
+from exprser.errors import ExprserError, Span
+
 from ...formats.text import BLOCK, Read
-from ...keys import encode
 from ...sandbox import carry
-from ...shuffle.columns import comparable
-from ...shuffle.runs import rank_of
-from ...stages import Plan
 
 START, END, MERGED = b"0-start", b"1-end", b"z-merged"
 TALLY, REJECTED, FAILED = b"2-tally", b"3-rejected", b"4-failed"
 PAIRS, RESULTS = b"p", b"r"
 
-_TEXT_OPENS, _TEXT_CLOSES = hexlify(encode("a")).split(b"61")
-_SPELLING = repeat("utf-8"), repeat("surrogatepass")
-_PER_LINE = 512
-_LINES_AT_ONCE = 4096
 _FORM = re.compile(rb"(?:[pr][0-9a-f]+|[0-4z]-[a-z]+)\t[0-9a-f ]*\t[\w+/=]+\r?")
 _SORT = (
     "sort between map and reduce, as bytes: exprser map JOB | LC_ALL=C sort | exprser reduce JOB"
@@ -56,21 +50,22 @@ def line(key: bytes, place: bytes, data: Any) -> bytes:
     return b"%b\t%b\t%b" % (key, place, b2a_base64(values.encode(data)))
 
 
-def shuffle_of(pairs_line: bytes) -> int:
-    return int(pairs_line[1:5], 16)
+def encoded(items: list[Any]) -> list[bytes]:
+    """Each item as a line's data, with the line's end."""
+    # As one msgpack array, they take one call.
+    array = values.encode(items)
+    reader = Unpacker(max_buffer_size=len(array))
+    reader.feed(array)
+    skip, tell = reader.skip, reader.tell
+    count = reader.read_array_header()
+    cuts = [tell(), *[skip() or tell() for _ in range(count)]]
+    return [b2a_base64(array[start:stop]) for start, stop in pairwise(cuts)]
 
 
-def text_key(pairs_line: bytes) -> str:
-    """The key of a line whose data leaves it out."""
-    spelling = pairs_line[5 + len(_TEXT_OPENS) : pairs_line.index(b"\t") - len(_TEXT_CLOSES)]
-    return unhexlify(spelling).decode(errors="surrogatepass")
-
-
-def decoded(lines: Sequence[bytes]) -> list[Any]:
-    """Each line's data."""
+def decoded(data: Iterable[bytes]) -> list[Any]:
+    """Undoes `encoded`."""
     try:
-        parts = [a2b_base64(text.rpartition(b"\t")[2]) for text in lines]
-        # As one msgpack array, they take one call.
+        parts = list(map(a2b_base64, data))
         array = b"".join([b"\xdd", len(parts).to_bytes(4), *parts])
         found: list[Any] = values.decode(array, canonical=False)
     except (ValueError, ExprserError):
@@ -79,7 +74,7 @@ def decoded(lines: Sequence[bytes]) -> list[Any]:
 
 
 def decoded_stream(read: Read) -> Iterator[Any]:
-    return chain.from_iterable(map(decoded, blocks(read)))
+    return chain.from_iterable(of_kind(lines, b"") for lines in blocks(read))
 
 
 def told(error: ExprserError) -> list[Any]:
@@ -105,84 +100,50 @@ def joined(lines: Sequence[bytes]) -> bytes:
     return b"\n".join([*lines, b""])
 
 
-class Writer:
-    """Spells one task's events. `origin` ranks its input among those of tasks with its number."""
+class Fields(NamedTuple):
+    """Lines, as a list for each field."""
 
-    def __init__(self, plan: Plan, task: int, origin: str = "") -> None:
-        self._plan, self._task = plan, ordinal(task)
-        self._origin = origin.encode(errors="replace").replace(b"/", b"\1").hex().encode() + b"00"
+    keys: list[bytes]
+    places: list[bytes]
+    data: list[bytes]
+
+    def between(self, start: int, stop: int) -> Fields:
+        return Fields(self.keys[start:stop], self.places[start:stop], self.data[start:stop])
+
+    def having(self, keys: set[bytes]) -> Fields:
+        chosen = list(map(keys.__contains__, self.keys))
+        return Fields(*(list(compress(field, chosen)) for field in self))
+
+    def lines(self) -> list[bytes]:
+        return list(map(b"\t".join, zip(*self, strict=True)))
+
+
+def fields_of(lines: list[bytes]) -> Fields:
+    """Raises unless every line has the form of one that a map writes."""
+    if not all(map(_FORM.fullmatch, lines)):
+        raise foreign(next(text for text in lines if not _FORM.fullmatch(text)))
+    fields = b"\t".join(lines).split(b"\t") if lines else []
+    return Fields(fields[::3], fields[1::3], fields[2::3])
+
+
+class Writer:
+    """Places one task's lines. `origin` ranks its input among those of tasks with its number."""
+
+    def __init__(self, task: int, origin: str = "") -> None:
+        self._task = ordinal(task)
+        self.origin = origin.encode(errors="replace").replace(b"/", b"\1").hex().encode() + b"00"
         self._events = 0
 
     def note(self, key: bytes, data: Any) -> bytes:
-        return line(key, self._place(), data)
+        return line(key, self.place(), data)
 
     def results(self, stage: int, output: int, count: int, data: list[Any] | bytes) -> bytes:
         """A task's results share a key, so they stay together and in order."""
         key = b"%b%04x%b" % (RESULTS, stage, self._task)
-        return line(key, self._place(), [output, count, data])
+        return line(key, self.place(), [output, count, data])
 
-    def pairs(self, event: Pairs) -> Iterator[bytes]:
-        try:
-            if self._counts_text(event):
-                yield from self._count_lines(event)
-                return
-            unread = self._pair_lines(event)
-            while text := b"".join(islice(unread, _LINES_AT_ONCE)):
-                yield text
-        except CaptureError as error:
-            message = f"{self._plan.label(event.lane.step)} cannot shuffle a record"
-            raise ExprserError(error.code, f"{message}: {error.message}", error.hint) from None
-
-    def _counts_text(self, event: Pairs) -> bool:
-        """Whether each key is text that its bytes spell directly, with one integer or none."""
-        assert event.lane.shuffle is not None
-        if self._plan.shuffles[event.lane.shuffle].kind not in ("fold", "distinct"):
-            return False
-        if {*map(type, event.keys)} != {str} or not {*map(type, event.values)} <= {int}:
-            return False
-        return "\0" not in "".join(event.keys)
-
-    def _count_lines(self, event: Pairs) -> Iterator[bytes]:
-        """The commonest lines, with no Python call for each. Their data leaves the key out."""
-        lane, keys, counts, _ = event
-        head, place = b"%b%04x%b" % (PAIRS, lane.shuffle or 0, _TEXT_OPENS), self._place()
-        for start in range(0, len(keys), _LINES_AT_ONCE):
-            some = slice(start, start + _LINES_AT_ONCE)
-            ends = {
-                count: line(_TEXT_CLOSES, place, [lane.number, [], [count] if counts else []])
-                for count in set(counts[some] or [0])
-            }
-            parts = [head, b"", ends.get(0, b"")] * len(keys[some])
-            parts[1::3] = map(hexlify, map(str.encode, keys[some], *_SPELLING))
-            if counts:
-                parts[2::3] = map(ends.__getitem__, counts[some])
-            yield b"".join(parts)
-
-    def _pair_lines(self, event: Pairs) -> Iterator[bytes]:
-        lane, keys, items, _ = event
-        assert lane.shuffle is not None
-        shuffle = self._plan.shuffles[lane.shuffle]
-        head, rank, place = b"%b%04x" % (PAIRS, lane.shuffle), rank_of(shuffle), self._place()
-        if shuffle.kind in ("fold", "distinct"):
-            for at, key in enumerate(keys):
-                data = [lane.number, [key], items[at : at + 1]]
-                yield line(head + rank(key).hex().encode(), place, data)
-            return
-        if shuffle.limit is not None:
-            place = self._origin + place
-        stop = 0
-        for _, equal in groupby(comparable(shuffle.key, keys)[0]):
-            first, stop = stop, stop + len(list(equal))
-            key = head + rank(keys[first]).hex().encode()
-            for start in range(first, stop, _PER_LINE):
-                some = slice(start, min(start + _PER_LINE, stop))
-                where = place + ordinal(start - first)
-                if shuffle.kind == "sort":  # Hadoop orders only keys, and ties must keep theirs.
-                    yield line(key + where, b"", [lane.number, keys[some], items[some]])
-                else:
-                    yield line(key, where, [lane.number, [keys[first]], items[some]])
-
-    def _place(self) -> bytes:
+    def place(self) -> bytes:
+        """One that sorts after all that it has given before."""
         self._events += 1
         return self._task + ordinal(self._events)
 
@@ -225,19 +186,17 @@ class Sorted:
         if self._unfinished or (marked and not self.marks):
             raise self._incomplete()
 
-    def __iter__(self) -> Iterator[list[bytes]]:
+    def __iter__(self) -> Iterator[Fields]:
         """Its other lines. Whether any are missing is known only at their end."""
-        last = [b""]
+        last = b""
         for lines in filter(None, chain([self._rest], self._unread)):
-            check_form(lines)
-            keys = last + [text.partition(b"\t")[0] for text in lines]
-            if not all(map(le, keys, keys[1:])):
+            fields = fields_of(lines)
+            keys = fields.keys
+            if not all(map(le, chain([last], keys), keys)):
                 raise unsorted()
-            last = keys[-1:]
-            while lines and lines[-1].startswith(MERGED):
-                self._missing -= _count(lines.pop())
-            self._missing -= len(lines)
-            yield lines
+            last, count = keys[-1], bisect_left(keys, MERGED)
+            self._missing -= count + sum(map(_count, lines[count:]))
+            yield fields.between(0, count) if lines[count:] else fields
         if self._missing and self.marks:
             raise ExprserError(
                 "incomplete-input",
@@ -276,11 +235,6 @@ class Sorted:
         )
 
 
-def check_form(lines: list[bytes]) -> None:
-    if not all(map(_FORM.fullmatch, lines)):
-        raise foreign(next(text for text in lines if not _FORM.fullmatch(text)))
-
-
 def unsorted(detail: str = "", span: Span | None = None) -> ExprserError:
     return ExprserError("unsorted-input", f"the input is not sorted{detail}", _SORT, span)
 
@@ -307,4 +261,4 @@ def _is_mark(text: bytes) -> bool:
 
 def of_kind(lines: Iterable[bytes], kind: bytes) -> list[Any]:
     """The data of those lines that are of one kind."""
-    return decoded([text for text in lines if text.startswith(kind)])
+    return decoded([text.rpartition(b"\t")[2] for text in lines if text.startswith(kind)])

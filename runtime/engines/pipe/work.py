@@ -13,9 +13,9 @@ local shuffle, so it has checked all of its input before it gives a result.
 from __future__ import annotations
 
 import os
-from collections import defaultdict
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Generator, Iterable, Iterator
-from itertools import groupby
 from typing import Any, TypeAlias
 
 from exprser import wire
@@ -43,8 +43,9 @@ from ..local.schedule import Done, Schedule
 from ..parcels import unpacked
 from . import lines
 from .limits import check, check_marks
-from .lines import Marks, Sorted, Writer
+from .lines import Fields, Marks, Sorted, Writer
 from .order import Order
+from .pairs import COMBINED, head_of, pair_lines, read_columns
 from .rounds import Rounds
 
 Messages: TypeAlias = Iterator[list[Any]]
@@ -96,7 +97,7 @@ class _Work:
             handling = handling._replace(buffer=Settings(memory=order.memory).share(1) // 3)
         self._executor = _Resumed(self._program, local.scratch, handling)
         self._tally = self._executor.tally
-        self._writer = Writer(self._plan, order.task, order.origin)
+        self._writer = Writer(order.task, order.origin)
         fmt = order.format and formats.unpack_output(order.format)
         wanted = [report_format(out.report) if out.report else fmt for out in self._plan.outputs]
         self._encoding = Encoding(wanted if fmt else (), order.cuts)
@@ -148,7 +149,7 @@ class _Work:
         fmt: Any = self._plan.stages[stage].source
         if order.parcels:
             for task, batches in unpacked(fmt.format, lines.decoded_stream(self._read)):
-                self._writer = Writer(self._plan, task)
+                self._writer = Writer(task)
                 yield from self._task(stage, batches, task)
             return
         name = f"{order.file}, from byte {order.offset}" if order.offset else order.file
@@ -163,7 +164,11 @@ class _Work:
     def _told(self, event: Event, stage: int = 0) -> Messages:
         order, writer = self._order, self._writer
         if isinstance(event, Pairs):
-            yield from (["lines", text] for text in writer.pairs(event))
+            lane, place = event.lane, writer.place()
+            if self._plan.shuffles[lane.shuffle or 0].limit is not None:
+                place = writer.origin + place
+            texts = pair_lines(self._plan, lane, (event.keys, event.values), place)
+            yield from (["lines", text] for text in texts)
         elif isinstance(event, Rejected):
             if order.driven:
                 yield ["lines", writer.note(lines.REJECTED, [lines.told(event.error), event.step])]
@@ -181,30 +186,32 @@ class _Work:
             yield ["lines", writer.results(stage, event.output, len(event.records), event.records)]
 
     def _combine(self) -> Messages:
-        kinds, saved = [shuffle.kind for shuffle in self._plan.shuffles], 0
-        folding = {
-            b"%b%04x" % (lines.PAIRS, number)
-            for number, kind in enumerate(kinds)
-            if kind in ("fold", "distinct")
-        }
+        shuffles, saved = self._plan.shuffles, 0
         for some in lines.blocks(self._read):
-            lines.check_form(some)
-            kept = []
-            for _, found in groupby(some, key=lambda text: text.partition(b"\t")[0]):
-                equal = list(found)
-                if len(equal) == 1 or equal[0][:5] not in folding:
-                    kept.append(lines.joined(equal))
-                    continue
-                columns = self._columns(equal)
-                keys = [key for keys, _ in columns.values() for key in keys]
-                items = [item for _, items in columns.values() for item in items]
-                [one] = self._program.combine(lines.shuffle_of(equal[0]), [[(keys, items)]])
-                key, place, _ = equal[0].split(b"\t")
-                kept.append(lines.line(key, place, [min(columns).number, *one]))
-                saved += len(equal) - 1
-            yield ["lines", b"".join(kept)]
+            fields, kept = lines.fields_of(some), []
+            repeated = [key for key, count in Counter(fields.keys).items() if count > 1]
+            merging: set[bytes] = set()
+            for number in (n for n, shuffle in enumerate(shuffles) if shuffle.kind in COMBINED):
+                head = head_of(number)
+                if keys := {key for key in repeated if key.startswith(head)}:
+                    kept += self._merged(number, fields.having(keys))
+                    merging |= keys
+            kept += [t for t, key in zip(some, fields.keys, strict=True) if key not in merging]
+            saved += len(some) - len(kept)
+            yield ["lines", lines.joined(sorted(kept) if merging else kept)]
         if saved and self._order.reducers is None:
             yield ["lines", lines.merged_mark(saved)]
+
+    def _merged(self, number: int, fields: Fields) -> Iterator[bytes]:
+        """A line for each key of each lane, in the place of the key's first."""
+        places = dict(zip(reversed(fields.keys), reversed(fields.places), strict=True))
+        for lane, columns in read_columns(self._plan, number, fields).items():
+            [fewer] = self._program.combine(number, [[columns]])
+            for text in b"".join(pair_lines(self._plan, lane, fewer, b"")).splitlines():
+                key, _, data = text.split(b"\t")
+                if key not in places:
+                    raise lines.foreign()
+                yield b"\t".join([key, places[key], data])
 
     def _combine_plain(self) -> Messages:
         from .plain import read_pairs, text_of
@@ -225,11 +232,18 @@ class _Work:
         earlier, rounds = Tally(), self._rounds
         blocks: dict[Lane, list[Block]] = defaultdict(list)
         due = range(len(rounds.of)) if self._is_last else rounds.shuffles(self._round)
-        heads = {b"%b%04x" % (lines.PAIRS, number) for number in due}
-        for some in source:
-            for lane, columns in self._columns([t for t in some if t[:5] in heads]).items():
-                blocks[lane] += self._stored(lane, columns)
-            others = [text for text in some if text[:5] not in heads]
+        for fields in source:
+            others, done = [], 0
+            for number in due:
+                start, stop = (bisect_left(fields.keys, head_of(n)) for n in (number, number + 1))
+                if start == stop:
+                    continue
+                found = read_columns(self._plan, number, fields.between(start, stop))
+                for lane, columns in found.items():
+                    blocks[lane] += self._stored(lane, columns)
+                others += fields.between(done, start).lines()
+                done = stop
+            others += fields.between(done, len(fields.keys)).lines()
             try:
                 for data in lines.of_kind(others, lines.TALLY):
                     earlier.absorb(data)
@@ -280,25 +294,6 @@ class _Work:
                 self._tally.check_join(self._plan, number)
         for event in Schedule(self._plan, self._executor).run(given):
             yield from self._told(event)  # type: ignore[arg-type]
-
-    def _columns(self, texts: list[bytes]) -> dict[Lane, Columns]:
-        """The pairs that these lines hold, by lane."""
-        found: dict[int, Columns] = defaultdict(lambda: ([], []))
-        lanes = {
-            lane.number: lane
-            for stage in self._plan.stages
-            for lane in stage.lanes
-            if lane.shuffle is not None
-        }
-        try:
-            for text, (number, keys, items) in zip(texts, lines.decoded(texts), strict=True):
-                keys = keys or [lines.text_key(text)]
-                all_keys, all_items = found[number]
-                all_keys += keys * len(items) if len(keys) < len(items) else keys
-                all_items += items
-            return {lanes[number]: columns for number, columns in found.items()}
-        except (ValueError, TypeError, KeyError):
-            raise lines.foreign() from None
 
     def _stored(self, lane: Lane, columns: Columns) -> list[Block]:
         assert lane.shuffle is not None

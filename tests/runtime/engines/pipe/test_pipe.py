@@ -82,6 +82,16 @@ def test_several_maps_and_a_combiner_can_feed_one_reduce(count, mapped):
     assert counts(result) == Counter(TEXT.split() * 3)
 
 
+def test_a_combiner_keeps_the_order_in_which_values_are_folded(tmp_path):
+    pairs = Job.lines().map(lambda line: (int(line) % 3000, line))
+    job = pairs.union(pairs.map_values(lambda v: "-" + v)).reduce_by_key(lambda a, b: a + b)
+    file, text = saved(job, tmp_path), "".join(f"{n}\n" for n in range(30_000))
+    lines = sort(exprser("map", file, "--memory", "1M", stdin=text).stdout)
+    combined = exprser("combine", file, stdin=lines).stdout
+    assert combined.count("\n") < lines.count("\n")
+    assert exprser("reduce", file, stdin=combined).stdout == exprser("run", file, stdin=text).stdout
+
+
 def test_the_mapper_combines_and_gives_up_what_does_not_fit(count):
     words = [f"w{n}" for n in range(12_000)] * 4
     text = "".join(" ".join(words[at : at + 10]) + "\n" for at in range(0, len(words), 10))
