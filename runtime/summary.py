@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable
+from itertools import compress, repeat
+from operator import eq, itemgetter
 from typing import Any, NamedTuple
 
 from exprser.errors import ExprserError, printable
@@ -12,6 +15,8 @@ from .keys import family
 from .stages import Lane, Plan
 
 _MAX_NOTES = 20
+_MAX_WIDTH, _MAX_DEPTH = 8, 2
+"""How far into a join's keys types are noted. Beyond that, they are taken to match."""
 
 
 class JoinCounts(NamedTuple):
@@ -63,7 +68,10 @@ class Tally:
         """"in", "rejected", "retries", "out N" by output, "lane N", and "join N FIELD"."""
         self.notes: dict[str, None] = {}
         self.key_types: dict[str, str] = {}
-        """A key, as text, by "SHUFFLE SIDE TYPE", for each side of each join."""
+        """A key, as text, by "SHUFFLE SIDE TYPE", for each side of each join.
+
+        The TYPE of a key's part is a path, such as "tuple of 2/0/str".
+        """
 
     def data(self) -> list[Any]:
         return [dict(self.counts), list(self.notes)[:_MAX_NOTES], self.key_types]
@@ -83,10 +91,32 @@ class Tally:
 
     def note_keys(self, lane: Lane, keys: list[Any]) -> None:
         """Keeps an example of each type of key that goes to one side of a join."""
-        for kind in set(map(type, keys)):
-            name = f"{lane.shuffle} {lane.side} {family(kind)}"
+        self._note_parts(f"{lane.shuffle} {lane.side} ", keys, keys, _MAX_DEPTH)
+
+    def _note_parts(self, path: str, parts: list[Any], keys: list[Any], depth: int) -> None:
+        """`parts` has what each of `keys` holds at `path`."""
+        kinds = set(map(type, parts))
+        for kind in kinds:
+            name, opens = path + family(kind), depth and issubclass(kind, tuple | list)
+            if not opens and name in self.key_types:
+                continue
+            alike, owners = (parts, keys) if len(kinds) == 1 else _having(type, kind, parts, keys)
+            if opens:
+                self._note_rows(name, alike, owners, depth - 1)
+            else:
+                self.key_types[name] = brief(owners[0])
+
+    def _note_rows(self, kind: str, rows: list[Any], keys: list[Any], depth: int) -> None:
+        widths = set(map(len, rows))
+        for width in widths:
+            name = f"{kind} of {width if width <= _MAX_WIDTH else 'many'}"
+            if width > _MAX_WIDTH and name in self.key_types:
+                continue
+            alike, owners = (rows, keys) if len(widths) == 1 else _having(len, width, rows, keys)
             if name not in self.key_types:
-                self.key_types[name] = brief(next(key for key in keys if type(key) is kind))
+                self.key_types[name] = brief(owners[0])
+            for at in range(width if width <= _MAX_WIDTH else 0):
+                self._note_parts(f"{name}/{at}/", list(map(itemgetter(at), alike)), owners, depth)
 
     def check_join(self, plan: Plan, shuffle: int) -> None:
         """Refuses a join that cannot match anything because its sides' keys differ in type."""
@@ -99,8 +129,11 @@ class Tally:
             }
             for prefix in (f"{shuffle} 0 ", f"{shuffle} 1 ")
         )
-        if left and right and left.keys().isdisjoint(right) and plan.shuffles[shuffle].keeps[0]:
-            ours, theirs = (f"{side[min(side)]} ({min(side)})" for side in (left, right))
+        if plan.shuffles[shuffle].keeps[0] and (clash := _clash(left, right)):
+            ours, theirs = (
+                f"{side[path]} ({' in a '.join(path.split('/')[::-2])})"
+                for side, path in zip((left, right), clash, strict=True)
+            )
             raise ExprserError(
                 "join-key-types",
                 f"the sides of {plan.label(step)} share no key type: "
@@ -130,3 +163,31 @@ class Tally:
             stage_seconds=stage_seconds,
             retries=counts["retries"],
         )
+
+
+def _having(
+    trait: Callable[[Any], object], value: object, parts: list[Any], keys: list[Any]
+) -> tuple[list[Any], list[Any]]:
+    chosen = list(map(eq, map(trait, parts), repeat(value)))
+    return list(compress(parts, chosen)), list(compress(keys, chosen))
+
+
+def _clash(left: Iterable[str], right: Iterable[str], path: str = "") -> tuple[str, str] | None:
+    """A type from each side, if what the two hold at `path` can never be equal."""
+    ours, theirs = (
+        {name for name in side if name.startswith(path) and "/" not in name[len(path) :]}
+        for side in (left, right)
+    )
+    if not (ours and theirs):
+        return None
+    if ours.isdisjoint(theirs):
+        # Unlike a tuple's, a list's length is no part of its type.
+        lists = all(any(x.startswith(f"{path}list") for x in side) for side in (ours, theirs))
+        return None if lists else (min(ours), min(theirs))
+    clashes = []
+    for shared in sorted(ours & theirs):
+        parts = (_clash(left, right, f"{shared}/{at}/") for at in range(_MAX_WIDTH))
+        if not (clash := next(filter(None, parts), None)):
+            return None
+        clashes.append(clash)
+    return clashes[0]
