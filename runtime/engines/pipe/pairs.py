@@ -54,10 +54,11 @@ def pair_lines(plan: Plan, lane: Lane, columns: Columns, place: bytes) -> Iterat
         for start in later.keys() & starts if later else ():
             middle = _middle(shuffle, closes, place, start - later[start])
             parts[4 * starts.index(start) + 2] = middle
+        told = None
         if shuffle.kind == "sort":
             told = _shared_out(keys[span], some)
-        else:
-            told = None if texts else _shared_out(leaders, range(len(some)))
+        elif not texts:
+            told = _shared_out(leaders, range(len(some)))
         try:
             parts[3::4] = _data(lane.number, told, values[span], some)
         except CaptureError as error:
@@ -137,7 +138,8 @@ def _data(
 def read_columns(plan: Plan, shuffle: int, lines: Fields) -> dict[Lane, Columns]:
     """The pairs that some of a shuffle's lines hold, by lane."""
     lanes = {x.number: x for stage in plan.stages for x in stage.lanes if x.shuffle == shuffle}
-    rows, found = decoded(lines.data), {}
+    rows = decoded(lines.data)
+    found: dict[Lane, Columns] = {}
     try:
         numbers = list(map(itemgetter(0), rows))
         for number in (present := set(numbers)):

@@ -188,8 +188,9 @@ class _Work:
     def _combine(self) -> Messages:
         shuffles, saved = self._plan.shuffles, 0
         for some in lines.blocks(self._read):
-            fields, kept = lines.fields_of(some), []
+            fields = lines.fields_of(some)
             repeated = [key for key, count in Counter(fields.keys).items() if count > 1]
+            kept: list[bytes] = []
             merging: set[bytes] = set()
             for number in (n for n, shuffle in enumerate(shuffles) if shuffle.kind in COMBINED):
                 head = head_of(number)
@@ -233,7 +234,8 @@ class _Work:
         blocks: dict[Lane, list[Block]] = defaultdict(list)
         due = range(len(rounds.of)) if self._is_last else rounds.shuffles(self._round)
         for fields in source:
-            others, done = [], 0
+            others: list[bytes] = []
+            done = 0
             for number in due:
                 start, stop = (bisect_left(fields.keys, head_of(n)) for n in (number, number + 1))
                 if start == stop:
