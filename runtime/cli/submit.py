@@ -28,7 +28,11 @@ _FILE = click.Path(dir_okay=False)
 @running.folder_option
 @running.overwrite_option
 @format_options
+@click.option(
+    "--reducers", type=click.IntRange(min=1), metavar="N", help="How many files to write in DIR."
+)
 @running.on_error_option
+@running.rejects_option
 @running.summary_option
 def submit(
     job: str,
@@ -38,7 +42,6 @@ def submit(
     ca_file: str | None,
     plain_http: bool,
     output: str | None,
-    on_error: str | None,
     summary: bool | None,
     **settings: Any,
 ) -> None:
@@ -59,5 +62,5 @@ def submit(
         # Unbuffered, as Python aborts if it exits while the sending thread waits in the buffer.
         sources = {name: getattr(source, "raw", source) for name, source in bound.items()}
         sink = sys.stdout.buffer if output is None else output
-        outcome = client.run(payload, sources, sink, on_error=on_error or "fail", **settings)
+        outcome = client.run(payload, sources, sink, **settings)
     running.show_summary(outcome, summary)

@@ -56,11 +56,11 @@ class App:
         try:
             status, outcome, last = 200, "ok", await self._endpoint(exchange)(exchange)
         except (Exception, asyncio.CancelledError) as cause:
-            error = _described(cause)
+            error = _as_error(cause)
             if not exchange.status:
                 exchange.media_type = protocol.JSON
             status, outcome = protocol.status_of(error), error.code
-            last = exchange.ending("error", {**error.as_dict(), "type": type(error).__name__})
+            last = exchange.ending("error", protocol.described(error))
         await exchange.finish(status, last, partial(self._observer.record, exchange, outcome, last))
 
     def _endpoint(self, exchange: Exchange) -> Endpoint:
@@ -88,7 +88,7 @@ class App:
         return self._observer.metrics()
 
 
-def _described(cause: BaseException) -> ExprserError:
+def _as_error(cause: BaseException) -> ExprserError:
     if isinstance(cause, ExprserError):
         return cause
     if isinstance(cause, asyncio.CancelledError):

@@ -19,9 +19,9 @@ from exprser.errors import ExprserError
 from exprser.tree import Step
 
 from .. import sinks
-from ..events import Chunk, Records
-from ..formats import OutputFormat
-from ..settings import settings_from
+from ..events import Chunk, Records, Rejected
+from ..formats import OutputFormat, Rejects
+from ..settings import Options, settings_from
 from ..stages import Output
 from ..summary import JoinCounts, Summary
 from .sources import Body, body_of
@@ -99,26 +99,41 @@ class Client:
         source: Any,
         sink: Any,
         *,
-        on_error: str = "fail",
+        on_error: str | None = None,
+        rejects: str | os.PathLike[str] | None = None,
         format: str | OutputFormat | None = None,
+        reducers: int | None = None,
         overwrite: bool = False,
     ) -> Summary:
         """Writes the results to a folder, a stream, a list or a callable, as `Job.run` does."""
-        settings = settings_from({"format": format, "overwrite": overwrite})
+        settings = settings_from(
+            Options(
+                on_error=on_error,
+                rejects=rejects,
+                format=format,
+                reducers=reducers,
+                overwrite=overwrite,
+            )
+        )
         outputs, body = self._bind(job, source)
-        query: dict[str, Any] = {"on_error": on_error}
-        with sinks.opened(sink, outputs, settings, body.paths) as opened:
-            if opened.encoding.formats:
+        query: dict[str, Any] = {"on_error": "skip" if settings.skip else "fail"}
+        with sinks.opened(sink, outputs, settings, body.paths) as opened, ExitStack() as stack:
+            if rejects is not None:
+                query["on_error"] = "report"
+                kept = stack.enter_context(Rejects(rejects, inputs=body.paths, overwrite=overwrite))
+            # A worker's chunk cannot be cut, so records for several files are encoded here.
+            if opened.encoding.formats and opened.encoding.cuts == 1:
                 query["format"] = settings.format.kind
             if query.get("format") == "csv":
                 query["column"] = settings.format.columns or ()
                 query["raw"] = "true" if settings.format.raw else "false"
-            with closing(self._events(job, outputs, body, query)) as events:
-                for event in events:
-                    if isinstance(event, Summary):
-                        summary = event
-                    else:
-                        opened.take(event)
+            for event in stack.enter_context(closing(self._events(job, outputs, body, query))):
+                if isinstance(event, Summary):
+                    summary = event
+                elif isinstance(event, Rejected):
+                    kept.add(*event)
+                else:
+                    opened.add(event)
         return summary
 
     def close(self) -> None:
@@ -143,12 +158,13 @@ class Client:
 
     def _events(
         self, job: Job | bytes, outputs: list[Output], body: Body, query: dict[str, Any]
-    ) -> Generator[Records | Chunk | Summary]:
+    ) -> Generator[Records | Chunk | Rejected | Summary]:
         """The results, and then the summary."""
         # A body that can be read only once gets no second try, so the job had better be there.
         digest = (self._describe if body.repeatable else self.register)(job)["digest"]
         positions = {output.name: position for position, output in enumerate(outputs)}
         items, summary = msgpack.Unpacker(max_buffer_size=_MAX_ITEM), None
+        reporting = query["on_error"] == "report"
         path = f"/v1/jobs/{digest}/run?{urlencode(query, doseq=True)}"
         with self._post(path, body, job) as response:
             while data := self._transport.read(response, _READ):
@@ -158,10 +174,13 @@ class Client:
                             yield Records(positions[name], values.decode(content, canonical=False))
                         case ["chunk", str(name), bytes(content)] if name in positions:
                             yield Chunk(positions[name], 0, content)
+                        case ["rejected", str(step), bytes(content)] if reporting:
+                            error = error_from(values.decode(content, canonical=False))
+                            yield Rejected(error, step)
                         case ["summary", dict(counts)]:
                             summary = _summary(counts)
-                        case ["error", error]:
-                            raise error_from(error)
+                        case ["error", failure]:
+                            raise error_from(failure)
                         case _:
                             raise not_a_worker("its results have another form")
             if summary is None:

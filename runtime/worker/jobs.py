@@ -132,8 +132,8 @@ def _options(
     given = dict(query)
     if not given.keys() <= {"on_error", "format", "column", "raw"}:
         raise _bad_request("the query may set on_error, format, column and raw")
-    if given.setdefault("on_error", "fail") not in ("fail", "skip"):
-        raise _bad_request("on_error is fail or skip")
+    if given.setdefault("on_error", "fail") not in ("fail", "skip", "report"):
+        raise _bad_request("on_error is fail, skip or report")
     if given.get("raw", "true") not in ("true", "false"):
         raise _bad_request("raw is true or false")
     if encoding.lower() not in (b"", b"identity", b"gzip"):
@@ -145,8 +145,10 @@ def _options(
     kind = given.get("format", "msgpack" if binary else "jsonl")
     if not binary and kind != "jsonl":
         raise _bad_request(f"format is jsonl or msgpack, unless Accept is {protocol.MSGPACK}")
+    if not binary and given["on_error"] == "report":
+        raise _bad_request(f"on_error=report needs Accept: {protocol.MSGPACK}")
     return {
-        "skip": given["on_error"] == "skip",
+        "on_error": given["on_error"],
         "binary": binary,
         "format": None if kind == "msgpack" else pack(output_format(kind, chosen)),
         "content_type": content_type.decode("latin-1"),
@@ -170,7 +172,7 @@ def _report(child: Child, encode: Callable[..., bytes], *report: Any) -> bytes:
 
 def _note_counts(child: Child, summary: dict[str, Any], facts: dict[str, Any]) -> None:
     for name in _COUNTS:
-        if type(count := summary.get(name)) is not int or count < 0:
+        if type(count := summary.get(name, -1)) is not int or count < 0:
             child.reject("its summary has no counts")
     for name in _COUNTS:
         facts[name] = summary[name]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ipaddress import ip_address
+from typing import Any
 
 from exprser.errors import ExprserError, PayloadError
 
@@ -34,6 +35,10 @@ def status_of(error: ExprserError) -> int:
     if isinstance(error, RecordError):  # Whatever its code, it is about the input.
         return 422
     return _STATUS.get(error.code, 400 if isinstance(error, PayloadError) else 422)
+
+
+def described(error: ExprserError) -> dict[str, Any]:
+    return {**error.as_dict(), "type": type(error).__name__}
 
 
 def is_loopback(host: str) -> bool:

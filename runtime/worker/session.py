@@ -23,7 +23,7 @@ from exprser.tree import Function, Step
 
 from ..engines.local.inline import in_process
 from ..engines.local.schedule import Schedule
-from ..events import Records
+from ..events import Records, Rejected
 from ..formats import OutputFormat, pack, unpack_output
 from ..operators import check, job_around, report_format
 from ..plan import plan
@@ -36,6 +36,7 @@ from ..stages import Source
 from ..summary import Summary, Tally
 from ..task import run_task
 from .body import Body, tasks_of
+from .protocol import described
 
 _JSON_LINES = OutputFormat("jsonl")
 _FLUSH = 64 << 10
@@ -87,9 +88,13 @@ class _Session:
             source.name: self._plan.flows(self._plan.stages[position])
             for position, source in self._sources.items()
         }
-        memory = (link.limits.memory or 0) // _SPILL_SHARE
-        modes = [Settings(memory=memory, skip=skip) for skip in (False, True)]
-        self._modes = {mode.skip: (mode, mode.handling(1, self._plan.exact)) for mode in modes}
+        self._settings = Settings(memory=(link.limits.memory or 0) // _SPILL_SHARE)
+        failing = self._settings.handling(1, self._plan.exact)
+        self._handlings = {
+            "fail": failing,
+            "skip": failing._replace(skip=True),
+            "report": failing._replace(skip=True, report=True),
+        }
         self._unsent = bytearray()
 
     def description(self) -> list[Any]:
@@ -131,9 +136,11 @@ class _Session:
 
     def _run(self, options: dict[str, Any], body: Body) -> Summary:
         tasks = tasks_of(body, options["content_type"], options["gzip"], self._flowing)
-        settings, handling = self._modes[options["skip"]]
+        handling = self._handlings[options["on_error"]]
         if len(self._plan.stages) > 1:
-            schedule = Schedule(self._plan, in_process(self._program, settings, self._scratch))
+            executor = in_process(self._program, self._settings, self._scratch)
+            executor.handling = handling
+            schedule = Schedule(self._plan, executor)
             given = {position: tasks(*source) for position, source in self._sources.items()}
             self._write(schedule.run(given), options)
             return schedule.summary()
@@ -146,13 +153,15 @@ class _Session:
 
     def _write(self, events: Iterable[object], options: dict[str, Any]) -> None:
         for event in events:
-            if isinstance(event, Records):
-                binary = options["binary"]
-                self._unsent += (
-                    self._item(options["format"], event) if binary else self._lines(event)
-                )
-                if len(self._unsent) >= _FLUSH:
-                    self.flush()
+            if isinstance(event, Records) and options["binary"]:
+                self._unsent += self._item(options["format"], event)
+            elif isinstance(event, Records):
+                self._unsent += self._lines(event)
+            elif isinstance(event, Rejected):
+                error = values.encode(described(event.error))
+                self._unsent += msgpack.packb(["rejected", event.step, error])
+            if len(self._unsent) >= _FLUSH:
+                self.flush()
 
     def _lines(self, event: Records) -> bytes:
         return encoded(_JSON_LINES, list(labelled(self._plan.outputs, event)))

@@ -200,6 +200,30 @@ def test_submit_prints_what_run_does(daemon, data, tmp_path, job, arguments):
     assert remote.stderr == local.stderr.replace(b"<stdin>", b"<input>")
 
 
+@pytest.mark.parametrize("job", [LINES.map(int), LINES.map(int).distinct().map(lambda n: 6 // n)])
+def test_submit_keeps_the_rejects_that_run_does(daemon, tmp_path, job):
+    (tmp_path / "job.xpr").write_bytes(job.serialize())
+    (tmp_path / "in.txt").write_bytes(b"1\nx\n0\n\xff\n3\n")
+    arguments = "job.xpr", "in.txt", "--rejects"
+    local = subprocess.check_output([*COMMAND, "run", *arguments, "local"], cwd=tmp_path)
+    assert submit(daemon, *arguments, "remote", cwd=tmp_path).stdout == local
+    assert (tmp_path / "remote").read_bytes() == (tmp_path / "local").read_bytes() != b""
+    assert b"output-exists" in submit(daemon, *arguments, "remote", cwd=tmp_path).stderr
+
+
+@pytest.mark.parametrize("job", [WORDS, WORDS.json_report()])
+def test_submit_shares_results_among_files_as_run_does(daemon, data, tmp_path, job):
+    (tmp_path / "job.xpr").write_bytes(job.serialize())
+    arguments = "job.xpr", data / "texts", "--reducers", "3", "-o"
+    subprocess.run([*COMMAND, "run", *arguments, "local"], cwd=tmp_path, check=True)
+    submit(daemon, *arguments, "remote", cwd=tmp_path, check=True)
+    local, remote = (
+        {file.name: file.read_text() for file in (tmp_path / name).glob("[!_]*")}
+        for name in ("local", "remote")
+    )
+    assert remote == local and len(local) == 3
+
+
 def test_submit_writes_named_outputs_to_a_folder(daemon, tmp_path):
     job = Job.outputs(loud=LINES.map(str.upper), total=LINES.count())
     (tmp_path / "job.xpr").write_bytes(job.serialize())

@@ -81,6 +81,16 @@ def test_a_bare_expression_maps_json_lines(daemon):
     assert answer.lines[-1]["summary"]["records_out"] == 2
 
 
+@pytest.mark.parametrize("line", [b"1", b"x", "é".encode(), b"\xff"])
+def test_the_last_line_is_ascii_and_spaced_as_documented(daemon, line):
+    answer = daemon.run(LINES.map(int), line)
+    last = answer.body.splitlines()[-1].decode("ascii")
+    assert last.endswith(f', "request": "{answer.headers["Exprser-Request"]}"}}')
+    assert last.startswith(
+        '{"summary": {"records_in": 1, ' if line == b"1" else '{"error": {"code": '
+    )
+
+
 def test_an_empty_body_gives_only_a_summary(daemon):
     assert daemon.run(WORDS, b"").records == []
 
@@ -208,6 +218,7 @@ def test_errors_are_json_with_codes(daemon):
         ("POST", "/v1/jobs", serialize(lambda a, b: a), 400, "wrong-arity"),
         ("POST", f"/v1/jobs/{'0' * 64}/run", b"", 404, "unknown-job"),
         ("POST", path + "?on_error=ignore", b"", 400, "bad-request"),
+        ("POST", path + "?on_error=report", b"", 400, "bad-request"),
         ("POST", path + "?surprise=1", b"", 400, "bad-request"),
         ("POST", path + "?format=tsv", b"", 400, "bad-request"),
         ("POST", daemon.path_for(JOINED), b"", 400, "missing-input"),
