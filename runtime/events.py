@@ -24,7 +24,7 @@ class Chunk(NamedTuple):
 
 
 class Pairs(NamedTuple):
-    """Bound for a shuffle: in key order, and combined if the plan combines."""
+    """Bound for a shuffle: combined if the plan combines, and in the order `Handling` asks."""
 
     lane: Lane
     keys: list[Any]

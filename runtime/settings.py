@@ -59,6 +59,8 @@ class Handling(NamedTuple):
 
     Pairs that fit in the processor's cache are sorted and written twice as fast.
     """
+    ordered: bool = True
+    """If not, combined pairs leave in any order, for an engine that sorts them anyway."""
 
     @property
     def merging(self) -> int:

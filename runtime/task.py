@@ -274,7 +274,7 @@ class _Task:
     def _drain(self, lane: Lane, buffer: Buffer) -> Iterator[Pairs]:
         tick()
         weight = buffer.weight
-        keys, values = buffer.drain()
+        keys, values = buffer.drain(self._handling.ordered)
         if keys:
             yield Pairs(lane, keys, values, weight)
 

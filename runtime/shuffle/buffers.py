@@ -72,15 +72,15 @@ class Buffer:
         limit = self._shuffle.limit
         if limit is not None and (count := len(self._keys)) > 2 * limit:
             weight = self.weight
-            self._keys, self._values = self._sorted()
+            self._keys, self._values = self._taken(ordered=True)
             self.weight = weight * limit // count
 
-    def drain(self) -> Columns:
-        """Gives up its pairs, in key order."""
+    def drain(self, ordered: bool = True) -> Columns:
+        """Gives up its pairs in key order. Unless `ordered`, a table gives them in any."""
         self._runs += 1
-        return self._sorted()
+        return self._taken(ordered)
 
-    def _sorted(self) -> Columns:
+    def _taken(self, ordered: bool) -> Columns:
         shuffle, keys, values = self._shuffle, self._keys, self._values
         self._keys, self._values, self.weight = [], [], 0
         keys = _stand_ins(keys) if self._standing_in else keys
@@ -117,10 +117,10 @@ class _Table(Buffer):
             self._standing_in = True
         return keys
 
-    def _sorted(self) -> Columns:
+    def _taken(self, ordered: bool) -> Columns:
         self._combines = 5 * len(self.table) < 4 * self.given
         self._standing_in, self.weight, self.given = False, 0, 0
-        return emptied(self.table, self._shuffle.kind != "distinct")
+        return emptied(self.table, self._shuffle.kind != "distinct", ordered)
 
     def reweigh(self, grown: int = 0) -> None:
         newest = list(islice(reversed(self.table.items()), 4))
@@ -181,9 +181,9 @@ class Folded(_Table):
         """Whether its accumulators are containers that grow with each value."""
         return self._fold.in_place and type(next(reversed(self.table.values()), 0)) in _GROWING
 
-    def drain(self) -> Columns:
+    def drain(self, ordered: bool = True) -> Columns:
         self._grown = 0
-        return super().drain()
+        return super().drain(ordered)
 
 
 def _stand_ins(keys: list[Any]) -> list[StandIn]:

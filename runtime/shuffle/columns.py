@@ -72,10 +72,10 @@ def gathered(keys: list[Any], values: list[Any], descending: bool) -> Columns:
     return keys, values
 
 
-def emptied(table: dict[Any, Any], with_values: bool = True) -> Columns:
-    """Takes out the entries of a table of `comparable` keys, in key order."""
-    keys, _ = in_order(list(table), [])
-    values = list(map(table.get, keys)) if with_values else []
+def emptied(table: dict[Any, Any], with_values: bool = True, ordered: bool = True) -> Columns:
+    """Takes out the entries of a table of `comparable` keys, in key order if `ordered`."""
+    keys = in_order(list(table), [])[0] if ordered else list(table)
+    values = list(map(table.get, keys) if ordered else table.values()) if with_values else []
     table.clear()
     return spelled(keys), values
 

@@ -15,7 +15,6 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 import msgpack
-import msgspec
 from starlette.types import Receive, Scope, Send
 
 from exprser.errors import ExprserError
@@ -173,12 +172,6 @@ class Exchange:
 
 
 def json_line(value: object) -> bytes:
-    """In ASCII, and spaced as `json` does it, since shell scripts match the text."""
-    try:
-        if (line := msgspec.json.encode(value)).isascii():
-            return msgspec.json.format(line, indent=0) + b"\n"
-    except UnicodeEncodeError:
-        pass
     return json.dumps(value).encode() + b"\n"
 
 

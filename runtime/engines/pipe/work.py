@@ -157,7 +157,7 @@ class _Work:
         yield from self._task(stage, batches, order.task)
 
     def _task(self, stage: int, batches: Iterable[formats.Batch], task: int) -> Messages:
-        handling = self._executor.handling
+        handling = self._executor.handling._replace(ordered=False)
         for event in run_task(self._program, stage, batches, self._tally, handling, task):
             yield from self._told(event, stage)
 
