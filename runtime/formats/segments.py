@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import groupby
+from operator import itemgetter
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from exprser.errors import Span
 
@@ -49,15 +51,47 @@ def read_layout(fmt: InputFormat, read: Read, name: str) -> tuple[Layout | None,
 def segments(
     fmt: InputFormat, read: Read, name: str, size: int, numbered: bool
 ) -> Iterator[Segment]:
-    """Segments of about `size` bytes. `read` must give all that it is asked for, until its end."""
+    """Segments of about `size` bytes, each to be read before the next is taken.
+
+    `read` must give all that it is asked for, until its end.
+    """
     if fmt.kind == "records":
         yield from _record_segments(read, name, size)
         return
     layout, data = read_layout(fmt, read, name) if fmt.kind == "csv" else (None, b"")
+    chunks = _chunks(fmt, layout, data, read, name, size, numbered)
+    for (_, line), some in groupby(chunks, itemgetter(0, 1)):
+        yield Segment(map(itemgetter(2), some), line, layout)
+
+
+def line_cuts(file: BinaryIO, size: int, step: int) -> Iterator[int]:
+    """Where to end each range of about `step` bytes of a file of lines. It reads only near them."""
+    position = step
+    while position < size:
+        file.seek(position)
+        data = file.read(_HEAD)
+        if end := last_line_end(data, 0, len(data) - data.endswith(b"\r")):
+            if position + end < size:
+                yield position + end
+            position += end + step
+        else:
+            position += _HEAD - 1
+    yield size
+
+
+def _chunks(
+    fmt: InputFormat,
+    layout: Layout | None,
+    data: bytes,
+    read: Read,
+    name: str,
+    size: int,
+    numbered: bool,
+) -> Iterator[tuple[int, int | None, bytes]]:
+    """Whole records, each time with the number and the first line of their segment."""
     start = len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8)
-    whole: list[bytes] = []
-    line: int | None = 0
-    filled = 0
+    first: int | None = 0
+    number = lines = filled = 0
     while more := read(max(min(size - filled - len(data), BLOCK), min(size, _HEAD), len(data))):
         data += more
         stop = len(data) - data.endswith(b"\r")  # It may be half of a CRLF.
@@ -67,22 +101,17 @@ def segments(
             end = last_line_end(data, 0, stop)
         if not end:
             if layout and len(data) > ROW_LIMIT and last_line_end(data, 0, stop):
-                row = 0 if line is None else line + sum(map(count_lines, whole)) + 1
-                raise endless_quote(
-                    Span(name, row, text=data[:200].decode(fmt.encoding, "replace"))
-                )
+                text = data[:200].decode(fmt.encoding, "replace")
+                raise endless_quote(Span(name, 0 if first is None else lines + 1, text=text))
             continue
-        whole.append(data[:end])
-        data, start, filled = data[end:], 0, filled + end
+        chunk, data, start, filled = data[:end], data[end:], 0, filled + end
+        yield number, first, chunk
+        if numbered or (layout and not number):
+            lines += count_lines(chunk)
         if filled + len(data) >= size:
-            yield Segment(whole, line, layout)
-            if numbered and line is not None:
-                line += sum(map(count_lines, whole))
-            else:
-                line = None
-            whole, filled = [], 0
-    if whole or data:
-        yield Segment([*whole, data], line, layout)
+            number, first, filled = number + 1, lines if numbered else None, 0
+    if data:
+        yield number, first, data
 
 
 def _record_segments(read: Read, name: str, size: int) -> Iterator[Segment]:

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO, NamedTuple
 from .compression import compression_of, decompressed
 from .files import File, Files, reading, resolve
 from .read import Piece
-from .segments import Segment, can_cut, read_layout, segments
+from .segments import Segment, can_cut, line_cuts, read_layout, segments
 from .spec import InputFormat, pack
 from .storage import file_errors
 from .text import BLOCK, Read
@@ -77,7 +77,8 @@ class Input:
     """Files, or a binary stream, to be read in one format.
 
     `numbered` counts lines while cutting, which pays when many records will be located.
-    With `parts`, the splits are few: that many, or a multiple of it for a large input.
+    `parts` is for a job whose results cannot tell where it is cut. Its splits are few: that many,
+    or a multiple of it for a large input.
     """
 
     def __init__(
@@ -89,7 +90,7 @@ class Input:
         split_size: int | None = None,
         parts: int | None = None,
     ) -> None:
-        self._fmt, self._numbered = fmt, numbered
+        self._fmt, self._numbered, self._free = fmt, numbered, parts is not None
         self._stream = None if isinstance(source, Files) else source
         self.files = resolve(source) if isinstance(source, Files) else []
         self.paths = [file.path for file in self.files if not file.filesystem]
@@ -159,12 +160,22 @@ class Input:
         step = size // -(-size // self._split_size)
         step += step // 256
         start = 0
-        read = _contents(file, raw)
-        for data, line, layout in segments(self._fmt, read, file.path, step, self._numbered):
-            stop = start + sum(map(len, data))
+        for stop, line, layout in self._cuts(file, raw, size, step):
             piece = Piece(file.path, file.relative, start, stop, line, "", layout)
             yield _Part(piece, file.path, stop - start, stop - start)
             start = stop
+
+    def _cuts(self, file: File, raw: BinaryIO, size: int, step: int) -> Iterator[Any]:
+        """The end, the first line and the layout of each range."""
+        if self._free and self._fmt.kind != "csv" and not self._numbered:
+            with reading(file.path):
+                stops = list(line_cuts(raw, size, step))
+            yield from ((stop, None if at else 0, None) for at, stop in enumerate(stops))
+            return
+        stop, read = 0, _contents(file, raw)
+        for data, line, layout in segments(self._fmt, read, file.path, step, self._numbered):
+            stop += sum(map(len, data))
+            yield stop, line, layout
 
     def _spooled(self, file: File, raw: BinaryIO, read: Read) -> Iterator[_Part]:
         import tempfile
