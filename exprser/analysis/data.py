@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 from .. import records
@@ -81,7 +83,9 @@ def _describe(cx: Context, value: Any) -> Term:
         term.size = term.spine = None
         if isinstance(value, _CONTAINERS):
             cx.constants[id(value)] = Constant(value)
-    levels = _classes_inside(value)
+    columns = _columns(value)
+    kinds = [set(map(type, column)) for column in columns]
+    levels = _classes_inside(columns, set().union(*kinds))
     classes = set().union(*levels)
     changing = [at for at, found in enumerate([{cls}, *levels], 1) if any(map(_is_mutable, found))]
     term.mutable = max(changing, default=0)
@@ -89,34 +93,34 @@ def _describe(cx: Context, value: Any) -> Term:
     term.taint = SHARED * _is_mutable(cls) | (SHARED << HOLDS) * any(map(_is_mutable, classes))
     if cls in _CONTAINERS:
         term.spine = {FIXED: len(value)}
-        values = _common(value.values()) if cls is dict else None
-        term.shape = Shape(cls, _common(value), values)
+        term.shape = Shape(cls, *map(_common, kinds))  # type: ignore[arg-type]
         if len(value) <= 4 * MAX_FIXED and slots <= 64 * MAX_FIXED:
-            term.part = max(
-                map(weigh, [*value, *value.values()] if cls is dict else value), default=1
-            )
+            term.part = max(map(weigh, chain(*columns)), default=1)
     return term
 
 
-def _common(items: Any) -> Shape | None:
-    classes = set(map(type, items))
-    return _SHAPES.get(classes.pop()) if len(classes) == 1 else None
+def _common(classes: set[type]) -> Shape | None:
+    return _SHAPES.get(*classes) if len(classes) == 1 else None
 
 
-def _classes_inside(value: Any) -> list[set[type]]:
-    found: list[set[type]] = []
-    level = [value]
-    while level:
+def _columns(value: Any) -> list[Iterable[Any]]:
+    """What `value` holds directly. A dict has its keys and its values."""
+    if isinstance(value, dict):
+        return [value, value.values()]
+    return [value if isinstance(value, _CONTAINERS) else records.field_values(value)]
+
+
+def _classes_inside(columns: list[Iterable[Any]], classes: set[type]) -> list[set[type]]:
+    """The classes at each level, from `columns`, which have `classes`, downwards."""
+    found = [classes]
+    while not found[-1] <= _IMMUTABLE:
         below: list[Any] = []
-        for container in level:
-            if isinstance(container, _CONTAINERS):
-                below += container
-                below += container.values() if isinstance(container, dict) else ()
-            else:
-                below += records.field_values(container)
-        classes = set(map(type, below))
-        found.append(classes)
-        level = [] if classes <= _IMMUTABLE else [x for x in below if type(x) not in _IMMUTABLE]
+        for inner in chain(*columns):
+            if type(inner) not in _IMMUTABLE:
+                for column in _columns(inner):
+                    below += column
+        columns = [below]
+        found.append(set(map(type, below)))
     return found
 
 

@@ -7,7 +7,7 @@ and decoded ones are. Large tables are screened in bulk before any entry is look
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
@@ -65,13 +65,14 @@ def inside(value: object) -> Iterator[Secret]:
             elif fields := declared_fields(item):
                 tables.append({field: getattr(item, field) for field in fields})
         values = [*chain.from_iterable(map(dict.values, tables))]
-        if _holds_text(values) and (_has_name(chain.from_iterable(tables)) or _has_shape(values)):
+        classes = set(map(type, values)) - _BLANK
+        if classes and (_has_name(chain.from_iterable(tables)) or _has_shape(values)):
             for key, item in chain.from_iterable(map(dict.items, tables)):
                 yield from (Secret(key, text) for text in _credentials(key, item))
         if _has_shape(loose):
             yield from (Secret(None, text) for item in loose for text in _credentials(None, item))
         values += loose
-        nested = set(map(type, values)) - _BLANK - _TEXT
+        nested = classes.union(map(type, loose)) - _BLANK - _TEXT
         level = [item for item in values if type(item) in nested] if nested else []
 
 
@@ -106,10 +107,6 @@ def _is_telling(name: str) -> bool:
     if not any(clue in name for clue in _NAME_CLUES):
         return False
     return re.search(_NAME, re.sub(r"[^a-z0-9]+", "_", name).strip("_")) is not None
-
-
-def _holds_text(values: Collection[object]) -> bool:
-    return not _BLANK.issuperset(map(type, values))
 
 
 def _has_name(keys: Iterator[object]) -> bool:

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from gc import get_referents
-from itertools import chain
+from operator import itemgetter
 from time import thread_time
-from typing import Any
+from typing import Any, NoReturn
 
 from msgpack import ExtType, OutOfData, Packer, Unpacker, unpackb
 
@@ -21,7 +21,7 @@ from .. import records
 from ..errors import CaptureError, ExprserError, PayloadError
 from ..tree import RecordType
 from .forms import FORMS, FROZENSET, PATTERN, RECORD, SET, TUPLE, build, form_of
-from .limits import check, foreign
+from .limits import check, check_depth, foreign
 
 MAX_BYTES = 64 << 20
 MAX_BUILT = 4096
@@ -31,6 +31,7 @@ MAX_PATTERN_SECONDS = 1.0
 
 _MAX_COLLISIONS = 256
 _SMALL = 1024
+_MAP32, _ARRAY32 = b"\xdf", b"\xdd"
 _TAG_START = b"\xc7\x00"
 _PATTERN_TAG = _TAG_START + bytes([PATTERN])
 _SCALARS = frozenset({type(None), bool, int, float, str, bytes})
@@ -51,7 +52,7 @@ def _tagged(value: Any) -> list[Any]:
     if cls is set or cls is frozenset:
         # Read back as they are, so that sets in sets are not sorted again at every level.
         items = sorted(map(_packer().pack, value))
-        array = b"".join([b"\xdd", len(items).to_bytes(4), *items])
+        array = b"".join([_ARRAY32, len(items).to_bytes(4), *items])
         return [_TAGS[SET if cls is set else FROZENSET], *_unpack(array)]
     if form := form_of(cls):
         return [_TAGS[form.tag], *form.split(value)]
@@ -132,10 +133,15 @@ def snapshot(value: object, name: str, limit: int = MAX_BYTES) -> bytes:
 
 def freeze(value: Any, name: str, limit: int = MAX_BYTES) -> Any:
     """A checked copy of the variable `name` that nobody else holds."""
-    data = snapshot(value, name, limit)
-    if type(value) is dict and _SCALARS.issuperset(map(type, chain(value, value.values()))):
-        return value.copy()  # A flat table is copied many times faster than it is decoded.
-    return value if type(value) in _SCALARS else decode(data, canonical=False)
+    try:
+        height = check(value, limit)
+        if height == 0:
+            return value
+        if height == 1 and type(value) in (dict, list, tuple):
+            return type(value)(value)  # A flat table is copied many times faster than decoded.
+        return _read(pack(value))
+    except (ValueError, LookupError, ExprserError) as error:
+        raise _refusal(error, f"`{name}`") from None
 
 
 def _untagged(items: list[Any]) -> Any:
@@ -167,6 +173,24 @@ def _read(data: bytes) -> Any:
     return _unpack(data, ext_hook=_MARKERS.get, list_hook=_untagged)
 
 
+class _Tagged(Exception):
+    """Ends a reading at the first tag. A search cannot tell: numbers have the same bytes."""
+
+
+def _stop_at_tag(*_: object) -> NoReturn:
+    raise _Tagged
+
+
+def _read_native(data: bytes) -> Any:
+    """A stranger's value that has no tags, and so only a few keys with any one hash."""
+    if not data.startswith(_MAP32):
+        return unpack(data, ext_hook=_stop_at_tag)
+    # msgpack interns the keys of a map, which for a large table is half of the work.
+    count = (2 * int.from_bytes(data[1:5])).to_bytes(4)
+    flat = iter(unpack(b"".join([_ARRAY32, count, memoryview(data)[5:]]), ext_hook=_stop_at_tag))
+    return dict(zip(flat, flat, strict=True))
+
+
 class Decoder:
     """Reads a stranger's values. Those of one payload share one, and so share its allowances."""
 
@@ -178,20 +202,20 @@ class Decoder:
         return _guarded(self._read, data)
 
     def _read(self, data: bytes) -> Any:
-        if _TAG_START in data:
+        try:
+            value = _read_native(data)
+            check_depth(value)
+        except _Tagged:
             hooks = {"list_hook": self._list, "object_pairs_hook": self._dict}
             value = unpack(data, ext_hook=_MARKERS.get, **hooks)
-        else:
-            # Without tuples and big integers, only a few keys can have the same hash.
-            value = unpack(data, ext_hook=_MARKERS.get)
-        check(value, sys.maxsize)
+            check(value, sys.maxsize)
         if pack(value) != data:
             raise ValueError("it is not in its canonical form")
         return value
 
     def _dict(self, pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
         if len(pairs) > _MAX_COLLISIONS:
-            _refuse_collisions([key for key, _ in pairs])
+            _refuse_collisions([*map(itemgetter(0), pairs)])
         return dict(pairs)
 
     def _list(self, items: list[Any]) -> Any:
@@ -215,8 +239,10 @@ class Decoder:
         return pattern
 
 
-def _refuse_collisions(keys: Iterable[object]) -> None:
+def _refuse_collisions(keys: list[object]) -> None:
     """Keys that share a hash would make building their table quadratic."""
+    if set(map(type, keys)) <= {str, bytes}:
+        return
     if max(Counter(map(hash, keys)).values()) > _MAX_COLLISIONS:
         raise ValueError("too many keys have the same hash")
 

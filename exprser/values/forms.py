@@ -31,9 +31,14 @@ class Form(NamedTuple):
     """Takes the class and the parts."""
 
 
-def _split_int(value: int) -> tuple[bytes]:
-    if value.bit_length() > MAX_INT_BITS:
+def checked_bits(value: int) -> int:
+    if (bits := value.bit_length()) > MAX_INT_BITS:
         raise ValueError(f"an integer has more than {MAX_INT_BITS:,} bits")
+    return bits
+
+
+def _split_int(value: int) -> tuple[bytes]:
+    checked_bits(value)
     size = (~value if value < 0 else value).bit_length() // 8 + 1
     return (value.to_bytes(size, signed=True),)
 

@@ -7,12 +7,13 @@ but it is visited once.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from gc import get_referents
 from itertools import chain
 from typing import Any
 
 from .. import records
 from ..errors import ExprserError
-from .forms import form_of
+from .forms import checked_bits, form_of
 
 MAX_DEPTH = 100
 
@@ -44,9 +45,28 @@ def foreign(value: object) -> ExprserError:
     return ExprserError("unshippable-value", reason, hint)
 
 
-def check(value: object, limit: int) -> None:
-    """Refuses `value` unless it is plain, shallow enough, and may fit in `limit` bytes."""
-    _measure((value,), 0, limit, {})
+def check(value: object, limit: int) -> int:
+    """Refuses `value` unless it is plain, shallow enough, and may fit in `limit` bytes.
+
+    Gives how many containers deep it goes.
+    """
+    return _measure((value,), 0, limit, {})[1]
+
+
+def check_depth(value: object) -> None:
+    """All that `check` can find wrong with what msgpack has read by itself."""
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        level = get_referents(*level)
+        if not level:
+            return
+    if not {list, dict}.isdisjoint(map(type, level)):
+        raise _too_deep()
+
+
+def _too_deep() -> ExprserError:
+    reason = f"it holds itself, or is nested more than {MAX_DEPTH} deep"
+    return ExprserError("value-too-deep", reason, "flatten it")
 
 
 def _parts(value: Any) -> Collection[Any]:
@@ -66,7 +86,10 @@ def _uniform_size(items: Collection[Any]) -> int | None:
     if classes == {str}:
         return sum(map(len, items))
     if classes == {int}:
-        return sum(map(int.bit_length, items)) >> 3
+        try:
+            return sum(bytes(map(int.bit_length, items))) >> 3
+        except ValueError:
+            return None  # One is so long that it must be checked.
     return 8 * len(items) if classes == {float} else None
 
 
@@ -86,7 +109,7 @@ def _measure(
             if cls is str or cls is bytes:
                 size += len(item)
             elif cls is int:
-                size += item.bit_length() >> 3
+                size += checked_bits(item) >> 3
             elif cls is float:
                 size += 8
             elif item is not None and cls is not bool:
@@ -95,11 +118,7 @@ def _measure(
                     # Holding the item keeps its id from being reused.
                     known = seen[id(item)] = (*_measure(_parts(item), depth + 1, limit, seen), item)
                 if known is None or depth + known[1] >= MAX_DEPTH:
-                    raise ExprserError(
-                        "value-too-deep",
-                        f"it holds itself, or is nested more than {MAX_DEPTH} deep",
-                        "flatten it",
-                    )
+                    raise _too_deep()
                 size += known[0]
                 if known[1] >= height:
                     height = known[1] + 1

@@ -109,7 +109,7 @@ def encode(root: t.Function | tuple[t.Step, ...]) -> bytes:
 
     def captured(node: t.Captured) -> bytes:
         if id(node.value) not in encoded:
-            encoded[id(node.value)] = values.encode(node.value)
+            encoded[id(node.value)] = pack(node.value)
         return encoded[id(node.value)]
 
     kind = FUNCTION if isinstance(root, t.Function) else JOB

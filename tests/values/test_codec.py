@@ -129,6 +129,7 @@ def test_cycles_depth_sharing_and_huge_integers_are_refused_before_they_are_expa
         (nested(90, lambda inner: (inner, inner)), "value-too-large"),
         (["x" * 10**5] * 10**5, "value-too-large"),
         (1 << MAX_INT_BITS, "unshippable-value"),
+        ([*range(100), 1 << MAX_INT_BITS], "unshippable-value"),
         ([re.compile("(a+)+b")], "exponential-pattern"),
     ]:
         with pytest.raises(CaptureError) as caught:
@@ -142,7 +143,38 @@ def test_the_deepest_value_that_freezes_also_loads():
         assert encode(decode(encode(value))) == encode(value)
 
 
+@pytest.mark.parametrize("wrap", [lambda inner: [inner], lambda inner: {"k": inner}])
+def test_a_value_without_tags_is_held_to_the_same_depth(wrap):
+    for innermost in (1, "a"):
+        value = innermost
+        for _ in range(MAX_DEPTH):
+            value = wrap(value)
+        assert decode(encode(value)) == value
+        with pytest.raises(PayloadError, match="value-too-deep"):
+            decode(encode(value).replace(encode(innermost), b"\x90"))
+
+
+LARGE_TABLE = {f"key {n}": n for n in range(70_000)}
+
+
+@pytest.mark.parametrize("last", [0, [1, {"a": None}], (1, 2), decimal.Decimal(1)])
+def test_a_large_table_comes_back_in_order(last):
+    table = LARGE_TABLE | {"last": last}
+    frozen = freeze(table, "table")
+    assert frozen is not table
+    assert [*decode(encode(frozen)).items()] == [*table.items()]
+
+
+def test_a_large_table_has_one_encoding():
+    repeated = encode(LARGE_TABLE).replace(b"key 69999", b"key 69998")
+    for data in (repeated, b"\xdf\x00\x00\x00\x01\x01\x02"):
+        with pytest.raises(PayloadError, match="canonical"):
+            decode(data)
+
+
 HOSTILE = {
+    "large table that ends early": encode(LARGE_TABLE)[:-5],
+    "table with a header past any array's": b"\xdf\xff\xff\xff\xff",
     "timestamp": msgpack.packb(msgpack.Timestamp(1)),
     "ext with data": msgpack.packb(msgpack.ExtType(0, b"x")),
     "truncated": encode([1, 2])[:-1],
