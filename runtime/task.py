@@ -28,8 +28,8 @@ Event: TypeAlias = Records | Pairs | Rejected
 
 _CAP = 2048
 """Items that the loop may append before they are passed on: few, so that they are still cached."""
-_JOINED, _LONGEST_JOINED = 256, 256 << 10
-"""The most lines, and characters, that are made one record."""
+_JOINED, _LARGEST_JOINED = 64, 1 << 20
+"""How many lines are made one record, in a batch of up to how many characters."""
 _AFTER_FAILURE = 64
 """Records to fold at a time once one has been refused, so that little is undone for the next."""
 
@@ -67,6 +67,7 @@ class _Task:
         self._quota = self._plan.quota(self._stage)
         self._taken = [0] * len(self._buffers)
         self._ready: list[Event] = []
+        self._joins = False
 
     def run(self, batches: Iterator[Batch]) -> Iterator[Event]:
         while self._wanted() and (batch := next(batches, None)):
@@ -99,6 +100,7 @@ class _Task:
         if batch.bad and not skip:
             records = records[: batch.bad[0].index]
         unread = iter(records)
+        self._joins = self._loop.joins and sum(map(len, records)) < _LARGEST_JOINED
         failures: list[tuple[int, Failure | Bad]] = []
         while length_hint(unread) and self._wanted() and (skip or not failures):
             if self._loop.direct:
@@ -154,7 +156,7 @@ class _Task:
         """Runs the loop until the records end or its lists are full, and empties the lists."""
         loop, skip = self._loop, self._handling.skip
         start = len(records) - length_hint(unread)
-        joined = self._run_joined(records[start : start + _JOINED], unread) if loop.joins else None
+        joined = self._run_joined(records, unread) if self._joins else None
         columns, marks, arguments = self._lists(loop)
         columns = joined or columns
         while not joined:
@@ -184,15 +186,16 @@ class _Task:
             failures.append((start + index, failure))
 
     def _run_joined(self, lines: list[str], unread: Iterator[str]) -> list[Columns] | None:
-        """Runs the loop on the next lines as one record. None if they must be run one by one."""
-        if sum(map(len, lines)) > _LONGEST_JOINED:
-            return None
+        """Runs the loop on lines joined in groups. None if they must be run one by one."""
+        first = len(lines) - length_hint(unread)
+        starts = iter(range(first, len(lines), _JOINED))
+        groups = ("\n".join(lines[start : start + _JOINED]) for start in starts)
         columns, _, arguments = self._lists(self._loop)
         try:
-            self._loop.run(["\n".join(lines)], _CAP, *arguments)
+            self._loop.run(groups, _CAP, *arguments)
         except Exception:
             return None
-        next(islice(unread, len(lines) - 1, None))
+        next(islice(unread, next(starts, len(lines)) - first - 1, None))
         return columns
 
     def _lists(self, loop: StageLoop) -> tuple[list[Columns], list[list[int]], list[Any]]:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from exprser.errors import ExprserError, Span
 
 from ..formats import Batch, InputFormat, Split, pack, storage_error
-from ..formats.read import Piece, read_piece
+from ..formats.read import Piece, in_turn, read_piece
 from ..formats.segments import can_cut
 from .local.tasks import Items, read_task
 
@@ -44,9 +44,9 @@ class Parcel(NamedTuple):
 
     def batches(self, fmt: InputFormat) -> Iterator[Batch]:
         """The records of a parcel that holds its own bytes. This opens no file."""
-        for piece, data in zip(self.pieces, self.sources, strict=True):
-            assert isinstance(data, bytes)
-            yield from read_piece(fmt, Piece(*piece), io.BytesIO(data).read)
+        held: Iterable[Any] = zip(self.pieces, self.sources, strict=True)
+        readers = (read_piece(fmt, Piece(*piece), io.BytesIO(data).read) for piece, data in held)
+        return in_turn(fmt, readers)
 
 
 def parcel(split: Split, *, by_path: bool) -> Parcel:

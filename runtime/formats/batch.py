@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from exprser.errors import ExprserError, Span
@@ -82,3 +83,16 @@ def sifted_batch(items: list[Any], place: Locate, problems: dict[int, ExprserErr
     bad = [Bad(at - n, problem, place, at) for n, (at, problem) in enumerate(problems.items())]
     kept = [item for at, item in enumerate(items) if at not in problems]
     return thinned_batch(kept, place, list(problems), bad)
+
+
+def joined_batch(batches: list[Batch]) -> Batch:
+    """One batch with the records of several, which have no notes."""
+    starts = [0, *accumulate(len(batch.records) for batch in batches)]
+
+    def locate(index: int) -> Span:
+        at = bisect_right(starts, index) - 1
+        return batches[at].locate(index - starts[at])
+
+    placed = zip(starts, batches, strict=False)
+    bad = [one._replace(index=start + one.index) for start, batch in placed for one in batch.bad]
+    return Batch([record for batch in batches for record in batch.records], locate, bad)

@@ -8,12 +8,12 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, cycle, islice, starmap
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from exprser.errors import ExprserError, Span
 
-from .batch import Batch, Origin, item_places, line_places
+from .batch import Batch, Origin, item_places, joined_batch, line_places
 from .compression import decompressed
 from .spec import InputFormat
 from .text import BLOCK, BOM, Block, Read, blocks, count_lines, read_lines, read_whole
@@ -39,12 +39,34 @@ class Piece(NamedTuple):
 def read_split(
     fmt: InputFormat, pieces: Sequence[Sequence[Any]], fds: Sequence[int]
 ) -> Iterator[Batch]:
-    """The records of a split, given a descriptor for each of its pieces."""
-    for packed, fd in zip(pieces, fds, strict=True):
-        piece = Piece(*packed)
-        yield from read_piece(
-            fmt, piece, range_reader(fd, piece), partial(_lines_before, fd, piece)
-        )
+    """The records of a split, given a descriptor for each of its pieces, or one for all."""
+    opened = zip(starmap(Piece, pieces), cycle(fds))
+    readers = (
+        read_piece(fmt, piece, range_reader(fd, piece), partial(_lines_before, fd, piece))
+        for piece, fd in opened
+    )
+    return in_turn(fmt, readers)
+
+
+def in_turn(fmt: InputFormat, readers: Iterable[Iterator[Batch]]) -> Iterator[Batch]:
+    """The batches of a split's pieces. Whole files that are small share one."""
+    batches = chain.from_iterable(readers)
+    if fmt.kind != "files":
+        yield from batches
+        return
+    held: list[Batch] = []
+    size = 0
+    try:
+        for batch in batches:
+            held.append(batch)
+            size += sum(len(text) for _, text in batch.records)
+            if size > BLOCK:
+                yield joined_batch(held)
+                held, size = [], 0
+    except ExprserError:
+        yield joined_batch(held)  # An earlier file may have a bad record, which comes first.
+        raise
+    yield joined_batch(held)
 
 
 def read_piece(

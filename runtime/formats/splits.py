@@ -8,9 +8,11 @@ large archive) is read here and cut into temporary files, so that it is still pa
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from itertools import groupby
 from typing import Any, BinaryIO, NamedTuple
 
 from .compression import compression_of, decompressed
@@ -25,6 +27,7 @@ MAX_PIECES = 64
 """A split's descriptors must fit in one message, and under a low `ulimit -n`."""
 _PARTS = 8
 _SMALLEST, _LARGEST, _UNSIZED = 2 << 20, 32 << 20, 8 << 20
+_TINY, _MOST_BUNDLED = 128 << 10, 4096
 _EXPANSION = 4
 """How much larger text is taken to be than its archive."""
 _ENOUGH_ARCHIVES = 4
@@ -43,8 +46,8 @@ class _Part(NamedTuple):
 
 
 class Split:
-    def __init__(self, parts: list[_Part]) -> None:
-        self.sources = [part.source for part in parts]
+    def __init__(self, parts: list[_Part], shared: bool = False) -> None:
+        self.sources = [part.source for part in (parts[:1] if shared else parts)]
         self.pieces: tuple[tuple[Any, ...], ...] = tuple(pack(part.piece) for part in parts)
         """Plain data for `read_split`."""
         self.size = sum(part.size for part in parts)
@@ -52,7 +55,7 @@ class Split:
 
     @contextmanager
     def open(self) -> Iterator[list[int]]:
-        """A descriptor for each piece."""
+        """A descriptor for each piece, or one that all share."""
         with ExitStack() as opened:
             fds = []
             for source in self.sources:
@@ -113,9 +116,40 @@ class Input:
 
     def splits(self) -> Iterator[Split]:
         """The splits, in input order. Input is read as they are taken, so take few ahead."""
+        if self._stream:
+            name = getattr(self._stream, "name", None)
+            name = name if isinstance(name, str) else "<input>"
+            read = partial(_take, self._stream)
+            yield from self._packed(self._spooled(File(name, name, None), self._stream, read))
+        for tiny, some in groupby(self.files, lambda file: self._free and _is_tiny(file)):
+            files = list(some)
+            many = tiny and len(files) > 2 * MAX_PIECES
+            yield from self._bundled(files) if many else self._packed(self._parts(files))
+
+    def _bundled(self, files: list[File]) -> Iterator[Split]:
+        """Splits of more files than could be kept open, each copied into one temporary file."""
+        import tempfile
+
+        unread = deque(files)
+        while unread:
+            parts, weight = [], 0
+            with file_errors(tempfile.gettempdir()):
+                spool = tempfile.TemporaryFile()  # noqa: SIM115 - the split closes it
+                while unread and weight < self._spool_size and len(parts) < _MOST_BUNDLED:
+                    file, start = unread.popleft(), spool.tell()
+                    with reading(file.path), open(file.path, "rb", buffering=0) as raw:
+                        data = raw.readall()
+                    stop, compression = start + spool.write(data), compression_of(file.path)
+                    piece = Piece(file.path, file.relative, start, stop, 0, compression)
+                    parts.append(_Part(piece, spool, _weight(file), file.size or 0))
+                    weight += parts[-1].weight
+                spool.flush()
+            yield Split(parts, shared=True)
+
+    def _packed(self, found: Iterator[_Part]) -> Iterator[Split]:
         parts: list[_Part] = []
         weight = 0
-        for part in self._parts():
+        for part in found:
             if parts and weight + part.weight > self._split_size:
                 yield Split(parts)
                 parts, weight = [], 0
@@ -127,19 +161,13 @@ class Input:
         if parts:
             yield Split(parts)
 
-    def _parts(self) -> Iterator[_Part]:
-        if self._stream:
-            name = getattr(self._stream, "name", None)
-            name = name if isinstance(name, str) else "<input>"
-            yield from self._spooled(
-                File(name, name, None), self._stream, partial(_take, self._stream)
-            )
+    def _parts(self, files: list[File]) -> Iterator[_Part]:
         cuttable = can_cut(self._fmt)
-        large = [cuttable and _weight(file) > self._split_size for file in self.files]
+        large = [cuttable and _weight(file) > self._split_size for file in files]
         archives = sum(
-            big and bool(compression_of(f.path)) for f, big in zip(self.files, large, strict=True)
+            big and bool(compression_of(f.path)) for f, big in zip(files, large, strict=True)
         )
-        for file, cut in zip(self.files, large, strict=True):
+        for file, cut in zip(files, large, strict=True):
             compression = compression_of(file.path)
             if compression and archives >= _ENOUGH_ARCHIVES:
                 cut = False
@@ -201,6 +229,10 @@ def _split_size(total: int, parts: int | None) -> int:
         return min(max(-(-total // _PARTS), _SMALLEST), _LARGEST)
     rounds = -(-total // (parts * 2 * _LARGEST))
     return max(-(-total // (parts * rounds)), _SMALLEST)
+
+
+def _is_tiny(file: File) -> bool:
+    return not file.filesystem and 0 < _weight(file) < _TINY
 
 
 def _weight(file: File) -> int:

@@ -32,6 +32,9 @@ class Execution:
     def __init__(self, request: Request, plan: Plan, eager: bool) -> None:
         self._request, self.plan, self.settings = request, plan, request.settings
         self._feeds = {}
+        # Each split sorts its own keys, so few are best where no result can tell. Progress is
+        # seen only as they end.
+        parts = self.settings.worker_count() * (2 if self.settings.progress else 1)
         for position, stage in enumerate(plan.stages):
             if isinstance(stage.source, Source) and stage.source.name in request.sources:
                 name, fmt = stage.source
@@ -41,8 +44,7 @@ class Execution:
                     name,
                     eager=eager and plan.flows(stage),
                     numbered=self.settings.rejects is not None,
-                    # Each split sorts its own keys, so few are best where no result can tell.
-                    parts=self.settings.worker_count() if plan.exact and plan.shuffles else None,
+                    parts=parts if plan.exact and plan.shuffles else None,
                 )
         self.paths = [path for found in self._feeds.values() for path in found.paths]
         sizes = [found.size for found in self._feeds.values()]

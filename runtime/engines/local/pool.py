@@ -59,10 +59,12 @@ class Pool:
     def __init__(
         self, request: Request, plan: Plan, encoding: Encoding, size: int | None = None
     ) -> None:
+        """`size` is the input's, if it is all files."""
         settings = request.settings
         self.workers = settings.worker_count()
         self.handling = settings.handling(self.workers, plan.exact, size)
         self.tally = Tally()
+        self._reads_ahead = size is not None
         self._request, self._plan, self._encoding = request, plan, encoding
         self._lanes = {lane.number: lane for stage in plan.stages for lane in stage.lanes}
         self._trusted = request.trusted and not settings.isolate
@@ -71,12 +73,14 @@ class Pool:
         self._files: dict[int, list[int]] = {}
 
     def run(self, stage: int, tasks: Iterable[Any], first: int = 0) -> Generator[Result | Done]:
-        unstarted = enumerate(tasks, first)
+        unstarted = (_Task(stage, at, order_for(task)) for at, task in enumerate(tasks, first))
         started: deque[_Task] = deque()
+        ahead: _Task | None = None
         try:
             while True:
-                while self._has_room(started) and (next_task := next(unstarted, None)):
-                    started.append(_Task(stage, next_task[0], order_for(next_task[1])))
+                while self._has_room(started) and (ahead := ahead or next(unstarted, None)):
+                    started.append(ahead)
+                    ahead = None
                     self._start(min(set(range(self.workers)) - self._running.keys()), started[-1])
                 if not started:
                     return
@@ -85,6 +89,8 @@ class Pool:
                 if head.outcome or not head.order.repeatable or not self._request.policy.host_names:
                     yield from self._results(head)
                 if head.outcome is None:
+                    if self._reads_ahead:  # So that no child waits for an archive to be unpacked.
+                        ahead = ahead or next(unstarted, None)
                     self._listen(head)
                     continue
                 started.popleft().close()
@@ -95,7 +101,7 @@ class Pool:
         finally:
             for slot in list(self._running):
                 self._stop(slot)
-            for task in started:
+            for task in filter(None, [*started, ahead]):
                 task.close()
 
     def release(self, shuffle: int) -> None:
