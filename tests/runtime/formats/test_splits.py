@@ -42,6 +42,30 @@ def test_a_large_file_is_cut_between_lines_and_keeps_their_numbers(tmp_path, num
     assert outcomes(found) == list(enumerate(NUMBERS, 1))
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("size", [1, 4095, 5000, 5001])
+def test_cuts_found_by_seeking_fall_between_lines(tmp_path, end, size):
+    lines = [*NUMBERS, "", "x" * 4094, "y" * 20_000, *[""] * 9000, "last"]
+    (path := tmp_path / "in").write_bytes(end.join(lines).encode())
+    assert len(list(Input(LINES, Files(path), split_size=size, parts=1).splits())) > 5
+    found = split_batches(LINES, path, split_size=size, parts=1)
+    assert outcomes(found) == list(enumerate(lines, 1))
+
+
+@pytest.mark.parametrize("fmt", [LINES, FILES, InputFormat("csv")], ids=lambda fmt: fmt.kind)
+def test_many_small_files_share_a_split_and_keep_their_names(tmp_path, fmt):
+    for n in range(300):
+        (tmp_path / f"{n:03}").write_bytes(b"\xef\xbb\xbfa,b\n%d,%s" % (n, b"\xff" * (n == 77)))
+    (tmp_path / "150.gz").write_bytes(gzip.compress(b"a,b\n1,2\n"))
+    [split] = Input(fmt, Files(tmp_path), parts=1).splits()
+    split.close()
+    bundled = list(split_batches(fmt, tmp_path, parts=1))
+    assert outcomes(bundled) == outcomes(split_batches(fmt, tmp_path))
+    [span] = [bad.error().span for batch in bundled for bad in batch.bad]
+    assert (span.file, span.line) == (str(tmp_path / "077"), 2)
+    assert bundled[-1].locate(len(bundled[-1].records) - 1).file == str(tmp_path / "299")
+
+
 def test_an_encoding_with_wide_characters_is_never_cut(tmp_path):
     (path := tmp_path / "in").write_bytes(data := TEXT.decode().encode("utf-16"))
     for source in (path, io.BytesIO(data)):

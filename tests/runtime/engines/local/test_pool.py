@@ -13,8 +13,9 @@ import pytest
 
 import exprser
 from exprser import ExprserError, LimitError, Policy
-from exprser_runtime import Job, RecordError
+from exprser_runtime import Job, RecordError, settings
 from exprser_runtime.formats import splits
+from plain_jobs import job_of, plainly
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="there are no child processes")
 
@@ -67,7 +68,34 @@ def test_workers_and_memory_never_change_a_result(path):
     assert job.collect(path, isolate=True) == expected
 
 
-def test_files_run_in_children_that_end_with_the_run(path):
+@pytest.mark.parametrize(
+    "key", ["n", "str(n)", "n % 7", "(n % 90, str(n % 4))", "n if n < 9000 else 0"]
+)
+@pytest.mark.parametrize(
+    "step",
+    [
+        ("reduce_by_key", "lambda a, b: a + b"),
+        ("count_by_key",),
+        ("distinct",),
+        ("group_by_key",),
+        ("sort_by_key", False),
+        ("sort_by", "lambda p: p[0]"),
+        ("top", 3000),
+    ],
+    ids=str,
+)
+def test_many_short_runs_merge_to_the_plain_result(tmp_path, monkeypatch, key, step):
+    monkeypatch.setattr(settings, "_SHORTEST_RUN", 1 << 12)
+    monkeypatch.setattr(splits, "_SMALLEST", 1 << 12)
+
+    lines = [str(n * 7919 % 30_011) for n in range(40_000)]
+    (tmp_path / "in").write_text("\n".join(lines))
+    steps = [("map", "lambda s: int(s)"), ("map", f"lambda n: ({key}, n % 100)"), step]
+    found = job_of(steps, Job.lines()).collect(tmp_path / "in", workers=2, memory="2M")
+    assert found == plainly(steps, lines)
+
+
+def test_children_that_call_host_functions_end_with_the_run(path):
     pids = (
         Job.lines().map(lambda line: pid(line)).distinct().collect(path, workers=2, policy=POLICY)
     )
