@@ -6,6 +6,7 @@ import gc
 import os
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 from exprser import values
@@ -24,6 +25,10 @@ from ...sinks import Encoding
 from .inline import Inline
 from .orders import IDLE_SECONDS, task_from
 from .schedule import Done
+
+# Every job needs these, and the parent is still getting ready.
+for _name in ("exprser.load", "...formats.read", "...formats.write"):
+    import_module(_name, __package__)
 
 
 @file_errors()
