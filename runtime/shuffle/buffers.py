@@ -85,7 +85,7 @@ class Buffer:
         self._keys, self._values, self.weight = [], [], 0
         keys = _stand_ins(keys) if self._standing_in else keys
         if shuffle.limit is None:
-            keys, values = gathered(keys, values, shuffle.descending)
+            keys, values = gathered(shuffle.key, keys, values, shuffle.descending)
         else:
             keys, values = in_order(keys, values, shuffle.descending, shuffle.limit)
         return spelled(keys), values

@@ -60,9 +60,9 @@ def values_in_order(keys: list[Any], values: list[Any], descending: bool) -> lis
     return in_order(keys, values, descending)[1]
 
 
-def gathered(keys: list[Any], values: list[Any], descending: bool) -> Columns:
+def gathered(shape: Shape, keys: list[Any], values: list[Any], descending: bool) -> Columns:
     """`in_order` for pairs that are in no order yet, whose keys may be few."""
-    if not _mostly_repeated(keys):
+    if not _mostly_repeated(shape, keys):
         return in_order(keys, values, descending)
     groups = sorted(grouped(keys, values).items(), key=itemgetter(0), reverse=descending)
     keys, values = [], []
@@ -114,13 +114,13 @@ def _stand_in(keys: list[Any]) -> bool:
     return bool(keys) and type(keys[0]) is StandIn
 
 
-def _mostly_repeated(keys: list[Any]) -> bool:
+def _mostly_repeated(shape: Shape, keys: list[Any]) -> bool:
     """Whether grouping is quicker than sorting, and no key would lose its own spelling by it."""
     if len(keys) < _FEW or type(keys[0]) not in (str, int):
         return False
     sample = keys[:: len(keys) // _FEW]
     few = {*map(type, sample)} == {type(keys[0])} and 2 * len(set(sample)) < len(sample)
-    return few and len({*map(type, keys)}) == 1
+    return few and (shape.type is type(keys[0]) or len({*map(type, keys)}) == 1)
 
 
 def _order(ranks: list[Any], descending: bool, limit: int | None) -> list[int]:

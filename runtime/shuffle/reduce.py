@@ -67,14 +67,6 @@ def combined(
         return
     for window in windows:
         table: dict[Any, Any] = {}
-        if (
-            fold
-            and plan.combined
-            and not isinstance(window, Hot)
-            and _are_distinct(shuffle, window[0][0])
-        ):
-            yield in_order(*window[0])
-            continue
         for keys, values in _parts(shuffle, window):
             try:
                 fold(table, keys, values) if fold else table.update(dict.fromkeys(keys))
@@ -109,24 +101,33 @@ def _records(
             for field, count in zip(JoinCounts._fields[1:], join[1], strict=True):
                 tally.counts[f"join {number} {field}"] += count
             yield join[0]
-    elif shuffle.kind == "sort" and shuffle.gives == "values":
-        yield from (_sorted_values(shuffle, window) for window in windows)
     else:
-        for keys, values in combined(plan, number, fold, windows):
-            pairs = zip(keys, values, strict=True)
-            yield {"keys": keys, "values": values}.get(shuffle.gives, pairs)
+        for window in windows:
+            if not isinstance(window, Hot) and _only_sorts(plan, shuffle, window[0][0]):
+                yield _sorted(shuffle, *window[0])
+                continue
+            for keys, values in combined(plan, number, fold, [window]):
+                yield _given(shuffle, keys, values)
 
 
-def _sorted_values(shuffle: Shuffle, window: Window) -> Iterable[Any]:
-    if isinstance(window, Hot):
-        return window.sides[0]
-    [(keys, values)] = window
-    return values_in_order(comparable(shuffle.key, keys)[0], values, shuffle.descending)
+def _given(shuffle: Shuffle, keys: list[Any], values: list[Any]) -> Iterable[Any]:
+    return {"keys": keys, "values": values}.get(shuffle.gives, zip(keys, values, strict=True))
 
 
-def _are_distinct(shuffle: Shuffle, keys: list[Any]) -> bool:
-    """Whether these accumulators' keys are native, and leave nothing to merge."""
-    return (always_native(shuffle.key) or are_native(keys)) and len(set(keys)) == len(keys)
+def _only_sorts(plan: Plan, shuffle: Shuffle, keys: list[Any]) -> bool:
+    """Whether a window's pairs need nothing else, as accumulators do if no key has two."""
+    if shuffle.fold and plan.combined and (always_native(shuffle.key) or are_native(keys)):
+        return len(set(keys)) == len(keys)
+    return shuffle.kind == "sort"
+
+
+def _sorted(shuffle: Shuffle, keys: list[Any], values: list[Any]) -> list[Any]:
+    """The records of a window, which it empties: see `write_blocks`."""
+    [ranks] = comparable(shuffle.key, keys)
+    records = values_in_order(ranks, list(_given(shuffle, keys, values)), shuffle.descending)
+    keys.clear()
+    values.clear()
+    return records
 
 
 def _parts(shuffle: Shuffle, window: Window) -> Iterator[Columns]:
