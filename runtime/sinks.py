@@ -28,6 +28,8 @@ class Encoding(NamedTuple):
     """For each output; none if records are wanted as Python values."""
     cuts: int = 1
     """Into how many chunks a batch is cut, so that even one can be shared among files."""
+    kept: bool = False
+    """Every record will be kept in memory, so one that comes early may wait there."""
 
     def chunks(self, event: Records) -> Iterator[Chunk]:
         step = -(-len(event.records) // self.cuts)
@@ -89,7 +91,7 @@ def opened(
             )
         yield from _stream(target, wanted[0])
     elif isinstance(target, list):
-        yield Sink(Encoding(), lambda event: target.extend(labelled(outputs, event)))
+        yield Sink(Encoding(kept=True), lambda event: target.extend(labelled(outputs, event)))
     elif callable(target):
 
         def call(event: Records) -> None:

@@ -21,7 +21,10 @@ class Engine(Protocol):
         """Writes the results to a folder, a stream, a list or a callable."""
 
     def stream(self, request: Request, eager: bool) -> Iterator[Records]:
-        """The results in batches. If `eager`, each is wanted as soon as its input has come."""
+        """The results in batches.
+
+        If `eager`, each is wanted as soon as its input has come. If not, all will be kept.
+        """
 
 
 def is_sparks(thing: object) -> bool:

@@ -23,7 +23,7 @@ class Engine:
         return Execution(request, plan(request.steps), eager).write(sink)
 
     def stream(self, request: Request, eager: bool) -> Iterator[Records]:
-        return Execution(request, plan(request.steps), eager).records()
+        return Execution(request, plan(request.steps), eager).records(kept=not eager)
 
 
 class Execution:
@@ -59,8 +59,8 @@ class Execution:
                 sink.add(result)
         return self._schedule.summary()
 
-    def records(self) -> Iterator[Records]:
-        return self._results(Encoding())  # type: ignore[return-value]
+    def records(self, kept: bool = False) -> Iterator[Records]:
+        return self._results(Encoding(kept=kept))  # type: ignore[return-value]
 
     def tasks(self, executor: Executor) -> dict[int, Any]:
         """By stage, the tasks that do not come from a shuffle of this run."""

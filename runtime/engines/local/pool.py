@@ -201,7 +201,9 @@ class Pool:
         task.received += 1
         if task.received <= task.given:
             return
-        if isinstance(result, Chunk) and (task.waiting or not is_head):
+        if self._encoding.kept:
+            result = self._opened(result)
+        elif isinstance(result, Chunk) and (task.waiting or not is_head):
             task.spool = task.spool or Spool()
             with file_errors("the temporary folder"):
                 result = task.spool.append(result)
@@ -220,8 +222,11 @@ class Pool:
             waiting: Any = task.waiting.popleft()
             result = task.spool.read(waiting) if task.spool and type(waiting) is int else waiting
             task.given += 1
-            if isinstance(result, Chunk) and not self._encoding.formats:
-                data = result.data
-                records = load(data) if self._trusted else values.decode(data, canonical=False)
-                result = Records(result.output, records)
-            yield result
+            yield self._opened(result)
+
+    def _opened(self, result: Result) -> Result:
+        if not isinstance(result, Chunk) or self._encoding.formats:
+            return result
+        data = result.data
+        records = load(data) if self._trusted else values.decode(data, canonical=False)
+        return Records(result.output, records)
