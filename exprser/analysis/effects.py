@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import tree as t
+from ..library.entry import BULK
 from ..shapes import NONE, STR, Shape
 from .context import Context, Facts, rule
 from .data import dict_shape
@@ -146,7 +147,12 @@ def _update(cx: Context, node: t.Update) -> Term:
     slot = target.slot if type(target) is t.Var else -1
     owned = slot in variables.owned
     if (owned and node.op in "+|-") or slot in variables.totals or _only_appended(cx, slot):
-        accumulate(cx, term).detail = None
+        site = accumulate(cx, term).detail
+        term.detail = None
+        # An int is copied however it is added to, and a total may have become a huge one.
+        may_be_wide = slot not in variables.counters and slot not in variables.texts
+        if may_be_wide and cx.ledger.loops and old.shape.type in (None, int):
+            term.detail, site.rate, site.peak = site, BULK / 8, 0
     else:
         combine(cx, term, node.op)
     # In place, Python would change a container that may have an alias.

@@ -19,7 +19,7 @@ class Variables:
     """Assigned by a generator expression, and so at any time."""
     owned: frozenset[int] = frozenset()
     totals: frozenset[int] = frozenset()
-    """Start as a number, and are only ever added to or subtracted from."""
+    """Start as a small number, and are only ever added to or subtracted from, in loops."""
     counters: frozenset[int] = frozenset()
     """Totals of small constant ints, which can never grow large."""
     texts: frozenset[int] = frozenset()
@@ -32,6 +32,7 @@ class Variables:
         stores: dict[int, list[Any]] = {}
         looped: set[int] = set()
         volatile: set[int] = set()
+        self._seeded: set[int] = set()
         self._survey(function.body, stores, looped, volatile, ())
         if not stores:
             return
@@ -42,7 +43,8 @@ class Variables:
         self.volatile = frozenset(volatile)
         self.owned = owned(function)
         local = {slot: by for slot, by in stores.items() if slot >= function.arity}
-        self.totals = frozenset(s for s, by in local.items() if _adds(by, (int, float), "+-"))
+        totals = frozenset(s for s, by in local.items() if _adds(by, (int, float), "+-"))
+        self.totals = totals - self._seeded
         self.counters = frozenset(s for s in self.totals if all(map(_is_small, local[s])))
         self.texts = frozenset(s for s, by in local.items() if _adds(by, (str,), "+"))
 
@@ -68,6 +70,8 @@ class Variables:
             marks = (looped,)
         for slot in _stored(node) if kind in _STORES else ():
             stores.setdefault(slot, []).append(node)
+            if kind is t.Update and not marks and not _is_small(node):
+                self._seeded.add(slot)
             for marked in marks:
                 marked.add(slot)
         for child in t.children(node):
@@ -152,6 +156,7 @@ def _adds(stores: list[Any], starts: tuple[type, ...], ops: str) -> bool:
             type(node) is t.Let
             and type(node.value) is t.Const
             and type(node.value.value) in starts
+            and (type(node.value.value) is not int or _is_small(node))
             and all(type(target) is t.Var for target in node.targets)
         )
 

@@ -213,10 +213,14 @@ class Emitter:
         """A call of the meter's method `action`."""
         return s.method(self.meter(), action, *args)
 
-    def meter(self) -> ast.expr:
-        """The call's meter, which is made on first use."""
+    def meter_if_made(self) -> ast.Name:
         name = self.meter_name = self.meter_name or self.names.temp()
         if self.definition is not self.root:
             self.definition.nonlocals.add(name)
+        return s.load(name)
+
+    def meter(self) -> ast.expr:
+        """The call's meter, which is made on first use."""
+        made = self.meter_if_made()
         new = s.call(self.bind(Meter), self.bind(self.allowance), *self.inputs)
-        return s.any_of(s.load(name), s.NamedExpr(s.store(name), new))
+        return s.any_of(made, s.NamedExpr(s.store(made.id), new))

@@ -9,6 +9,7 @@ from .. import symbols
 from .. import tree as t
 from ..analysis.operators import modest_template
 from ..analysis.terms import FIXED, Term, is_free
+from ..budget import Site
 from ..library.operators import BINARY
 from . import checks, guards
 from . import syntax as s
@@ -128,16 +129,27 @@ def _update(e: Emitter, term: Term) -> ast.expr:
     if term.steady and term.site is None and not (block and _assigns(e, term)):
         # Python extends a string in place only if no temporary holds it.
         e.block += block
+        if term.detail:
+            e.block.append(_charge_if_wide(e, old_term, old, term.detail))
         e.block.append(s.AugAssign(place, symbols.BINARY[node.op], added))
         return s.NONE
     old = e.atom(old)
     e.block += block
     added = e.atom(added)
+    if term.detail:
+        e.block.append(_charge_if_wide(e, old_term, old, term.detail))
     if not term.steady:
         immutable = s.any_of(is_a(e, old_term, old, int), is_among(e, old_term, old, _IMMUTABLE))
         e.block += s.unless(immutable, s.Expr(s.call(e.bind(checks.refuse_alias), old)))
     e.block.append(s.Assign([place], _operate(e, term, old, added)))
     return s.NONE
+
+
+def _charge_if_wide(e: Emitter, term: Term, total: ast.expr, site: Site) -> ast.stmt:
+    """A call that has charged nothing has made no huge int, which is the quicker thing to see."""
+    wide = s.compare(s.method(total, "bit_length"), ">", s.Constant(1024))
+    test = s.all_of(e.meter_if_made(), is_a(e, term, total, int), wide)
+    return s.If(test, [s.Expr(e.charge("read", total, e.bind(site)))], [])
 
 
 def _assigns(e: Emitter, term: Term) -> bool:

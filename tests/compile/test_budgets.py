@@ -123,6 +123,27 @@ def test_a_runaway_helper_is_stopped(body):
     assert stopped(ship(helper, SMALL), (50_000,)) < 48 << 20
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a = 0\na += big\nfor _ in range(n): a += 1",
+        "a = 0\na -= 1 << 99_000\nfor _ in range(n): a -= 1",
+        "a = 0\nfor i in range(n): a += 1 if i else 1 << 99_000",
+        "a = 0\nfor i in range(n): a += 1 if i else big",
+        "a = 0\nfor i in range(n):\n a += 1\n if not i: a += big",
+        f"a = {1 << 99_000:#x}\nfor _ in range(n): a += 1",
+        *[f"a = big\nfor _ in range(n): a {op}= 1" for op in ("+", "-", "|", "^", "*", "//")],
+    ],
+    ids=lambda body: body[:60],
+)
+def test_each_update_of_a_huge_int_is_charged_for_copying_it(body):
+    helper = define("@exprser.helper\ndef f(big, n):\n    " + body.replace("\n", "\n    "))
+    function = ship(helper, SMALL)
+    assert function(1 << 99_000, 3) is None
+    with pytest.raises(LimitError):
+        function(1 << 99_000, 20_000)
+
+
 def test_doubling_through_helpers_is_refused_or_stopped():
     chain = "".join(f"def f{i + 1}(x): return f{i}(f{i}(x))\n" for i in range(40))
     with pytest.raises(exprser.CaptureError):
