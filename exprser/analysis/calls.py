@@ -60,6 +60,7 @@ def _call(cx: Context, node: t.Call | t.Method) -> Term:
         read_smaller(cx, *args)
         term.detail = [Route(found[0][0], found[0][0].run, None, ())]
         return either(term, args)
+    searched = _searched(args, found) if found[0][0].cost.covers else None
     _read_arguments(cx, args, found)
     results = [
         _callback(cx, term, at, found) for at, arg in enumerate(nodes) if type(arg) is t.Lambda
@@ -70,11 +71,14 @@ def _call(cx: Context, node: t.Call | t.Method) -> Term:
     known = None if starred else [Known(a.shape, a.value is not UNKNOWN, a.value) for a in args]
     routed = [_route(entry, params, known) for entry, params in found]
     routes = term.detail = [route for route, _ in routed]
+    if searched is not None:
+        site, args[searched].charge = args[searched].charge, None
+        routes[:] = [route._replace(window=(searched, site)) for route in routes]  # type: ignore[arg-type]
     growth = max([factor for _, factor in routed])
     # The likeliest entry decides. Any other pays for what it predicts at a flat, high rate.
     entry = found[0][0]
     cx.decimal |= entry.group in ("decimal", "statistics")
-    cx.polynomial |= entry.cost.polynomial and (known is None or _is_polynomial(entry, known))
+    cx.polynomial |= entry.cost.polynomial and (known is None or _is_polynomial(routes[0], known))
     if routes[0].predict or entry.cost.endless:
         term.site = cx.ledger.site(deep=entry.cost.endless)
         term.site.peak, term.site.toll = 1, entry.cost.steps
@@ -122,6 +126,21 @@ def _range(cx: Context, term: Term, entry: Entry) -> Term:
     return term
 
 
+def _searched(args: Sequence[Term], found: Sequence[Fit]) -> int | None:
+    """The position of a value without a bound that the call searches from some place onwards."""
+    params = found[0][1]
+    if not all(entry.cost.covers for entry, _ in found) or t.Star in [type(a.node) for a in args]:
+        return None
+    if not any(param.name in ("start", "pos") for param in params):
+        return None
+    at = next(
+        at
+        for at, param in enumerate(params)
+        if param.name in ("self", "string") and param.reads is Reads.DEEP
+    )
+    return at if args[at].size is None and not args[at].charge else None
+
+
 def _read_arguments(cx: Context, args: Sequence[Term], found: Sequence[Fit]) -> None:
     rate = max([entry.cost.rate for entry, _ in found])
     cx.ledger.work += max([entry.cost.steps for entry, _ in found])
@@ -156,13 +175,15 @@ def _route(
     return Route(entry, run, predict, gathered), growth
 
 
-def _is_polynomial(entry: Entry, known: Sequence[Known]) -> bool:
-    if entry.group != "re" or not known[0].constant:
+def _is_polynomial(route: Route, known: Sequence[Known]) -> bool:
+    if route.entry.group != "re" or not known[0].constant:
         return True
     from ..library.patterns import check
 
     pattern = known[0].value
-    return check(pattern.pattern, pattern.flags, entry.name.rpartition(".")[2]) == "polynomial"
+    # Matching at place after place is a search.
+    method = "search" if route.window else route.entry.name.rpartition(".")[2]
+    return check(pattern.pattern, pattern.flags, method) == "polynomial"
 
 
 def _callback(cx: Context, call: Term, at: int, found: Sequence[Fit]) -> Term:

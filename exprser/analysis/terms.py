@@ -50,12 +50,14 @@ class Route(NamedTuple):
     predict: Callable[..., Demand] | None
     gathered: tuple[int, ...]
     """The arguments whose iterators `predict` needs as lists."""
+    window: tuple[int, Site] | None = None
+    """The argument that is charged only for what a search covers of it, and at which site."""
 
     @property
     def is_plain(self) -> bool:
         """Whether Python's own method can be called with no more ado."""
         own = self.run is self.entry.original or self.entry.accepts is not None
-        return own and not self.predict and not self.entry.cost.endless
+        return own and not self.predict and not self.window and not self.entry.cost.endless
 
 
 class Term:

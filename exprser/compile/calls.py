@@ -83,11 +83,18 @@ def _follow(e: Emitter, term: Term, route: Route, values: list[ast.expr], dotted
             classes = frozenset(entry.cost.safe)
             safe = s.any_of(likeliest, guards.is_among(e, term.kids[0], values[0], classes))
         e.block += s.unless(safe, *guards.predicted(e, route.predict, site, args, keywords))
+    if route.window:
+        values = [e.atom(value) for value in values]
     args, keywords = split(term.node, values)
     if dotted and run is entry.original:
         result: ast.expr = s.Call(s.Attribute(args[0], term.node.name, s.LOAD), args[1:], keywords)
     else:
         result = s.Call(e.bind(run), args, keywords)
+    if route.window:
+        at = route.window[0]
+        short = guards.is_short_text(e, term.kids[at], values[at])
+        charged = s.Call(e.bind(checks.search), [e.bind(route), e.meter(), *args], keywords)
+        return s.IfExp(short, result, charged)
     return e.charge("read", result, e.bind(site)) if entry.cost.endless else result
 
 
@@ -125,7 +132,7 @@ def _forwarded(term: Term) -> object:
     if any(x.charge or x.trips or x.uncallable or x.chained for x in (body, *body.kids)):
         return None
     slots = [kid.node.slot if type(kid.node) is t.Var else None for kid in body.kids]
-    if slots != [param.slot for param in term.node.params] or body.site:
+    if slots != [param.slot for param in term.node.params] or body.site or body.detail[0].window:
         return None
     if type(body.node) is t.Method and body.kids[0].shape.type is None:
         return None

@@ -69,8 +69,22 @@ def _follow(route: Route, meter: Meter, site: Site, /, *args: Any, **keywords: A
         )
     if route.predict:
         meter.grant(route.predict(*args, **keywords), site)
+    if route.window:
+        return search(route, meter, *args, **keywords)
     result = route.run(*args, **keywords)
     return meter.read(result, site) if route.entry.cost.endless else result
+
+
+def search(route: Route, meter: Meter, /, *args: Any, **keywords: Any) -> Any:
+    """Calls an entry, and then charges for the part of its argument that it has covered."""
+    covers, window, result = route.entry.cost.covers, route.window, None
+    assert covers and window
+    try:
+        result = route.run(*args, **keywords)
+    finally:
+        count, site = covers(result, *args, **keywords), window[1]
+        meter.spend(count * site.rate, count * site.peak, site.kept)
+    return result
 
 
 def gather(value: Any) -> Any:

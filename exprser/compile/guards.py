@@ -55,6 +55,11 @@ def is_short(e: Emitter, value: ast.expr, limit: int) -> ast.expr:
     return s.compare(s.call(e.bind(len), value), "<=", s.Constant(limit))
 
 
+def is_short_text(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
+    limit = SHORT_IN_LOOP if e.loops else SHORT
+    return s.all_of(is_a(e, term, value, str), is_short(e, value, limit))
+
+
 def has_few(e: Emitter, term: Term, value: ast.expr, limit: int) -> ast.expr:
     """Whether iterating over `value` is known to give at most `limit` items."""
     if term.shape.type is not range:
@@ -88,9 +93,8 @@ def passes_free(e: Emitter, term: Term, value: ast.expr, site: Site) -> ast.expr
     limit = SHORT_IN_LOOP if e.loops else SHORT
     if term.shape.type is range:
         return has_few(e, term, value, limit // 4)
-    text = s.all_of(is_a(e, term, value, str), is_short(e, value, limit))
     tests = [is_small_int(e, term, value), is_a(e, term, value, float)]
-    tests.insert(0 if site.walked else 2, text)
+    tests.insert(0 if site.walked else 2, is_short_text(e, term, value))
     if not site.deep:
         tests = [has_few(e, term, value, limit // 4)]
     elif term.shape.type in (None, list, tuple, set, frozenset, dict):

@@ -59,6 +59,21 @@ def length(value: Any) -> int:
         return _HUGE
 
 
+def window(sequence: Any, start: Any, end: Any) -> tuple[int, int]:
+    """Where `sequence[start:end]` starts and ends."""
+    try:
+        first, last, _ = slice(start, end).indices(len(sequence))
+    except TypeError:
+        return 0, 0
+    return first, max(first, last)
+
+
+def forwards(found: int | None, whole: Any, _: Any, start: Any, end: Any = None, /) -> int:
+    """What a search from the left has covered."""
+    first, last = window(whole, start, end)
+    return (last if found is None or found < 0 else found) - first
+
+
 def bits(value: Any) -> int:
     return value.bit_length() if isinstance(value, int) else 0
 

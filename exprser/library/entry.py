@@ -111,6 +111,9 @@ class Cost(NamedTuple):
     """`predict` is needless for a call with one argument, of exactly one of these types."""
     gather: tuple[str, ...] = ()
     """Parameters whose iterators are made into lists first, so that `predict` can see them."""
+    covers: Callable[..., float] | None = None
+    """For a search from a given `start` or `pos`: how many elements it looked at, of the first
+    argument that it reads. Takes the result, or None after an error, and then the arguments."""
     endless: bool = False
     """The result is an iterator that can outgrow the arguments; each item is charged."""
     polynomial: bool = False

@@ -1,6 +1,7 @@
 """Runaway work is stopped before it allocates, and linear work never is."""
 
 import functools
+import re
 import threading
 import tracemalloc
 
@@ -9,7 +10,7 @@ import pytest
 import exprser
 from expressions import define
 from exprser import LimitError, Policy
-from shipping import ship
+from shipping import agrees_on, ship
 
 SMALL = Policy(max_steps=200_000, max_output_bytes=1 << 20)
 
@@ -195,6 +196,59 @@ def test_work_that_is_linear_in_the_input_is_never_refused(function, argument):
         assert ship(function)(argument[:500]) == function(argument[:500])
     else:
         assert result == function(argument)
+
+
+PAGE = TEXT[:100_000] + " "
+WORD, NUMBER = re.compile(r"(\w)\w*"), re.compile(r"\d+")
+
+
+@pytest.mark.parametrize(
+    ("function", "argument"),
+    [
+        (lambda s: [s.find(" ", i) for i in range(len(s))], PAGE),
+        (lambda s: [s.index(b" ", i) for i in range(len(s))], PAGE.encode()),
+        (lambda s: [s.rfind(" ", 0, i) for i in range(len(s))], PAGE),
+        (lambda s: [str.rindex(s, "w", 0, i + 1) for i in range(len(s))], PAGE),
+        (lambda s: [s.find("absent", i, i + 20) for i in range(len(s))], PAGE),
+        (lambda s: [s.count("o", i, i + 20) for i in range(len(s))], PAGE),
+        (lambda s: [s.startswith("wo", i) or s.endswith("d", 0, i) for i in range(len(s))], PAGE),
+        (lambda s: [(m := WORD.match(s, i)) and m.group() for i in range(len(s))], PAGE),
+        (lambda s: [bool(NUMBER.fullmatch(s, i, i + 2)) for i in range(len(s))], PAGE),
+        (lambda s: [(m := NUMBER.search(s, pos=i)) and m[0] for i in range(len(s))], PAGE),
+        (lambda s: [NUMBER.findall(s, i, i + 9) for i in range(0, len(s), 9)], PAGE),
+        (lambda xs: [xs.index(x, max(x - 3, 0)) for x in xs], NUMBERS[:50_000]),
+        (lambda n: [PAGE.find(" ", i) for i in range(n)], 50_000),
+    ],
+)
+def test_a_search_from_a_position_is_charged_for_what_it_covers(function, argument):
+    assert ship(function, SMALL)(argument) == function(argument)
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        "s.find('?', i)",
+        "s.rfind('?', i)",
+        "s.count('w', i)",
+        "s.find('?', -len(s))",
+        "attempt(lambda: s.index('?', i), 0)",
+        "re.compile('[?]').search(s, i)",
+        "re.compile('[?]').findall(s, -1)",
+        "re.compile('.*').match(s, i).end()",
+        "re.compile('(?=(.*))').match(s, i)[1]",
+    ],
+)
+def test_a_search_that_covers_the_rest_on_every_trip_is_stopped(search):
+    function = ship(f"lambda s: [{search} for i in range(len(s))]", SMALL)
+    assert stopped(function, (PAGE,)) < 48 << 20
+
+
+def test_a_search_from_a_position_raises_as_python_does():
+    places = (0, -3, 10**30, None, 1.5, "a")
+    texts = ("ab", "ab" * 99, b"ab" * 99, ["b"] * 99, 5)
+    for search in ("s.index('b', i)", "s.rfind('b', 1, i)", "P.search(s, i)", "P.findall(s, i)"):
+        function = define(f"f = lambda s, places: [{search} for i in places]", P=re.compile("b"))
+        agrees_on(function, *[(text, [place]) for text in texts for place in places])
 
 
 @exprser.helper

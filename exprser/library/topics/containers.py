@@ -7,7 +7,7 @@ from typing import Any
 
 from ...shapes import ANY, BOOL, INT, NONE, Shape, item_of, join, tuple_of
 from ...weight import weigh
-from ..costs import COPY, EACH, MODEST, ORDER, SMALL, Arguments, amount, key, length
+from ..costs import COPY, EACH, MODEST, ORDER, SMALL, Arguments, amount, forwards, key, length
 from ..declare import Returns, Topic
 from ..entry import BULK, Cost, Demand
 from ..results import DICT, TUPLE, argument, holding, items
@@ -80,9 +80,16 @@ mutator("dict.clear(self:peek)", NONE, SMALL, "{1: 2}.clear()")
 
 # Sequences
 
+
+def _compared(found: int | None, values: Any, value: Any, /, *bounds: Any) -> int:
+    return forwards(found, values, value, *bounds) * weigh(value)
+
+
+_INDEX = SMALL._replace(covers=_compared)
+
 for _kind, _literal in (("list", "[5, 6]"), ("tuple", "(5, 6)")):
     method(f"{_kind}.count(value, /)", INT, SMALL, f"{_literal}.count(6)", 1)
-    method(f"{_kind}.index(value, start=, stop=, /)", INT, SMALL, f"{_literal}.index(6)", 1)
+    method(f"{_kind}.index(value, start=, stop=, /)", INT, _INDEX, f"{_literal}.index(6)", 1)
 method("range.count(value, /)", INT, SMALL, "range(5, 7).count(6)", 1)
 method("range.index(value, /)", INT, SMALL, "range(5, 7).index(6)", 1)
 method("list.copy(self:spine)", items(list), COPY, "[1].copy()", [1], fresh=True)

@@ -114,16 +114,39 @@ def _settle_search(arguments: Arguments) -> float | None:
     return 1 if _constant(arguments) else None
 
 
-_SEARCH = Cost(4, 1 / 4, predict=_search, settle=_settle_search, polynomial=True)
-_COLLECT = Cost(4, 1 / 2, predict=_collect, settle=_settle_collect, polynomial=True)
+def _between(_: Any, pattern: Any, /, string: Any, pos: Any, endpos: Any = sys.maxsize) -> int:
+    return max(0, min(length(string), amount(endpos)) - amount(pos))
+
+
+def _matched(found: re.Match[Any] | None, /, *_: Any, **__: Any) -> int:
+    """Where a pattern looks without matching counts as backtracking, which a deadline bounds."""
+    if found is None:
+        return 0
+    if found.lastindex is None:
+        return found.end() - found.pos
+    # A group in a look-around may lie outside the match.
+    return found.end() - found.pos + max([end - start for start, end in found.regs])
+
+
+def _searched(found: re.Match[Any] | None, /, *args: Any, **keywords: Any) -> int:
+    return _matched(found) if found else _between(None, *args, **keywords)
+
+
+_ANCHORED = Cost(4, 1 / 4, 1, _search, _settle_search, covers=_matched, polynomial=True)
+_SEARCH = _ANCHORED._replace(covers=_searched)
+_COLLECT = Cost(4, 1 / 2, 1, _collect, _settle_collect, covers=_between, polynomial=True)
 _SUB = Cost(6, 1 / 2, predict=_sub, settle=_settle_sub, polynomial=True)
 _REPLACER = Callback(("string",), Feed.PARTS, Use.READ)
 _PATTERN = 're.compile(r"(\\d)(x)?")'
 _MATCH = f'{_PATTERN}.search("a1")'
 
-for _name, _text in (("search", "a1"), ("match", "1a"), ("fullmatch", "1")):
+for _name, _cost, _text in (
+    ("search", _SEARCH, "a1"),
+    ("match", _ANCHORED, "1a"),
+    ("fullmatch", _ANCHORED, "1"),
+):
     _signature = f"re.Pattern.{_name}(self:peek, string, pos=, endpos=)"
-    method(_signature, ANY, _SEARCH, f'{_PATTERN}.{_name}("{_text}").group(1)', "1")
+    method(_signature, ANY, _cost, f'{_PATTERN}.{_name}("{_text}").group(1)', "1")
 method(
     "re.Pattern.findall(self:peek, string, pos=, endpos=)",
     LIST,

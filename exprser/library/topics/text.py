@@ -7,7 +7,19 @@ from typing import Any
 
 from ...shapes import BOOL, BYTES, INT, STR, Shape, tuple_of
 from .. import encodings
-from ..costs import COPY, MODEST, SCAN, SMALL, Arguments, amount, grows_with, length, modest
+from ..costs import (
+    COPY,
+    MODEST,
+    SCAN,
+    SMALL,
+    Arguments,
+    amount,
+    forwards,
+    grows_with,
+    length,
+    modest,
+    window,
+)
 from ..declare import Topic
 from ..entry import BULK, NOTHING, Cost, Demand
 from ..results import DICT, STRINGS
@@ -79,10 +91,17 @@ def _naive_in(name: str, growth: float) -> Cost:
     return Cost(rate=BULK, growth=growth, predict=_naive, settle=settle)
 
 
+def _backwards(found: int | None, text: Any, _: Any, start: Any, end: Any = None, /) -> int:
+    first, last = window(text, start, end)
+    return last - (first if found is None or found < 0 else found)
+
+
+_FIND = SCAN._replace(covers=forwards)
+_COUNT = SCAN._replace(covers=lambda _, *args: forwards(None, *args))
 _SPLIT = Cost(rate=1 / 4, growth=2)
 _STRIP = _naive_in("chars", 1)
 _RSPLIT = _naive_in("sep", 2)._replace(rate=1 / 4)
-_RFIND = _naive_in("sub", 0)
+_RFIND = _naive_in("sub", 0)._replace(covers=_backwards)
 
 both("split(sep=, maxsplit=)", STRINGS, _SPLIT, '"a b".split()', ["a", "b"])
 both("rsplit(sep=, maxsplit=)", STRINGS, _RSPLIT, '"a.b.c".rsplit(".", 1)', ["a.b", "c"])
@@ -96,9 +115,9 @@ both("removeprefix(prefix, /)", STR, COPY, '"www.a".removeprefix("www.")', "a")
 both("removesuffix(suffix, /)", STR, COPY, '"a.gz".removesuffix(".gz")', "a")
 both("startswith(self:peek, prefix, start=, end=, /)", BOOL, SCAN, '"ab".startswith("a")', True)
 both("endswith(self:peek, suffix, start=, end=, /)", BOOL, SCAN, '"ab".endswith(("b", "c"))', True)
-both("count(sub, start=, end=, /)", INT, SCAN, '"aba".count("a")', 2)
-both("find(sub, start=, end=, /)", INT, SCAN, '"aba".find("c")', -1)
-both("index(sub, start=, end=, /)", INT, SCAN, '"aba".index("b")', 1)
+both("count(sub, start=, end=, /)", INT, _COUNT, '"aba".count("a")', 2)
+both("find(sub, start=, end=, /)", INT, _FIND, '"aba".find("c")', -1)
+both("index(sub, start=, end=, /)", INT, _FIND, '"aba".index("b")', 1)
 both("rfind(sub, start=, end=, /)", INT, _RFIND, '"aba".rfind("a")', 2)
 both("rindex(sub, start=, end=, /)", INT, _RFIND, '"aba".rindex("a")', 2)
 
