@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from _thread import allocate_lock
 from collections.abc import Callable
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from . import tree as t
 from . import wire
@@ -12,6 +13,9 @@ from .errors import PayloadError
 from .policy import DEFAULT, Policy
 from .validate import most_nodes, validate, validate_job
 from .wire.envelope import as_bytes
+
+if TYPE_CHECKING:
+    from .analysis import Analysis
 
 _MAX_KEPT = 512
 _MAX_KEPT_BYTES = 64 << 20
@@ -54,11 +58,17 @@ def deserialize(
     return compiled
 
 
-def _compile(payload: bytes, policy: Policy) -> tuple[Callable[..., Any], int]:
+@cache
+def _back_end() -> tuple[Callable[..., Analysis], Callable[[Analysis, Policy], Callable[..., Any]]]:
     # Those who only read payloads never pay for these.
     from .analysis import analyse
     from .compile import compile_analysed
 
+    return analyse, compile_analysed
+
+
+def _compile(payload: bytes, policy: Policy) -> tuple[Callable[..., Any], int]:
+    analyse, compile_analysed = _back_end()
     function = load(payload, policy)
     if not isinstance(function, t.Function):
         raise PayloadError(
@@ -77,8 +87,7 @@ def _compile(payload: bytes, policy: Policy) -> tuple[Callable[..., Any], int]:
 def _keep(key: tuple[bytes, Policy], loaded: tuple[Callable[..., Any], int]) -> None:
     global _kept_bytes
     with _lock:
-        if key not in _kept:
-            _kept[key] = loaded
+        if _kept.setdefault(key, loaded) is loaded:
             _kept_bytes += len(key[0])
         while len(_kept) > _MAX_KEPT or _kept_bytes > _MAX_KEPT_BYTES:
             oldest = next(iter(_kept))

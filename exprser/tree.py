@@ -359,16 +359,21 @@ Effects: TypeAlias = tuple[Effect, ...]
 Node: TypeAlias = Effect | Star | Pair | Unpack | Loop | Hole | Lambda | Keyword | Handler | Block
 
 
-def children(node: Node) -> Iterator[Node]:
+_LEAVES = frozenset({Const, Captured, Var})
+_NOT_NODES = frozenset({str, type(None), Function, RecordType})
+
+
+def children(node: Node) -> list[Node]:
     """The nodes directly under `node`, in field order. A helper's body is not among them."""
-    if type(node) is Const or type(node) is Captured:
-        return
-    fields: tuple[Any, ...] = node[1:] if type(node) is Apply or type(node) is Build else node
-    for field in fields:
-        if type(field) is tuple:
-            yield from (item for item in field if type(item) is not str)
-        elif isinstance(field, tuple):
-            yield field  # type: ignore[misc]
+    found: list[Any] = []
+    if type(node) not in _LEAVES:
+        for field in node:
+            if type(field) is tuple:
+                if field and type(field[0]) is not str:
+                    found += field
+            elif type(field) not in _NOT_NODES:
+                found.append(field)
+    return found
 
 
 def walk(node: Node) -> Iterator[Node]:
@@ -377,7 +382,8 @@ def walk(node: Node) -> Iterator[Node]:
     while pending:
         node = pending.pop()
         yield node
-        pending += reversed([*children(node)])
+        if type(node) not in _LEAVES:
+            pending += children(node)[::-1]
 
 
 def functions(*roots: Function) -> list[Function]:

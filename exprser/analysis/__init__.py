@@ -19,7 +19,7 @@ from .accumulators import growing_nodes
 from .context import Context, Frame
 from .functions import enter
 from .ledger import SMALL_TYPES
-from .terms import HOLDS, INPUT, LAZY, SHARED, Term
+from .terms import HOLDS, LAZY, SHARED, WHOLE, Term
 
 __all__ = ["Analysis", "analyse", "grows_in_place"]
 
@@ -54,7 +54,7 @@ def analyse(
     cx, args = Context(groups), []
     for shape in shapes or [ANY] * function.arity:
         arg = Term(None).small(shape)
-        args.append(arg if shape.type in SMALL_TYPES else arg.sized({INPUT: 1}))
+        args.append(arg if shape.type in SMALL_TYPES else arg.sized(WHOLE))
     try:
         call = enter(cx, function, args, growing_nodes(function.body, 0) if owned else None)
     except RecursionError:

@@ -36,7 +36,7 @@ def growing_nodes(body: Any, slot: int) -> set[int]:
         return type(node) is t.Var and node.slot == slot
 
     def only_looks(node: Any) -> bool:
-        kind, kids = type(node), [*t.children(node)]
+        kind, kids = type(node), t.children(node)
         if (
             kind is t.Let
             or kind is t.Lambda

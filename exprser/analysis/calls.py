@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .. import library
 from .. import tree as t
-from ..library.entry import Callback, Entry, Feed, Known, Param, Reads, Use
-from ..library.formats import PRINTED
+from ..budget import Site
+from ..library.entry import Callback, Entry, Feed, Known, Reads, Use
 from ..shapes import ANY, join
-from ..validate.calls import Fit, arguments, fits
+from ..validate.calls import arguments, form_of
 from .accumulators import SPELLED, growing_nodes, split
 from .context import Context, rule
-from .data import PRINTING, deep_read
+from .data import deep_read
 from .ledger import SMALL_TYPES, UNCHARGED, contents, either, item, pin
 from .operators import binary, read_smaller
+from .reach import Reach, reach_of
 from .terms import (
     CHAINED,
     FIXED,
@@ -22,6 +22,8 @@ from .terms import (
     HOLDS,
     LAZY,
     NESTED,
+    ONE,
+    TAME,
     UNKNOWN,
     WILD,
     Route,
@@ -33,10 +35,9 @@ from .terms import (
     total,
 )
 
-_DEPTH = {Reads.PEEK: 0, Reads.SPINE: 1, Reads.DEEP: 2}
+_PEEK, _DEEP = Reads.PEEK, Reads.DEEP
 _ATOMS = frozenset({str, bytes, int, *SMALL_TYPES})
 _PICKERS = ("dict.get", "next")
-_PRINTERS = ("str", "repr", "ascii", "format")
 
 
 @rule(t.Call)
@@ -46,47 +47,53 @@ def _call(cx: Context, node: t.Call | t.Method) -> Term:
         return binary(cx, t.Binary(SPELLED[node.name], *node.args), id(node))  # type: ignore[arg-type]
     if id(node) in cx.frame.growing:
         return _union(cx, node)
-    nodes = arguments(node)
-    args = [Term(arg) if type(arg) is t.Lambda else cx.term(arg) for arg in nodes]
+    args = []
+    for arg in arguments(node):
+        args.append(Term(arg) if type(arg) is t.Lambda else cx.term(arg))
     term = Term(node, args)
-    found = _reachable(cx, node, args[0] if type(node) is t.Method else None)
-    if not found:
+    receiver = args[0].shape.type if type(node) is t.Method else None
+    reach = reach_of(form_of(node), receiver, cx.groups)
+    if reach is None:
         # The receiver has no such method, which the compiled guard will say.
         term.detail = []
         return term
-    if node.name == "range" and type(node) is t.Call:
-        return _range(cx, term, found[0][0])
-    if node.name in ("min", "max") and type(node) is t.Call and _is_pair(node):
-        read_smaller(cx, *args)
-        term.detail = [Route(found[0][0], found[0][0].run, None, ())]
-        return either(term, args)
-    searched = _searched(args, found) if found[0][0].cost.covers else None
-    _read_arguments(cx, args, found)
-    results = [
-        _callback(cx, term, at, found) for at, arg in enumerate(nodes) if type(arg) is t.Lambda
-    ]
-    starred = any(type(arg) is t.Star for arg in nodes)
-    shapes = [] if starred else [arg.shape for arg in args[: len(args) - len(node.keywords)]]
-    term.shape = join(*[entry.returns(shapes) for entry, _ in found])
-    known = None if starred else [Known(a.shape, a.value is not UNKNOWN, a.value) for a in args]
-    routed = [_route(entry, params, known) for entry, params in found]
-    routes = term.detail = [route for route, _ in routed]
-    if searched is not None:
-        site, args[searched].charge = args[searched].charge, None
-        routes[:] = [route._replace(window=(searched, site)) for route in routes]  # type: ignore[arg-type]
-    growth = max([factor for _, factor in routed])
     # The likeliest entry decides. Any other pays for what it predicts at a flat, high rate.
-    entry = found[0][0]
-    cx.decimal |= entry.group in ("decimal", "statistics")
-    cx.polynomial |= entry.cost.polynomial and (known is None or _is_polynomial(routes[0], known))
+    entry = reach.entry
+    if entry.name == "range":
+        return _range(cx, term, entry)
+    if entry.name in ("min", "max") and _is_pair(node):
+        read_smaller(cx, *args)
+        term.detail = reach.routes(None)[0]
+        return either(term, args)
+    starred = t.Star in map(type, node.args)
+    window = _read_arguments(cx, args, reach, starred)
+    results = []
+    for at in reach.called:
+        if type(args[at].node) is t.Lambda:
+            results.append(_callback(cx, term, at, reach))
+        elif args[at].value is UNKNOWN:
+            args[at].uncallable = True
+    shapes = [] if starred else [arg.shape for arg in args[: len(args) - len(node.keywords)]]
+    term.shape = entry.returns(shapes)
+    for other, _ in reach.found[1:]:
+        term.shape = join(term.shape, other.returns(shapes))
+    known = None
+    if reach.predicts and not starred:
+        known = [Known(arg.shape, arg.value is not UNKNOWN, arg.value) for arg in args]
+    routes, growth = reach.routes(known)
+    term.detail = routes = [route._replace(window=window) for route in routes] if window else routes
+    if entry.group in ("decimal", "statistics"):
+        cx.decimal = True
+    if entry.cost.polynomial and (known is None or _is_polynomial(routes[0], known)):
+        cx.polynomial = True
     if routes[0].predict or entry.cost.endless:
         term.site = cx.ledger.site(deep=entry.cost.endless)
         term.site.peak, term.site.toll = 1, entry.cost.steps
-    if any(entry.mutates for entry, _ in found):
-        for arg, param in zip(args[1:], found[0][1][1:], strict=True):
-            cx.store(arg if param.reads is Reads.PEEK else contents(arg), args[0])
-    _describe_result(cx, term, found, growth, results)
-    if node.name == "len" and not starred:
+    if reach.mutates:
+        for stored, param in zip(args[1:], reach.params[1:], strict=True):
+            cx.store(stored if param.reads is _PEEK else contents(stored), args[0])
+    _describe_result(cx, term, reach, growth, results)
+    if entry.name == "len" and not starred:
         term.count = args[0].spine
     return term
 
@@ -101,18 +108,8 @@ def _union(cx: Context, node: t.Call | t.Method) -> Term:
     return term
 
 
-def _is_pair(call: t.Call) -> bool:
+def _is_pair(call: t.Call | t.Method) -> bool:
     return len(call.args) == 2 and not call.keywords and t.Star not in map(type, call.args)
-
-
-def _reachable(cx: Context, node: t.Call | t.Method, receiver: Term | None) -> Sequence[Fit]:
-    found: Sequence[Fit] = fits(node)
-    if cx.groups is not None:
-        found = [fit for fit in found if fit[0].group in cx.groups]
-    if receiver is not None and receiver.shape.type is not None:
-        exact = library.method_for(receiver.shape.type, node.name)
-        return [fit for fit in found if fit[0] is exact]
-    return found
 
 
 def _range(cx: Context, term: Term, entry: Entry) -> Term:
@@ -126,53 +123,24 @@ def _range(cx: Context, term: Term, entry: Entry) -> Term:
     return term
 
 
-def _searched(args: Sequence[Term], found: Sequence[Fit]) -> int | None:
-    """The position of a value without a bound that the call searches from some place onwards."""
-    params = found[0][1]
-    if not all(entry.cost.covers for entry, _ in found) or t.Star in [type(a.node) for a in args]:
-        return None
-    if not any(param.name in ("start", "pos") for param in params):
-        return None
-    at = next(
-        at
-        for at, param in enumerate(params)
-        if param.name in ("self", "string") and param.reads is Reads.DEEP
-    )
-    return at if args[at].size is None and not args[at].charge else None
-
-
-def _read_arguments(cx: Context, args: Sequence[Term], found: Sequence[Fit]) -> None:
-    rate = max([entry.cost.rate for entry, _ in found])
-    cx.ledger.work += max([entry.cost.steps for entry, _ in found])
-    walks = found[0][0].name not in _PRINTERS
-    for at, arg in enumerate(args):
-        depth = max([_DEPTH[params[at].reads] for _, params in found])
-        if depth == 2 or (depth and type(arg.node) is t.Star):
-            deep_read(cx, arg, rate, walks)
-        elif depth:
-            cx.ledger.read(arg, rate, deep=False, walks=True)
-        if type(arg.node) is not t.Lambda and arg.value is UNKNOWN:
-            # The entry would call this argument if it could be called.
-            arg.uncallable = any(params[at].callback for _, params in found)
-
-
-def _route(
-    entry: Entry, params: Sequence[Param], known: Sequence[Known] | None
-) -> tuple[Route, float]:
-    cost = entry.cost
-    growth, predict, run = cost.growth, cost.predict, entry.run
-    if predict and cost.settle and known is not None:
-        settled = cost.settle({param.name: arg for param, arg in zip(params, known, strict=True)})
-        if settled is not None:
-            growth, predict = settled, None
-    if predict and known is not None and len(known) == 1 and known[0].shape.type in cost.safe:
-        predict = None
-    if predict is None and entry.direct:
-        run = entry.original
-    if growth == PRINTED == cost.growth:
-        growth = PRINTING
-    gathered = tuple(at for at, param in enumerate(params) if predict and param.name in cost.gather)
-    return Route(entry, run, predict, gathered), growth
+def _read_arguments(
+    cx: Context, args: Sequence[Term], reach: Reach, starred: bool
+) -> tuple[int, Site] | None:
+    """Books what the call reads, and gives its `Route.window`."""
+    cx.ledger.work += reach.steps
+    window = None
+    for at, reads in enumerate(reach.reads):
+        if reads is _PEEK:
+            continue
+        arg = args[at]
+        searched = at == reach.searched and arg.size is None and not arg.charge and not starred
+        if reads is _DEEP or type(arg.node) is t.Star:
+            deep_read(cx, arg, reach.rate, reach.walks)
+        else:
+            cx.ledger.read(arg, reach.rate, deep=False, walks=True)
+        if searched and arg.charge:
+            window, arg.charge = (at, arg.charge), None
+    return window
 
 
 def _is_polynomial(route: Route, known: Sequence[Known]) -> bool:
@@ -186,11 +154,11 @@ def _is_polynomial(route: Route, known: Sequence[Known]) -> bool:
     return check(pattern.pattern, pattern.flags, method) == "polynomial"
 
 
-def _callback(cx: Context, call: Term, at: int, found: Sequence[Fit]) -> Term:
+def _callback(cx: Context, call: Term, at: int, reach: Reach) -> Term:
     """Follows the Lambda at `at` as a loop's body, and gives all its results together."""
     term, frame = call.kids[at], cx.frame
     node: t.Lambda = term.node
-    entry, params = found[0]
+    entry, params = reach.entry, reach.params
     callback: Callback = params[at].callback  # type: ignore[assignment]
     sources = [arg for arg, p in zip(call.kids, params, strict=True) if p.name in callback.over]
     plain = not any(type(source.node) is t.Star for source in sources)
@@ -245,47 +213,51 @@ def _any_part(sources: Sequence[Term]) -> Term:
 
 
 def _describe_result(
-    cx: Context, term: Term, found: Sequence[Fit], growth: float, results: list[Term]
+    cx: Context, term: Term, reach: Reach, growth: float, results: list[Term]
 ) -> None:
-    entry, params = found[0]
-    lazy = any(entry.lazy for entry, _ in found)
+    entry, params, lazy = reach.entry, reach.params, reach.lazy
     extra: list[Size] = [{term.site: 1, FIXED: UNCHARGED}] if term.site else []
     if term.shape.type in SMALL_TYPES or (not growth and not lazy):
-        cx.ledger.make(term, total(extra if term.shape.type not in SMALL_TYPES else ()))
+        cx.ledger.make(term, extra[0] if extra and term.shape.type not in SMALL_TYPES else ONE)
         return
-    parts: list[Term] = []
+    sizes: list[Size] = []
     spines: list[Size] = []
+    wild = TAME
     is_new = lazy or entry.fresh or term.shape.type in (tuple, list, str, bytes)
-    for at, (arg, param) in enumerate(zip(term.kids, params, strict=True)):
+    for at, arg in enumerate(term.kids):
         if type(arg.node) is t.Lambda:
             continue
-        if param.reads is not Reads.PEEK:
-            spines.append(arg.size if param.reads is Reads.DEEP else arg.spine)
-            is_new &= param.reads is Reads.DEEP or type(arg.node) is not t.Star
+        reads = params[at].reads
+        if reads is not _PEEK:
+            spines.append(arg.size if reads is _DEEP else arg.spine)
+            is_new &= reads is _DEEP or type(arg.node) is not t.Star
         elif at == 0 and entry.name in _PICKERS:
             arg = item(Term(None), arg, ANY)
         elif not arg.fixed:
             is_new = False
-        parts.append(arg)
-        keeps = param.reads is Reads.PEEK and (at or not entry.owner or entry.name in _PICKERS)
-        itself = keeps or (not lazy and not entry.fresh and len(term.kids) > 1 and not entry.owner)
-        term.taint |= arg.taint | held(arg.taint) if itself else taken(arg.taint)
+        sizes.append(arg.size)
+        if arg.wild > wild:
+            wild = arg.wild
+        if arg.taint:
+            keeps = reads is _PEEK and (at or not entry.owner or entry.name in _PICKERS)
+            picks = not lazy and not entry.fresh and len(term.kids) > 1 and not entry.owner
+            term.taint |= arg.taint | held(arg.taint) if keeps or picks else taken(arg.taint)
+    size = total(sizes, growth or 1)
     for result in results:
         term.taint |= result.taint | held(result.taint)
-    wild = max([part.wild for part in (*parts, *results)], default=0)
-    size = total(
-        [total([part.size for part in parts], growth or 1), *[r.size for r in results], *extra]
-    )
-    is_part = params and params[0].reads is Reads.PEEK and not is_new
+        size, wild = total([size, result.size]), max(wild, result.wild)
+    if extra:
+        size = total([size, *extra])
+    is_part = params and params[0].reads is _PEEK and not is_new
     if is_part:
         term.sized(size)
     else:
         cx.ledger.make(term, size)
     if term.size is None:
-        for part in parts:
-            pin(part.size)
+        for part in sizes:
+            pin(part)
         term.wild = max(term.wild, wild if is_part or not wild else max(wild, NESTED))
-    if is_new and not any(r.wild and not lazy for r in results):
+    if is_new and (lazy or not results or not any(result.wild for result in results)):
         term.spine = total([total(spines, growth or 1), *extra])
         if term.spine is not None and size is None:
             cx.ledger.allocate(term.spine)

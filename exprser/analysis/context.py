@@ -38,6 +38,10 @@ class Frame:
         self.variables = variables
         self.level = level
         self.facts: Facts = {}
+        self.written: list[int] = []
+        """The slot of each fact that was set, so that a join need look at no others."""
+        self.forgotten: list[set[int]] = []
+        """For each open loop, the variables that it assigns."""
         self.later = 0
         """How many generators and lazy callbacks are open."""
         self.results: list[Term] = []
@@ -91,18 +95,21 @@ class Context:
 
     def variable(self, node: t.Var) -> Term:
         frame, slot = self.frame, node.slot
-        fact = frame.facts.get(slot)
-        changes = slot in frame.variables.rebound
-        if fact is None or (changes and (frame.later or slot in frame.variables.volatile)):
+        variables, fact = frame.variables, frame.facts.get(slot)
+        changes = slot in variables.rebound
+        if fact is None or (changes and (frame.later or slot in variables.volatile)):
             fact = self._unknown(fact)
         if fact.node is None:
             frame.carried.add(slot)
-        term = Term(node).small(INT) if slot in frame.variables.counters else Term(node).like(fact)
-        term.made = fact.made if fact.level == len(self.ledger.loops) else 0
+        term = Term(node).small(INT) if slot in variables.counters else Term(node).like(fact)
         term.level, term.bound = fact.level, fact.bound
         term.steady = fact.bound and not changes
-        frame.unbound |= not fact.bound
-        self.ledger.borrow(term, fact.level)
+        if not fact.bound:
+            frame.unbound = True
+        if fact.level == len(self.ledger.loops):
+            term.made = fact.made
+        else:
+            self.ledger.borrow(term, fact.level)
         return term
 
     def assign(self, target: Any, value: Term) -> Term:
@@ -121,6 +128,7 @@ class Context:
             return Term(target, kids)
         frame, slot = self.frame, target.slot
         fact = frame.facts[slot] = Term(target)
+        frame.written.append(slot)
         fact.level = len(self.ledger.loops)
         if slot in frame.variables.owned:
             fact.shape = Shape(value.shape.type)
@@ -132,7 +140,7 @@ class Context:
             frame.taint |= value.taint
             pin(value.size)
         self.ledger.tangled |= value.wild >= NESTED
-        if value.chains and self.ledger.loops:
+        if self.ledger.loops and value.chains:
             frame.chains.append((slot, fact))
         return fact
 
@@ -165,6 +173,7 @@ class Context:
         facts = self.frame.facts
         for slot in slots:
             facts[slot] = self._unknown(facts.get(slot))
+            self.frame.written.append(slot)
 
     def _unknown(self, fact: Term | None) -> Term:
         unknown = Term(None).sized(None)
@@ -179,12 +188,17 @@ class Context:
             self.frame.facts = dict(before)
         return before
 
-    def merge(self, other: Facts) -> None:
-        """Keeps what holds both here and in `other`."""
+    def now(self) -> int:
+        return len(self.frame.written)
+
+    def merge(self, other: Facts, since: int) -> None:
+        """Keeps what holds both here and in `other`, which were the same at the time `since`."""
         facts = self.frame.facts
         if facts is other:
             return
-        for slot in self.frame.variables.assigned & dict(facts.items() ^ other.items()).keys():
+        for slot in self.frame.variables.assigned.intersection(self.frame.written[since:]):
+            if facts.get(slot) is other.get(slot):
+                continue
             options = [fact for fact in (facts.get(slot), other.get(slot)) if fact is not None]
             node = None if any(fact.node is None for fact in options) else options[0].node
             merged = facts[slot] = either(Term(node), options)
@@ -193,13 +207,14 @@ class Context:
 
     def open(self, sources: Sequence[Term], body: Iterable[Any]) -> Facts:
         """Starts a loop over `sources` around the nodes `body`. Give the result to `close`."""
-        if any(loop.times is None for loop in self.ledger.loops):
+        if self.ledger.loops and any(loop.times is None for loop in self.ledger.loops):
             level = len(self.ledger.loops)
             self.superlinear |= any(s.spine is None and _is_whole(s, level) for s in sources)
         self.ledger.open(sources)
         self.nest()
-        if self.frame.variables.assigned:
-            self.forget(self.frame.variables.assigned_in(body))
+        variables = self.frame.variables
+        self.frame.forgotten.append(variables.assigned_in(body) if variables.assigned else set())
+        self.forget(self.frame.forgotten[-1])
         return self.branch()
 
     def close(self, before: Facts) -> dict[Any, float]:
@@ -210,10 +225,12 @@ class Context:
         frame.facts = before
         trips = self.ledger.close()
         level = len(self.ledger.loops)
-        for fact in before.values() if frame.variables.assigned else ():
-            if fact.level > level:
-                fact.level = level
+        for slot in frame.forgotten.pop():
+            before[slot].level = min(before[slot].level, level)
         return trips
+
+
+RULES[t.Var] = Context.variable
 
 
 def _is_whole(source: Term, level: int) -> bool:

@@ -1,8 +1,9 @@
-"""Rules for constants, variables, containers, look-ups and text."""
+"""Rules for constants, assignments, containers, look-ups and text."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -41,10 +42,11 @@ def scalar(node: Any, value: Any) -> Term:
     term = Term(node)
     term.value, term.shape = value, _SHAPES[type(value)]
     if type(value) is int:
-        term.count = {FIXED: min(abs(value), 1e18)}
-        size = value.bit_length() // 64
+        size = value.bit_length()
+        term.count = {FIXED: abs(value) if size < 60 else 1e18}
+        size //= 64
     else:
-        size = len(value) if isinstance(value, str | bytes) else 1
+        size = len(value) if type(value) is str or type(value) is bytes else 1
     if size > 1:
         term.size = term.spine = {FIXED: size}
         if size > MAX_FIXED:
@@ -64,13 +66,12 @@ def _constant(cx: Context, node: t.Const | t.Captured) -> Term:
     if id(value) not in cx.described:
         cx.described[id(value)] = _describe(cx, value)
     described = cx.described[id(value)]
-    return _sharing(Term(node).like(described), described.mutable)
+    return _sharing(Term(node).like(described), described.mutable or 0)
 
 
-def _sharing(term: Term, mutable: int | None) -> Term:
-    if mutable is not None:
-        term.mutable = mutable
-        term.taint &= SHARED * (mutable > 0) | (SHARED << HOLDS) * (mutable > 1)
+def _sharing(term: Term, mutable: int) -> Term:
+    term.mutable = mutable
+    term.taint &= SHARED * (mutable > 0) | (SHARED << HOLDS) * (mutable > 1)
     return term
 
 
@@ -89,8 +90,8 @@ def _describe(cx: Context, value: Any) -> Term:
     classes = set().union(*levels)
     changing = [at for at, found in enumerate([{cls}, *levels], 1) if any(map(_is_mutable, found))]
     term.mutable = max(changing, default=0)
-    cx.decimal |= any(inner.__name__ == "Decimal" for inner in (cls, *classes))
-    term.taint = SHARED * _is_mutable(cls) | (SHARED << HOLDS) * any(map(_is_mutable, classes))
+    cx.decimal |= "Decimal" in [inner.__name__ for inner in (cls, *classes)]
+    term.taint = SHARED * (1 in changing) | (SHARED << HOLDS) * (term.mutable > 1)
     if cls in _CONTAINERS:
         term.spine = {FIXED: len(value)}
         term.shape = Shape(cls, *map(_common, kinds))  # type: ignore[arg-type]
@@ -124,15 +125,11 @@ def _classes_inside(columns: list[Iterable[Any]], classes: set[type]) -> list[se
     return found
 
 
+@lru_cache(256)
 def _is_mutable(cls: Any) -> bool:
     return issubclass(cls, list | set | dict) or (
         not issubclass(cls, tuple) and records.class_fields(cls) is not None
     )
-
-
-@rule(t.Var)
-def _variable(cx: Context, node: t.Var) -> Term:
-    return cx.variable(node)
 
 
 @rule(t.Let)
@@ -146,11 +143,11 @@ def _let(cx: Context, node: t.Let) -> Term:
 @rule(t.If)
 def _if(cx: Context, node: t.If) -> Term:
     test = cx.term(node.test)
-    before = cx.branch()
+    before, since = cx.branch(), cx.now()
     then = cx.term(node.then)
     after, cx.frame.facts = cx.frame.facts, before
     otherwise = cx.term(node.otherwise)
-    cx.merge(after)
+    cx.merge(after, since)
     return either(Term(node, [test, then, otherwise]), [then, otherwise])
 
 
@@ -167,6 +164,7 @@ def short_circuit(cx: Context, nodes: tuple[t.Expr, ...], sure: int) -> list[Ter
         return kids + cx.terms(nodes[sure:])
     exits: list[Facts] = []
     unsure: set[int] = set()
+    since = cx.now()
     for node in nodes[sure:]:
         if assigned := cx.frame.variables.assigned_in([node]):
             if len(exits) < _MAX_EXITS:
@@ -176,7 +174,7 @@ def short_circuit(cx: Context, nodes: tuple[t.Expr, ...], sure: int) -> list[Ter
         kids.append(cx.term(node))
     cx.forget(unsure)
     for facts in exits:
-        cx.merge(facts)
+        cx.merge(facts, since)
     return kids
 
 
@@ -192,9 +190,8 @@ def _index(cx: Context, node: t.Index) -> Term:
         found = item_of(shape)
     else:
         found = (shape.type is dict and shape.value) or ANY
-    return _sharing(
-        item(Term(node, kids), container, found), container.mutable and container.mutable - 1
-    )
+    term = item(Term(node, kids), container, found)
+    return term if container.mutable is None else _sharing(term, max(container.mutable - 1, 0))
 
 
 @rule(t.Slice)
@@ -278,7 +275,7 @@ def _display(cx: Context, node: t.Display) -> Term:
     kids = cx.terms(node.items)
     shapes = [kid.shape for kid in kids]
     term = Term(node, kids)
-    if node.kind == "tuple" and not any(type(kid.node) is t.Star for kid in kids):
+    if node.kind == "tuple" and t.Star not in map(type, node.items):
         term.shape = tuple_of(*shapes) if len(kids) <= 32 else Shape(tuple, join(*shapes))
     else:
         cls = list if node.kind == "list" else tuple if node.kind == "tuple" else set
@@ -287,8 +284,8 @@ def _display(cx: Context, node: t.Display) -> Term:
         for kid in kids:
             deep_read(cx, kid, 1 / 2)
     cx.ledger.contain(term, kids, spine_of(kids))
-    if kids and all(kid.fixed for kid in kids):
-        term.part = max(kid.size[FIXED] for kid in kids)  # type: ignore[index]
+    if kids and False not in [kid.fixed for kid in kids]:
+        term.part = max([kid.size[FIXED] for kid in kids])  # type: ignore[index]
     return term
 
 

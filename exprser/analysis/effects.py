@@ -56,7 +56,7 @@ def _effects(cx: Context, nodes: Sequence[t.Effect]) -> Term:
     if texts := cx.frame.variables.texts:
         nodes = [_appending(node, texts) for node in nodes]
     term = Term(None, cx.terms(nodes))
-    term.bound = not any(_leaves(kid) for kid in term.kids)
+    term.bound = not any(map(_leaves, term.kids))
     return term
 
 
@@ -71,13 +71,13 @@ def _leaves(term: Term) -> bool:
     return type(term.node) in (t.Return, t.Raise, t.Jump)
 
 
-def _rejoin(cx: Context, term: Term, ends: list[tuple[Term, Facts]]) -> Term:
+def _rejoin(cx: Context, term: Term, ends: list[tuple[Term, Facts]], since: int) -> Term:
     """Continues from those branches whose ends can be reached."""
     reached = [facts for branch, facts in ends if branch.bound]
     term.bound = bool(reached)
     cx.frame.facts = reached[0] if reached else ends[0][1]
     for facts in reached[1:]:
-        cx.merge(facts)
+        cx.merge(facts, since)
     return term
 
 
@@ -93,11 +93,11 @@ def _block(cx: Context, node: t.Block) -> Term:
 @rule(t.When)
 def _when(cx: Context, node: t.When) -> Term:
     test = cx.term(node.test)
-    before = cx.branch()
+    before, since = cx.branch(), cx.now()
     ends = [(_effects(cx, node.then), cx.frame.facts)]
     cx.frame.facts = before
     ends.append((_effects(cx, node.otherwise), cx.frame.facts))
-    return _rejoin(cx, Term(node, [test, ends[0][0], ends[1][0]]), ends)
+    return _rejoin(cx, Term(node, [test, ends[0][0], ends[1][0]]), ends, since)
 
 
 @rule(t.Fold)
@@ -110,9 +110,9 @@ def _fold(cx: Context, node: t.Fold) -> Term:
     body = _effects(cx, node.body)
     frame.folds.pop()
     cx.close(before)
-    broken = cx.branch()
+    broken, since = cx.branch() if node.otherwise else frame.facts, cx.now()
     otherwise = _effects(cx, node.otherwise)
-    cx.merge(broken)
+    cx.merge(broken, since)
     return Term(node, [source, target, body, otherwise])
 
 
@@ -122,7 +122,7 @@ def _try(cx: Context, node: t.Try) -> Term:
     frame.handlers += 1
     cx.nest()
     cx.ledger.work += 8
-    before = cx.branch()
+    before, since = cx.branch(), cx.now()
     body = _effects(cx, node.body)
     otherwise = _effects(cx, node.otherwise)
     otherwise.bound &= body.bound
@@ -136,7 +136,7 @@ def _try(cx: Context, node: t.Try) -> Term:
         ends.append((_effects(cx, handler.body), frame.facts))
         frame.facts = before
     frame.handlers -= 1
-    return _rejoin(cx, Term(node, [body, *[branch for branch, _ in ends]]), ends)
+    return _rejoin(cx, Term(node, [body, *[branch for branch, _ in ends]]), ends, since)
 
 
 @rule(t.Update)

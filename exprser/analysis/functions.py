@@ -14,7 +14,7 @@ from .accumulators import growing_nodes
 from .context import Context, Frame, rule
 from .data import deep_read
 from .ledger import either, item
-from .terms import CHAINED, FIXED, INPUT, LAZY, NESTED, WILD, Term, held
+from .terms import CHAINED, FIXED, LAZY, NESTED, WHOLE, WILD, Term, held
 from .variables import Variables
 
 
@@ -22,10 +22,12 @@ def enter(
     cx: Context, function: t.Function, args: Sequence[Term], growing: set[int] | None = None
 ) -> Term:
     """The term of one call. Its `detail` is the call's frame, and its one kid the body."""
-    if id(function) not in cx.variables:
-        cx.variables[id(function)] = Variables(function)
-    frame = cx.frame = Frame(function, cx.variables[id(function)], len(cx.ledger.loops))
-    frame.growing = growing or set()
+    variables = cx.variables.get(id(function))
+    if variables is None:
+        variables = cx.variables[id(function)] = Variables(function)
+    frame = cx.frame = Frame(function, variables, len(cx.ledger.loops))
+    if growing:
+        frame.growing = growing
     for slot, arg in enumerate(args):
         cx.assign(t.Var(slot), arg)
     body = cx.term(function.body)
@@ -80,7 +82,7 @@ def _host(cx: Context, node: t.Host) -> Term:
         cx.frame.taint |= kid.taint
     cx.ledger.work += 4
     # The operator vouches for its result as for the input.
-    return term.sized({INPUT: 1})
+    return term.sized(WHOLE)
 
 
 @rule(t.Build)

@@ -19,6 +19,7 @@ from .terms import (
     ONE,
     TAME,
     UNKNOWN,
+    WHOLE,
     WILD,
     Size,
     Term,
@@ -74,13 +75,13 @@ class Ledger:
         return site
 
     def book(self, size: dict[Site, float], rate: float) -> None:
-        for source, amount in size.items():
+        for source in size:
             if source is FIXED:
-                self.work += amount * rate
+                self.work += size[source] * rate
             elif source is INPUT:
-                self.passes += amount * rate
+                self.passes += size[source] * rate
             else:
-                source.rate += amount * rate
+                source.rate += size[source] * rate
 
     def read(self, term: Term, rate: float, *, deep: bool = True, walks: bool = False) -> None:
         """Books a pass over `term`'s value, or its top level. Afterwards that has a bound."""
@@ -98,8 +99,10 @@ class Ledger:
         self.book(size, rate)
 
     def _too_dear(self, size: dict[Site, float], rate: float) -> bool:
-        if INPUT in size and max(self.passes, self.copies) > FREE_PASSES:
+        if INPUT in size and (self.passes > FREE_PASSES or self.copies > FREE_PASSES):
             return True
+        if size is WHOLE:
+            return False
         if not is_fixed(size) and bounded(size) is None:
             return True
         work = size.get(FIXED, 0) * rate
@@ -107,7 +110,9 @@ class Ledger:
 
     def make(self, term: Term, size: Size) -> Term:
         """Books `term` as a new value of this size."""
-        if size is not None:
+        if size is ONE:
+            term.made = 1
+        elif size is not None:
             self.allocate(size)
             term.made = size.get(FIXED, 0)
         return term.sized(size)
@@ -125,7 +130,8 @@ class Ledger:
         """Books `term` as a container of `items`."""
         size = total([item.size for item in items], more=len(items))
         for item in items:
-            term.taint |= held(item.taint)
+            if item.taint:
+                term.taint |= held(item.taint)
             term.made += item.made + SLOT
             if item.wild:
                 term.wild = max(term.wild, item.wild, NESTED)
@@ -148,7 +154,7 @@ class Ledger:
 
     def borrow(self, term: Term, level: int) -> None:
         """Restates the bounds of a value from outside the loops opened since `level`."""
-        if level == len(self.loops) or is_fixed(term.size):
+        if term.fixed:
             return
         times = [loop.times for loop in self.loops[level:]]
         factor = None if None in times else prod(n for n in times if n is not None)
@@ -207,7 +213,7 @@ def item(term: Term, container: Term, shape: Shape | None = None) -> Term:
     term.shape = item_of(container.shape) if shape is None else shape
     if term.shape.type in SMALL_TYPES or container.shape.type in (str, bytes, range):
         return term
-    term.taint, term.wild = taken(container.taint), container.wild
+    term.taint, term.wild = container.taint and taken(container.taint), container.wild
     size = container.size
     if container.part is not None:
         size = {FIXED: container.part}
@@ -225,16 +231,16 @@ def contents(container: Term) -> Term:
 
 def either(term: Term, options: Sequence[Term]) -> Term:
     """Describes `term` as having the value of one of `options`."""
-    first, *others = options
-    term.shape = join(first.shape, *[other.shape for other in others])
-    term.size, term.spine = first.size, first.spine
+    term.shape = join(*[option.shape for option in options])
+    term.size, term.spine = bounded(options[0].size), options[0].spine
     for option in options:
-        term.size, term.spine = (
-            bounded(larger(term.size, option.size)),
-            larger(term.spine, option.spine),
-        )
+        if option.size is not term.size:
+            term.size = bounded(larger(term.size, option.size))
+        if option.spine is not term.spine:
+            term.spine = larger(term.spine, option.spine)
         term.taint |= option.taint
-        term.wild, term.made = max(term.wild, option.wild), max(term.made, option.made)
+        if option.wild or option.made:
+            term.wild, term.made = max(term.wild, option.wild), max(term.made, option.made)
         if term.spine and len(term.spine) > 16:
             term.spine = None
     if term.size is None:

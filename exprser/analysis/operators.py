@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable
 
 from .. import tree as t
+from ..budget import Site
 from ..library.entry import BULK
 from ..library.operators import percent_growth
 from ..shapes import ANY, BOOL, FLOAT, INT, STR, Shape, item_of, join, tuple_of
@@ -16,6 +17,8 @@ from .terms import FIXED, HELD, MAX_FIXED, SHARED, UNKNOWN, Size, Term, bounded,
 
 NUMBERS = (int, float, bool)
 _PLAIN = frozenset({*NUMBERS, str, bytes, list, tuple, set, frozenset, dict, type(None)})
+_FLAT = frozenset({*NUMBERS, str})
+_TESTS = frozenset({"is", "is not", "in", "not in"})
 _SETS = (set, frozenset)
 _FOLDS: dict[str, Callable[[int, int], int]] = {
     "+": operator.add,
@@ -108,19 +111,17 @@ def combine(cx: Context, term: Term, op: str) -> Term:
         term.site = ledger.site()
         term.site.peak = 1
         ledger.work += 1
-    if op == "*" or not {*kinds} & {*NUMBERS, str}:
+    if op == "*" or _FLAT.isdisjoint(kinds):
         term.taint = (left.taint | right.taint) & ~SHARED
     term.wild = max(left.wild, right.wild)
-
-    def scaled(sizes: list[Size]) -> Size:
-        size = total(sizes, growth or 1)
-        return total([size, {term.site: 1, FIXED: UNCHARGED}]) if term.site else size
-
     if op == "%" and left.shape is not INT and growth is None:
         growth = PRINTING if left.value is not UNKNOWN else 1
-    ledger.make(term, scaled([operand.spine for operand in operands]))
-    spine, size = term.spine, scaled([operand.size for operand in operands])
-    term.sized(size).spine = spine
+    spines, sizes = [o.spine for o in operands], [o.size for o in operands]
+    size = _scaled(spines, growth, term.site)
+    spine = ledger.make(term, size).spine
+    if sizes != spines:
+        size = _scaled(sizes, growth, term.site)
+        term.sized(size).spine = spine
     if copies:
         term.made = 8 * term.made + (left.made + right.made)
     elif size is not None and size != spine:
@@ -128,6 +129,11 @@ def combine(cx: Context, term: Term, op: str) -> Term:
     if op == "%" and kinds[0] is int and right.fixed:
         term.sized(right.size)
     return term
+
+
+def _scaled(sizes: list[Size], growth: float | None, site: Site | None) -> Size:
+    size = total(sizes, growth or 1)
+    return total([size, {site: 1, FIXED: UNCHARGED}]) if site else size
 
 
 def _growth(op: str, left: Term, right: Term) -> float | None:
@@ -195,14 +201,15 @@ def _shape(op: str, left: Shape, right: Shape) -> Shape:
 def _compare(cx: Context, node: t.Compare) -> Term:
     kids = short_circuit(cx, node.operands, 2)
     searches = []
-    for op, left, right in zip(node.ops, kids, kids[1:], strict=False):
+    for at, op in enumerate(node.ops):
+        left, right = kids[at], kids[at + 1]
         searches.append(op in ("in", "not in") and _search(cx, left, right))
-        if op not in ("is", "is not", "in", "not in"):
+        if op not in _TESTS:
             read_smaller(cx, left, right)
     term = Term(node, kids)
     term.detail = searches
-    tests = all(op in ("is", "is not", "in", "not in") for op in node.ops)
-    return term.small(BOOL if tests or all(kid.shape.type in _PLAIN for kid in kids) else ANY)
+    plain = _TESTS.issuperset(node.ops) or _PLAIN.issuperset([kid.shape.type for kid in kids])
+    return term.small(BOOL if plain else ANY)
 
 
 def read_smaller(cx: Context, left: Term, right: Term) -> None:

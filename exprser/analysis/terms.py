@@ -8,7 +8,7 @@ the input linear. None stands for no bound: whoever reads such a value must char
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from ..budget import Site
@@ -20,11 +20,14 @@ Size: TypeAlias = dict[Site, float] | None
 FIXED = Site()
 INPUT = Site()
 ONE: dict[Site, float] = {FIXED: 1}
+WHOLE: dict[Site, float] = {INPUT: 1}
+_FREE = frozenset({FIXED, INPUT})
 
 MAX_FIXED = 1024
 MAX_INPUT_FACTOR = 128
 MAX_SITE_FACTOR = 16
 MAX_SOURCES = 16
+_LIMITS = {FIXED: MAX_FIXED, INPUT: MAX_INPUT_FACTOR}
 
 LAZY = 1
 """An iterator that this call made."""
@@ -61,45 +64,50 @@ class Route(NamedTuple):
 
 
 class Term:
-    shape: Shape = ANY
-    size: Size = ONE
-    spine: Size = ONE
-    """A bound on its length."""
-    count: Size = None
-    """A bound on an int's magnitude, for `range`."""
-    part: float | None = None
-    """For a constant container, the elements in its largest item."""
-    mutable: int | None = None
-    """For a constant, or an item looked up in one: the last of its levels that can be changed."""
-    made: float = 0
-    """The fixed bytes of new memory that it holds."""
-    value: Any = UNKNOWN
-    taint = 0
-    wild = TAME
-
-    level = 0
-    """For a variable: how many loops were open when it was bound."""
-    bound = True
-    """For a variable: it surely has a value."""
-    steady = False
-    """For a variable: it has a value that nothing replaces while it is in use."""
-
-    charge: Site | None = None
-    """Charge for its value before use."""
-    trips: Site | None = None
-    """Charge for looping over its value."""
-    site: Site | None = None
-    """Charge for what this operation predicts, or for each item that it gives."""
-    uncallable = False
-    """Refuse its value if that can be called."""
-    chained = False
-    """Count it: it may wrap an iterator once more on each trip of a loop."""
-    detail: Any = None
-    """What the compiler needs for this kind of node."""
+    __slots__ = (
+        *("node", "kids", "shape", "size", "spine", "count", "part", "mutable", "made", "value"),
+        *("taint", "wild", "level", "bound", "steady", "charge", "trips", "site", "uncallable"),
+        *("chained", "detail"),
+    )
 
     def __init__(self, node: Any, kids: Sequence[Term] = ()) -> None:
         self.node = node
         self.kids = kids
+        self.shape: Shape = ANY
+        self.size: Size = ONE
+        self.spine: Size = ONE
+        """A bound on its length."""
+        self.count: Size = None
+        """A bound on an int's magnitude, for `range`."""
+        self.part: float | None = None
+        """For a constant container, the elements in its largest item."""
+        self.mutable: int | None = None
+        """For a constant, or an item looked up in one: its last level that can be changed."""
+        self.made: float = 0
+        """The fixed bytes of new memory that it holds."""
+        self.value = UNKNOWN
+        self.taint = 0
+        self.wild = TAME
+
+        self.level = 0
+        """For a variable: how many loops were open when it was bound."""
+        self.bound = True
+        """For a variable: it surely has a value."""
+        self.steady = False
+        """For a variable: it has a value that nothing replaces while it is in use."""
+
+        self.charge: Site | None = None
+        """Charge for its value before use."""
+        self.trips: Site | None = None
+        """Charge for looping over its value."""
+        self.site: Site | None = None
+        """Charge for what this operation predicts, or for each item that it gives."""
+        self.uncallable = False
+        """Refuse its value if that can be called."""
+        self.chained = False
+        """Count it: it may wrap an iterator once more on each trip of a loop."""
+        self.detail: Any = None
+        """What the compiler needs for this kind of node."""
 
     def like(self, other: Term) -> Term:
         """Takes on what is known of `other`'s value."""
@@ -114,9 +122,9 @@ class Term:
         return self
 
     def sized(self, size: Size) -> Term:
-        self.size = self.spine = bounded(size)
-        if self.size is None and size is not None:
-            self.wild = max(self.wild, WILD)
+        if size is not ONE and size is not None and bounded(size) is None:
+            size, self.wild = None, max(self.wild, WILD)
+        self.size = self.spine = size
         return self
 
     @property
@@ -125,7 +133,7 @@ class Term:
 
     @property
     def fixed(self) -> bool:
-        return is_fixed(self.size)
+        return self.size is ONE or is_fixed(self.size)
 
 
 def is_fixed(size: Size) -> bool:
@@ -134,22 +142,27 @@ def is_fixed(size: Size) -> bool:
 
 def is_free(size: Size) -> bool:
     """Whether the input alone accounts for this size."""
-    return size is not None and all(source is FIXED or source is INPUT for source in size)
+    return size is not None and _FREE.issuperset(size)
 
 
-def total(sizes: Iterable[Size], factor: float = 1, more: float = 0) -> Size:
+def total(sizes: Sequence[Size], factor: float = 1, more: float = 0) -> Size:
+    if len(sizes) == 1 and factor == 1 and not more:
+        return sizes[0]
     result: dict[Site, float] = {FIXED: more} if more else {}
     for size in sizes:
         if size is None:
             return None
-        for source, amount in size.items():
-            result[source] = result.get(source, 0) + amount * factor
+        for source in size:
+            amount = size[source] * factor
+            result[source] = result[source] + amount if source in result else amount
     return result or ONE
 
 
 def larger(first: Size, second: Size) -> Size:
     if first is None or second is None:
         return None
+    if first is second:
+        return first
     return first | {source: max(n, first.get(source, 0)) for source, n in second.items()}
 
 
@@ -157,9 +170,8 @@ def bounded(size: Size) -> Size:
     """`size`, unless it has grown so far that measuring the value is the better guide."""
     if size is None or len(size) > MAX_SOURCES:
         return None
-    for source, amount in size.items():
-        limit = MAX_FIXED if source is FIXED else MAX_INPUT_FACTOR
-        if amount > (limit if source is FIXED or source is INPUT else MAX_SITE_FACTOR):
+    for source in size:
+        if size[source] > MAX_SITE_FACTOR and size[source] > _LIMITS.get(source, MAX_SITE_FACTOR):
             return None
     return size
 

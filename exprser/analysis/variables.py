@@ -57,8 +57,6 @@ class Variables:
         marks: tuple[set[int], ...],
     ) -> None:
         kind = type(node)
-        if kind is t.Var or kind is t.Const:
-            return
         if kind is t.Yield:
             self.generator = True
         elif kind is t.Lambda:
@@ -75,7 +73,8 @@ class Variables:
             for marked in marks:
                 marked.add(slot)
         for child in t.children(node):
-            self._survey(child, stores, looped, volatile, marks)
+            if type(child) not in _LEAVES:
+                self._survey(child, stores, looped, volatile, marks)
 
     def kept_in(self, loop: t.Fold) -> Counter[int]:
         """The variables whose values `loop` may hold on to."""
@@ -100,17 +99,19 @@ class Variables:
         }
 
 
-_LEAVES = (t.Var, t.Const, t.Captured, t.Function, t.RecordType)
-_STORES = (t.Let, t.Update, t.Fold, t.Handler)
+_LEAVES = frozenset({t.Var, t.Const, t.Captured, t.Function, t.RecordType, str, type(None)})
+_STORES = frozenset({t.Let, t.Update, t.Fold, t.Handler})
 
 
-def _has_let(fields: tuple[Any, ...]) -> bool:
+def _has_let(body: Any) -> bool:
     """Most expressions assign nothing, and this finds that out much sooner than a survey."""
-    kind = type(fields)
-    for field in () if kind in _LEAVES else fields:
-        if isinstance(field, tuple) and _has_let(field):
-            return True
-    return kind is t.Let
+    pending = [body]
+    for field in pending:
+        if type(field) not in _LEAVES:
+            if type(field) is t.Let:
+                return True
+            pending += field
+    return False
 
 
 def _stored(node: Any) -> Iterator[int]:
@@ -129,8 +130,9 @@ def _stored(node: Any) -> Iterator[int]:
 
 def as_update(node: Any) -> Any:
     """`a += b` for `a = a + b`, which is the same for a string; any other node as it is."""
-    match node:
-        case t.Let(t.Binary("+", t.Var(slot), added), (t.Var() as target,)) if target.slot == slot:
+    if type(node) is t.Let and type(node.value) is t.Binary and len(node.targets) == 1:
+        (op, left, added), (target,) = node
+        if op == "+" and type(left) is type(target) is t.Var and left == target:
             return t.Update(target, "+", added)
     return node
 
@@ -148,19 +150,20 @@ def _not_kept(node: t.Node) -> Iterable[t.Node]:
 
 
 def _adds(stores: list[Any], starts: tuple[type, ...], ops: str) -> bool:
-    def fits(node: Any) -> bool:
-        node = as_update(node) if str in starts else node
+    for node in map(as_update, stores) if str in starts else stores:
         if type(node) is t.Update:
-            return node.op in ops
-        return (
-            type(node) is t.Let
-            and type(node.value) is t.Const
-            and type(node.value.value) in starts
-            and (type(node.value.value) is not int or _is_small(node))
-            and all(type(target) is t.Var for target in node.targets)
-        )
-
-    return all(map(fits, stores))
+            fits = node.op in ops
+        else:
+            fits = (
+                type(node) is t.Let
+                and type(node.value) is t.Const
+                and type(node.value.value) in starts
+                and (type(node.value.value) is not int or _is_small(node))
+                and {*map(type, node.targets)} == {t.Var}
+            )
+        if not fits:
+            return False
+    return True
 
 
 def _is_small(store: t.Let | t.Update) -> bool:

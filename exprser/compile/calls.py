@@ -19,6 +19,8 @@ def split(
     node: t.Call | t.Method | t.Apply | t.Host | t.Build, values: Sequence[ast.expr]
 ) -> tuple[list[ast.expr], list[ast.keyword]]:
     """The values of a call's arguments, as positional ones and keywords."""
+    if not node.keywords:
+        return [*values], []
     count = len(values) - len(node.keywords)
     named = zip(node.keywords, values[count:], strict=True)
     return [*values[:count]], [s.keyword(keyword.name or None, value) for keyword, value in named]
@@ -37,8 +39,8 @@ def _method(e: Emitter, term: Term) -> ast.expr:
         return _follow(e, term, routes[0], e.operands(term.kids), dotted=True)
     receiver = e.atom(e.emit(receiver_term))
     # The likeliest entry is compiled in. For any other class, `admit` gives what stands for it.
-    meter = [] if all(route.is_plain for route in routes) else [e.meter()]
     methods = checks.Methods(name, routes, term.site)
+    meter = [e.meter()] if False in [route.is_plain for route in routes] else []
     admitted = s.call(e.bind(methods.admit), receiver, *meter)
     if not routes:
         return admitted
@@ -82,7 +84,7 @@ def _follow(e: Emitter, term: Term, route: Route, values: list[ast.expr], dotted
             likeliest = guards.is_a(e, term.kids[0], values[0], entry.cost.safe[0])
             classes = frozenset(entry.cost.safe)
             safe = s.any_of(likeliest, guards.is_among(e, term.kids[0], values[0], classes))
-        e.block += s.unless(safe, *guards.predicted(e, route.predict, site, args, keywords))
+        e.block += s.unless(safe, *guards.predicted(e, route.predict, site, safe, args, keywords))
     if route.window:
         values = [e.atom(value) for value in values]
     args, keywords = split(term.node, values)

@@ -6,13 +6,14 @@ would do something that shipped code may not. Shipped code cannot catch that.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from .. import library, records
 from ..analysis.terms import Route
-from ..budget import Meter, Site
+from ..budget import Allowance, Meter, Site
 from ..errors import ExprserError
 from ..library.entry import NOTHING, Demand
 from ..library.operators import BINARY
@@ -85,6 +86,21 @@ def search(route: Route, meter: Meter, /, *args: Any, **keywords: Any) -> Any:
         count, site = covers(result, *args, **keywords), window[1]
         meter.spend(count * site.rate, count * site.peak, site.kept)
     return result
+
+
+def granting(
+    allowance: Allowance, predict: Callable[..., Demand], site: Site, free: float
+) -> Callable[..., Meter | None]:
+    """What charges for a prediction past `free`, and gives back the meter, made if need be."""
+
+    def grant(meter: Meter | None, args: tuple[Any, ...], *inputs: Any) -> Meter | None:
+        demand = predict(*args)
+        if demand is not NOTHING and demand[0] + demand[2] > free:
+            meter = meter or Meter(allowance, *inputs)
+            meter.grant(demand, site)
+        return meter
+
+    return grant
 
 
 def gather(value: Any) -> Any:

@@ -23,6 +23,8 @@ _CONTAINERS = {"list": list, "set": set}
 @rule(t.Captured)
 def _constant(e: Emitter, term: Term) -> ast.expr:
     value = term.value
+    if value is None:
+        return s.NONE
     # Python's compiler would fold operators on large literals, and merge equal NaNs.
     if type(value) in _LITERALS and term.size is not None and value == value:
         return s.Constant(value)
@@ -126,17 +128,14 @@ def opaque(e: Emitter, value: ast.expr) -> ast.expr:
     """`value`, in a form that Python's compiler neither warns about nor folds."""
     if isinstance(value, ast.Constant):
         return e.bind(value.value)
-    plain = isinstance(value, ast.Name | ast.Call | ast.Subscript | ast.Attribute)
+    plain = isinstance(value, (ast.Name, ast.Call, ast.Subscript, ast.Attribute))
     return value if plain else s.IfExp(e.bind(True), value, s.NONE)
 
 
 @rule(t.Slice)
 def _slice(e: Emitter, term: Term) -> ast.expr:
     whole, *bounds = e.operands(term.kids)
-    lower, upper, step = (
-        None if isinstance(bound, ast.Constant) and bound.value is None else bound
-        for bound in bounds
-    )
+    lower, upper, step = [None if bound is s.NONE else bound for bound in bounds]
     return s.Subscript(opaque(e, whole), s.Slice(lower, upper, step), s.LOAD)
 
 
@@ -151,7 +150,7 @@ def _field(e: Emitter, term: Term) -> ast.expr:
     if not term.detail:
         record, fields = e.atom(record), _fields(term.node.name)
         seen = s.compare(guards.type_of(e, record), "in", e.bind(fields.classes))
-        e.block += s.unless(seen, s.Expr(s.method(e.bind(fields), "admit", record)))
+        e.block += s.unless(seen, s.Expr(s.call(e.bind(fields.admit), record)))
     return s.Attribute(record, term.node.name, s.LOAD)
 
 
@@ -236,7 +235,7 @@ def _hole(e: Emitter, term: Term) -> ast.expr:
             guards.is_a(e, subject, value, float), guards.is_among(e, subject, value, _SIMPLE)
         )
     name = e.names.temp()
-    slow = guards.predicted(e, format_demand, term.site, [value, spec])
+    slow = guards.predicted(e, format_demand, term.site, simple, [value, spec])
     slow.append(s.assign(name, s.call(e.bind(checks.formatted), value, spec)))
     fast = s.JoinedStr([s.FormattedValue(value, -1, s.JoinedStr([spec]))])
     e.block += s.branch(simple, [s.assign(name, fast)], slow)

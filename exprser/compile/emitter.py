@@ -93,6 +93,8 @@ class Emitter:
         self.allowance = allowance
         self.inputs: Sequence[ast.expr] = ()
         self.meter_name: str | None = None
+        self.meter_first = False
+        """The meter is made before anything else, so that its uses need no test."""
         self.changing: set[str] = set()
         """The names that may be reassigned, or have no value."""
         self.depth = 0
@@ -123,14 +125,18 @@ class Emitter:
 
     def operands(self, terms: Sequence[Term]) -> list[ast.expr]:
         values: list[ast.expr] = []
-        held = 0
+        outer, held = self.block, 0
+        block = self.block = []
         for term in terms:
-            block, value = self.emit_apart(term)
+            value = self.emit(term)
             if block:
+                self.block = outer
                 values[held:] = map(self.atom, values[held:])
                 held = len(values)
-                self.block += block
+                outer += block
+                block = self.block = []
             values.append(value)
+        self.block = outer
         return values
 
     def atoms(self, terms: Sequence[Term]) -> list[ast.expr]:
@@ -222,5 +228,17 @@ class Emitter:
     def meter(self) -> ast.expr:
         """The call's meter, which is made on first use."""
         made = self.meter_if_made()
-        new = s.call(self.bind(Meter), self.bind(self.allowance), *self.inputs)
-        return s.any_of(made, s.NamedExpr(s.store(made.id), new))
+        if self.names.is_large:
+            self.meter_first = True
+            return made
+        return s.any_of(made, s.NamedExpr(s.store(made.id), self._new_meter()))
+
+    def _new_meter(self) -> ast.expr:
+        return s.call(self.bind(Meter), self.bind(self.allowance), *self.inputs)
+
+    def opened(self) -> Block:
+        """The call's statements, after the one that starts its budget."""
+        if self.meter_name is None:
+            return self.block
+        meter = self._new_meter() if self.meter_first else s.NONE
+        return [s.assign(self.meter_name, meter), *self.block]

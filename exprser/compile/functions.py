@@ -58,7 +58,7 @@ def _returns(effect: t.Effect) -> bool:
 
 def whole_body(e: Emitter, call: Term, params: Sequence[str]) -> None:
     """A call as the body of the open `def`."""
-    activate(e, call.detail, [s.load(param) for param in params])
+    activate(e, call.detail, [*map(s.load, params)])
     body = call.kids[0]
     if type(body.node) is t.Block:
         run(e, body.kids)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from .. import symbols
 from ..analysis.terms import UNKNOWN, Term
 from ..budget import Site
-from ..library.entry import NOTHING
+from ..library.entry import NOTHING, Demand
 from ..weight import glance
 from . import checks
 from . import syntax as s
@@ -34,7 +34,8 @@ def type_of(e: Emitter, value: ast.expr) -> ast.expr:
 def is_a(e: Emitter, term: Term, value: ast.expr, cls: type) -> ast.expr:
     if term.shape.type is not None:
         return s.TRUE if term.shape.type is cls else s.FALSE
-    return hoist(e, term, value, cls.__name__, s.compare(type_of(e, value), "is", e.bind(cls)))
+    test = s.compare(type_of(e, value), "is", e.bind(cls))
+    return hoist(e, term, value, cls.__name__, test) if e.loops else test
 
 
 def is_among(e: Emitter, term: Term, value: ast.expr, classes: frozenset[type]) -> ast.expr:
@@ -46,6 +47,8 @@ def is_among(e: Emitter, term: Term, value: ast.expr, classes: frozenset[type]) 
 def is_small_int(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
     if term.shape.type is bool or (type(term.value) is int and term.value.bit_length() <= 64):
         return s.TRUE
+    if term.shape.type not in (None, int):
+        return s.FALSE
     narrow = s.compare(s.method(value, "bit_length"), "<=", _WORD)
     test = s.all_of(is_a(e, term, value, int), narrow)
     return hoist(e, term, value, "small int", test)
@@ -134,19 +137,29 @@ def _charge(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
 
 def predicted(
     e: Emitter,
-    predict: Callable[..., object],
+    predict: Callable[..., Demand],
     site: Site,
-    args: Sequence[ast.expr],
+    needless: ast.expr,
+    args: list[ast.expr],
     keywords: Sequence[ast.keyword] = (),
 ) -> list[ast.stmt]:
-    """Statements that charge for what `predict` says of these arguments."""
+    """Statements that charge for what `predict` says of these arguments, when not `needless`.
+
+    The caller makes that test. Behind one they seldom run, so they are short rather than quick.
+    """
+    if needless is s.TRUE:
+        return []
+    free = -1 if e.loops else SHORT // 4
+    if not keywords and (needless is not s.FALSE or e.names.is_large):
+        meter, grant = e.meter_if_made(), e.bind(checks.granting(e.allowance, predict, site, free))
+        return [s.assign(meter.id, s.call(grant, meter, s.Tuple(args, s.LOAD), *e.inputs))]
     name = e.names.temp()
-    demand = s.NamedExpr(s.store(name), s.Call(e.bind(predict), [*args], [*keywords]))
+    demand = s.NamedExpr(s.store(name), s.Call(e.bind(predict), args, [*keywords]))
     test = s.compare(demand, "is not", e.bind(NOTHING))
     if not e.loops:
         elements, steps = (s.Subscript(s.load(name), s.Constant(at), s.LOAD) for at in (0, 2))
         total = s.BinOp(elements, symbols.BINARY["+"], steps)
-        test = s.all_of(test, s.compare(total, ">", s.Constant(SHORT // 4)))
+        test = s.all_of(test, s.compare(total, ">", s.Constant(free)))
     return [s.If(test, [s.Expr(e.charge("grant", s.load(name), e.bind(site)))], [])]
 
 

@@ -10,6 +10,7 @@ from .. import tree as t
 from ..analysis.operators import modest_template
 from ..analysis.terms import FIXED, Term, is_free
 from ..budget import Site
+from ..library.entry import Demand
 from ..library.operators import BINARY
 from . import checks, guards
 from . import syntax as s
@@ -17,7 +18,7 @@ from .data import is_mine, opaque, short_circuit
 from .emitter import Block, Emitter, rule
 from .guards import is_a, is_among, is_small_int
 
-_PREDICTIONS: dict[str, Callable[..., object]] = {
+_PREDICTIONS: dict[str, Callable[..., Demand]] = {
     **BINARY,
     "//": checks.division,
     "%": checks.remainder,
@@ -47,8 +48,8 @@ def _operate(e: Emitter, term: Term, left: ast.expr, right: ast.expr) -> ast.exp
     if term.site is None:
         return s.BinOp(left, symbols.BINARY[op], right)
     left, right = e.atom(left), e.settled(right)
-    slow = guards.predicted(e, _PREDICTIONS[op], term.site, [left, right])
     fast = s.FALSE if e.names.is_large else _is_modest(e, term, left, right)
+    slow = guards.predicted(e, _PREDICTIONS[op], term.site, fast, [left, right])
     result = s.BinOp(left, symbols.BINARY[op], right)
     if op not in _FRAMED:
         e.block += s.unless(fast, *slow)

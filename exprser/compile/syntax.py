@@ -6,6 +6,7 @@ Each node class here carries its own position, so a finished tree needs no pass 
 from __future__ import annotations
 
 import ast
+from functools import lru_cache
 from typing import TypeVar
 
 from ..symbols import COMPARISONS, LOGIC, UNARY
@@ -17,7 +18,8 @@ LOAD, STORE = ast.Load(), ast.Store()
 
 def _placed(kind: type[N]) -> type[N]:
     position = {"lineno": 1, "col_offset": 0, "end_lineno": 1, "end_col_offset": 0}
-    return type(kind.__name__, (kind,), position)
+    required = tuple([field for field in kind._fields if not hasattr(kind, field)])
+    return type(kind.__name__, (kind,), {**position, "__slots__": required})
 
 
 AnnAssign = _placed(ast.AnnAssign)
@@ -65,16 +67,19 @@ TRUE: ast.expr = Constant(True)
 FALSE: ast.expr = Constant(False)
 
 
+# Nothing changes a node, and every module makes up the same few names.
+@lru_cache(1024)
 def load(name: str) -> ast.Name:
     return Name(name, LOAD)
 
 
+@lru_cache(1024)
 def store(name: str) -> ast.Name:
     return Name(name, STORE)
 
 
 def assign(name: str, value: ast.expr) -> ast.stmt:
-    return Assign([Name(name, STORE)], value)
+    return Assign([store(name)], value)
 
 
 def call(function: ast.expr, *args: ast.expr) -> ast.expr:
@@ -104,7 +109,7 @@ def any_of(*tests: ast.expr) -> ast.expr:
 def _logic(op: str, idle: ast.expr, final: ast.expr, tests: tuple[ast.expr, ...]) -> ast.expr:
     if final in tests:
         return final
-    left = [test for test in tests if test is not idle]
+    left = [test for test in tests if test is not idle] if idle in tests else [*tests]
     return BoolOp(LOGIC[op], left) if len(left) > 1 else left[0] if left else idle
 
 
@@ -121,5 +126,5 @@ def branch(test: ast.expr, then: list[ast.stmt], otherwise: list[ast.stmt]) -> l
 
 
 def define(name: str, params: list[str], body: list[ast.stmt]) -> ast.stmt:
-    signature = ast.arguments([], [arg(param) for param in params], None, [], [], None, [])
+    signature = ast.arguments([], [*map(arg, params)], None, [], [], None, [])
     return FunctionDef(name, signature, body or [Pass()], [])

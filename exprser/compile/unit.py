@@ -74,7 +74,7 @@ class Unit(Namespace):
             activate(e, frame, e.inputs)
             source = e.atom(e.emit(root.kids[0].kids[0]))
             e.looping(lambda: loop_over(e, root, source, give))
-            block += _opened(e)
+            block += e.opened()
         else:
             items, name = self._inline(analysis, args, block), self.temp()
             inner: Block = []
@@ -101,7 +101,7 @@ class Unit(Namespace):
             e.block.append(s.Return(result))
         else:
             whole_body(e, analysis.call, params)
-        return params, _opened(e)
+        return params, e.opened()
 
     def finish(self, params: Sequence[str], body: Block) -> FunctionType:
         name = self.temp()
@@ -136,16 +136,12 @@ class Unit(Namespace):
             e = self._emitter(analysis, inputs)
             result = guards.checked(e, analysis.call, evaluate(e, analysis.call, inputs))
             result = e.settled(result)
-            block += _opened(e)
+            block += e.opened()
             return Value(result, analysis.shape)
         name, held = self.temp(), self.temp()
         self.definitions.append(s.define(name, *self.whole(analysis)))
         block.append(s.assign(held, s.call(s.load(name), *inputs)))
         return Value(s.load(held), analysis.shape)
-
-
-def _opened(e: Emitter) -> Block:
-    return [s.assign(e.meter_name, s.NONE), *e.block] if e.meter_name else e.block
 
 
 def compile_analysed(analysis: Analysis, policy: Policy) -> Callable[..., Any]:
@@ -158,11 +154,13 @@ def compile_analysed(analysis: Analysis, policy: Policy) -> Callable[..., Any]:
     # Python never resolves these names; they let callers pass keywords, and read tracebacks.
     code = compiled.__code__
     params = function.variables[: function.arity]
-    renamed = dict(zip(code.co_varnames, params, strict=False))
-    if len(set(params)) == len(params) and not {*params} & {*code.co_varnames, *code.co_cellvars}:
+    names, cells = code.co_varnames, code.co_cellvars
+    if params and set(params).isdisjoint(names + cells) and len(set(params)) == len(params):
+        if cells:
+            renamed = dict(zip(names, params, strict=False))
+            cells = tuple([renamed.get(name, name) for name in cells])
         compiled.__code__ = code.replace(
-            co_varnames=params + code.co_varnames[len(params) :],
-            co_cellvars=tuple([renamed.get(name, name) for name in code.co_cellvars]),
+            co_varnames=params + names[len(params) :], co_cellvars=cells
         )
     compiled.__name__ = compiled.__qualname__ = function.name or "<lambda>"
     return compiled

@@ -14,6 +14,9 @@ from .invalid import Invalid
 Fit = tuple[Entry, tuple[Param, ...]]
 """An entry, with the parameter of each of the call's `arguments`."""
 
+Form = tuple[bool, str, tuple[int, ...], tuple[str, ...]]
+"""All that decides a call's fits: whether it is a method, its name, arguments and keywords."""
+
 _MAX_FACTORY = 16
 
 _PLAIN, _STAR = -1, -2
@@ -28,12 +31,17 @@ def arguments(call: t.Call | t.Method) -> list[t.Node]:
 
 def fits(call: t.Call | t.Method) -> tuple[Fit, ...]:
     """Every entry of the call's name that takes its arguments, whatever the policy."""
-    form = [
-        len(arg.params) if type(arg) is t.Lambda else _STAR if type(arg) is t.Star else _PLAIN
-        for arg in arguments(call)
-    ]
-    keywords = tuple([keyword.name for keyword in call.keywords])
-    return _fits(type(call) is t.Method, call.name, tuple(form), keywords)
+    return fits_of(form_of(call))
+
+
+def form_of(call: t.Call | t.Method) -> Form:
+    form = []
+    for arg in arguments(call):
+        form.append(
+            len(arg.params) if type(arg) is t.Lambda else _STAR if type(arg) is t.Star else _PLAIN
+        )
+    keywords = tuple([keyword.name for keyword in call.keywords]) if call.keywords else ()
+    return type(call) is t.Method, call.name, tuple(form), keywords
 
 
 def candidates(call: t.Call | t.Method, policy: Policy) -> list[Entry]:
@@ -58,7 +66,11 @@ def check_call(call: t.Call | t.Method, policy: Policy) -> bool:
             "do without it, or add the group to the loader's policy",
             node=call,
         )
-    return any(entry.mutates for entry, _ in found)
+    return mutates(found)
+
+
+def mutates(found: tuple[Fit, ...]) -> bool:
+    return True in [entry.mutates for entry, _ in found]
 
 
 def _is_factory(node: t.Node) -> bool:
@@ -80,9 +92,8 @@ def _named(is_method: bool, name: str) -> tuple[Entry, ...]:
 
 
 @lru_cache(maxsize=2048)
-def _fits(
-    is_method: bool, name: str, form: tuple[int, ...], keywords: tuple[str, ...]
-) -> tuple[Fit, ...]:
+def fits_of(call: Form) -> tuple[Fit, ...]:
+    is_method, name, form, keywords = call
     positional = len(form) - len(keywords)
     found = []
     for entry in _named(is_method, name):

@@ -18,6 +18,8 @@ def fresh_levels(node: t.Node) -> int:
 
     `[x]` has one such level, `[[x] for x in xs]` has two, and `x` has none.
     """
+    if type(node) is t.Const or type(node) is t.Var:
+        return 0
     match node:
         case t.Display("list" | "set", items):
             return _around(*items)
@@ -94,7 +96,7 @@ def fresh_variables(function: t.Function) -> tuple[set[int], set[int]]:
     pending: list[tuple[t.Node, bool]] = [(function.body, False)]
     while pending:
         node, is_effect = pending.pop()
-        if isinstance(node, t.Let | t.Fold):
+        if isinstance(node, (t.Let, t.Fold)):
             for target, value in assignments(node):
                 if not isinstance(target, t.Var):
                     continue
@@ -107,8 +109,8 @@ def fresh_variables(function: t.Function) -> tuple[set[int], set[int]]:
         elif isinstance(node, t.Handler) and node.message:
             unfollowed.add(node.message.slot)
         # Of the children of these, only a test or a source is an expression.
-        holds_effects = isinstance(node, t.Block | t.When | t.Fold | t.Try | t.Handler)
+        holds_effects = isinstance(node, (t.Block, t.When, t.Fold, t.Try, t.Handler))
         for at, child in enumerate(t.children(node)):
-            leads = at == 0 and isinstance(node, t.When | t.Fold)
+            leads = at == 0 and isinstance(node, (t.When, t.Fold))
             pending.append((child, holds_effects and not leads))
     return fresh - unfollowed - other, fresh - unfollowed

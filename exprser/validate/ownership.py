@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 from .. import tree as t
 from ..library.entry import Entry, Param, Reads
-from .calls import arguments, fits
+from .calls import arguments, fits, mutates
 from .freshness import ALL, assignments, fresh_levels, fresh_variables, item_levels, unshared_levels
 from .invalid import Invalid
 
@@ -35,19 +35,26 @@ def owned(function: t.Function) -> frozenset[int]:
     """The variables that are changed in place, as they may be while they hold a new container."""
     if type(function.body) is not t.Block:
         return frozenset()
-    changed, updated = set(), set()
+    changed: set[int] = set()
+    updated, computed = set(), set()
     for node in t.walk(function.body):
         targets: list[t.Node] = []
-        if isinstance(node, t.Update) and isinstance(node.target, t.Var):
-            updated.add(node.target.slot)
-        elif isinstance(node, t.Update):
-            targets = [node.target]
-        elif isinstance(node, t.Let | t.Fold):
-            targets = [target for target, _ in assignments(node) if type(target) is t.Index]
-        elif isinstance(node, t.Call | t.Method) and _mutates(node):
+        if type(node) is t.Update:
+            if type(node.target) is t.Var:
+                updated.add(node.target.slot)
+            else:
+                targets = [node.target]
+        elif type(node) is t.Let or type(node) is t.Fold:
+            for target, value in assignments(node):
+                if type(target) is t.Index:
+                    targets.append(target)
+                elif type(target) is t.Var and type(value) is not t.Const:
+                    computed.add(target.slot)
+        elif (type(node) is t.Call or type(node) is t.Method) and _mutates(node):
             targets = arguments(node)[:1]
-        changed |= {place[0] for place in map(_path, targets) if place}
-    if not changed and not updated:
+        if targets:
+            changed.update([place[0] for place in map(_path, targets) if place])
+    if computed.isdisjoint(changed | updated):
         return frozenset()
     always, at_times = fresh_variables(function)
     # Where the variable may hold a number, `+=` alone is no sign of a change in place.
@@ -64,7 +71,7 @@ def check_ownership(function: t.Function) -> None:
 
 
 def _mutates(call: t.Call | t.Method) -> bool:
-    return any(entry.mutates for entry, _ in fits(call))
+    return mutates(fits(call))
 
 
 def _pops_temporary(call: t.Call | t.Method) -> bool:
@@ -163,10 +170,10 @@ class _Flow:
 
     def reach(self, node: Any) -> list[Place]:
         """Follows an expression, and gives the places that its value may be or may borrow."""
+        if type(node) is t.Const or (type(node) is t.Var and node.slot not in self.slots):
+            return []
         match node:
             case t.Var(slot):
-                if slot not in self.slots:
-                    return []
                 for reads in self.deferred:
                     reads.add(slot)
                 return [(slot, 0)]

@@ -40,7 +40,8 @@ class Checker(Walk):
         self.bind(target, 0, (t.Var, t.Unpack, t.Index))
 
     def arguments(self, node: Any, positional: Kinds, named: Kinds) -> None:
-        self.each(node.args, positional)
+        for arg in node.args:
+            self.visit(arg, positional)
         if node.keywords:
             for keyword in node.keywords:
                 self.visit(keyword, (t.Keyword,))

@@ -65,13 +65,21 @@ def _tagged(value: Any) -> list[Any]:
 _packer = partial(
     Packer, default=_tagged, strict_types=True, unicode_errors="surrogatepass", buf_size=1024
 )
+_idle: list[Packer] = []
+"""Making one takes longer than most values do. None is shared, as `_tagged` may pack in turn."""
 # Refusing ext data also refuses msgpack's timestamps, which no hook would see.
 _unpack = partial(unpackb, strict_map_key=False, unicode_errors="surrogatepass", max_ext_len=0)
 
 
 def pack(value: object) -> bytes:
     """The encoding of a value that is known to be plain."""
-    data: bytes = _packer().pack(value)
+    try:
+        packer = _idle.pop()
+    except IndexError:
+        packer = _packer()
+    data: bytes = packer.pack(value)
+    if len(data) <= _SMALL:  # Its buffer never shrinks.
+        _idle.append(packer)
     return data
 
 

@@ -61,6 +61,8 @@ class Envelope(NamedTuple):
 
 
 def as_bytes(payload: object) -> bytes:
+    if type(payload) is bytes:
+        return payload
     if not isinstance(payload, bytes | bytearray | memoryview):
         raise PayloadError("not-a-payload", f"a payload is bytes, not {type(payload).__name__}")
     return bytes(payload)

@@ -29,7 +29,10 @@ def _typed(item: object, cls: type[_T]) -> _T:
 
 
 def _all(items: object, cls: type[_T]) -> tuple[_T, ...]:
-    return tuple([_typed(item, cls) for item in _typed(items, list)])
+    for item in (found := tuple(_typed(items, list))):
+        if type(item) is not cls:
+            _typed(item, cls)
+    return found
 
 
 def _too_many() -> PayloadError:
@@ -134,9 +137,13 @@ class _Reader:
             if field == NODE:
                 part = self._node(part, depth)
             elif field == NODES:
-                part = tuple([self._node(p, depth) for p in _typed(part, list)]) if part else ()
+                nodes = []
+                for inner in part if type(part) is list else _typed(part, list):
+                    nodes.append(self._node(inner, depth))
+                part = tuple(nodes)
             elif field == TEXT:
-                _typed(part, str)
+                if type(part) is not str:
+                    _typed(part, str)
             elif field == TEXTS:
                 part = _all(part, str)
                 self._left -= len(part)
