@@ -44,7 +44,7 @@ def tuple_of(*parts: Shape) -> Shape:
 def join(first: Shape, *others: Shape) -> Shape:
     """The most that holds for a value that may have any of these shapes."""
     for other in others:
-        if other == first:
+        if other is first or other == first:
             continue
         if first.type is not other.type:
             return ANY

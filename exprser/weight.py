@@ -32,16 +32,18 @@ def weigh(value: Any) -> int:
 
 
 def glance(value: Any, limit: int) -> int:
-    """The weight of a small container, at three to a slot and one to a character.
+    """The weight of a small number, text or container: three to a slot and one to a character.
 
     It is 0 for any other value, and past `limit`. This is for values that are too small to be
     worth `measure`, such as a pair, a window or a row.
     """
     cls = type(value)
-    if cls is dict and 6 * len(value) < limit:
+    if cls not in _GLANCED:
+        if cls is str:
+            return len(value) + 1 if len(value) <= limit else 0
+        if cls is not dict or 6 * len(value) >= limit:
+            return 1 if cls in _FIXED or (cls is int and value.bit_length() <= 64) else 0
         value = [*value, *value.values()]
-    elif cls not in _GLANCED:
-        return 0
     weight = 1 + 3 * len(value)
     if weight > limit:
         return 0

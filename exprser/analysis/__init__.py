@@ -40,6 +40,14 @@ class Analysis(NamedTuple):
     """It makes or holds a Decimal."""
 
 
+def _argument(shape: Shape) -> Term:
+    arg = Term(None).small(shape)
+    return arg if shape.type in SMALL_TYPES else arg.sized(WHOLE)
+
+
+_ANY_ARGUMENT = _argument(ANY)
+
+
 def analyse(
     function: t.Function,
     shapes: Sequence[Shape] = (),
@@ -51,10 +59,8 @@ def analyse(
 
     With `owned`, nothing else holds its first argument, which may then be updated in place.
     """
-    cx, args = Context(groups), []
-    for shape in shapes or [ANY] * function.arity:
-        arg = Term(None).small(shape)
-        args.append(arg if shape.type in SMALL_TYPES else arg.sized(WHOLE))
+    cx = Context(groups)
+    args = [*map(_argument, shapes)] if shapes else [_ANY_ARGUMENT] * function.arity
     try:
         call = enter(cx, function, args, growing_nodes(function.body, 0) if owned else None)
     except RecursionError:

@@ -12,7 +12,7 @@ from ..validate.calls import arguments, form_of
 from .accumulators import SPELLED, growing_nodes, split
 from .context import Context, rule
 from .data import deep_read
-from .ledger import SMALL_TYPES, UNCHARGED, contents, either, item, pin
+from .ledger import SMALL_TYPES, UNCHARGED, collect, contents, either, item, pin
 from .operators import binary, read_smaller
 from .reach import Reach, reach_of
 from .terms import (
@@ -161,7 +161,7 @@ def _callback(cx: Context, call: Term, at: int, reach: Reach) -> Term:
     entry, params = reach.entry, reach.params
     callback: Callback = params[at].callback  # type: ignore[assignment]
     sources = [arg for arg, p in zip(call.kids, params, strict=True) if p.name in callback.over]
-    plain = not any(type(source.node) is t.Star for source in sources)
+    plain = t.Star not in [type(source.node) for source in sources]
     facts, outer = frame.facts, frame.growing
     before = cx.open(sources, ())
     frame.facts = dict(facts)
@@ -170,15 +170,16 @@ def _callback(cx: Context, call: Term, at: int, reach: Reach) -> Term:
         cx.forget(frame.variables.assigned_in(arguments(call.node)[at + 1 :]))
     frame.later += entry.lazy
     frame.growing = set()
-    values = [_any_part(sources) for _ in node.params]
-    if callback.feed is Feed.ITEMS and plain and len(sources) == len(values):
+    if callback.feed is Feed.ITEMS and plain and len(sources) == len(node.params):
         values = [item(Term(None), source) for source in sources]
     elif callback.feed is Feed.FOLD:
-        values[0] = Term(None).sized(None)
+        each = item(Term(None), sources[0]) if plain else _any_part(sources)
+        values = [Term(None).sized(None), each]
         values[0].wild = WILD
-        values[1] = item(Term(None), sources[0]) if plain else values[1]
         if not entry.lazy:
             frame.growing = growing_nodes(node.body, node.params[0].slot)
+    else:
+        values = [_any_part(sources)] * len(node.params)
     for param, value in zip(node.params, values, strict=True):
         cx.assign(param, value)
     cx.ledger.work += 1
@@ -198,7 +199,14 @@ def _callback(cx: Context, call: Term, at: int, reach: Reach) -> Term:
     if callback.use is Use.TEST:
         return Term(None)
     term.shape = body.shape
-    result = cx.ledger.collect(Term(None), body, trips)
+    result = Term(None)
+    result.size, result.made, result.taint, result.wild = (
+        body.size,
+        body.made,
+        body.taint,
+        body.wild,
+    )
+    collect(result, trips)
     if callback.feed is Feed.FOLD:
         result.size, result.wild = None, max(result.wild, WILD)
     return result

@@ -91,7 +91,8 @@ class Context:
         """Notes how deep the compiled loops and tries go here."""
         frame = self.frame
         depth = len(self.ledger.loops) - frame.level + 3 * frame.handlers + blocks
-        frame.nesting = max(frame.nesting, depth)
+        if depth > frame.nesting:
+            frame.nesting = depth
 
     def variable(self, node: t.Var) -> Term:
         frame, slot = self.frame, node.slot
@@ -114,18 +115,21 @@ class Context:
 
     def assign(self, target: Any, value: Term) -> Term:
         """Binds the variables in `target` to `value`, and gives the target's term."""
+        if type(target) is t.Var:
+            return self.bind(target, value)
         if type(target) is t.Star:
             rest = Term(None).like(value)
             rest.shape, rest.taint = Shape(list, value.shape), held(value.taint)
             return Term(target, [self.assign(target.value, rest)])
         if type(target) is t.Unpack:
             return self._unpack(target, value)
-        if type(target) is t.Index:
-            kids = self.terms(target)
-            self.ledger.read(kids[1], 1 / 4)
-            self.ledger.keep(kids[1])
-            self.store(value, kids[0])
-            return Term(target, kids)
+        kids = self.terms(target)
+        self.ledger.read(kids[1], 1 / 4)
+        self.ledger.keep(kids[1])
+        self.store(value, kids[0])
+        return Term(target, kids)
+
+    def bind(self, target: t.Var, value: Term) -> Term:
         frame, slot = self.frame, target.slot
         fact = frame.facts[slot] = Term(target)
         frame.written.append(slot)
@@ -139,9 +143,10 @@ class Context:
             # What is known of such a variable may be dropped, so the frame answers for it.
             frame.taint |= value.taint
             pin(value.size)
-        self.ledger.tangled |= value.wild >= NESTED
-        if self.ledger.loops and value.chains:
-            frame.chains.append((slot, fact))
+        if value.wild >= NESTED:
+            self.ledger.tangled = True
+            if self.ledger.loops and value.chains:
+                frame.chains.append((slot, fact))
         return fact
 
     def _unpack(self, target: t.Unpack, value: Term) -> Term:
@@ -213,7 +218,9 @@ class Context:
         self.ledger.open(sources)
         self.nest()
         variables = self.frame.variables
-        self.frame.forgotten.append(variables.assigned_in(body) if variables.assigned else set())
+        if not variables.assigned:
+            return self.frame.facts
+        self.frame.forgotten.append(variables.assigned_in(body))
         self.forget(self.frame.forgotten[-1])
         return self.branch()
 
@@ -225,7 +232,7 @@ class Context:
         frame.facts = before
         trips = self.ledger.close()
         level = len(self.ledger.loops)
-        for slot in frame.forgotten.pop():
+        for slot in frame.forgotten.pop() if frame.forgotten else ():
             before[slot].level = min(before[slot].level, level)
         return trips
 

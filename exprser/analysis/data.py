@@ -180,7 +180,7 @@ def short_circuit(cx: Context, nodes: tuple[t.Expr, ...], sure: int) -> list[Ter
 
 @rule(t.Index)
 def _index(cx: Context, node: t.Index) -> Term:
-    container, key = kids = cx.terms(node)
+    container, key = kids = cx.term(node.value), cx.term(node.key)
     shape = container.shape
     if shape.type not in _SEQUENCES and key.value is UNKNOWN:
         cx.ledger.read(key, BULK)
@@ -251,7 +251,8 @@ def deep_read(cx: Context, term: Term, rate: float, walks: bool = False) -> None
 
 
 def spine_of(items: list[Term]) -> Any:
-    return total([kid.spine if type(kid.node) is t.Star else ONE for kid in items])
+    stars = [kid.spine for kid in items if type(kid.node) is t.Star]
+    return total(stars, more=len(items) - len(stars))
 
 
 def grown(cx: Context, node: t.Display | t.Dict, first: t.Expr, rest: Any) -> Term:

@@ -10,7 +10,7 @@ from ..library.entry import BULK
 from ..shapes import NONE, STR, Shape
 from .context import Context, Facts, rule
 from .data import dict_shape
-from .ledger import item
+from .ledger import collect, item, over
 from .operators import accumulate, combine
 from .terms import CHAINED, LAZY, NESTED, Term, bounded, held, total
 from .variables import as_update
@@ -33,19 +33,17 @@ def _comprehension(cx: Context, node: t.Comprehension) -> Term:
         cx.ledger.read(element, 1 / 2)
     cx.ledger.keep(element, lazy)
     frame.later -= lazy
-    items, count = Term(None).like(element), Term(None)
-    items.size, items.made = total([element.size], more=1), element.made + 8
+    term = Term(node, [*loops, element])
+    term.size, term.made, term.wild = total([element.size], more=1), element.made + 8, element.wild
     for before in reversed(opened):
         trips = cx.close(before)
-        items = cx.ledger.collect(Term(None), items, trips)
-        count = cx.ledger.collect(Term(None), count, trips)
-    term = Term(node, [*loops, element]).like(items)
-    term.made, term.spine, term.taint = items.made, count.size, held(element.taint) | LAZY * lazy
+        collect(term, trips)
+        term.spine = bounded(over(trips, term.spine))
+    term.taint = held(element.taint) | LAZY * lazy
     if element.wild:
         term.wild = max(element.wild, NESTED)
     if lazy and any(loop.kids[0].wild or element.wild for loop in loops):
         term.wild = CHAINED
-    term.size = bounded(term.size)
     if node.kind == "dict":
         return term.small(dict_shape(element.shape))
     return term.small(Shape(_COLLECTIONS[node.kind], element.shape))

@@ -6,6 +6,7 @@ A helper is followed afresh at each call, with what is known of that call's argu
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 
 from .. import tree as t
 from ..records import record_class
@@ -16,6 +17,8 @@ from .data import deep_read
 from .ledger import either, item
 from .terms import CHAINED, FIXED, LAZY, NESTED, WHOLE, WILD, Term, held
 from .variables import Variables
+
+_parameter = cache(t.Var)
 
 
 def enter(
@@ -29,7 +32,7 @@ def enter(
     if growing:
         frame.growing = growing
     for slot, arg in enumerate(args):
-        cx.assign(t.Var(slot), arg)
+        cx.bind(_parameter(slot), arg)
     body = cx.term(function.body)
     term = Term(function, [body])
     term.detail = frame

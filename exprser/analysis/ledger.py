@@ -7,7 +7,6 @@ fixed amount, is free up to the limits here. Work booked to a site raises what t
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import prod
 from typing import NamedTuple
 
 from ..budget import SLOT, Site
@@ -103,28 +102,33 @@ class Ledger:
             return True
         if size is WHOLE:
             return False
-        if not is_fixed(size) and bounded(size) is None:
+        if FIXED not in size:
+            return bounded(size) is None
+        if len(size) > 1 and bounded(size) is None:
             return True
-        work = size.get(FIXED, 0) * rate
+        work = size[FIXED] * rate
         return work > FREE_STEPS or (work > 16 and self.work > 50 * FREE_STEPS)
 
     def make(self, term: Term, size: Size) -> Term:
         """Books `term` as a new value of this size."""
-        if size is ONE:
-            term.made = 1
-        elif size is not None:
-            self.allocate(size)
+        if size is not None:
             term.made = size.get(FIXED, 0)
+            if size is ONE or self.allocate(size):
+                term.size = term.spine = size
+                return term
         return term.sized(size)
 
-    def allocate(self, size: dict[Site, float]) -> None:
-        for source, amount in size.items():
+    def allocate(self, size: dict[Site, float]) -> bool:
+        """Books new memory, and says whether `size` is still a useful bound."""
+        for source in size:
             if source is INPUT:
-                self.copies += amount
-            elif source is not FIXED:
-                source.peak = max(source.peak, amount)
+                self.copies += size[source]
+            elif source is not FIXED and size[source] > source.peak:
+                source.peak = size[source]
         if bounded(size) is None:
             pin(size)
+            return False
+        return True
 
     def contain(self, term: Term, items: Sequence[Term], spine: Size) -> Term:
         """Books `term` as a container of `items`."""
@@ -149,15 +153,17 @@ class Ledger:
         """
         if not lazily or term.made > SLOT:
             self.kept += term.made + SLOT
-        pin(term.size)
-        pin(term.spine)
+        if self.metered:
+            pin(term.size)
+            pin(term.spine)
 
     def borrow(self, term: Term, level: int) -> None:
         """Restates the bounds of a value from outside the loops opened since `level`."""
         if term.fixed:
             return
-        times = [loop.times for loop in self.loops[level:]]
-        factor = None if None in times else prod(n for n in times if n is not None)
+        factor: float | None = 1
+        for loop in self.loops[level:]:
+            factor = None if factor is None or loop.times is None else factor * loop.times
         if term.size is None and term.value is UNKNOWN:
             term.wild = max(term.wild, WILD)
         pin(term.size)
@@ -195,17 +201,24 @@ class Ledger:
         self.work += 4
         return {site: 1}
 
-    def collect(self, term: Term, element: Term, trips: dict[Site, float]) -> Term:
-        """Restates `element`, from the loop just closed, as `term`: all of its values together."""
-        size = element.size
-        if size is not None:
-            rest = {source: n for source, n in size.items() if source is not FIXED}
-            size = total([rest, total([trips], size.get(FIXED, 0))])
-        term.taint, term.wild, term.size = element.taint, element.wild, bounded(size)
-        if size is not None and term.size is None:
-            term.wild = max(term.wild, WILD)
-        term.made = trips.get(FIXED, 0) * element.made
-        return term
+
+def over(trips: dict[Site, float], size: Size) -> Size:
+    """A bound from inside the loop just closed, for all of its `trips` together."""
+    if size is None:
+        return None
+    rest = size.copy()
+    fixed = total([trips], rest.pop(FIXED, 0))
+    return total([rest, fixed]) if rest else fixed
+
+
+def collect(term: Term, trips: dict[Site, float]) -> Term:
+    """Restates `term`, from the loop just closed, as all of its values together."""
+    size = over(trips, term.size)
+    term.size = bounded(size)
+    if size is not None and term.size is None:
+        term.wild = max(term.wild, WILD)
+    term.made *= trips.get(FIXED, 0)
+    return term
 
 
 def item(term: Term, container: Term, shape: Shape | None = None) -> Term:

@@ -133,7 +133,7 @@ class Term:
 
     @property
     def fixed(self) -> bool:
-        return self.size is ONE or is_fixed(self.size)
+        return is_fixed(self.size)
 
 
 def is_fixed(size: Size) -> bool:
@@ -152,6 +152,9 @@ def total(sizes: Sequence[Size], factor: float = 1, more: float = 0) -> Size:
     for size in sizes:
         if size is None:
             return None
+        if not result and factor == 1:
+            result = size.copy()
+            continue
         for source in size:
             amount = size[source] * factor
             result[source] = result[source] + amount if source in result else amount

@@ -40,24 +40,20 @@ def _method(e: Emitter, term: Term) -> ast.expr:
     receiver = e.atom(e.emit(receiver_term))
     # The likeliest entry is compiled in. For any other class, `admit` gives what stands for it.
     methods = checks.Methods(name, routes, term.site)
-    meter = [e.meter()] if False in [route.is_plain for route in routes] else []
+    plain = [route.is_plain for route in routes]
+    meter = [] if all(plain) else [e.meter()]
     admitted = s.call(e.bind(methods.admit), receiver, *meter)
     if not routes:
         return admitted
     first, likely = routes[0], s.FALSE
     if first.entry.owner and not first.entry.accepts:
         likely = guards.is_a(e, receiver_term, receiver, first.entry.owner)
-    if first.is_plain:
+    if plain[0]:
         if len(routes) > 1 or first.entry.accepts:
-            seen = s.compare(guards.type_of(e, receiver), "in", e.bind(methods.plain))
+            seen = s.compare(guards.type_of(receiver), "in", e.bind(methods.plain))
             likely = s.any_of(likely, seen)
-        held = e.names.temp()
-        block, values = e.apart(lambda: e.operands(term.kids[1:]))
-        checked: ast.expr = s.IfExp(likely, receiver, admitted)
-        if block:
-            e.block += [s.assign(held, checked), *block]
-            checked = s.load(held)
-        return _follow(e, term, first, [checked, *values], dotted=True)
+        values = e.operands(term.kids[1:], [s.IfExp(likely, receiver, admitted)])
+        return _follow(e, term, first, values, dotted=True)
     other = e.hold(s.IfExp(likely, s.NONE, admitted))
     values = e.atoms(term.kids[1:])
     result = e.names.temp()

@@ -88,10 +88,21 @@ def search(route: Route, meter: Meter, /, *args: Any, **keywords: Any) -> Any:
     return result
 
 
+def reading(allowance: Allowance, site: Site) -> Callable[..., Meter]:
+    """What charges for a value, and gives back the meter, made if need be."""
+
+    def read(meter: Meter | None, value: Any, *inputs: Any) -> Meter:
+        meter = meter or Meter(allowance, *inputs)
+        meter.read(value, site)
+        return meter
+
+    return read
+
+
 def granting(
     allowance: Allowance, predict: Callable[..., Demand], site: Site, free: float
 ) -> Callable[..., Meter | None]:
-    """What charges for a prediction past `free`, and gives back the meter, made if need be."""
+    """As `reading`, for what `predict` says of some arguments, if that is more than `free`."""
 
     def grant(meter: Meter | None, args: tuple[Any, ...], *inputs: Any) -> Meter | None:
         demand = predict(*args)

@@ -33,7 +33,7 @@ def _constant(e: Emitter, term: Term) -> ast.expr:
 
 @rule(t.Var)
 def _variable(e: Emitter, term: Term) -> ast.expr:
-    value = e.variable(term.node.slot)
+    value = e.active.variables.get(term.node.slot) or e.variable(term.node.slot)
     if not term.steady and isinstance(value, ast.Name):
         e.changing.add(value.id)
     return value
@@ -149,7 +149,7 @@ def _field(e: Emitter, term: Term) -> ast.expr:
     record = e.emit(term.kids[0])
     if not term.detail:
         record, fields = e.atom(record), _fields(term.node.name)
-        seen = s.compare(guards.type_of(e, record), "in", e.bind(fields.classes))
+        seen = s.compare(guards.type_of(record), "in", e.bind(fields.classes))
         e.block += s.unless(seen, s.Expr(s.call(e.bind(fields.admit), record)))
     return s.Attribute(record, term.node.name, s.LOAD)
 
@@ -263,5 +263,5 @@ def _is_instance(e: Emitter, term: Term) -> ast.expr:
 @rule(t.IsType)
 def _is_type(e: Emitter, term: Term) -> ast.expr:
     first, *others = classes = tuple(map(library.plain_type, term.node.types))
-    found = guards.type_of(e, e.emit(term.kids[0]))
+    found = guards.type_of(e.emit(term.kids[0]))
     return s.compare(found, "in" if others else "is", e.bind(classes if others else first))

@@ -42,24 +42,22 @@ def _for(e: Emitter, source: ast.expr, target: Term, fill: Callable[[], object])
     return loop
 
 
-def loop_over(e: Emitter, term: Term, first: ast.expr, each: Callable[[Term], object]) -> None:
-    """A comprehension's loops, given the first one's source. `each` gets its element."""
+def loop_over(
+    e: Emitter, term: Term, source: ast.expr, each: Callable[[Term], object], at: int = 0
+) -> None:
+    """A comprehension's loops from the one `at`, given its source. `each` gets the element."""
+    _, target, *tests = term.kids[at].kids
 
-    def nest(at: int, source: ast.expr) -> None:
-        _, target, *tests = term.kids[at].kids
+    def body() -> None:
+        for test in tests:
+            passed = e.emit(test)
+            e.block.append(s.If(s.negate(passed), [s.Continue()], []))
+        if at + 2 < len(term.kids):
+            loop_over(e, term, e.emit(term.kids[at + 1].kids[0]), each, at + 1)
+        else:
+            each(term.kids[-1])
 
-        def body() -> None:
-            for test in tests:
-                passed = e.emit(test)
-                e.block.append(s.If(s.negate(passed), [s.Continue()], []))
-            if at + 2 < len(term.kids):
-                nest(at + 1, e.emit(term.kids[at + 1].kids[0]))
-            else:
-                each(term.kids[-1])
-
-        _for(e, source, target, body)
-
-    nest(0, first)
+    _for(e, source, target, body)
 
 
 @rule(t.Comprehension)

@@ -21,6 +21,8 @@ from . import syntax as s
 Block = list[ast.stmt]
 Rule = TypeVar("Rule", bound=Callable[..., ast.expr])
 
+_COMMON: dict[int, ast.expr] = {id(value): s.load(name) for name, value in s.COMMON.items()}
+
 RULES: dict[type, Callable[[Emitter, Term], ast.expr]] = {}
 
 
@@ -37,9 +39,9 @@ class Namespace:
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        self.globals: dict[str, Any] = {"__builtins__": {}}
+        self.globals: dict[str, Any] = {**s.COMMON, "__builtins__": {}}
         self.definitions: Block = []
-        self._bound: dict[int, ast.expr] = {}
+        self._bound = _COMMON.copy()
         self._temps = 0
 
     def temp(self) -> str:
@@ -53,12 +55,11 @@ class Namespace:
 
     def bind(self, value: object) -> ast.expr:
         """An expression for any Python object."""
-        found = self._bound.get(id(value))
-        if found is None:
-            name = f"g{len(self._bound)}"
-            self.globals[name] = value
-            found = self._bound[id(value)] = s.load(name)
-        return found
+        key, bound = id(value), self._bound
+        if key not in bound:
+            found = bound[key] = s.global_at(len(bound))
+            self.globals[found.id] = value
+        return bound[key]
 
 
 class Definition:
@@ -102,7 +103,7 @@ class Emitter:
         self.loops = 0
         self.before_loop: Block | None = None
         """Runs once, before the outermost open loop."""
-        self.hoisted: dict[tuple[str, str], ast.expr] = {}
+        self.hoisted: dict[tuple[ast.expr, str], ast.expr] = {}
 
     def emit(self, term: Term) -> ast.expr:
         value = RULES[type(term.node)](self, term)
@@ -123,8 +124,9 @@ class Emitter:
         block, self.block = self.block, outer
         return block, value
 
-    def operands(self, terms: Sequence[Term]) -> list[ast.expr]:
-        values: list[ast.expr] = []
+    def operands(self, terms: Sequence[Term], before: Sequence[ast.expr] = ()) -> list[ast.expr]:
+        """The values of `terms`, after those that are evaluated `before` them."""
+        values = [*before]
         outer, held = self.block, 0
         block = self.block = []
         for term in terms:

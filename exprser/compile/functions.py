@@ -24,12 +24,13 @@ MAX_INLINE_DEPTH = 8
 
 def activate(e: Emitter, frame: Frame, args: Sequence[ast.expr]) -> None:
     """Starts a call whose arguments are these atoms."""
-    variables: dict[int, ast.expr] = {}
-    for slot, arg in enumerate(args):
-        variables[slot] = e.hold(arg) if slot in frame.variables.assigned else arg
-    caller = getattr(e, "active", None)
+    variables = dict(enumerate(args))
+    for slot in variables if frame.variables.assigned else ():
+        if slot in frame.variables.assigned:
+            variables[slot] = e.hold(args[slot])
+    caller = getattr(e, "active", None) if frame.growing else None
     e.active = Activation(frame, variables, e.definition)
-    if frame.growing and caller and caller.mine:
+    if caller and caller.mine:
         e.active.mine = caller.mine
         e.definition.nonlocals.add(caller.mine)
 
@@ -56,9 +57,9 @@ def _returns(effect: t.Effect) -> bool:
     return any(type(node) is t.Return for node in t.walk(effect))
 
 
-def whole_body(e: Emitter, call: Term, params: Sequence[str]) -> None:
+def whole_body(e: Emitter, call: Term, params: Sequence[ast.expr]) -> None:
     """A call as the body of the open `def`."""
-    activate(e, call.detail, [*map(s.load, params)])
+    activate(e, call.detail, params)
     body = call.kids[0]
     if type(body.node) is t.Block:
         run(e, body.kids)
@@ -73,7 +74,7 @@ def evaluate(e: Emitter, call: Term, args: Sequence[ast.expr]) -> ast.expr:
     if frame.self_contained and e.depth + frame.nesting < MAX_INLINE_DEPTH:
         return inline(e, call, args)
     params = [e.names.temp() for _ in args]
-    return s.call(e.define(params, lambda: whole_body(e, call, params)), *args)
+    return s.call(e.define(params, lambda: whole_body(e, call, [*map(s.load, params)])), *args)
 
 
 @rule(t.Apply)

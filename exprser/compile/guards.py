@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from .. import symbols
+from .. import tree as t
 from ..analysis.terms import UNKNOWN, Term
 from ..budget import Site
 from ..library.entry import NOTHING, Demand
@@ -27,21 +28,21 @@ _SIZED = frozenset({str, bytes, list, tuple, dict, set, frozenset})
 _WORD = s.Constant(64)
 
 
-def type_of(e: Emitter, value: ast.expr) -> ast.expr:
-    return s.call(e.bind(type), value)
+def type_of(value: ast.expr) -> ast.expr:
+    return s.Call(s.TYPE, [value], [])
 
 
 def is_a(e: Emitter, term: Term, value: ast.expr, cls: type) -> ast.expr:
     if term.shape.type is not None:
         return s.TRUE if term.shape.type is cls else s.FALSE
-    test = s.compare(type_of(e, value), "is", e.bind(cls))
+    test = s.compare(type_of(value), "is", e.bind(cls))
     return hoist(e, term, value, cls.__name__, test) if e.loops else test
 
 
 def is_among(e: Emitter, term: Term, value: ast.expr, classes: frozenset[type]) -> ast.expr:
     if term.shape.type is not None:
         return s.TRUE if term.shape.type in classes else s.FALSE
-    return s.compare(type_of(e, value), "in", e.bind(classes))
+    return s.compare(type_of(value), "in", e.bind(classes))
 
 
 def is_small_int(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
@@ -54,19 +55,19 @@ def is_small_int(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
     return hoist(e, term, value, "small int", test)
 
 
-def is_short(e: Emitter, value: ast.expr, limit: int) -> ast.expr:
-    return s.compare(s.call(e.bind(len), value), "<=", s.Constant(limit))
+def is_short(value: ast.expr, limit: int) -> ast.expr:
+    return s.compare(s.call(s.LEN, value), "<=", s.Constant(limit))
 
 
 def is_short_text(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
     limit = SHORT_IN_LOOP if e.loops else SHORT
-    return s.all_of(is_a(e, term, value, str), is_short(e, value, limit))
+    return s.all_of(is_a(e, term, value, str), is_short(value, limit))
 
 
 def has_few(e: Emitter, term: Term, value: ast.expr, limit: int) -> ast.expr:
     """Whether iterating over `value` is known to give at most `limit` items."""
     if term.shape.type is not range:
-        return s.all_of(is_among(e, term, value, _SIZED), is_short(e, value, limit))
+        return s.all_of(is_among(e, term, value, _SIZED), is_short(value, limit))
     # Its length would say nothing of how large its items are, and may overflow.
     start, stop = (s.Attribute(value, name, s.LOAD) for name in ("start", "stop"))
     rising = [symbols.COMPARISONS["<="]] * 3
@@ -75,18 +76,22 @@ def has_few(e: Emitter, term: Term, value: ast.expr, limit: int) -> ast.expr:
 
 def hoist(e: Emitter, term: Term, value: ast.expr, kind: str, test: ast.expr) -> ast.expr:
     """Moves a test of a variable that no open loop changes to before those loops."""
-    if e.before_loop is None or not term.steady or term.level or term.wild:
+    if not _is_hoisted(e, term, value) or isinstance(test, ast.Constant):
         return test
-    if not isinstance(value, ast.Name) or isinstance(test, ast.Constant):
-        return test
-    if value is not e.active.variables.get(getattr(term.node, "slot", -1)):
-        return test
-    key = value.id, kind
+    assert e.before_loop is not None
+    key = value, kind
     if key not in e.hoisted:
         name = e.names.temp()
         e.before_loop.append(s.assign(name, test))
         e.hoisted[key] = s.load(name)
     return e.hoisted[key]
+
+
+def _is_hoisted(e: Emitter, term: Term, value: ast.expr) -> bool:
+    if e.before_loop is None or not term.steady or term.level or term.wild:
+        return False
+    variable = e.active.variables.get(getattr(term.node, "slot", -1))
+    return value is variable and isinstance(value, ast.Name)
 
 
 def passes_free(e: Emitter, term: Term, value: ast.expr, site: Site) -> ast.expr:
@@ -96,13 +101,17 @@ def passes_free(e: Emitter, term: Term, value: ast.expr, site: Site) -> ast.expr
     limit = SHORT_IN_LOOP if e.loops else SHORT
     if term.shape.type is range:
         return has_few(e, term, value, limit // 4)
-    tests = [is_small_int(e, term, value), is_a(e, term, value, float)]
-    tests.insert(0 if site.walked else 2, is_short_text(e, term, value))
     if not site.deep:
-        tests = [has_few(e, term, value, limit // 4)]
-    elif term.shape.type in (None, list, tuple, set, frozenset, dict):
+        return hoist(e, term, value, "few", has_few(e, term, value, limit // 4))
+    # What is not tested for here, `glance` finds out, in twice the time.
+    cls, tests = term.shape.type, []
+    if cls or not (type(term.node) is t.Slice or _is_hoisted(e, term, value)):
+        tests += [is_small_int(e, term, value), is_a(e, term, value, float)]
+    if cls or not _is_hoisted(e, term, value):
+        tests.insert(0 if site.walked else 2, is_short_text(e, term, value))
+    if cls in (None, list, tuple, set, frozenset, dict):
         tests.append(s.call(e.bind(glance), value, s.Constant(limit)))
-    return hoist(e, term, value, f"free {site.deep}", s.any_of(*tests))
+    return hoist(e, term, value, "small", s.any_of(*tests))
 
 
 def checked(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
@@ -120,12 +129,12 @@ def _charge(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
     if site := term.charge:
         value = e.atom(value)
         free = passes_free(e, term, value, site)
-        charged = e.charge("read", value, e.bind(site))
-        if term.shape.type is None and site.walked:
+        if term.shape.type is None and site.walked and type(term.node) is not t.Slice:
             # An iterator comes back wrapped.
+            charged = e.charge("read", value, e.bind(site))
             value = e.hold(charged if free is s.FALSE else s.IfExp(free, value, charged))
         else:
-            e.block += s.unless(free, s.Expr(charged))
+            e.block += s.unless(free, read(e, value, site))
     if site := term.trips:
         value = e.atom(value)
         charged = e.charge("trips", value, e.bind(site))
@@ -133,6 +142,12 @@ def _charge(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
         few = s.FALSE if e.loops else has_few(e, term, value, limit)
         value = e.hold(charged if few is s.FALSE else s.IfExp(few, value, charged))
     return value
+
+
+def read(e: Emitter, value: ast.expr, site: Site) -> ast.stmt:
+    """A statement that charges for `value`, which nothing will iterate over if it is lazy."""
+    meter, charge = e.meter_if_made(), e.bind(checks.reading(e.allowance, site))
+    return s.assign(meter.id, s.call(charge, meter, value, *e.inputs))
 
 
 def predicted(

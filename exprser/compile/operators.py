@@ -88,7 +88,7 @@ def _is_modest(e: Emitter, term: Term, left: ast.expr, right: ast.expr) -> ast.e
         if not modest_template(term):
             return s.FALSE
         if isinstance(right, ast.Tuple):
-            parts = [s.compare(guards.type_of(e, x), "in", e.bind(_SIMPLE)) for x in right.elts]
+            parts = [s.compare(guards.type_of(x), "in", e.bind(_SIMPLE)) for x in right.elts]
             return s.all_of(*parts)
         return is_among(e, b, right, _SIMPLE)
     divisor = s.any_of(is_small_int(e, b, right), is_a(e, b, right, float))
@@ -102,12 +102,12 @@ def _accumulate(e: Emitter, term: Term, old: ast.expr, added: ast.expr) -> ast.e
     op, site, mine = term.node.op, term.detail, e.active.mine
     name = e.names.temp()
     plain = s.assign(name, s.BinOp(old, symbols.BINARY[op], added))
-    same = s.compare(guards.type_of(e, old), "is", guards.type_of(e, added))
+    same = s.compare(guards.type_of(old), "is", guards.type_of(added))
     in_place = s.all_of(is_mine(e, term.kids[0], old, _IN_PLACE[op]), same)
     extend = [s.assign(name, old), s.AugAssign(s.store(name), symbols.BINARY[op], added)]
     copy = [plain]
     if term.kids[0].size is None:
-        copy.insert(0, s.Expr(e.charge("read", old, e.bind(site))))
+        copy.insert(0, guards.read(e, old, site))
     if mine:
         copy.append(s.assign(mine, s.load(name)))
     number = s.any_of(is_small_int(e, term.kids[0], old), is_a(e, term.kids[0], old, float))
@@ -150,7 +150,7 @@ def _charge_if_wide(e: Emitter, term: Term, total: ast.expr, site: Site) -> ast.
     """A call that has charged nothing has made no huge int, which is the quicker thing to see."""
     wide = s.compare(s.method(total, "bit_length"), ">", s.Constant(1024))
     test = s.all_of(e.meter_if_made(), is_a(e, term, total, int), wide)
-    return s.If(test, [s.Expr(e.charge("read", total, e.bind(site)))], [])
+    return s.If(test, [guards.read(e, total, site)], [])
 
 
 def _assigns(e: Emitter, term: Term) -> bool:

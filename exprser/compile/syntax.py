@@ -78,6 +78,16 @@ def store(name: str) -> ast.Name:
     return Name(name, STORE)
 
 
+@lru_cache(1024)
+def global_at(position: int) -> ast.Name:
+    return load(f"g{position}")
+
+
+COMMON = {f"g{at}": value for at, value in enumerate((type, len, int, float, str))}
+"""The globals that every module starts with, so that the usual tests are the same in each."""
+TYPE, LEN = global_at(0), global_at(1)
+
+
 def assign(name: str, value: ast.expr) -> ast.stmt:
     return Assign([store(name)], value)
 

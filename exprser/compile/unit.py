@@ -100,7 +100,7 @@ class Unit(Namespace):
                 result = s.call(self.bind(resumed_in_default_context), result)
             e.block.append(s.Return(result))
         else:
-            whole_body(e, analysis.call, params)
+            whole_body(e, analysis.call, e.inputs)
         return params, e.opened()
 
     def finish(self, params: Sequence[str], body: Block) -> FunctionType:

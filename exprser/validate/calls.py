@@ -52,7 +52,7 @@ def candidates(call: t.Call | t.Method, policy: Policy) -> list[Entry]:
 
 def check_call(call: t.Call | t.Method, policy: Policy) -> bool:
     """Refuses a call that reaches no allowed entry. Says whether it may mutate its receiver."""
-    found = fits(call)
+    found = fits_of(form_of(call))
     if not found:
         raise _misfit(call)
     if call.name == "collections.defaultdict" and not all(map(_is_factory, call.args)):

@@ -83,6 +83,7 @@ class Walk:
     ) -> None:
         self.function = function
         self.policy = policy
+        self.most_nodes = policy.max_nodes + MAX_LITERALS
         self.check_hosts = check_hosts
         self.sizes = sizes
         self.above = above
@@ -129,7 +130,7 @@ class Walk:
         if cls not in kinds:
             raise malformed(node, f"a {cls.__name__} is out of place")
         self.nodes += 1
-        if self.nodes > self.policy.max_nodes + MAX_LITERALS:
+        if self.nodes > self.most_nodes:
             raise too_many(self.function.body, "the function")
         depth = self.depth = self.depth + 1
         if depth > self.deepest or depth > self.policy.max_depth:

@@ -35,7 +35,7 @@ class Envelope(NamedTuple):
 
     def seal(self) -> bytes:
         """The payload."""
-        signatures = [[*pair] for pair in self.signatures]
+        signatures = [*map(list, self.signatures)]
         start = pack(["xpr", VERSION, self.kind, self.body, signatures, b"sum."])[:-4]
         return start + crc32(start).to_bytes(4)
 
@@ -99,7 +99,7 @@ def unseal(payload: bytes) -> Envelope:
         raise PayloadError("damaged-payload", "the payload is truncated or altered", _DAMAGED)
     try:
         _, _, kind, body, pairs, _ = _unpack(payload)
-        envelope = Envelope(kind, body, tuple(sorted(dict(pairs).items())))
+        envelope = Envelope(kind, body, tuple(sorted(dict(pairs).items())) if pairs else ())
         sound = type(kind) is int and kind in (FUNCTION, JOB) and type(body) is bytes
         for pair in envelope.signatures:
             sound &= [len(part) for part in pair if type(part) is bytes] == _SIGNATURE_SIZES

@@ -20,6 +20,7 @@ from .writer import Writer
 
 _T = TypeVar("_T")
 _new = tuple.__new__
+_LAYOUTS = {number: (cls, [*enumerate(fields, 1)]) for number, (cls, fields) in KINDS.items()}
 
 
 def _typed(item: object, cls: type[_T]) -> _T:
@@ -129,10 +130,10 @@ class _Reader:
             node = t.Captured(_typed(item[1], str), value)
             self._encodings[id(node)] = data
             return node
-        cls, fields = KINDS[number]
+        cls, fields = _LAYOUTS[number]
         depth += 1
         parts = []
-        for position, field in enumerate(fields, 1):
+        for position, field in fields:
             part = item[position]
             if field == NODE:
                 part = self._node(part, depth)

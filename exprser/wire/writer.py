@@ -27,7 +27,11 @@ from .layout import (
     TEXTS,
 )
 
-_LAYOUTS = {cls: (number, fields) for number, (cls, fields) in KINDS.items()}
+_LAYOUTS = {
+    cls: (number, [(position, field) for position, field in enumerate(fields, 1) if field != TEXT])
+    for number, (cls, fields) in KINDS.items()
+}
+"""Each kind's number, and those of its fields that are not written as they are."""
 
 
 class Writer:
@@ -42,6 +46,9 @@ class Writer:
 
     def code(self, root: t.Function | tuple[t.Step, ...]) -> bytes:
         """All of the body that follows its constants."""
+        return pack(self._tables(root))[1:]
+
+    def _tables(self, root: t.Function | tuple[t.Step, ...]) -> list[Any]:
         steps = []
         if isinstance(root, t.Function):
             self._function(root)
@@ -50,17 +57,17 @@ class Writer:
                 functions = [None if f is None else self._function(f) for f in step.functions]
                 steps.append([step.op, [*step.inputs], functions, values.encode(step.options)])
         records = [[kind, name, [*fields]] for kind, name, fields in self._records]
-        return pack([records, [*self._functions], steps])[1:]
+        return [records, [*self._functions], steps]
 
     def body(self, root: t.Function | tuple[t.Step, ...]) -> bytes:
-        code = self.code(root)
-        return _body([*self._constants], code)
+        tables = self._tables(root)
+        return pack([[*self._constants], *tables])
 
     def _function(self, function: t.Function) -> int:
         if id(function) not in self._written:
             slots = {slot: slot for slot in range(function.arity)}
             body = self._node(function.body, slots)
-            names = [function.variables[slot] for slot in slots]
+            names = [*map(function.variables.__getitem__, slots)]
             entry = pack([function.name, function.arity, names, body])
             self._written[id(function)] = self._functions.setdefault(entry, len(self._functions))
         return self._written[id(function)]
@@ -80,27 +87,24 @@ class Writer:
             position = self._constants.setdefault(self._captured(node), len(self._constants))
             return [CAPTURED, node.name, position]
         number, fields = _LAYOUTS[cls]
-        out: list[Any] = [number]
-        for position, field in enumerate(fields):
-            part = node[position]
+        out: list[Any] = [number, *node]
+        for position, field in fields:
+            part = out[position]
             if field == NODE:
-                part = self._node(part, slots)
+                out[position] = self._node(part, slots)
             elif field == NODES:
-                part = [self._node(item, slots) for item in part] if part else []
+                items = out[position] = []
+                for item in part:
+                    items.append(self._node(item, slots))
             elif field == TEXTS:
-                part = [*part]
+                out[position] = [*part]
             elif field == OPTIONAL:
-                part = [] if part is None else self._node(part, slots)
+                out[position] = [] if part is None else self._node(part, slots)
             elif field == HELPER:
-                part = self._function(part)
-            elif field != TEXT:
-                part = self._records.setdefault(part, len(self._records))
-            out.append(part)
+                out[position] = self._function(part)
+            else:
+                out[position] = self._records.setdefault(part, len(self._records))
         return out
-
-
-def _body(constants: list[bytes], code: bytes) -> bytes:
-    return b"".join([b"\x94", pack(constants), code])
 
 
 def encode(root: t.Function | tuple[t.Step, ...]) -> bytes:
@@ -145,4 +149,4 @@ class Template:
             stand_ins = {id(n): b"%d" % p for n, p in zip(self.captured, positions, strict=True)}
             code = Writer(lambda node: stand_ins[id(node)]).code(self._function)
             self._last = positions, code
-        return Envelope(FUNCTION, _body([*constants], code)).seal()
+        return Envelope(FUNCTION, b"".join([b"\x94", pack([*constants]), code])).seal()
