@@ -2,10 +2,13 @@
 
 import collections
 import datetime
+import decimal
 import functools
+import itertools
 import json
 import math
 import re
+import string
 
 import exprser
 
@@ -16,6 +19,7 @@ NUMBERS = [3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8, 9, 7, 9, 3, 2, 3, 8, 4]
 REQUEST = re.compile(r'(\S+) \S+ \S+ \[([^\]]+)\] "(\w+) (\S+) [^"]*" (\d+) (\d+)')
 RATES = {"de": 0.19, "fr": 0.2, "us": 0.07}
 STOP = {"a", "is", "of", "in", "it", "that"}
+TAGS = ["red", "green", "blue", "cyan"]
 Sale = collections.namedtuple("Sale", "user qty price")
 
 
@@ -60,4 +64,16 @@ CASES = {
     "parse JSON": (lambda s: json.loads(s).get("qty", 0), json.dumps(ORDER)),
     "weekday": (lambda s: datetime.date.fromisoformat(s).weekday(), "2027-01-02"),
     "helper with a loop": (longest_run, NUMBERS),
+    "pairs of tags": (lambda tags: list(itertools.combinations(tags, 2)), TAGS),
+    "variants": (lambda xs, ys: [f"{x}-{y}" for x, y in itertools.product(xs, ys)], TAGS, "sm"),
+    "running total": (lambda xs: list(itertools.accumulate(xs)), NUMBERS),
+    "key each value": (lambda k, xs: list(zip(itertools.repeat(k), xs)), "key", NUMBERS),
+    "short nested loops": (lambda xs: [(a, b) for a in xs for b in xs if a < b], TAGS),
+    "moving average": (lambda xs: [sum(xs[i : i + 3]) / 3 for i in range(len(xs) - 2)], NUMBERS),
+    "shared words": (lambda xs, ys: [x for x in xs if x in ys], TAGS, SENTENCE.split()),
+    "join": (lambda separator, words: separator.join(words), "|", TAGS),
+    "pad": (lambda s, width: s.ljust(width) + "|", "Ada", 10),
+    "drop punctuation": (lambda s: s.translate(str.maketrans("", "", string.punctuation)), LINE),
+    "format a date": (lambda day: day.strftime("%b %Y"), datetime.date(2027, 1, 2)),
+    "multiply a Decimal": (lambda price, qty: price * qty, decimal.Decimal("19.50"), 3),
 }

@@ -8,8 +8,9 @@ call and is made only when a site first needs it.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain, islice
 from math import inf
 from typing import Any, NamedTuple
 
@@ -55,6 +56,9 @@ class Site:
         """Steps that an iterator takes to make each item."""
         self.kept = False
         """What is made from it may stay in memory, so it adds up over the call."""
+
+
+_NO_LOOP = Site()
 
 
 class Constant:
@@ -131,8 +135,33 @@ class Meter:
         self.spend(1 + count * site.rate, count * site.peak, site.kept)
         return source
 
+    def endless(
+        self, items: Iterator[Any], weight: int, site: Site, loop: Site | None
+    ) -> Iterator[Any]:
+        """Charges for `items`, none above `weight` if that is not 0, and for a `loop` over them."""
+        if weight:
+            return chain.from_iterable(self._batches(items, weight, site, loop or _NO_LOOP))
+        items = self._each(items, site)
+        return self._each(items, loop, 1) if loop else items
+
+    def _batches(
+        self, items: Iterator[Any], weight: int, site: Site, loop: Site
+    ) -> Iterator[Iterable[Any]]:
+        steps = 1 + site.toll + weight * site.rate + loop.rate
+        size = (SLOT + 2 * weight) * site.peak + loop.peak
+        count = 1
+        for first in items:
+            self.spend(count * steps, count * size, site.kept or loop.kept)
+            yield (first,)
+            yield islice(items, count - 1)
+            if count < 1024:
+                count *= 2
+
     def search(self, item: Any, container: Any) -> Any:
         """Charges for `item in container`, where `item` has been charged for once already."""
+        if type(container) in (list, tuple) and (weight := glance(item, _GLANCED)):
+            self.spend(1 + len(container) * (1 + weight * BULK) / 4, 0)
+            return container
         if isinstance(container, _HASHED):
             return container
         if isinstance(container, (str, bytes)):

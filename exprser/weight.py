@@ -20,8 +20,8 @@ MAX_LEVELS = 500
 
 _FIXED = frozenset({type(None), bool, float, complex})
 _GLANCED = frozenset({list, tuple, set, frozenset})
-_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
-_COLLECTIONS = (list, tuple, set, frozenset, *_VIEWS)
+VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
+_COLLECTIONS = (list, tuple, set, frozenset, *VIEWS)
 _NESTING = (*_COLLECTIONS, dict)
 
 

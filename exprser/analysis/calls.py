@@ -95,6 +95,9 @@ def _call(cx: Context, node: t.Call | t.Method) -> Term:
     _describe_result(cx, term, reach, growth, results)
     if entry.name == "len" and not starred:
         term.count = args[0].spine
+    elif entry.name == "zip" and not starred and not all(a.endless for a in args[: len(node.args)]):
+        for zipped in args:
+            zipped.zipped = zipped.endless
     return term
 
 

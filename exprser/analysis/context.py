@@ -129,6 +129,12 @@ class Context:
         self.store(value, kids[0])
         return Term(target, kids)
 
+    def take(self, target: Any, source: Term) -> Term:
+        """Binds a loop's target. A variable's `detail` says that it differs on every trip."""
+        term = self.assign(target, item(Term(None), source))
+        term.detail = source.shape.type is range
+        return term
+
     def bind(self, target: t.Var, value: Term) -> Term:
         frame, slot = self.frame, target.slot
         fact = frame.facts[slot] = Term(target)

@@ -28,6 +28,7 @@ from .terms import (
     taken,
     total,
 )
+from .windows import swept
 
 _MAX_EXITS = 8
 """The ways out of `and` or `or` that are followed one by one, each at the cost of all facts."""
@@ -191,6 +192,8 @@ def _index(cx: Context, node: t.Index) -> Term:
     else:
         found = (shape.type is dict and shape.value) or ANY
     term = item(Term(node, kids), container, found)
+    if term.size is None and (size := swept(cx, container, node.key)):
+        term.size = term.spine = size
     return term if container.mutable is None else _sharing(term, max(container.mutable - 1, 0))
 
 
@@ -200,6 +203,9 @@ def _slice(cx: Context, node: t.Slice) -> Term:
     whole, term = kids[0], Term(node, kids)
     term.size, term.spine, term.wild = whole.size, whole.spine, whole.wild
     term.taint = whole.taint & ~SHARED
+    plain = term.size is None and kids[3].value is None
+    if plain and (size := swept(cx, whole, node.lower, node.upper)):
+        term.size = term.spine = size
     if whole.shape.type in _SEQUENCES:
         term.shape = Shape(tuple, item_of(whole.shape)) if whole.shape.parts else whole.shape
     if whole.shape.type is range:

@@ -10,7 +10,7 @@ from ..library.entry import BULK
 from ..shapes import NONE, STR, Shape
 from .context import Context, Facts, rule
 from .data import dict_shape
-from .ledger import collect, item, over
+from .ledger import collect, over
 from .operators import accumulate, combine
 from .terms import CHAINED, LAZY, NESTED, Term, bounded, held, total
 from .variables import as_update
@@ -26,7 +26,7 @@ def _comprehension(cx: Context, node: t.Comprehension) -> Term:
         source = cx.term(loop.source)
         opened.append(cx.open([source], [*node.loops[at:], node.element]))
         frame.later += lazy and at == 0
-        target = cx.assign(loop.target, item(Term(None), source))
+        target = cx.take(loop.target, source)
         loops.append(Term(loop, [source, target, *cx.terms(loop.tests)]))
     element = cx.term(node.element)
     if node.kind == "set":
@@ -104,7 +104,7 @@ def _fold(cx: Context, node: t.Fold) -> Term:
     source = cx.term(node.source)
     before = cx.open([source], [node._replace(source=t.Const(None), otherwise=())])
     frame.folds.append(node)
-    target = cx.assign(node.target, item(Term(None), source))
+    target = cx.take(node.target, source)
     body = _effects(cx, node.body)
     frame.folds.pop()
     cx.close(before)

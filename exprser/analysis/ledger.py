@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ..budget import SLOT, Site
 from ..shapes import Shape, item_of, join
+from ..tree import Call, Star
 from .terms import (
     FIXED,
     INPUT,
@@ -197,9 +198,19 @@ class Ledger:
         site = self.site()
         site.rate, site.peak, site.kept = work, kept, site.kept or kept > 0
         for source in loop.sources:
-            source.trips = site
+            _pacer(source).trips = site
         self.work += 4
         return {site: 1}
+
+
+def _pacer(source: Term) -> Term:
+    """What has an item for each of `source`'s. A container is charged at once, by its length."""
+    node = source.node
+    if type(node) is not Call or node.name not in ("enumerate", "zip") or source.charge:
+        return source
+    if not node.args or Star in map(type, node.args):
+        return source
+    return _pacer(next(kid for kid in source.kids if not kid.zipped))
 
 
 def over(trips: dict[Site, float], size: Size) -> Size:

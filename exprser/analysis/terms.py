@@ -67,7 +67,7 @@ class Term:
     __slots__ = (
         *("node", "kids", "shape", "size", "spine", "count", "part", "mutable", "made", "value"),
         *("taint", "wild", "level", "bound", "steady", "charge", "trips", "site", "uncallable"),
-        *("chained", "detail"),
+        *("zipped", "chained", "detail"),
     )
 
     def __init__(self, node: Any, kids: Sequence[Term] = ()) -> None:
@@ -102,6 +102,8 @@ class Term:
         """Charge for looping over its value."""
         self.site: Site | None = None
         """Charge for what this operation predicts, or for each item that it gives."""
+        self.zipped = False
+        """It is endless, but ends with something beside it that is not."""
         self.uncallable = False
         """Refuse its value if that can be called."""
         self.chained = False
@@ -130,6 +132,11 @@ class Term:
     @property
     def chains(self) -> bool:
         return self.wild == CHAINED and bool(self.taint & ANY_LAZY)
+
+    @property
+    def endless(self) -> bool:
+        """It is an iterator whose `site` charges for each item."""
+        return self.site is not None and self.site.deep
 
     @property
     def fixed(self) -> bool:

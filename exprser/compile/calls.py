@@ -9,7 +9,7 @@ import ast
 from collections.abc import Sequence
 
 from .. import tree as t
-from ..analysis.terms import Route, Term
+from ..analysis.terms import Route, Term, is_free
 from . import checks, guards
 from . import syntax as s
 from .emitter import Activation, Emitter, rule
@@ -54,8 +54,10 @@ def _method(e: Emitter, term: Term) -> ast.expr:
             likely = s.any_of(likely, seen)
         values = e.operands(term.kids[1:], [s.IfExp(likely, receiver, admitted)])
         return _follow(e, term, first, values, dotted=True)
-    other = e.hold(s.IfExp(likely, s.NONE, admitted))
-    values = e.atoms(term.kids[1:])
+    # The receiver is refused before an argument is evaluated, if that could show.
+    block, values = e.apart(lambda: e.atoms(term.kids[1:]))
+    other = e.hold(s.IfExp(likely, s.NONE, admitted)) if block else admitted
+    e.block += block
     result = e.names.temp()
     slow = s.Call(s.Attribute(other, name, s.LOAD), *split(term.node, values))
     block, value = e.apart(lambda: _follow(e, term, first, [receiver, *values], dotted=True))
@@ -63,25 +65,48 @@ def _method(e: Emitter, term: Term) -> ast.expr:
     return s.load(result)
 
 
+def _predict(e: Emitter, term: Term, route: Route, values: list[ast.expr], dotted: bool) -> None:
+    """Charges for the route's prediction. It makes atoms of `values`, and lists of iterators."""
+    assert route.predict and term.site
+    values[:] = map(e.atom, values)
+    starred = any(isinstance(value, ast.Starred) for value in values)
+    needless = s.FALSE if starred else _is_harmless(e, term, route, values)
+    gathering: list[ast.stmt] = []
+    for at in route.gathered:
+        if term.kids[at].shape.type is None and not isinstance(values[at], ast.Starred):
+            held = values[at] = e.hold(values[at])
+            gathering.append(s.assign(held.id, s.call(e.bind(checks.gather), held)))
+    args, keywords = split(term.node, values)
+    if route.gathered and starred:
+        each = s.call(e.bind(map), e.bind(checks.gather), s.Tuple(args[dotted:], s.LOAD))
+        args[dotted:] = [e.atom(s.Starred(each, s.LOAD))]
+        values[:] = args + [keyword.value for keyword in keywords]
+    charging = guards.predicted(e, route.predict, term.site, needless, args, keywords)
+    e.block += s.unless(needless, *gathering, *charging)
+
+
+def _is_harmless(e: Emitter, term: Term, route: Route, values: list[ast.expr]) -> ast.expr:
+    """A quick test that the call needs no prediction."""
+    cost = route.entry.cost
+    if cost.safe and len(values) == 1:
+        likeliest = guards.is_a(e, term.kids[0], values[0], cost.safe[0])
+        return s.any_of(
+            likeliest, guards.is_among(e, term.kids[0], values[0], frozenset(cost.safe))
+        )
+    if not cost.quick or term.node.keywords:
+        return s.FALSE
+    name, cls, limit = cost.quick
+    at = [param.name for param in route.entry.params].index(name)
+    size = values[at] if cls is int else s.call(s.LEN, values[at])
+    small = s.compare(size, "<=", s.Constant(limit))
+    return s.all_of(guards.is_a(e, term.kids[at], values[at], cls), small)
+
+
 def _follow(e: Emitter, term: Term, route: Route, values: list[ast.expr], dotted: bool) -> ast.expr:
-    entry, site, run = route.entry, term.site, route.run
-    if route.predict and site:
-        values = [e.atom(value) for value in values]
-        for at in route.gathered:
-            if term.kids[at].shape.type is None and not isinstance(values[at], ast.Starred):
-                values[at] = e.hold(s.call(e.bind(checks.gather), values[at]))
-        args, keywords = split(term.node, values)
-        if route.gathered and any(isinstance(value, ast.Starred) for value in values):
-            each = s.call(e.bind(map), e.bind(checks.gather), s.Tuple(args[dotted:], s.LOAD))
-            args[dotted:] = [e.atom(s.Starred(each, s.LOAD))]
-            values = args + [keyword.value for keyword in keywords]
-        safe = s.FALSE
-        if entry.cost.safe and len(values) == 1 and not isinstance(values[0], ast.Starred):
-            likeliest = guards.is_a(e, term.kids[0], values[0], entry.cost.safe[0])
-            classes = frozenset(entry.cost.safe)
-            safe = s.any_of(likeliest, guards.is_among(e, term.kids[0], values[0], classes))
-        e.block += s.unless(safe, *guards.predicted(e, route.predict, site, safe, args, keywords))
-    if route.window:
+    entry, run = route.entry, route.run
+    if route.predict and term.site:
+        _predict(e, term, route, values, dotted)
+    if route.window or entry.cost.endless:
         values = [e.atom(value) for value in values]
     args, keywords = split(term.node, values)
     if dotted and run is entry.original:
@@ -93,7 +118,26 @@ def _follow(e: Emitter, term: Term, route: Route, values: list[ast.expr], dotted
         short = guards.is_short_text(e, term.kids[at], values[at])
         charged = s.Call(e.bind(checks.search), [e.bind(route), e.meter(), *args], keywords)
         return s.IfExp(short, result, charged)
-    return e.charge("read", result, e.bind(site)) if entry.cost.endless else result
+    return _endless(e, term, e.hold(result), args, keywords) if entry.cost.endless else result
+
+
+def _endless(
+    e: Emitter, term: Term, items: ast.expr, args: list[ast.expr], keywords: list[ast.keyword]
+) -> ast.expr:
+    """An iterator that charges for its items, and for a loop over it, unless they are few."""
+    cost, site = term.detail[0].entry.cost, term.site
+    assert site
+    weight = s.Call(e.bind(cost.heaviest), args, keywords) if cost.heaviest else s.Constant(0)
+    charged = e.charge("endless", items, weight, e.bind(site), e.bind(term.trips))
+    if term.zipped and cost.heaviest and not cost.few:
+        return s.IfExp(weight, items, charged)
+    # Its result is then no longer the input's alone, so the repeats cannot compound.
+    if not cost.few or not all(
+        is_free(kid.size) and type(kid.node) is not t.Lambda for kid in term.kids
+    ):
+        return charged
+    steps = 1 + site.rate + site.peak + (guards.trip_steps(term.trips) if term.trips else 0)
+    return s.IfExp(e.affords(s.Call(e.bind(cost.few), args, keywords), steps), items, charged)
 
 
 @rule(t.Lambda)

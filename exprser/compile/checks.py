@@ -34,14 +34,25 @@ class Methods:
         self.name = name
         self.routes = routes
         self.site = site or _UNLIKELY
+        self._seen: dict[type, Route] = {}
+        """The classes seen to have an entry, whose instances cannot hide it."""
         self.plain: set[type] = set()
-        """Classes seen to have a plain entry, whose instances cannot hide it."""
+        """Those of them whose route is plain."""
 
     def admit(self, receiver: object, meter: Meter | None = None) -> object:
         """`receiver`, or a stand-in whose method of this name follows the receiver's route."""
         cls = type(receiver)
         if cls in self.plain:
             return receiver
+        route = self._seen.get(cls) or self._route(receiver)
+        if not meter or route.is_plain:
+            return receiver
+        stand_in = SimpleNamespace()
+        setattr(stand_in, self.name, partial(_follow, route, meter, self.site, receiver))
+        return stand_in
+
+    def _route(self, receiver: object) -> Route:
+        cls = type(receiver)
         entry = library.method_for(cls, self.name)
         own = getattr(receiver, "__dict__", ()) if cls.__dictoffset__ and entry else ()
         if entry is None or self.name in own:
@@ -49,13 +60,11 @@ class Methods:
         route = next((route for route in self.routes if route.entry is entry), None)
         if route is None:
             raise TypeError(f"{cls.__name__}.{self.name}() does not take these arguments here")
-        if meter and not route.is_plain:
-            return SimpleNamespace(
-                **{self.name: partial(_follow, route, meter, self.site, receiver)}
-            )
-        if len(self.plain) < _MAX_CLASSES and (not cls.__dictoffset__ or cls is entry.owner):
-            self.plain.add(cls)
-        return receiver
+        if len(self._seen) < _MAX_CLASSES and (not cls.__dictoffset__ or cls is entry.owner):
+            self._seen[cls] = route
+            if route.is_plain:
+                self.plain.add(cls)
+        return route
 
 
 def _follow(route: Route, meter: Meter, site: Site, /, *args: Any, **keywords: Any) -> Any:
@@ -72,8 +81,7 @@ def _follow(route: Route, meter: Meter, site: Site, /, *args: Any, **keywords: A
         meter.grant(route.predict(*args, **keywords), site)
     if route.window:
         return search(route, meter, *args, **keywords)
-    result = route.run(*args, **keywords)
-    return meter.read(result, site) if route.entry.cost.endless else result
+    return route.run(*args, **keywords)
 
 
 def search(route: Route, meter: Meter, /, *args: Any, **keywords: Any) -> Any:

@@ -9,12 +9,15 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
+from math import ceil
 from typing import Any, TypeVar
 
 from ..analysis.context import Frame
+from ..analysis.ledger import FREE_STEPS
 from ..analysis.terms import Term
 from ..budget import Allowance, Meter
 from ..policy import Policy
+from ..symbols import BINARY
 from . import guards
 from . import syntax as s
 
@@ -94,6 +97,7 @@ class Emitter:
         self.allowance = allowance
         self.inputs: Sequence[ast.expr] = ()
         self.meter_name: str | None = None
+        self.spare_name: str | None = None
         self.meter_first = False
         """The meter is made before anything else, so that its uses need no test."""
         self.changing: set[str] = set()
@@ -221,8 +225,18 @@ class Emitter:
         """A call of the meter's method `action`."""
         return s.method(self.meter(), action, *args)
 
+    def affords(self, count: ast.expr, steps: float) -> ast.expr:
+        """Whether `count` times `steps` is left of the few steps that a call gets unmetered."""
+        name = self.spare_name = self.spare_name or self.names.temp()
+        cost = s.BinOp(count, BINARY["*"], s.Constant(ceil(steps)))
+        left = s.NamedExpr(s.store(name), s.BinOp(self._shared(name), BINARY["-"], cost))
+        return s.compare(left, ">=", s.Constant(0))
+
     def meter_if_made(self) -> ast.Name:
-        name = self.meter_name = self.meter_name or self.names.temp()
+        self.meter_name = self.meter_name or self.names.temp()
+        return self._shared(self.meter_name)
+
+    def _shared(self, name: str) -> ast.Name:
         if self.definition is not self.root:
             self.definition.nonlocals.add(name)
         return s.load(name)
@@ -239,8 +253,12 @@ class Emitter:
         return s.call(self.bind(Meter), self.bind(self.allowance), *self.inputs)
 
     def opened(self) -> Block:
-        """The call's statements, after the one that starts its budget."""
-        if self.meter_name is None:
-            return self.block
-        meter = self._new_meter() if self.meter_first else s.NONE
-        return [s.assign(self.meter_name, meter), *self.block]
+        """The call's statements, after those that start its budget."""
+        start = []
+        if self.meter_name:
+            start.append(
+                s.assign(self.meter_name, self._new_meter() if self.meter_first else s.NONE)
+            )
+        if self.spare_name:
+            start.append(s.assign(self.spare_name, s.Constant(FREE_STEPS)))
+        return start + self.block

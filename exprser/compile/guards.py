@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 
 from .. import symbols
 from .. import tree as t
+from ..analysis.ledger import FREE_STEPS
 from ..analysis.terms import UNKNOWN, Term
 from ..budget import Site
 from ..library.entry import NOTHING, Demand
-from ..weight import glance
+from ..weight import VIEWS, glance
 from . import checks
 from . import syntax as s
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 SHORT_IN_LOOP, SHORT = 64, 4096
 """The length of text that passes a site uncharged. Outside loops a site is passed only once."""
 
-_SIZED = frozenset({str, bytes, list, tuple, dict, set, frozenset})
+_SIZED = frozenset({str, bytes, list, tuple, dict, set, frozenset, *VIEWS})
 _WORD = s.Constant(64)
 
 
@@ -70,8 +71,8 @@ def has_few(e: Emitter, term: Term, value: ast.expr, limit: int) -> ast.expr:
         return s.all_of(is_among(e, term, value, _SIZED), is_short(value, limit))
     # Its length would say nothing of how large its items are, and may overflow.
     start, stop = (s.Attribute(value, name, s.LOAD) for name in ("start", "stop"))
-    rising = [symbols.COMPARISONS["<="]] * 3
-    return s.Compare(s.Constant(0), rising, [start, stop, s.Constant(limit)])
+    ops = [symbols.COMPARISONS[op] for op in ("<=", "<=", ">=", ">=")]
+    return s.Compare(s.Constant(0), ops, [start, s.Constant(limit), stop, s.Constant(-1)])
 
 
 def hoist(e: Emitter, term: Term, value: ast.expr, kind: str, test: ast.expr) -> ast.expr:
@@ -135,13 +136,27 @@ def _charge(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
             value = e.hold(charged if free is s.FALSE else s.IfExp(free, value, charged))
         else:
             e.block += s.unless(free, read(e, value, site))
-    if site := term.trips:
+    if (site := term.trips) and not term.endless:
         value = e.atom(value)
         charged = e.charge("trips", value, e.bind(site))
-        limit = int(min(20_000 / max(site.rate, 1), (1 << 20) / max(site.peak, 1)))
-        few = s.FALSE if e.loops else has_few(e, term, value, limit)
+        few = s.FALSE if e.names.is_large else _makes_few_trips(e, term, value, site)
         value = e.hold(charged if few is s.FALSE else s.IfExp(few, value, charged))
     return value
+
+
+def trip_steps(site: Site) -> float:
+    """What one trip takes from the unmetered steps, which also stand for about a megabyte."""
+    return max(site.rate, site.peak / 50, 1)
+
+
+def _makes_few_trips(e: Emitter, term: Term, source: ast.expr, site: Site) -> ast.expr:
+    if not e.loops:
+        return has_few(e, term, source, int(FREE_STEPS / trip_steps(site)))
+    if term.shape.type is range:
+        sized = has_few(e, term, source, FREE_STEPS)
+    else:
+        sized = hoist(e, term, source, "sized", is_among(e, term, source, _SIZED))
+    return s.all_of(sized, e.affords(s.call(s.LEN, source), trip_steps(site)))
 
 
 def read(e: Emitter, value: ast.expr, site: Site) -> ast.stmt:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Callable
 
 from .. import symbols
@@ -25,6 +26,7 @@ _PREDICTIONS: dict[str, Callable[..., Demand]] = {
 }
 _FRAMED = {"//": checks.floor_divide, "%": checks.modulo}
 _SIMPLE: frozenset[type] = frozenset({int, float, str, bool, type(None)})
+_FLOAT: frozenset[type] = frozenset({float})
 _HASHED = frozenset({set, frozenset, dict})
 _IMMUTABLE = frozenset({int, float, str, bool, tuple, bytes})
 _IN_PLACE = {"+": frozenset({list}), "|": frozenset({set, dict})}
@@ -77,7 +79,7 @@ def _is_modest(e: Emitter, term: Term, left: ast.expr, right: ast.expr) -> ast.e
         else:
             ints = s.all_of(is_small_int(e, b, right), is_a(e, a, left, int))
         # A test that was hoisted out of its loop is a name, and goes first.
-        tests = [is_a(e, b, right, float), ints, is_a(e, a, left, float)]
+        tests = [is_a(e, b, right, float), ints, is_among(e, a, left, _inexact())]
         return s.any_of(*sorted(tests, key=lambda test: not isinstance(test, ast.Name)))
     if op == "**":
         few = s.all_of(is_a(e, b, right, int), s.compare(right, "<=", s.Constant(16)))
@@ -95,6 +97,12 @@ def _is_modest(e: Emitter, term: Term, left: ast.expr, right: ast.expr) -> ast.e
     if op == "//":
         return divisor
     return s.all_of(s.any_of(is_a(e, a, left, int), is_a(e, a, left, float)), divisor)
+
+
+def _inexact() -> frozenset[type]:
+    """The numbers whose products are rounded. No Decimal exists before its module is imported."""
+    decimal = sys.modules.get("decimal")
+    return _FLOAT | {decimal.Decimal} if hasattr(decimal, "Decimal") else _FLOAT  # type: ignore[union-attr]
 
 
 def _accumulate(e: Emitter, term: Term, old: ast.expr, added: ast.expr) -> ast.expr:
@@ -180,7 +188,7 @@ def _link(e: Emitter, term: Term, at: int, left: ast.expr, right: ast.expr) -> a
     if term.detail[at]:
         left, right = e.atom(left), e.atom(right)
         container = term.kids[at + 1]
-        few = guards.has_few(e, container, right, guards.SHORT_IN_LOOP // 4)
+        few = guards.has_few(e, container, right, guards.SHORT_IN_LOOP)
         quick = s.any_of(is_among(e, container, right, _HASHED), few)
         quick = guards.hoist(e, container, right, "quick to search", quick)
         searched = e.charge("search", left, right)

@@ -17,6 +17,9 @@ from ..shapes import ANY, Shape
 BULK = 1 / 16
 """Steps per element for work at the speed of copying or scanning text."""
 
+MAX_REPEATS = 32
+"""How many times over an iterator may give its input before its items are weighed."""
+
 
 class Reads(Enum):
     """How much of an argument a call may look at."""
@@ -109,6 +112,8 @@ class Cost(NamedTuple):
     """Given the arguments by parameter name, a `growth` that makes `predict` needless, or None."""
     safe: tuple[type, ...] = ()
     """`predict` is needless for a call with one argument, of exactly one of these types."""
+    quick: tuple[str, type, int] | None = None
+    """It is also needless if this parameter is an int this small, or a str this short."""
     gather: tuple[str, ...] = ()
     """Parameters whose iterators are made into lists first, so that `predict` can see them."""
     covers: Callable[..., float] | None = None
@@ -116,6 +121,11 @@ class Cost(NamedTuple):
     argument that it reads. Takes the result, or None after an error, and then the arguments."""
     endless: bool = False
     """The result is an iterator that can outgrow the arguments; each item is charged."""
+    few: Callable[..., float] | None = None
+    """If `endless`: the slots in all of its items together, or infinity if that is unknown or
+    it gives anything more than `MAX_REPEATS` times. Takes arguments that the call has accepted."""
+    heaviest: Callable[..., int] | None = None
+    """If `endless`: the most that any one item weighs, or 0 if each must be looked at."""
     polynomial: bool = False
     """Time can grow faster than the input, and only a deadline bounds it."""
 

@@ -163,10 +163,17 @@ def strftime(value: Any, /, format: Any = "") -> Demand:
     if not isinstance(format, str):
         return NOTHING
     zone = length(value.tzname()) if "%Z" in format and hasattr(value, "tzname") else 0
-    size = len(format)
-    for flags, letter in directives(format):
+    return (_short_strftime if len(format) < 1000 else _strftime)(format, zone)
+
+
+def _strftime(template: str, zone: int) -> Demand:
+    size = len(template)
+    for flags, letter in directives(template):
         size += PRINTED + ((flags and _padding.__wrapped__(flags)) or 0) + zone * (letter == "Z")
-    return Demand(size, 1, len(format))
+    return Demand(size, 1, len(template))
+
+
+_short_strftime = lru_cache(256)(_strftime)
 
 
 def _template_reads(template: str) -> str:

@@ -1,6 +1,7 @@
 """Runaway work is stopped before it allocates, and linear work never is."""
 
 import functools
+import itertools
 import re
 import threading
 import tracemalloc
@@ -44,6 +45,25 @@ RUNAWAYS = [
     ("lambda n: [i for i in range(1 << n, (1 << n) + 10 ** 5)]", (10**5,)),
     ("lambda: sum(itertools.count())", ()),
     ("lambda: (x for x in itertools.repeat(1))", ()),
+    ("lambda: list(zip(itertools.count(), itertools.cycle('ab')))", ()),
+    ("lambda: list(zip(itertools.count(), strict=False))", ()),
+    ("lambda: [i for i, _ in enumerate(zip(itertools.count(), itertools.repeat(1)))]", ()),
+    ("lambda s: str(list(zip(itertools.repeat(s), s)))", ("a" * 50_000,)),
+    ("lambda s: str(list(itertools.product([s], range(999))))", ("a" * 500_000,)),
+    ("lambda s: list(itertools.permutations(s))", ("abcdefghijkl",)),
+    ("lambda s: list(itertools.accumulate(s))", ("a" * 50_000,)),
+    ("lambda s: str(list(itertools.zip_longest(s[:999], (), fillvalue=s)))", ("a" * 500_000,)),
+    ("lambda s: str(" + "list(itertools.product(" * 20 + "s" + ", repeat=4))" * 20 + ")", ("a",)),
+    ("lambda s: [list(itertools.combinations('abcdefghijklmnop', 2)) for _ in s]", ("a" * 9999,)),
+    ("lambda s: [0 for _ in s for _ in enumerate(s)]", ("a" * 50_000,)),
+    ("lambda s: [0 for _ in s for _ in zip(itertools.count(), s)]", ("a" * 50_000,)),
+    ("lambda s: [0 for i in range(len(s)) for _ in range(i, 0, -1)]", ("a" * 50_000,)),
+    ("lambda s: [s[i : i - 1] for i in range(len(s)) for i in [0]]", ("a" * 50_000,)),
+    ("lambda s: [s[i + 0 : i + 9999] for i in range(len(s))]", ("a" * 50_000,)),
+    ("lambda xs, s: [xs[i].upper() for _ in s for i in range(1)]", (["a" * 50_000], "a" * 50_000)),
+    ("lambda xs: [xs[i].upper() for i in xs[1]]", (["a" * 50_000, [0] * 50_000],)),
+    ("lambda s, t: s" + ".replace('', t)" * 30, ("a", "abcd")),
+    ("lambda s, t: " + "t.join(" * 30 + "s" + ")" * 30, ("ab", "ab")),
     ("lambda xs: [(a, b, c) for a in xs for b in xs for c in xs]", (list(range(500)),)),
     ("lambda xs: sum(1 for a in xs for b in xs for c in xs)", (list(range(500)),)),
     ("lambda s: sum(1 " + " ".join(f"for c{i} in s.lower()" for i in range(9)) + ")", ("ab" * 9,)),
@@ -116,6 +136,7 @@ def test_a_runaway_is_stopped_without_the_allocation(text, args):
         "a = 3\nfor _ in range(n): a *= a\nreturn a",
         "a = [1]\nfor _ in range(n): a = map(abs, a)\nreturn list(a)",
         "for _ in range(n):\n for _ in range(n):\n  yield 1",
+        "xs = ('a' * n,)\nfor i in range(n):\n i = 0\n yield xs[i].upper()",
         "try:\n return 'a' * n ** 3\nexcept Exception:\n return ''",
     ],
 )
@@ -174,6 +195,9 @@ STOP = {f"word{i}" for i in range(5000) if i % 2}
         (lambda ws: [ws[i] + " " + ws[i + 1] for i in range(len(ws) - 1)], WORDS),
         (lambda ws: [f"{i}: {w!r} of {len(ws)}" for i, w in enumerate(ws)], WORDS),
         (lambda ws: [set(ws[i : i + 2]) & STOP for i in range(len(ws))], WORDS),
+        (lambda ws: [" ".join(ws[i : i + 3]) for i in range(len(ws) - 2)], WORDS),
+        (lambda ws: len(list(zip(itertools.count(), ws, itertools.repeat("k")))), WORDS),
+        (lambda xs: sum(a * b for x in xs for a, b in itertools.combinations((x, 1), 2)), NUMBERS),
         (lambda ws: functools.reduce(lambda acc, w: acc + [w], ws, []), WORDS),
         (lambda ws: functools.reduce(lambda acc, w: [*acc, w], ws, []), WORDS),
         (lambda ws: functools.reduce(lambda a, b: a + b, [[w] for w in ws]), WORDS),

@@ -4,6 +4,7 @@ import collections
 import csv
 import decimal
 import functools
+import itertools
 import json
 
 import pytest
@@ -222,3 +223,42 @@ def test_a_long_chain_assigns_only_as_far_as_it_gets():
     )
     function = define(f"f = lambda xs: ({steps}, y0 * 2, y10 * 2, y11 * 2)")
     agrees(function, *[[1] * n + [0] * 30 for n in range(31)])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "itertools.combinations(x, 2)",
+        "itertools.combinations_with_replacement(iterable=x, r=2)",
+        "itertools.permutations(x, 2)",
+        "[a for a, _ in itertools.product(x, x)]",
+        "itertools.product(*[x, 'ab'], repeat=1)",
+        "itertools.zip_longest(x, 'abc', fillvalue=x)",
+        "itertools.accumulate(x)",
+        "itertools.islice(itertools.cycle(x), 100)",
+        "itertools.repeat(x, 50)",
+        "[*zip(itertools.count(1), x, itertools.repeat(x))]",
+        "[(a, b) for a in x for b in enumerate(x)]",
+        "[(i, j) for i in range(len(x)) for j in range(len(x) - 1, i, -1)]",
+        "[x[i - 1 : i + 2] for i in range(len(x))]",
+    ],
+)
+def test_short_and_long_loops_give_the_same_items_as_python(body):
+    function = define(f"f = lambda x: {body}", itertools=itertools)
+    sized = [
+        make(range(n)) for n in (0, 1, 4, 17, 70) for make in (list, dict.fromkeys, lambda r: r)
+    ]
+    agrees(function, *sized, "abc", ["a" * 99, "b"], [[1], [2]], None)
+
+
+@pytest.mark.parametrize("body", ["a.join(b)", "a.ljust(b)", "a.replace('b', b)", "a * b"])
+def test_a_quick_test_and_the_prediction_behind_it_give_the_same_answers(body):
+    values = ("", "b", "abcde", b"b", 3, 99, ["x", "y"], decimal.Decimal("1.5"), None)
+    agrees_on(define(f"f = lambda a, b: {body}"), *itertools.product(values, repeat=2))
+
+
+def test_decimals_that_are_only_passed_in_follow_the_callers_context():
+    third, named = ship(lambda d: d / 3), ship(lambda d: decimal.Decimal(d) / 3)
+    with decimal.localcontext(prec=3):
+        assert str(third(decimal.Decimal(1))) == "0.333"
+        assert str(named(decimal.Decimal(1))) == "0." + "3" * 28

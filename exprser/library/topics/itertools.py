@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import repeat
+from math import comb, inf, perm
 from typing import Any, Unpack
 
 from ...shapes import ANY, Shape, item_of, join, tuple_of
-from ...weight import weigh
+from ...weight import VIEWS, glance, weigh
 from ..costs import EACH, Arguments, amount, key, length, modest
 from ..declare import Options, Returns, Topic
-from ..entry import NOTHING, Callback, Cost, Demand, Feed, Use
+from ..entry import MAX_REPEATS, NOTHING, Callback, Cost, Demand, Feed, Use
 from ..results import TUPLE, argument, holding, item, items
 
 TOPIC = Topic()
@@ -30,7 +32,6 @@ def iterator(
 
 _SAME = items(None)
 _TUPLES = holding(None, TUPLE)
-_ENDLESS = Cost(endless=True)
 _TEST = Callback(("iterable",), Feed.ITEMS, Use.TEST)
 
 # Passing items on
@@ -122,32 +123,108 @@ def _product(*iterables: Any, repeat: Any = 1) -> Demand:
     return Demand(len(iterables) * amount(repeat), 16) if iterables else NOTHING
 
 
-_CHOOSE = Cost(predict=_choose, settle=_copies("r", 1), endless=True)
-_PRODUCT = Cost(predict=_product, settle=_copies("repeat", 1), endless=True)
+def _size(iterable: Any) -> float:
+    return len(iterable) if type(iterable) in _SIZED else inf
 
-iterator("combinations(iterable:spine, r)", _TUPLES, _CHOOSE, "[1, 2], 2", [(1, 2)])
-iterator("combinations_with_replacement(iterable:spine, r)", _TUPLES, _CHOOSE, "[1], 2", [(1, 1)])
-iterator("permutations(iterable:spine, r=)", _TUPLES, _CHOOSE, "[1, 2]", [(1, 2), (2, 1)])
-iterator("product(*iterables:spine, repeat=)", _TUPLES, _PRODUCT, "[1], [2, 3]", [(1, 2), (1, 3)])
-iterator(
-    "zip_longest(*iterables:spine, fillvalue:peek=)", _TUPLES, _ENDLESS, "[1], []", [(1, None)]
+
+def _heaviest(*iterables: Any) -> int:
+    """The most that an item of any of these weighs, if they are all light."""
+    weights = {1}
+    for iterable in iterables:
+        if type(iterable) is range:
+            iterable = iterable.start, iterable.stop
+        if type(iterable) not in _SIZED:
+            return 0
+        weights.update(map(glance, iterable, repeat(_LIGHT)))
+    return min(weights) and max(weights)
+
+
+def _chooser(count: Callable[[int, int], int]) -> Cost:
+    def few(iterable: Any, r: Any = None) -> float:
+        if type(iterable) not in _LISTED or not 0 < (n := len(iterable)) <= MAX_REPEATS:
+            return inf
+        r = n if r is None else r
+        if type(r) is not int or r > MAX_REPEATS or (slots := count(n, r) * r) > MAX_REPEATS * n:
+            return inf
+        return slots + 1
+
+    def heaviest(iterable: Any, r: Any = None) -> int:
+        width = length(iterable) if r is None else amount(r)
+        return (weight := _heaviest(iterable)) and 1 + width * (3 + weight)
+
+    return Cost(predict=_choose, settle=_copies("r", 1), endless=True, few=few, heaviest=heaviest)
+
+
+def _few_products(*iterables: Any, repeat: Any = 1) -> float:
+    if type(repeat) is not int or not 0 < repeat <= 4 or not 0 < len(iterables) <= 4:
+        return inf
+    count, least = 1.0, inf
+    for iterable in iterables:
+        if type(iterable) not in _LISTED:
+            return inf
+        count *= len(iterable)
+        if len(iterable) < least:
+            least = len(iterable)
+    count **= repeat
+    return count * repeat * len(iterables) if count * repeat <= MAX_REPEATS * least else inf
+
+
+def _heaviest_product(*iterables: Any, repeat: Any = 1) -> int:
+    return (weight := _heaviest(*iterables)) and 1 + len(iterables) * amount(repeat) * (3 + weight)
+
+
+def _few_rows(*iterables: Any, fillvalue: Any = None) -> float:
+    if not iterables or not glance(fillvalue, MAX_REPEATS):
+        return inf
+    return max(map(_size, iterables)) * len(iterables)
+
+
+def _few_totals(iterable: Any, func: None = None, *, initial: Any = None) -> float:
+    return size + 1 if (size := _size(iterable)) < MAX_REPEATS else inf
+
+
+_SIZED = frozenset({list, tuple, str, set, frozenset, dict, *VIEWS})
+_LISTED = _SIZED | {range}
+"""A range that the call has already listed is not too long to have a length."""
+_LIGHT = 64
+_COMBINE, _PERMUTE = _chooser(comb), _chooser(perm)
+_RECOMBINE = _chooser(lambda n, r: comb(n + r - 1, r))
+_PRODUCT = Cost(
+    predict=_product,
+    settle=_copies("repeat", 1),
+    endless=True,
+    few=_few_products,
+    heaviest=_heaviest_product,
 )
-iterator("repeat(object:peek, times=)", ANY, _ENDLESS, '"a", 2', ["a", "a"])
+_ROWS = Cost(endless=True, few=_few_rows)
+_TOTALS = Cost(endless=True, few=_few_totals)
+_REPEAT = Cost(endless=True, heaviest=lambda object, times=0: glance(object, _LIGHT))
+_COUNT = Cost(endless=True, heaviest=lambda start=0, step=1: glance(start, 0) and glance(step, 0))
+_CYCLE = Cost(endless=True, heaviest=_heaviest)
+
+iterator("combinations(iterable:spine, r)", _TUPLES, _COMBINE, "[1, 2], 2", [(1, 2)])
+iterator(
+    "combinations_with_replacement(iterable:spine, r)", _TUPLES, _RECOMBINE, "[1], 2", [(1, 1)]
+)
+iterator("permutations(iterable:spine, r=)", _TUPLES, _PERMUTE, "[1, 2]", [(1, 2), (2, 1)])
+iterator("product(*iterables:spine, repeat=)", _TUPLES, _PRODUCT, "[1], [2, 3]", [(1, 2), (1, 3)])
+iterator("zip_longest(*iterables:spine, fillvalue:peek=)", _TUPLES, _ROWS, "[1], []", [(1, None)])
+iterator("repeat(object:peek, times=)", ANY, _REPEAT, '"a", 2', ["a", "a"])
 iterator(
     "accumulate(iterable, func:call=, *, initial=)",
     ANY,
-    _ENDLESS,
+    _TOTALS,
     "[1, 2, 3]",
     [1, 3, 6],
     calls=Callback(("iterable",), Feed.FOLD, Use.EMIT, 2),
 )
 TOPIC.function(
-    "itertools.count(start=, step=)", ANY, _ENDLESS, "next(itertools.count(5))", 5, lazy=True
+    "itertools.count(start=, step=)", ANY, _COUNT, "next(itertools.count(5))", 5, lazy=True
 )
 TOPIC.function(
     "itertools.cycle(iterable:spine, /)",
     _SAME,
-    _ENDLESS,
+    _CYCLE,
     'list(itertools.islice(itertools.cycle("ab"), 3))',
     ["a", "b", "a"],
     lazy=True,

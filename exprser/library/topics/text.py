@@ -168,8 +168,13 @@ def _settle_join(arguments: Arguments) -> float | None:
     return None if size is None else 1 + abs(size)
 
 
+_CODES = frozenset({int, type(None)})
+
+
 def _longest(table: Any) -> int:
     values = table.values() if isinstance(table, dict) else table
+    if _CODES.issuperset(map(type, values)):
+        return 1
     return max(map(len, filter(str.__instancecheck__, values)), default=1) or 1
 
 
@@ -193,10 +198,14 @@ def _settle_translate(arguments: Arguments) -> float | None:
     return None
 
 
-_PAD = Cost(rate=BULK, predict=_pad, settle=grows_with("width", scale=1 / 2))
+_PAD = Cost(
+    rate=BULK, predict=_pad, settle=grows_with("width", scale=1 / 2), quick=("width", int, 60)
+)
 _TABS = Cost(rate=BULK, predict=_expandtabs, settle=grows_with("tabsize", absent=8))
-_REPLACE = Cost(rate=BULK, predict=_replace, settle=_settle_replace)
-_JOIN = Cost(rate=1 / 4, predict=_join, settle=_settle_join, gather=("iterable",))
+_REPLACE = Cost(
+    rate=BULK, growth=5, predict=_replace, settle=_settle_replace, quick=("new", str, 4)
+)
+_JOIN = Cost(1, 1 / 4, 3, _join, _settle_join, quick=("self", str, 2), gather=("iterable",))
 _TRANSLATE = Cost(predict=_translate, settle=_settle_translate)
 
 both("ljust(width, fillchar=, /)", STR, _PAD, '"a".ljust(3, ".")', "a..")
