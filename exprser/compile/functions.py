@@ -71,7 +71,9 @@ def whole_body(e: Emitter, call: Term, params: Sequence[ast.expr]) -> None:
 def evaluate(e: Emitter, call: Term, args: Sequence[ast.expr]) -> ast.expr:
     """The value of a call: inline if it can be, and else through a `def` of its own."""
     frame: Frame = call.detail
-    if frame.self_contained and e.depth + frame.nesting < MAX_INLINE_DEPTH:
+    # Python's compiler copies all of a `def`'s variables for each `def` inside it.
+    crowded = e.names.is_large and len(frame.function.variables) > len(args)
+    if frame.self_contained and e.depth + frame.nesting < MAX_INLINE_DEPTH and not crowded:
         return inline(e, call, args)
     params = [e.names.temp() for _ in args]
     return s.call(e.define(params, lambda: whole_body(e, call, [*map(s.load, params)])), *args)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import gc
 from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -145,11 +146,16 @@ class Unit(Namespace):
 
 
 def compile_analysed(analysis: Analysis, policy: Policy) -> Callable[..., Any]:
-    unit = Unit(policy)
+    unit, collecting = Unit(policy), gc.isenabled()
+    # Nodes are not garbage, and searching them for it doubles the time that a large function takes.
+    gc.disable()
     try:
         compiled = unit.finish(*unit.whole(analysis))
     except RecursionError:
         raise PayloadError("too-deep", "the function nests too deeply to be compiled") from None
+    finally:
+        if collecting:
+            gc.enable()
     function = analysis.frame.function
     # Python never resolves these names; they let callers pass keywords, and read tracebacks.
     code = compiled.__code__
