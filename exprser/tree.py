@@ -10,10 +10,12 @@ binds in its body) or a `Comprehension` (its loop targets). It is used only insi
 Nodes are tuples, so `==` does not tell kinds, or `1` from `1.0`, apart: compare encodings.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+if not TYPE_CHECKING:
+    # Until they are defined below. NamedTuple would compile each annotation that is a string.
+    Expr = Target = Effects = Function = object
 
 UNARY = ("-", "+", "~", "not")
 BINARY = ("+", "-", "*", "/", "//", "%", "**", "<<", ">>", "&", "|", "^", "@")

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .. import tree as t
-from ..validate import owned
 
 
 class Variables:
@@ -41,7 +40,10 @@ class Variables:
         again = {slot for slot, by in stores.items() if len(by) > 1 or slot < function.arity}
         self.rebound = frozenset(again | looped)
         self.volatile = frozenset(volatile)
-        self.owned = owned(function)
+        if type(function.body) is t.Block:
+            from ..validate.ownership import owned  # only a helper has statements
+
+            self.owned = owned(function)
         local = {slot: by for slot, by in stores.items() if slot >= function.arity}
         totals = frozenset(s for s, by in local.items() if _adds(by, (int, float), "+-"))
         self.totals = totals - self._seeded

@@ -16,7 +16,7 @@ import builtins
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from importlib import import_module
 from types import BuiltinFunctionType, MethodType
-from typing import Any, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
 
 from ..shapes import Shape
 from .entry import Callback, Cost, Entry, Param, Reads
@@ -24,16 +24,18 @@ from .entry import Callback, Cost, Entry, Param, Reads
 Returns: TypeAlias = Shape | Callable[[Sequence[Shape]], Shape]
 
 
-class Options(TypedDict, total=False):
-    run: Callable[..., Any]
-    calls: Callback
-    lazy: bool
-    fresh: bool
-    mutates: bool
-    imports: bool
-    """Its C code may import, which needs a frame with real builtins under it."""
-    accepts: Callable[[type], bool]
-    since: tuple[int, int] | None
+if TYPE_CHECKING:
+
+    class Options(TypedDict, total=False):
+        run: Callable[..., Any]
+        calls: Callback
+        lazy: bool
+        fresh: bool
+        mutates: bool
+        imports: bool
+        """Its C code may import, which needs a frame with real builtins under it."""
+        accepts: Callable[[type], bool]
+        since: tuple[int, int] | None
 
 
 class Topic:

@@ -6,8 +6,6 @@ Costs are counted in *elements* (a character, a byte, an item of a container at 
 *steps* (about 50 ns of work).
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from typing import Any, NamedTuple

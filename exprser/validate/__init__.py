@@ -9,11 +9,10 @@ from .. import tree as t
 from ..policy import Policy
 from .calls import candidates
 from .invalid import Invalid, malformed
-from .ownership import owned
 from .rules import Checker
 from .walk import JOB_EXPANSION, MAX_LITERALS, Size, too_many
 
-__all__ = ["Invalid", "candidates", "most_nodes", "owned", "validate", "validate_job"]
+__all__ = ["Invalid", "candidates", "most_nodes", "validate", "validate_job"]
 
 
 def most_nodes(policy: Policy) -> int:

@@ -14,7 +14,6 @@ from .. import records
 from .. import tree as t
 from ..policy import Policy
 from .invalid import Invalid, malformed
-from .ownership import check_ownership
 
 EXPANSION = 5
 """With helpers written out at every call, a function may have this many times `max_nodes`."""
@@ -114,6 +113,8 @@ class Walk:
         if self.nodes - self.literals > self.policy.max_nodes:
             raise too_many(body, "the function")
         if self.mutates:
+            from .ownership import check_ownership  # few functions need it
+
             check_ownership(self.function)
         return self.size(body)
 

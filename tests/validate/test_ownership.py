@@ -8,7 +8,7 @@ import pytest
 
 import exprser
 from exprser.capture import capture
-from exprser.validate import owned
+from exprser.validate.ownership import owned
 
 ALLOWED = """
 out = []

@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from itertools import repeat
 from math import comb, inf, perm
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from ...shapes import ANY, Shape, item_of, join, tuple_of
 from ...weight import VIEWS, glance, weigh
 from ..costs import EACH, Arguments, amount, key, length, modest
-from ..declare import Options, Returns, Topic
+from ..declare import Returns, Topic
 from ..entry import MAX_REPEATS, NOTHING, Callback, Cost, Demand, Feed, Use
 from ..results import TUPLE, argument, holding, item, items
+
+if TYPE_CHECKING:
+    from ..declare import Options
 
 TOPIC = Topic()
 
