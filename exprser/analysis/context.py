@@ -54,6 +54,8 @@ class Frame:
         """It may read a variable that has no value."""
         self.taint = 0
         """What may leave it, other than through its result."""
+        self.fields: dict[int, set[str]] = {}
+        """The fields that it reads from each variable."""
         self.nesting = 0
         self.folds: list[t.Fold] = []
         self.handlers = 0

@@ -226,6 +226,8 @@ def _field(cx: Context, node: t.Field) -> Term:
     known = fields(cls).get(node.name) if cls else None
     term = Term(node, [record])
     term.detail = known is not None
+    if type(node.value) is t.Var:
+        cx.frame.fields.setdefault(node.value.slot, set()).add(node.name)
     cx.ledger.work += 1
     if known and cls and cls.__module__ == "datetime":
         return term.small(known)

@@ -127,23 +127,31 @@ def gather(value: Any) -> Any:
 
 
 class Fields:
-    """The classes from which one field may be read."""
+    """The classes from which all of some fields may be read."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, names: frozenset[str]) -> None:
         self.classes: set[type] = set()
+        self._each: dict[str, set[type]] = {name: set() for name in names}
+        self.admitters = {name: partial(self._admit, name) for name in names}
 
-    def admit(self, value: object) -> None:
+    def _admit(self, name: str, value: object) -> None:
         cls: Any = type(value)
-        if self.name in library.fields(cls) or _stores(cls, self.name):
-            if not (hasattr(cls, "asDict") and hasattr(cls, self.name)):
-                if len(self.classes) < _MAX_CLASSES:
-                    self.classes.add(cls)
-                return
-        elif self.name in (records.declared_fields(value) or ()) and not hasattr(cls, self.name):
-            # Each Row has fields of its own.
+        if cls in self._each[name]:
             return
-        _refuse_attribute(value, self.name, "field")
+        if _has_field(cls, name):
+            if len(self._each[name]) < _MAX_CLASSES:
+                self._each[name].add(cls)
+                if all(_has_field(cls, other) for other in self._each):
+                    self.classes.add(cls)
+        # Each Row has fields of its own.
+        elif name not in (records.declared_fields(value) or ()) or hasattr(cls, name):
+            _refuse_attribute(value, name, "field")
+
+
+def _has_field(cls: type, name: str) -> bool:
+    if hasattr(cls, "asDict") and hasattr(cls, name):
+        return False
+    return name in library.fields(cls) or _stores(cls, name)
 
 
 def _stores(cls: type, name: str) -> bool:

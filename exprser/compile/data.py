@@ -139,19 +139,28 @@ def _slice(e: Emitter, term: Term) -> ast.expr:
     return s.Subscript(opaque(e, whole), s.Slice(lower, upper, step), s.LOAD)
 
 
-@lru_cache(1024)
-def _fields(name: str) -> checks.Fields:
-    return checks.Fields(name)
+_fields = lru_cache(1024)(checks.Fields)
 
 
 @rule(t.Field)
 def _field(e: Emitter, term: Term) -> ast.expr:
-    record = e.emit(term.kids[0])
+    record, name = e.emit(term.kids[0]), term.node.name
     if not term.detail:
-        record, fields = e.atom(record), _fields(term.node.name)
-        seen = s.compare(guards.type_of(record), "in", e.bind(fields.classes))
-        e.block += s.unless(seen, s.Expr(s.call(e.bind(fields.admit), record)))
-    return s.Attribute(record, term.node.name, s.LOAD)
+        record, names = e.atom(record), e.active.frame.fields
+        if record in e.inputs and isinstance(record, ast.Name) and type(term.node.value) is t.Var:
+            # One test, at the start, serves all the fields that are read from an argument.
+            fields = _fields(frozenset(names[term.node.value.slot]))
+            seen = e.at_start((record, fields), lambda: _is_seen(e, record, fields))
+        else:
+            fields = _fields(frozenset({name}))
+            seen = _is_seen(e, record, fields)
+        admit = s.call(e.bind(fields.admitters[name]), record)
+        e.block.append(s.Expr(s.any_of(seen, admit)))
+    return s.Attribute(record, name, s.LOAD)
+
+
+def _is_seen(e: Emitter, record: ast.expr, fields: checks.Fields) -> ast.expr:
+    return s.compare(guards.type_of(record), "in", e.bind(fields.classes))
 
 
 @rule(t.Star)

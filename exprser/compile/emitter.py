@@ -97,6 +97,7 @@ class Emitter:
         self.allowance = allowance
         self.inputs: Sequence[ast.expr] = ()
         self.meter_name: str | None = None
+        self._first: dict[object, tuple[str, ast.expr]] = {}
         self.spare_name: str | None = None
         self.meter_first = False
         """The meter is made before anything else, so that its uses need no test."""
@@ -252,9 +253,15 @@ class Emitter:
     def _new_meter(self) -> ast.expr:
         return s.call(self.bind(Meter), self.bind(self.allowance), *self.inputs)
 
+    def at_start(self, key: object, test: Callable[[], ast.expr]) -> ast.expr:
+        """The result of a test of the call's inputs, which is made once, before all else."""
+        if key not in self._first:
+            self._first[key] = self.names.temp(), test()
+        return s.load(self._first[key][0])
+
     def opened(self) -> Block:
         """The call's statements, after those that start its budget."""
-        start = []
+        start = [s.assign(*first) for first in self._first.values()] if self._first else []
         if self.meter_name:
             start.append(
                 s.assign(self.meter_name, self._new_meter() if self.meter_first else s.NONE)

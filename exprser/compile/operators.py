@@ -73,6 +73,10 @@ def _is_modest(e: Emitter, term: Term, left: ast.expr, right: ast.expr) -> ast.e
         if left is right and is_free(a.size):
             return s.any_of(is_a(e, a, left, int), is_a(e, a, left, float))
         if a.fixed or b.fixed or (is_free(a.size) and is_free(b.size)):
+            if a.shape.type is None and b.shape.type is None:
+                numbers = _inexact() | {int}
+                both = s.all_of(is_among(e, a, left, numbers), is_among(e, b, right, numbers))
+                return s.any_of(is_a(e, b, right, float), both)
             ints = s.all_of(is_a(e, a, left, int), is_a(e, b, right, int))
         elif a.steady:
             ints = s.all_of(is_small_int(e, a, left), is_a(e, b, right, int))

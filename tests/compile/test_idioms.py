@@ -262,3 +262,14 @@ def test_decimals_that_are_only_passed_in_follow_the_callers_context():
     with decimal.localcontext(prec=3):
         assert str(third(decimal.Decimal(1))) == "0.333"
         assert str(named(decimal.Decimal(1))) == "0." + "3" * 28
+
+
+def test_a_class_that_has_one_of_the_fields_read_is_not_trusted_for_the_others():
+    class Hidden(Point):
+        x = property(lambda self: pytest.fail("it ran"))
+
+    function = ship(lambda p, both: (p.y, p.x) if both else p.y)
+    assert function(Point(1, 2), True) == (2, 1)
+    assert function(Hidden(1, 2), False) == 2
+    with pytest.raises(exprser.ExprserError, match="not-plain-data"):
+        function(Hidden(1, 2), True)
