@@ -47,7 +47,11 @@ def _method(e: Emitter, term: Term) -> ast.expr:
         return admitted
     first, likely = routes[0], s.FALSE
     if first.entry.owner and not first.entry.accepts:
-        likely = guards.is_a(e, receiver_term, receiver, first.entry.owner)
+        if plain[0] and first.entry.fresh and len(routes) > 1:
+            # Making a container takes so long that the test of a set will do for this class too.
+            methods.plain.add(first.entry.owner)
+        else:
+            likely = guards.is_a(e, receiver_term, receiver, first.entry.owner)
     if plain[0]:
         if len(routes) > 1 or first.entry.accepts:
             seen = s.compare(guards.type_of(receiver), "in", e.bind(methods.plain))
@@ -89,10 +93,7 @@ def _is_harmless(e: Emitter, term: Term, route: Route, values: list[ast.expr]) -
     """A quick test that the call needs no prediction."""
     cost = route.entry.cost
     if cost.safe and len(values) == 1:
-        likeliest = guards.is_a(e, term.kids[0], values[0], cost.safe[0])
-        return s.any_of(
-            likeliest, guards.is_among(e, term.kids[0], values[0], frozenset(cost.safe))
-        )
+        return guards.is_among(e, term.kids[0], values[0], frozenset(cost.safe))
     if not cost.quick or term.node.keywords:
         return s.FALSE
     name, cls, limit = cost.quick

@@ -240,9 +240,7 @@ def _hole(e: Emitter, term: Term) -> ast.expr:
         value = e.hold(s.call(e.bind(_CONVERTERS[node.conversion]), value))
     simple = s.FALSE
     if term.detail and not node.conversion:
-        simple = s.any_of(
-            guards.is_a(e, subject, value, float), guards.is_among(e, subject, value, _SIMPLE)
-        )
+        simple = guards.is_among(e, subject, value, _SIMPLE)
     name = e.names.temp()
     slow = guards.predicted(e, format_demand, term.site, simple, [value, spec])
     slow.append(s.assign(name, s.call(e.bind(checks.formatted), value, spec)))

@@ -48,7 +48,7 @@ def owned(function: t.Function) -> frozenset[int]:
             for target, value in assignments(node):
                 if type(target) is t.Index:
                     targets.append(target)
-                elif type(target) is t.Var and type(value) is not t.Const:
+                elif type(target) is t.Var and value is not None and type(value) is not t.Const:
                     computed.add(target.slot)
         elif (type(node) is t.Call or type(node) is t.Method) and _mutates(node):
             targets = arguments(node)[:1]
