@@ -102,7 +102,7 @@ def _describe(cx: Context, value: Any) -> Term:
 
 
 def _common(classes: set[type]) -> Shape | None:
-    return _SHAPES.get(*classes) if len(classes) == 1 else None
+    return _SHAPES.get(next(iter(classes))) if len(classes) == 1 else None
 
 
 def _columns(value: Any) -> list[Iterable[Any]]:

@@ -133,8 +133,8 @@ def _stored(node: Any) -> Iterator[int]:
 def as_update(node: Any) -> Any:
     """`a += b` for `a = a + b`, which is the same for a string; any other node as it is."""
     if type(node) is t.Let and type(node.value) is t.Binary and len(node.targets) == 1:
-        (op, left, added), (target,) = node
-        if op == "+" and type(left) is type(target) is t.Var and left == target:
+        (op, left, added), target = node.value, node.targets[0]
+        if op == "+" and type(left) is t.Var and type(target) is t.Var and left == target:
             return t.Update(target, "+", added)
     return node
 

@@ -248,6 +248,23 @@ def test_a_search_from_a_position_is_charged_for_what_it_covers(function, argume
     assert ship(function, SMALL)(argument) == function(argument)
 
 
+@exprser.helper
+def fields_of(text, separator):
+    found, at = [], 0
+    for _ in range(len(text)):
+        end = text.find(separator, at)
+        if end < 0:
+            break
+        if not text.startswith("word1", at) and WORD.match(text, at):
+            found.append(text[at:end])
+        at = end + len(separator)
+    return found
+
+
+def test_a_helper_scans_a_large_text_from_place_to_place():
+    assert ship(fields_of)(TEXT, " ") == fields_of(TEXT, " ")
+
+
 @pytest.mark.parametrize(
     "search",
     [
