@@ -148,7 +148,8 @@ class Unit(Namespace):
 def compile_analysed(analysis: Analysis, policy: Policy) -> Callable[..., Any]:
     unit, collecting = Unit(policy), gc.isenabled()
     # Nodes are not garbage, and searching them for it doubles the time that a large function takes.
-    gc.disable()
+    if collecting:  # Otherwise another thread's pause may be about to end.
+        gc.disable()
     try:
         compiled = unit.finish(*unit.whole(analysis))
     except RecursionError:

@@ -132,7 +132,8 @@ class Input:
 
         unread = deque(files)
         while unread:
-            parts, weight = [], 0
+            parts: list[_Part] = []
+            weight = 0
             with file_errors(tempfile.gettempdir()):
                 spool = tempfile.TemporaryFile()  # noqa: SIM115 - the split closes it
                 while unread and weight < self._spool_size and len(parts) < _MOST_BUNDLED:

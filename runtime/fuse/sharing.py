@@ -75,7 +75,7 @@ class _Sharer:
         """`known` names what has surely been evaluated before `node`, and gains what it adds."""
         if isinstance(node, list):
             return [self.rewritten(part, known) for part in node]
-        spelling = self.spelling(node) if isinstance(node, ast.Call) else None
+        spelling: Any = self.spelling(node) if isinstance(node, ast.Call) else None
         shared = spelling and self.uses[spelling] > 1
         shared = shared and (indexed or spelling[0] not in _LIST_METHODS)
         if shared and spelling in known:
