@@ -1,4 +1,4 @@
-"""One workload through each way of calling exprser. Each gives `measuring.timed`'s result."""
+"""One workload through each way of calling exprser. Each is a side for `measuring.race`."""
 
 import atexit
 import csv
@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import msgspec
 from measuring import timed
 from peers import spark
 
@@ -42,7 +43,7 @@ def _written(workload):
         return Job.records().map(lambda r: r).collect(OUTPUT)
     with OUTPUT.open(encoding="utf-8-sig", newline="\n") as file:
         if workload.writes == "jsonl":
-            return [json.loads(line) for line in file]
+            return [*map(msgspec.json.decode, file)]
         rows = csv.reader(file, delimiter="\t" if workload.writes == "tsv" else ",")
         return [(key, int(value)) for key, value in rows if value.isdigit()]
 
@@ -55,26 +56,24 @@ def _flags(workload):
     return f"--format {workload.writes} --on-error {_on_error(workload)}"
 
 
-def library(workload, path, repeat, **options):
+def library(workload, path, **options):
     options["on_error"] = _on_error(workload)
     if workload.writes == "jsonl":
-        return timed(lambda: job_of(workload).collect(path, **options), repeat=repeat)
+        return timed(lambda: job_of(workload).collect(path, **options))
 
     def run():
         with OUTPUT.open("wb") as file:
             job_of(workload).run(path, file, format=workload.writes, **options)
 
-    return timed(run, lambda _: _written(workload), repeat)
+    return timed(run, lambda _: _written(workload))
 
 
-def command_line(workload, path, repeat, more=""):
+def command_line(workload, path, more=""):
     command = f"{EXPRSER} run {payload_of(workload)} {shlex.quote(str(path))} {_flags(workload)}"
-    return timed(
-        lambda: shell(f"{command} -q {more} > {OUTPUT}"), lambda _: _written(workload), repeat
-    )
+    return timed(lambda: shell(f"{command} -q {more} > {OUTPUT}"), lambda _: _written(workload))
 
 
-def pipe(workload, path, repeat):
+def pipe(workload, path):
     """Only for a job with one shuffle, over one plain file. The pipe refuses `sample`."""
     job, payload = job_of(workload), payload_of(workload)
     if (
@@ -88,7 +87,7 @@ def pipe(workload, path, repeat):
     command = (
         f"{mapping} | LC_ALL=C sort | {EXPRSER} reduce {payload} {_flags(workload)} > {OUTPUT}"
     )
-    return timed(lambda: shell(f"({command}) 2> /dev/null"), lambda _: _written(workload), repeat)
+    return timed(lambda: shell(f"({command}) 2> /dev/null"), lambda _: _written(workload))
 
 
 @functools.cache
@@ -104,7 +103,7 @@ def worker():
     return Client(url, token_file=token), url, token.read_text().strip()
 
 
-def daemon(workload, path, repeat):
+def daemon(workload, path):
     client, job = worker()[0], job_of(workload)
 
     def run():
@@ -112,14 +111,14 @@ def daemon(workload, path, repeat):
             client.run(job, path, file, format=workload.writes, on_error=_on_error(workload))
 
     client.register(job)
-    return timed(run, lambda _: _written(workload), repeat)
+    return timed(run, lambda _: _written(workload))
 
 
-def on_spark(workload, path, repeat):
-    return library(workload, path, repeat, engine=spark())
+def on_spark(workload, path):
+    return library(workload, path, engine=spark())
 
 
-def plain(workload, path, repeat):
+def plain(workload, path):
     """The loop on one core. It writes its results too, where the workload is about writing."""
 
     def run():
@@ -129,11 +128,25 @@ def plain(workload, path, repeat):
             OUTPUT.write_text(text.getvalue())
         return results
 
-    return timed(run, repeat=repeat)
+    return timed(run)
+
+
+def printing(workload, path):
+    """The loop as a script that does what the command line does: it writes what it finds."""
+    if workload.writes != "jsonl":
+        return plain(workload, path)
+
+    def run():
+        with OUTPUT.open("w") as file:
+            file.writelines(json.dumps(record) + "\n" for record in workload.plain(path))
+
+    return timed(run, lambda _: _written(workload))
 
 
 ALL = {
+    "plain loop": plain,
     "library": library,
+    "printing loop": printing,
     "command line": command_line,
     "pipe": pipe,
     "daemon": daemon,

@@ -15,24 +15,29 @@ def fingerprint(records):
     return count, total
 
 
-def timed(run, read=lambda result: result, repeat=1):
-    """The best wall-clock time of `run`, and the fingerprint of its results."""
-    best = math.inf
+def timed(run, read=lambda result: result):
+    """The wall-clock time of `run`, and a function that gives the fingerprint of its results."""
+    gc.collect()
+    start = time.perf_counter()
+    result = run()
+    return time.perf_counter() - start, lambda: fingerprint(read(result))
+
+
+def race(name, sides, repeat):
+    """Each side's best time, once all are seen to give the same results.
+
+    A side gives what `timed` does, or None. They take turns, so that all meet the same noise.
+    """
+    best, prints = dict.fromkeys(sides), {}
     for _ in range(repeat):
-        result = None
-        gc.collect()
-        start = time.perf_counter()
-        result = run()
-        best = min(best, time.perf_counter() - start)
-    return best, fingerprint(read(result))
-
-
-def agreed(name, timings):
-    """The times alone, once every side is seen to have given the same results."""
-    prints = {side: timing[1] for side, timing in timings.items() if timing}
+        for side, run in sides.items():
+            if timing := run():
+                best[side] = min(timing[0], best[side] or math.inf)
+                prints[side] = prints.get(side) or timing[1]()
+            del timing  # Its results would be in the next side's way.
     if len(set(prints.values())) > 1:
         raise SystemExit(f"{name}: the results differ: {prints}")
-    return {side: timing and timing[0] for side, timing in timings.items()}
+    return best
 
 
 def mean(ratios):

@@ -11,7 +11,7 @@ from pathlib import Path
 import inputs
 import interfaces
 from interfaces import EXPRSER, OUTPUT, SCRATCH, shell
-from measuring import agreed, heading, row, timed
+from measuring import heading, race, row, timed
 from workloads import CORE, plain_words
 
 import exprser
@@ -40,10 +40,12 @@ def best(command, repeat):
 
 def start_up():
     small, example = inputs.path("text", 0), Path(__file__).parent.parent / "examples/word_count.py"
-    bare = best(f"{sys.executable} -c pass", 20)
-    for kind, job in (("a .py job", example), ("a payload", interfaces.payload_of(CORE[0]))):
-        seconds = best(f"{EXPRSER} run {job} {small} > /dev/null", 20)
-        row(f"ten lines, {kind} / `python -c pass`", seconds, bare, seconds / bare)
+    jobs = {"a .py job": example, "a payload": interfaces.payload_of(CORE[0])}
+    commands = [f"{EXPRSER} run {job} {small} > /dev/null" for job in jobs.values()]
+    turns = [[best(c, 1) for c in [f"{sys.executable} -c pass", *commands]] for _ in range(30)]
+    bare, *times = [1000 * min(side) for side in zip(*turns)]
+    for kind, ours in zip(jobs, times):
+        row(f"ten lines, {kind} / `python -c pass` (ms)", ours, bare, ours / bare)
 
 
 def requests():
@@ -72,10 +74,10 @@ def streams(size):
     for workload in CORE:
         path = inputs.path(workload.input, size)
         sides = {
-            "daemon": interfaces.daemon(workload, path, 2),
-            "run": interfaces.command_line(workload, path, 2, "--workers 1"),
+            "daemon": lambda: interfaces.daemon(workload, path),
+            "run": lambda: interfaces.command_line(workload, path, "--workers 1"),
         }
-        daemon, run = agreed(workload.name, sides).values()
+        daemon, run = race(workload.name, sides, 3).values()
         row(f"`run --workers 1` / daemon: {workload.name}", run, daemon, run / daemon)
 
 
@@ -97,11 +99,13 @@ def report(size):
         return json.loads((folder / "json_output-r-00000.json").read_bytes()).items()
 
     sides = {
-        "ours": timed(lambda: job.run(path, folder, overwrite=True), read, 2),
-        "loop": timed(lambda: json.dumps(dict(plain_words(path))), lambda t: json.loads(t).items()),
-        "Counter": timed(lambda: Counter(path.read_text("utf-8").lower().split()).items()),
+        "ours": lambda: timed(lambda: job.run(path, folder, overwrite=True), read),
+        "loop": lambda: timed(
+            lambda: json.dumps(dict(plain_words(path))), lambda text: json.loads(text).items()
+        ),
+        "Counter": lambda: timed(lambda: Counter(path.read_text("utf-8").lower().split()).items()),
     }
-    ours, loop, _ = agreed("JSON report", sides).values()
+    ours, loop, _ = race("JSON report", sides, 2).values()
     row("plain loop / word count as a JSON report", loop, ours, loop / ours)
 
 
