@@ -81,7 +81,7 @@ class Input:
 
     `numbered` counts lines while cutting, which pays when many records will be located.
     `parts` is for a job whose results cannot tell where it is cut. Its splits are few: that many,
-    or a multiple of it for a large input.
+    or a multiple of it for a large input. With `bundles` too, small files may be copied into one.
     """
 
     def __init__(
@@ -92,8 +92,10 @@ class Input:
         numbered: bool = False,
         split_size: int | None = None,
         parts: int | None = None,
+        bundles: bool = False,
     ) -> None:
         self._fmt, self._numbered, self._free = fmt, numbered, parts is not None
+        self._bundles = bundles and self._free
         self._stream = None if isinstance(source, Files) else source
         self.files = resolve(source) if isinstance(source, Files) else []
         self.paths = [file.path for file in self.files if not file.filesystem]
@@ -121,7 +123,7 @@ class Input:
             name = name if isinstance(name, str) else "<input>"
             read = partial(_take, self._stream)
             yield from self._packed(self._spooled(File(name, name, None), self._stream, read))
-        for tiny, some in groupby(self.files, lambda file: self._free and _is_tiny(file)):
+        for tiny, some in groupby(self.files, lambda file: self._bundles and _is_tiny(file)):
             files = list(some)
             many = tiny and len(files) > 2 * MAX_PIECES
             yield from self._bundled(files) if many else self._packed(self._parts(files))

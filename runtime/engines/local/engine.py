@@ -29,12 +29,16 @@ class Engine:
 class Execution:
     """One run of a plan. Inputs are found, and their headers checked, when it is made."""
 
+    on_this_machine = True
+    """Its tasks can be handed temporary files, and there are as many workers as it has set."""
+
     def __init__(self, request: Request, plan: Plan, eager: bool) -> None:
         self._request, self.plan, self.settings = request, plan, request.settings
         self._feeds = {}
         # Each split sorts its own keys, so few are best where no result can tell. Progress is
         # seen only as they end.
-        parts = self.settings.worker_count() * (2 if self.settings.progress else 1)
+        fewest = self.on_this_machine and not self.settings.progress
+        parts = self.settings.worker_count() * (1 if fewest else 2)
         for position, stage in enumerate(plan.stages):
             if isinstance(stage.source, Source) and stage.source.name in request.sources:
                 name, fmt = stage.source
@@ -45,6 +49,7 @@ class Execution:
                     eager=eager and plan.flows(stage),
                     numbered=self.settings.rejects is not None,
                     parts=parts if plan.exact and plan.shuffles else None,
+                    bundles=self.on_this_machine,
                 )
         self.paths = [path for found in self._feeds.values() for path in found.paths]
         sizes = [found.size for found in self._feeds.values()]

@@ -62,6 +62,7 @@ def feed(
     eager: bool,
     numbered: bool,
     parts: int | None = None,
+    bundles: bool = False,
 ) -> Feed:
     """The tasks of one input. If `eager`, results are wanted while it is still arriving."""
     source = _unwrapped(source)
@@ -71,7 +72,7 @@ def feed(
     if isinstance(source, Files) or _is_binary(source):
         if eager:
             return Feed([Live(source, shown)], eager=True)
-        found = formats.Input(fmt, source, numbered=numbered, parts=parts)
+        found = formats.Input(fmt, source, numbered=numbered, parts=parts, bundles=bundles)
         splits = found.splits()
         if found.size:
             large = found.size * (4 if found.compressions else 1) > _SMALL

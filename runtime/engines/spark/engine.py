@@ -91,6 +91,8 @@ class Engine:
 
 
 class _OnSpark(Execution):
+    on_this_machine = False
+
     def __init__(self, engine: Engine, request: Request) -> None:
         self._engine, self._whole = engine, request
         self.kept: list[Any] | None = None

@@ -57,9 +57,9 @@ def test_many_small_files_share_a_split_and_keep_their_names(tmp_path, fmt):
     for n in range(300):
         (tmp_path / f"{n:03}").write_bytes(b"\xef\xbb\xbfa,b\n%d,%s" % (n, b"\xff" * (n == 77)))
     (tmp_path / "150.gz").write_bytes(gzip.compress(b"a,b\n1,2\n"))
-    [split] = Input(fmt, Files(tmp_path), parts=1).splits()
+    [split] = Input(fmt, Files(tmp_path), parts=1, bundles=True).splits()
     split.close()
-    bundled = list(split_batches(fmt, tmp_path, parts=1))
+    bundled = list(split_batches(fmt, tmp_path, parts=1, bundles=True))
     assert outcomes(bundled) == outcomes(split_batches(fmt, tmp_path))
     [span] = [bad.error().span for batch in bundled for bad in batch.bad]
     assert (span.file, span.line) == (str(tmp_path / "077"), 2)

@@ -54,6 +54,11 @@ class TestLocal:
                 range(14), memory=1
             )
 
+    def test_hundreds_of_small_files_are_all_read(self, spark, tmp_path):
+        for number, line in enumerate(LINES):
+            (tmp_path / str(number)).write_text(line)
+        assert dict(COUNT.collect(tmp_path, engine=spark)) == EXPECTED
+
     def test_a_sample_after_a_shuffle_draws_as_it_does_locally(self, spark):
         job = COUNT.sample(False, 0.5, seed=2)
         assert job.collect(LINES, engine=spark) == job.collect(LINES)
