@@ -104,7 +104,7 @@ def huge(options):
 
 def scaling(options):
     heading("Ten times the input, with `--memory 256M`", "Job", "MB", "s", "largest process (MB)")
-    for workload in workloads.CORE[0], *workloads.SHUFFLES[:2], *workloads.UNTUNED[6:8]:
+    for workload in workloads.CORE[0], workloads.SHUFFLES[1], *workloads.UNTUNED[6:8]:
         for mb in options.mb, 10 * options.mb:
             path = inputs.path(workload.input, mb * MB)
             job = interfaces.payload_of(workload)

@@ -19,7 +19,7 @@ from .fuse import StageLoop
 from .program import Program
 from .sandbox.deadline import tick
 from .settings import Handling
-from .shuffle.buffers import Buffer, Counts, Distinct, Folded
+from .shuffle.buffers import Buffer, Counts, Distinct, Folded, Grouping
 from .shuffle.columns import Columns
 from .stages import Lane, Source
 from .summary import Tally
@@ -89,7 +89,9 @@ class _Task:
             return Counts(shuffle)
         if fold := self._program.fold_loop(lane.shuffle, merging=False):
             return Folded(shuffle, fold)
-        return Distinct(shuffle) if shuffle.kind == "distinct" else Buffer(shuffle)
+        if shuffle.kind == "distinct":
+            return Distinct(shuffle)
+        return Grouping(shuffle) if shuffle.limit is None else Buffer(shuffle)
 
     def _wanted(self) -> int:
         """How many more items the loop may append in one go; 0 once `take` has all it needs."""

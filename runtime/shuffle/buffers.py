@@ -6,7 +6,7 @@ in a buffer that folds with a user's function, and then `checkpoint` gives the w
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from itertools import islice, repeat
 from operator import length_hint
@@ -15,10 +15,12 @@ from typing import Any, NamedTuple
 from ..failures import Refused
 from ..keys import StandIn, always_native, are_native
 from ..stages import Shuffle
-from .columns import Columns, emptied, gathered, in_order, spelled, weigh
+from .columns import Columns, emptied, grouped, in_order, spelled, weigh
 
 _GROWING = (list, set, dict)
 _RUNS_OF_A_LENGTH = 32
+_FEW = 256
+"""Keys that are too few to show whether most repeat."""
 _ENTRY = 64
 """Bytes that a dict spends on each entry."""
 
@@ -84,11 +86,50 @@ class Buffer:
         shuffle, keys, values = self._shuffle, self._keys, self._values
         self._keys, self._values, self.weight = [], [], 0
         keys = _stand_ins(keys) if self._standing_in else keys
-        if shuffle.limit is None:
-            keys, values = gathered(shuffle.key, keys, values, shuffle.descending)
-        else:
-            keys, values = in_order(keys, values, shuffle.descending, shuffle.limit)
+        keys, values = in_order(keys, values, shuffle.descending, shuffle.limit)
         return spelled(keys), values
+
+
+class Grouping(Buffer):
+    """Keeps every pair. While keys mostly repeat it groups them, which is quicker than a sort."""
+
+    def __init__(self, shuffle: Shuffle) -> None:
+        super().__init__(shuffle)
+        self._groups: defaultdict[Any, list[Any]] = defaultdict(list)
+
+    def add(self, keys: list[Any], values: list[Any]) -> None:
+        if self._keys or not self._can_group(keys):
+            if self._groups:
+                self._keys, self._values = self._ungrouped()
+            super().add(keys, values)
+            return
+        before = len(self._groups)
+        grouped(keys, values, self._groups)
+        new = len(self._groups) - before
+        self.weight += weigh(values) + 8 * len(keys) + new * (2 * _ENTRY + weigh(keys) // len(keys))
+
+    def _can_group(self, keys: list[Any]) -> bool:
+        """Keys of one plain type have one spelling each, so none is lost."""
+        kind = type(next(iter(self._groups or keys), None))
+        known = self._shuffle.key.type is kind
+        if kind not in (str, int) or not (known or {*map(type, keys)} == {kind}):
+            return False
+        return bool(self._groups) or (len(keys) >= _FEW and 2 * len(set(keys)) < len(keys))
+
+    def _taken(self, ordered: bool) -> Columns:
+        if not self._groups:
+            return super()._taken(ordered)
+        self.weight = 0
+        return self._ungrouped()
+
+    def _ungrouped(self) -> Columns:
+        keys: list[Any] = []
+        values: list[Any] = []
+        for key in sorted(self._groups, reverse=self._shuffle.descending):
+            group = self._groups.pop(key)
+            keys += [key] * len(group)
+            values += group
+        return keys, values
 
 
 class _Table(Buffer):

@@ -20,7 +20,6 @@ from ..keys import StandIn, always_native, are_native, encode
 Columns: TypeAlias = tuple[list[Any], list[Any]]
 
 _SAMPLES = 4
-_FEW = 1024
 
 
 def comparable(shape: Shape, *keys: list[Any]) -> Sequence[list[Any]]:
@@ -60,18 +59,6 @@ def values_in_order(keys: list[Any], values: list[Any], descending: bool) -> lis
     return in_order(keys, values, descending)[1]
 
 
-def gathered(shape: Shape, keys: list[Any], values: list[Any], descending: bool) -> Columns:
-    """`in_order` for pairs that are in no order yet, whose keys may be few."""
-    if not _mostly_repeated(shape, keys):
-        return in_order(keys, values, descending)
-    groups = sorted(grouped(keys, values).items(), key=itemgetter(0), reverse=descending)
-    keys, values = [], []
-    for key, group in groups:
-        keys += [key] * len(group)
-        values += group
-    return keys, values
-
-
 def emptied(table: dict[Any, Any], with_values: bool = True, ordered: bool = True) -> Columns:
     """Takes out the entries of a table of `comparable` keys, in key order if `ordered`."""
     keys = in_order(list(table), [])[0] if ordered else list(table)
@@ -80,9 +67,11 @@ def emptied(table: dict[Any, Any], with_values: bool = True, ordered: bool = Tru
     return spelled(keys), values
 
 
-def grouped(keys: list[Any], values: list[Any]) -> dict[Any, list[Any]]:
-    """The values of each `comparable` key."""
-    groups = defaultdict(list)
+def grouped(
+    keys: list[Any], values: list[Any], groups: defaultdict[Any, list[Any]] | None = None
+) -> dict[Any, list[Any]]:
+    """The values of each `comparable` key, added to those in `groups`."""
+    groups = defaultdict(list) if groups is None else groups
     for key, value in zip(keys, values, strict=True):
         groups[key].append(value)
     return groups
@@ -112,15 +101,6 @@ def weigh(value: Any, depth: int = 5) -> int:
 
 def _stand_in(keys: list[Any]) -> bool:
     return bool(keys) and type(keys[0]) is StandIn
-
-
-def _mostly_repeated(shape: Shape, keys: list[Any]) -> bool:
-    """Whether grouping is quicker than sorting, and no key would lose its own spelling by it."""
-    if len(keys) < _FEW or type(keys[0]) not in (str, int):
-        return False
-    sample = keys[:: len(keys) // _FEW]
-    few = {*map(type, sample)} == {type(keys[0])} and 2 * len(set(sample)) < len(sample)
-    return few and (shape.type is type(keys[0]) or len({*map(type, keys)}) == 1)
 
 
 def _order(ranks: list[Any], descending: bool, limit: int | None) -> list[int]:

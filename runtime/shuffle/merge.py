@@ -122,12 +122,16 @@ class _Cursor:
         while self.unread and self.bound <= rank:
             tick()
             block = self.unread[0]
+            later = partial(self._get, block.offset, block.size)
+            if len(self.unread) > 1 and block.first == self.unread[1].first == rank:
+                into.add(later, self.unread.popleft().pairs)
+                continue
             self.read()
             taken = self.take(is_past)
             if self._keys or block.first < self._low:
                 _hold(into, taken)
             else:
-                into.add(partial(self._get, block.offset, block.size), len(taken[0]))
+                into.add(later, block.pairs)
 
 
 def merged(

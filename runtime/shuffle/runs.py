@@ -18,7 +18,7 @@ from .columns import Columns
 from .scratch import Scratch
 
 FAN_IN = 256
-"""How many runs one task merges. A block of each then weighs as much as one buffer."""
+"""A block from each of so many runs weighs as much as one buffer."""
 _LIGHTEST_BLOCK = 2048
 _INDEXED_BYTES = 256
 
@@ -29,6 +29,7 @@ class Block(NamedTuple):
     offset: int
     size: int
     weight: int
+    pairs: int
 
 
 class Run(NamedTuple):
@@ -72,7 +73,7 @@ def write_blocks(
         del columns[0][-step:], columns[1][-step:]
         share = 1 + weight * len(part[0]) // count
         first = rank(part[0][0])[:_INDEXED_BYTES]
-        blocks.append(Block(first, *scratch.put(number, part, share), share))
+        blocks.append(Block(first, *scratch.put(number, part, share), share, len(part[0])))
     return blocks
 
 

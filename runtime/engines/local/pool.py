@@ -213,7 +213,7 @@ class Pool:
         match data:
             case [int(lane), int(), list(blocks)] if lane in self._lanes and blocks:
                 forms = {tuple(map(type, block)) if type(block) is list else () for block in blocks}
-                if forms == {(bytes, int, int, int)}:
+                if forms == {(bytes, int, int, int, int)}:
                     return Run(lane, self._lanes[lane].side, [*map(Block._make, blocks)])
         raise ValueError
 

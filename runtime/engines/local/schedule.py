@@ -18,6 +18,8 @@ from ...summary import Summary, Tally
 
 _SHARES, _MOST_SHARES = 8, 64
 _LIGHTEST_SHARE = 1 << 20
+_MERGED_BUFFERS = 3
+"""How much a merge may hold, with a block of each run. A worker's memory is eight buffers."""
 
 Result: TypeAlias = Records | Chunk | Rejected
 
@@ -93,7 +95,7 @@ class Schedule:
         if shuffle.kind == "join":
             executor.tally.check_join(plan, number)
         runs = sorted(self._runs.pop(number, ()), key=lambda run: (run.side, run.lane))
-        while len(runs) * handling.merging > limits.FAN_IN * handling.buffer:
+        while len(runs) * handling.merging > limits.FAN_IN * _MERGED_BUFFERS * handling.buffer:
             merged = executor.run(position, _compactions(runs))
             runs = [run for done in merged if isinstance(done, Done) for run in done.runs]
         if shuffle.single or (plan.exact and executor.workers == 1):

@@ -109,7 +109,7 @@ def _placed(task: Any, places: dict[Any, tuple[int, int]]) -> Any:
                 "Spark had to run a task again, and it gave other records the second time",
                 "persist or checkpoint an RDD that is not repeatable before giving it to a job",
             )
-        return Block(block.first, *places[block.offset, block.size], block.weight)
+        return Block(block.first, *places[block.offset, block.size], block.weight, block.pairs)
 
     runs = [run._replace(blocks=[*map(placed, run.blocks)]) for run in task.runs]
     return task._replace(runs=runs)
@@ -153,7 +153,7 @@ def _exported(runs: list[Run], fd: int, numbers: Iterator[int]) -> Generator[Ite
         for block in run.blocks:
             data = os.pread(fd, block.size, block.offset)
             label = next(numbers), crc32(data)
-            blocks.append(Block(block.first, *label, block.weight))
+            blocks.append(Block(block.first, *label, block.weight, block.pairs))
             yield label, data
         named.append(run._replace(blocks=blocks))
     return named
