@@ -48,11 +48,11 @@ def encode_descending(key: Any) -> bytes:
 
 def family(kind: type) -> str:
     """A name shared by all types whose values can be equal."""
-    if issubclass(kind, int | float | complex) or kind.__name__ == "Decimal":
+    known = (x for x in kind.__mro__ if x in _ENCODERS or x.__module__ in ("datetime", "decimal"))
+    base = next(known, kind)
+    if base in (bool, int, float, complex) or base.__name__ == "Decimal":
         return "number"
-    if issubclass(kind, set | frozenset):
-        return "set"
-    return next((base for base in _ENCODERS if issubclass(kind, base)), kind).__name__
+    return "set" if base is frozenset else base.__name__
 
 
 def always_native(shape: Shape) -> bool:

@@ -1,6 +1,7 @@
 """A join is refused when the types of its keys rule out any match, and at no other time."""
 
 from collections import namedtuple
+from datetime import date, datetime
 from decimal import Decimal
 
 import pytest
@@ -11,6 +12,7 @@ from exprser import ExprserError
 from exprser_runtime import Job
 
 Point = namedtuple("Point", "x y")
+Stamp = type("Stamp", (datetime,), {})
 LEFT, RIGHT = (Job.records(name=name).map(lambda key: (key, 0)) for name in "ab")
 JOIN = LEFT.join(RIGHT).keys()
 
@@ -32,6 +34,12 @@ JOIN = LEFT.join(RIGHT).keys()
             "(1, [2]) (number in a list of 1 in a tuple of 2)",
         ),
         ([(1, 2)], [(1, 2, 3)], "(1, 2) (tuple of 2)", "(1, 2, 3) (tuple of 3)"),
+        (
+            [Stamp(2020, 1, 1)],
+            [date(2020, 1, 1)],
+            "Stamp(2020, 1, 1, 0, 0) (datetime)",
+            "datetime.date(2020, 1, 1) (date)",
+        ),
         ([(1,)], [[1]], "(1,) (tuple of 1)", "[1] (list of 1)"),
     ],
 )
@@ -48,6 +56,8 @@ def test_keys_that_cannot_match_are_shown(left, right, ours, theirs):
         ([("a", 1)], [("b", 2)]),
         ([("a", 1)], [("a", 1.0), ("a", Decimal(1)), ("a", True)]),
         ([(1, 2)], [Point(1, 2)]),
+        ([(1, Stamp(2020, 1, 1))], [(1, datetime(2020, 1, 1))]),
+        ([Stamp(2020, 1, 1)], [datetime(2020, 1, 1)]),
         ([("a", "1")] * 5000 + [("a", 1)], [("a", 1)]),
         ([("a", "1"), None], [("a", 1), None]),
         ([[1]], [[1, 2]]),
