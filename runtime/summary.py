@@ -181,9 +181,12 @@ def _clash(left: Iterable[str], right: Iterable[str], path: str = "") -> tuple[s
     if not (ours and theirs):
         return None
     if ours.isdisjoint(theirs):
+        # A part that is None is missing, and says nothing of the type that it would have.
+        missing = {f"{path}NoneType"} if path else set()
+        ours, theirs = ours - missing, theirs - missing
         # Unlike a tuple's, a list's length is no part of its type.
         lists = all(any(x.startswith(f"{path}list") for x in side) for side in (ours, theirs))
-        return None if lists else (min(ours), min(theirs))
+        return (min(ours), min(theirs)) if ours and theirs and not lists else None
     clashes = []
     for shared in sorted(ours & theirs):
         parts = (_clash(left, right, f"{shared}/{at}/") for at in range(_MAX_WIDTH))

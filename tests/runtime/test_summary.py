@@ -22,7 +22,7 @@ JOIN = LEFT.join(RIGHT).keys()
     [
         (["17"], [17], "'17' (str)", "17 (number)"),
         (
-            [("a", "17")],
+            [("a", None), ("a", "17")],
             [("a", 17)],
             "('a', '17') (str in a tuple of 2)",
             "('a', 17) (number in a tuple of 2)",
@@ -60,6 +60,7 @@ def test_keys_that_cannot_match_are_shown(left, right, ours, theirs):
         ([Stamp(2020, 1, 1)], [datetime(2020, 1, 1)]),
         ([("a", "1")] * 5000 + [("a", 1)], [("a", 1)]),
         ([("a", "1"), None], [("a", 1), None]),
+        ([("a", None)], [("a", 1)]),
         ([[1]], [[1, 2]]),
         ([(1,) * 20, (1,) * 30], [(1,) * 30]),
         ([], [("a", 1)]),
