@@ -71,6 +71,7 @@ class Pool:
         self._children: list[Child | None] = [None] * self.workers
         self._running: dict[int, _Task] = {}
         self._files: dict[int, list[int]] = {}
+        self._parent = os.getpid()
 
     def run(self, stage: int, tasks: Iterable[Any], first: int = 0) -> Generator[Result | Done]:
         unstarted = (_Task(stage, at, order_for(task)) for at, task in enumerate(tasks, first))
@@ -110,7 +111,8 @@ class Pool:
 
     def close(self) -> None:
         for slot, child in enumerate(self._children):
-            if child and slot not in self._running:
+            # A fork that drops a stream must say nothing to children that are not its own.
+            if child and slot not in self._running and os.getpid() == self._parent:
                 self._children[slot] = None
                 idle.keep(self._request, child)
             self._stop(slot)

@@ -84,6 +84,23 @@ def test_a_fork_leaves_its_parents_children_alone(tmp_path):
     assert output == "[2] False\n[2] True\n"
 
 
+def test_a_fork_that_drops_a_stream_leaves_its_parents_run_alone(tmp_path):
+    (tmp_path / "in").write_text(f"{'a' * 999}\n" * 3000)
+    script = """if True:
+        import os, sys
+        from exprser_runtime import Job
+        job = Job.lines().count().union(Job.lines(name="more").count())
+        results = job.stream({"input": "in", "more": "in"}, workers=2)
+        first = next(results)
+        if not (pid := os.fork()):
+            sys.exit(results.close())
+        os.waitpid(pid, 0)
+        print(first, *results)
+    """
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert output == "3000 3000\n"
+
+
 def test_the_collectors_pace_is_put_back_after_a_run(run):
     usual, during = gc.get_threshold(), []
     run(progress=lambda *_: during.append(gc.get_threshold()))
