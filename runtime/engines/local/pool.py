@@ -55,6 +55,17 @@ class _Task:
             self.spool.close()
 
 
+def _tasks(stage: int, tasks: Iterable[Any], first: int) -> Iterator[_Task]:
+    """Input is read ahead of the work, so a failure to read it must wait its turn as a task."""
+    try:
+        for ordinal, task in enumerate(tasks, first):
+            yield _Task(stage, ordinal, order_for(task))
+    except ExprserError as error:
+        failed = _Task(stage, first, Order([]))
+        failed.outcome = error
+        yield failed
+
+
 class Pool:
     def __init__(
         self, request: Request, plan: Plan, encoding: Encoding, size: int | None = None
@@ -74,7 +85,7 @@ class Pool:
         self._parent = os.getpid()
 
     def run(self, stage: int, tasks: Iterable[Any], first: int = 0) -> Generator[Result | Done]:
-        unstarted = (_Task(stage, at, order_for(task)) for at, task in enumerate(tasks, first))
+        unstarted = _tasks(stage, tasks, first)
         started: deque[_Task] = deque()
         ahead: _Task | None = None
         try:
@@ -82,7 +93,9 @@ class Pool:
                 while self._has_room(started) and (ahead := ahead or next(unstarted, None)):
                     started.append(ahead)
                     ahead = None
-                    self._start(min(set(range(self.workers)) - self._running.keys()), started[-1])
+                    if not started[-1].outcome:
+                        free = set(range(self.workers)) - self._running.keys()
+                        self._start(min(free), started[-1])
                 if not started:
                     return
                 head = started[0]

@@ -1,5 +1,6 @@
 """Jobs in real child processes."""
 
+import gzip
 import io
 import json
 import os
@@ -128,6 +129,18 @@ def test_the_first_bad_record_is_reported_whichever_child_finds_one_first(path, 
     assert ROWS.count().collect(path, workers=3, rejects=rejects) == [5993]
     kept = [json.loads(line)["line"] for line in rejects.read_text().splitlines()]
     assert kept == list(range(3000, 6001, 500))
+
+
+@pytest.mark.parametrize("options", [{"workers": 1, "isolate": True}, {"workers": 3}], ids=str)
+def test_a_damaged_archive_is_reported_in_its_turn(path, lines, tmp_path, options):
+    path.write_text("\n".join([*lines, "k oops"]))
+    (tmp_path / "later.gz").write_bytes(gzip.compress(os.urandom(200_000).hex().encode())[:-9])
+    with pytest.raises(RecordError, match="oops"):
+        ROWS.collect(tmp_path, **options)
+    results = []
+    with pytest.raises(ExprserError, match="cut short"):
+        Job.lines().run(tmp_path, results, **options)
+    assert results == [*lines, "k oops"]
 
 
 def test_a_report_is_one_object_however_many_children_wrote_it(path, lines, tmp_path):
