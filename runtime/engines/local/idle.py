@@ -1,15 +1,16 @@
 """Children that have finished a run, kept a short while for the next.
 
 Starting one takes as long as a job over ten megabytes, and notebooks and loops run many jobs. An
-idle child holds nothing of its last job, and ends by itself if no other comes.
+idle child has dropped its last job's records and constants, but for small things in bounded caches,
+such as patterns and headers. It ends by itself if no other job comes, and the next run collects it.
 """
 
 from __future__ import annotations
 
 import atexit
 import os
-from _thread import allocate_lock
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from time import monotonic
 
 from ...sandbox.child import Child, ready
@@ -17,7 +18,7 @@ from ...settings import Request
 from .orders import IDLE_SECONDS
 
 _idle: list[tuple[Hashable, float, Child]] = []
-_lock = allocate_lock()
+"""It has no lock: the collector may end an abandoned stream, and so call `keep`, at any point."""
 
 
 def _kind(request: Request) -> Hashable | None:
@@ -33,13 +34,11 @@ def _kind(request: Request) -> Hashable | None:
 def take(request: Request) -> Child | None:
     """An idle child that suits the request. Those that do not suit it are ended."""
     kind = _kind(request)
-    with _lock:
-        while kind and _idle:
-            its_kind, since, child = _idle.pop()
-            fresh = monotonic() - since < 0.9 * IDLE_SECONDS
-            if its_kind == kind and fresh and not ready([child], 0):
-                return child
-            child.close()
+    for its_kind, since, child in _taken() if kind else ():
+        fresh = monotonic() - since < 0.9 * IDLE_SECONDS
+        if its_kind == kind and fresh and not ready([child], 0):
+            return child
+        child.close()
     return None
 
 
@@ -49,21 +48,25 @@ def keep(request: Request, child: Child) -> None:
         child.close()
         return
     child.send(None)
-    with _lock:
-        _idle.append((kind, monotonic(), child))
+    _idle.append((kind, monotonic(), child))
+
+
+def _taken() -> Iterator[tuple[Hashable, float, Child]]:
+    """Newest first. `pop` gives each to one thread only."""
+    with suppress(IndexError):
+        while True:
+            yield _idle.pop()
 
 
 @atexit.register
 def _end_all() -> None:
-    while _idle:
-        _idle.pop()[2].close()
+    for _, _, child in _taken():
+        child.close()
 
 
 def _disown_all() -> None:
-    global _lock
-    _lock = allocate_lock()
-    while _idle:
-        _idle.pop()[2].disown()
+    for _, _, child in _taken():
+        child.disown()
 
 
 os.register_at_fork(after_in_child=_disown_all)

@@ -101,6 +101,25 @@ def test_a_fork_that_drops_a_stream_leaves_its_parents_run_alone(tmp_path):
     assert output == "3000 3000\n"
 
 
+def test_a_stream_may_be_collected_while_a_child_is_being_taken(tmp_path):
+    (tmp_path / "in").write_text(f"{'a' * 999}\n" * 3000)
+    script = """if True:
+        import gc
+        from exprser_runtime import Job
+        from exprser_runtime.engines.local import idle
+        gc.disable()
+        job, ready = Job.lines().count(), idle.ready
+        cycle = [job.stream("in", workers=2)]
+        cycle += [cycle, next(cycle[0])]
+        job.collect("in", workers=2)
+        del cycle
+        idle.ready = lambda *arguments: (gc.collect(), ready(*arguments))[1]
+        print(job.collect("in", workers=2))
+    """
+    command = [sys.executable, "-c", script]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True, timeout=60) == "[3000]\n"
+
+
 def test_the_collectors_pace_is_put_back_after_a_run(run):
     usual, during = gc.get_threshold(), []
     run(progress=lambda *_: during.append(gc.get_threshold()))
