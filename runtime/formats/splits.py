@@ -12,8 +12,10 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any, BinaryIO, NamedTuple
+
+from exprser.errors import ExprserError
 
 from .compression import compression_of, decompressed
 from .files import File, Files, reading, resolve
@@ -123,10 +125,13 @@ class Input:
             name = name if isinstance(name, str) else "<input>"
             read = partial(_take, self._stream)
             yield from self._packed(self._spooled(File(name, name, None), self._stream, read))
-        for tiny, some in groupby(self.files, lambda file: self._bundles and _is_tiny(file)):
-            files = list(some)
-            many = tiny and len(files) > 2 * MAX_PIECES
+        stretches = (list(some) for _, some in groupby(self.files, _is_tiny))
+        for many, some in groupby(stretches, self._are_many):
+            files = list(chain.from_iterable(some))
             yield from self._bundled(files) if many else self._packed(self._parts(files))
+
+    def _are_many(self, alike: list[File]) -> bool:
+        return self._bundles and len(alike) > 2 * MAX_PIECES and _is_tiny(alike[0])
 
     def _bundled(self, files: list[File]) -> Iterator[Split]:
         """Splits of more files than could be kept open, each copied into one temporary file."""
@@ -136,17 +141,18 @@ class Input:
         while unread:
             parts: list[_Part] = []
             weight = 0
-            with file_errors(tempfile.gettempdir()):
-                spool = tempfile.TemporaryFile()  # noqa: SIM115 - the split closes it
+            with file_errors(tempfile.gettempdir()), ExitStack() as unowned:
+                spool = unowned.enter_context(tempfile.TemporaryFile())
                 while unread and weight < self._spool_size and len(parts) < _MOST_BUNDLED:
-                    file, start = unread.popleft(), spool.tell()
-                    with reading(file.path), open(file.path, "rb", buffering=0) as raw:
-                        data = raw.readall()
-                    stop, compression = start + spool.write(data), compression_of(file.path)
-                    piece = Piece(file.path, file.relative, start, stop, 0, compression)
-                    parts.append(_Part(piece, spool, _weight(file), file.size or 0))
-                    weight += parts[-1].weight
+                    try:
+                        parts.append(_copied(unread[0], spool))
+                    except ExprserError:
+                        if parts:  # Their records come first, and the next split tries again.
+                            break
+                        raise
+                    weight += _weight(unread.popleft())
                 spool.flush()
+                unowned.pop_all()
             yield Split(parts, shared=True)
 
     def _packed(self, found: Iterator[_Part]) -> Iterator[Split]:
@@ -225,6 +231,14 @@ class Input:
             done += size
             piece = Piece(file.path, file.relative, line=line, layout=layout)
             yield _Part(piece, spool, spool.tell(), size)
+
+
+def _copied(file: File, spool: BinaryIO) -> _Part:
+    with reading(file.path), open(file.path, "rb", buffering=0) as raw:
+        data = raw.readall()
+    start, compression = spool.tell(), compression_of(file.path)
+    piece = Piece(file.path, file.relative, start, start + spool.write(data), 0, compression)
+    return _Part(piece, spool, _weight(file), file.size or 0)
 
 
 def _split_size(total: int, parts: int | None) -> int:

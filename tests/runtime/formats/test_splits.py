@@ -4,6 +4,7 @@ import io
 import lzma
 import os
 import threading
+from contextlib import closing
 
 import fsspec
 import pytest
@@ -64,6 +65,24 @@ def test_many_small_files_share_a_split_and_keep_their_names(tmp_path, fmt):
     [span] = [bad.error().span for batch in bundled for bad in batch.bad]
     assert (span.file, span.line) == (str(tmp_path / "077"), 2)
     assert bundled[-1].locate(len(bundled[-1].records) - 1).file == str(tmp_path / "299")
+
+
+def test_files_of_mixed_sizes_share_splits(tmp_path):
+    for n in range(200):
+        (tmp_path / f"{n:03}").write_text("x" * (n % 2))
+    assert [
+        len(s.pieces) for s in Input(LINES, Files(tmp_path), parts=1, bundles=True).splits()
+    ] == [64, 36]
+
+
+def test_the_small_files_before_a_lost_one_are_read_first(tmp_path):
+    make(tmp_path, [f"{n:03}" for n in range(300)])
+    splits = Input(LINES, Files(tmp_path), parts=1, bundles=True).splits()
+    (tmp_path / "200").unlink()
+    with closing(next(splits)) as split:
+        assert len(split.pieces) == 200
+    with pytest.raises(ExprserError, match="200"):
+        next(splits)
 
 
 def test_an_encoding_with_wide_characters_is_never_cut(tmp_path):
