@@ -158,15 +158,20 @@ class Input:
     def _packed(self, found: Iterator[_Part]) -> Iterator[Split]:
         parts: list[_Part] = []
         weight = 0
-        for part in found:
-            if parts and weight + part.weight > self._split_size:
+        try:
+            for part in found:
+                if parts and weight + part.weight > self._split_size:
+                    yield Split(parts)
+                    parts, weight = [], 0
+                parts.append(part)
+                weight += part.weight
+                if len(parts) == MAX_PIECES or weight > self._split_size * 0.9:
+                    yield Split(parts)
+                    parts, weight = [], 0
+        except ExprserError:
+            if parts:  # They may hold a bad record, which comes first.
                 yield Split(parts)
-                parts, weight = [], 0
-            parts.append(part)
-            weight += part.weight
-            if len(parts) == MAX_PIECES or weight > self._split_size * 0.9:
-                yield Split(parts)
-                parts, weight = [], 0
+            raise
         if parts:
             yield Split(parts)
 
