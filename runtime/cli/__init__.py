@@ -6,6 +6,8 @@ import gc
 import os
 import sys
 
+from ..sandbox import launch
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
@@ -26,12 +28,9 @@ def interrupted() -> NoReturn:
 
 
 def _start_child(command: str = "", *arguments: str) -> None:
-    """A wrong guess costs only time: a child that is not wanted ends with this process."""
-    if command in _ENGINES and not any(map(is_source, arguments)):
-        from ..sandbox import launch
-
-        if launch.SUPPORTED:
-            launch.head_start(f"exprser_runtime.engines.{_ENGINES[command]}:serve")
+    """A wrong guess costs only time: a child that is not wanted ends with the command."""
+    if launch.SUPPORTED and command in _ENGINES and not any(map(is_source, arguments)):
+        launch.head_start(f"exprser_runtime.engines.{_ENGINES[command]}:serve")
 
 
 def _fill_closed_streams() -> None:
@@ -55,5 +54,6 @@ def main() -> NoReturn:
     except KeyboardInterrupt:
         interrupted()
     finally:
+        launch.end_unwanted()
         # Otherwise Python's last collections take a good part of a small run's time.
         gc.freeze()

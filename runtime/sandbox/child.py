@@ -13,7 +13,7 @@ from exprser.errors import ExprserError
 from exprser.policy import DEFAULT, Policy
 
 from . import carry, frames
-from .launch import SUPPORTED, Process, launch
+from .launch import SUPPORTED, Process, kill_and_collect, launch
 from .limits import Limits
 
 
@@ -161,18 +161,6 @@ def ready(children: Sequence[Child], timeout: float | None = None) -> list[Child
         poller.register(child, select.POLLIN)
     found = dict(poller.poll(None if timeout is None else timeout * 1000))
     return [child for child in children if child.fileno() in found]
-
-
-def kill_and_collect(pid: int) -> int | None:
-    """The exit code of this process's child: minus the signal, if one ended it."""
-    try:
-        ended, status = os.waitpid(pid, os.WNOHANG)  # This also proves that `pid` is still ours.
-        if not ended:
-            os.kill(pid, signal.SIGKILL)
-            _, status = os.waitpid(pid, 0)
-        return os.waitstatus_to_exitcode(status)
-    except (ProcessLookupError, ChildProcessError):
-        return None  # The program ignores SIGCHLD, or has collected it.
 
 
 def spawn(

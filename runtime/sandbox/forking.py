@@ -8,8 +8,7 @@ import pkgutil
 from importlib import import_module
 
 from . import walls
-from .child import kill_and_collect
-from .launch import ENDS
+from .launch import ENDS, kill_and_collect
 from .link import Link
 
 _WARM = ("exprser.library", "exprser.analysis", "exprser.compile")

@@ -1,4 +1,4 @@
-"""Starts a child's process, before anything is known of its work.
+"""Starts a child's process, before anything is known of its work, and ends it.
 
 A child is a fresh interpreter that never runs the parent's main script, and inherits neither its
 environment nor its descriptors. It holds the reading end of a *lifeline*, a pipe that nothing is
@@ -74,7 +74,16 @@ def head_start(entry: str) -> None:
 
     A child takes as long to import what it needs as its parent does. This lets them do it together.
     """
-    _early[entry, "confined", False] = launch(entry, "confined", site=False)
+    try:
+        _early[entry, "confined", False] = launch(entry, "confined", site=False)
+    except OSError:
+        return  # If a child is wanted, starting it fails again where the error can be told.
+
+
+def end_unwanted() -> None:
+    """Ends a head start that was not used. A container may have nobody to collect an orphan."""
+    while _early:
+        kill_and_collect(_early.popitem()[1].pid)
 
 
 def launch(entry: str, role: str, site: bool) -> Process:
@@ -111,3 +120,15 @@ def launch(entry: str, role: str, site: bool) -> Process:
         )
 
     return Process(start)
+
+
+def kill_and_collect(pid: int) -> int | None:
+    """The exit code of this process's child: minus the signal, if one ended it."""
+    try:
+        ended, status = os.waitpid(pid, os.WNOHANG)  # This also proves that `pid` is still ours.
+        if not ended:
+            os.kill(pid, _signal.SIGKILL)
+            _, status = os.waitpid(pid, 0)
+        return os.waitstatus_to_exitcode(status)
+    except (ProcessLookupError, ChildProcessError):
+        return None  # The program ignores SIGCHLD, or has collected it.

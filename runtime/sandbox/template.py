@@ -15,8 +15,8 @@ from functools import partial
 from exprser.errors import ExprserError
 from exprser.policy import Policy
 
-from .child import Child, ChildDied, kill_and_collect, spawn
-from .launch import Process
+from .child import Child, ChildDied, spawn
+from .launch import Process, kill_and_collect
 from .limits import Limits
 
 _ATTEMPTS = 4

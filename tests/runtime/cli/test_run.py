@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import resource
 import select
 import signal
 import subprocess
@@ -41,6 +42,25 @@ def folder(tmp_path, monkeypatch):
 def start(*args, **streams):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     return subprocess.Popen([*COMMAND, *args], **pipes | streams)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a process adopt orphans")
+@pytest.mark.parametrize("args", [["run", "--help"], ["run"], ["map", "absent.xpr"]], ids=str)
+def test_a_command_that_runs_nothing_leaves_no_orphan(args):
+    script = """if True:
+        import ctypes, psutil, subprocess, sys
+        ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
+        subprocess.run(sys.argv[1:], capture_output=True)
+        print(psutil.Process().children())
+    """
+    assert subprocess.check_output([sys.executable, "-c", script, *COMMAND, *args]) == b"[]\n"
+
+
+def test_help_is_given_where_no_child_can_start():
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (8, 8))
+
+    assert exprser("run", "--help", preexec_fn=limit).stdout.startswith("Usage:")
 
 
 def test_results_alone_go_to_standard_output():
