@@ -31,6 +31,9 @@ _MEASURING_STEPS = 32
 _GLANCED = 256
 """An iterator's item is measured only if it weighs more than this."""
 
+_FIRST_TRIPS = 64
+"""How many trips are charged ahead when a loop may not reach its source's end."""
+
 _HASHED: tuple[type, ...] = (set, frozenset, dict, type({}.keys()))
 
 _MAX_INPUT_SLOTS = 1 << 27
@@ -135,27 +138,35 @@ class Meter:
         self.spend(1 + count * site.rate, count * site.peak, site.kept)
         return source
 
+    def pace(self, source: Any, site: Site) -> Any:
+        """As `trips`, for an argument of `zip` or `enumerate`, whose loop may end far sooner."""
+        if (most := length(source)) <= _FIRST_TRIPS:
+            return self.trips(source, site)
+        counts = _doubling(_FIRST_TRIPS, most)
+        batches = self._batches(iter(source), counts, site.rate, site.peak, site.kept)
+        return chain.from_iterable(batches)
+
     def endless(
         self, items: Iterator[Any], weight: int, site: Site, loop: Site | None
     ) -> Iterator[Any]:
         """Charges for `items`, none above `weight` if that is not 0, and for a `loop` over them."""
-        if weight:
-            return chain.from_iterable(self._batches(items, weight, site, loop or _NO_LOOP))
-        items = self._each(items, site)
-        return self._each(items, loop, 1) if loop else items
-
-    def _batches(
-        self, items: Iterator[Any], weight: int, site: Site, loop: Site
-    ) -> Iterator[Iterable[Any]]:
+        if not weight:
+            items = self._each(items, site)
+            return self._each(items, loop, 1) if loop else items
+        loop = loop or _NO_LOOP
         steps = 1 + site.toll + weight * site.rate + loop.rate
         size = (SLOT + 2 * weight) * site.peak + loop.peak
-        count = 1
-        for first in items:
-            self.spend(count * steps, count * size, site.kept or loop.kept)
+        batches = self._batches(items, _doubling(1, inf), steps, size, site.kept or loop.kept)
+        return chain.from_iterable(batches)
+
+    def _batches(
+        self, items: Iterator[Any], counts: Iterator[int], steps: float, size: float, kept: bool
+    ) -> Iterator[Iterable[Any]]:
+        """Charges `steps` and `size` for each item, ahead of each batch of them."""
+        for first, count in zip(items, counts, strict=False):
+            self.spend(count * steps, count * size, kept)
             yield (first,)
             yield islice(items, count - 1)
-            if count < 1024:
-                count *= 2
 
     def search(self, item: Any, container: Any) -> Any:
         """Charges for `item in container`, where `item` has been charged for once already."""
@@ -248,6 +259,15 @@ class Meter:
             raise LimitError("output-limit", *_past(self.allowance.output, "max_output_bytes"))
         if steps > self.steps:
             raise LimitError("step-limit", *_past(self.allowance.steps, "max_steps"))
+
+
+def _doubling(count: int, most: float) -> Iterator[int]:
+    """Sizes of batches without end, which do not overshoot a total of `most`."""
+    while True:
+        yield count if count <= most else max(int(most), 1)
+        most -= count
+        if count < 1024:
+            count *= 2
 
 
 def _past(limit: int, setting: str) -> tuple[str, str]:

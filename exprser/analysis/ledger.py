@@ -198,13 +198,14 @@ class Ledger:
         site = self.site()
         site.rate, site.peak, site.kept = work, kept, site.kept or kept > 0
         for source in loop.sources:
-            _pacer(source).trips = site
+            pacer = _pacer(source)
+            pacer.trips, pacer.paces = site, pacer is not source
         self.work += 4
         return {site: 1}
 
 
 def _pacer(source: Term) -> Term:
-    """What has an item for each of `source`'s. A container is charged at once, by its length."""
+    """What has an item for each of `source`'s. A container is charged many items at a time."""
     node = source.node
     if type(node) is not Call or node.name not in ("enumerate", "zip") or source.charge:
         return source

@@ -67,7 +67,7 @@ class Term:
     __slots__ = (
         *("node", "kids", "shape", "size", "spine", "count", "part", "mutable", "made", "value"),
         *("taint", "wild", "level", "bound", "steady", "charge", "trips", "site", "uncallable"),
-        *("zipped", "chained", "detail"),
+        *("paces", "zipped", "chained", "detail"),
     )
 
     def __init__(self, node: Any, kids: Sequence[Term] = ()) -> None:
@@ -102,6 +102,8 @@ class Term:
         """Charge for looping over its value."""
         self.site: Site | None = None
         """Charge for what this operation predicts, or for each item that it gives."""
+        self.paces = False
+        """Its `trips` are those of a loop over a `zip` or an `enumerate` of it."""
         self.zipped = False
         """It is endless, but ends with something beside it that is not."""
         self.uncallable = False

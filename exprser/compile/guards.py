@@ -138,7 +138,7 @@ def _charge(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
             e.block += s.unless(free, read(e, value, site))
     if (site := term.trips) and not term.endless:
         value = e.atom(value)
-        charged = e.charge("trips", value, e.bind(site))
+        charged = e.charge("pace" if term.paces else "trips", value, e.bind(site))
         few = s.FALSE if e.names.is_large else _makes_few_trips(e, term, value, site)
         value = e.hold(charged if few is s.FALSE else s.IfExp(few, value, charged))
     return value

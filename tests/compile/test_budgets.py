@@ -222,6 +222,18 @@ def test_work_that_is_linear_in_the_input_is_never_refused(function, argument):
         assert result == function(argument)
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda xs, rows: [sum(a * b for a, b in zip(xs, row)) for row in rows],
+        lambda xs, rows: [next(i for i, x in enumerate(xs) if x * x in row) for row in rows],
+    ],
+)
+def test_a_loop_that_ends_early_is_not_charged_for_all_that_it_zips_or_enumerates(function):
+    args = NUMBERS[:2000], [[4, 9]] * 2000
+    assert ship(function)(*args) == function(*args)
+
+
 PAGE = TEXT[:100_000] + " "
 WORD, NUMBER = re.compile(r"(\w)\w*"), re.compile(r"\d+")
 
@@ -319,6 +331,7 @@ def test_a_helpers_accumulators_are_linear():
         lambda: len(range(10**15)) + (10**14 in range(10**15)),
         lambda: functools.reduce(lambda a, b: a * b, range(1, 3000)) % 1_000_003,
         lambda: (2**100_000).bit_length(),
+        lambda: [f"{i}: {c}" for i, c in zip(range(2 * 10**6), "abc")],
     ],
 )
 def test_the_default_budget_allows_generous_work(function):
