@@ -31,6 +31,7 @@ from .terms import (
     Term,
     bounded,
     held,
+    is_free,
     taken,
     total,
 )
@@ -95,10 +96,16 @@ def _call(cx: Context, node: t.Call | t.Method) -> Term:
     _describe_result(cx, term, reach, growth, results)
     if entry.name == "len" and not starred:
         term.count = args[0].spine
-    elif entry.name == "zip" and not starred and not all(a.endless for a in args[: len(node.args)]):
-        for zipped in args:
-            zipped.zipped = zipped.endless
+    elif entry.name == "zip" and not starred:
+        _zip(args[: len(node.args)])
     return term
+
+
+def _zip(args: Sequence[Term]) -> None:
+    # The result is no longer the input's alone, so what is repeated cannot compound.
+    if any(is_free(arg.spine) for arg in args):
+        for arg in args:
+            arg.zipped = arg.endless
 
 
 def _union(cx: Context, node: t.Call | t.Method) -> Term:

@@ -105,7 +105,7 @@ class Term:
         self.paces = False
         """Its `trips` are those of a loop over a `zip` or an `enumerate` of it."""
         self.zipped = False
-        """It is endless, but ends with something beside it that is not."""
+        """It is endless, but ends with something beside it that the input bounds."""
         self.uncallable = False
         """Refuse its value if that can be called."""
         self.chained = False

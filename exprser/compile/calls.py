@@ -9,7 +9,9 @@ import ast
 from collections.abc import Sequence
 
 from .. import tree as t
+from ..analysis.ledger import FREE_PASSES
 from ..analysis.terms import Route, Term, is_free
+from ..library.entry import MAX_REPEATS
 from . import checks, guards
 from . import syntax as s
 from .emitter import Activation, Emitter, rule
@@ -130,6 +132,9 @@ def _endless(
     assert site
     weight = s.Call(e.bind(cost.heaviest), args, keywords) if cost.heaviest else s.Constant(0)
     charged = e.charge("endless", items, weight, e.bind(site), e.bind(term.trips))
+    # Only so many passes over the input are free, and one over its repeats counts as many.
+    if site.rate * MAX_REPEATS > FREE_PASSES:
+        return charged
     if term.zipped and cost.heaviest and not cost.few:
         return s.IfExp(weight, items, charged)
     # Its result is then no longer the input's alone, so the repeats cannot compound.

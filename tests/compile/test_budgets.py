@@ -21,6 +21,16 @@ def doubling(step, last, times=60):
     return f"lambda a0: ({steps}, {last.replace('@', f'a{times}')})[-1]"
 
 
+def interleaved(text, times=1):
+    for _ in range(times):
+        text = f"''.join(itertools.chain.from_iterable(zip(itertools.repeat(w), {text})))"
+    return text
+
+
+def copied(text):
+    return f"lambda s, w: (t := {text}) and len([{', '.join(['t + w'] * 200)}])"
+
+
 REDUCE = "lambda n: functools.reduce(lambda a, _: {}, range(n), {})"
 RUNAWAYS = [
     ("lambda: 9 ** 9 ** 9", ()),
@@ -50,6 +60,9 @@ RUNAWAYS = [
     ("lambda: [i for i, _ in enumerate(zip(itertools.count(), itertools.repeat(1)))]", ()),
     ("lambda s: str(list(zip(itertools.repeat(s), s)))", ("a" * 50_000,)),
     ("lambda s: str(list(itertools.product([s], range(999))))", ("a" * 500_000,)),
+    (f"lambda s, w: len({interleaved('s', 4)})", ("a" * 20, "b" * 60)),
+    (copied(interleaved("s")), ("a" * 20_000, "b" * 60)),
+    (copied("''.join(itertools.accumulate([s] + [''] * 30))"), ("a" * 50_000, "b")),
     ("lambda s: list(itertools.permutations(s))", ("abcdefghijkl",)),
     ("lambda s: list(itertools.accumulate(s))", ("a" * 50_000,)),
     ("lambda s: str(list(itertools.zip_longest(s[:999], (), fillvalue=s)))", ("a" * 500_000,)),
