@@ -63,6 +63,7 @@ RUNAWAYS = [
     (f"lambda s, w: len({interleaved('s', 4)})", ("a" * 20, "b" * 60)),
     (copied(interleaved("s")), ("a" * 20_000, "b" * 60)),
     (copied("''.join(itertools.accumulate([s] + [''] * 30))"), ("a" * 50_000, "b")),
+    ("lambda xs: [next(itertools.cycle(xs)) for _ in xs]", ([(1, 2, 3)] * 500,)),
     ("lambda s: list(itertools.permutations(s))", ("abcdefghijkl",)),
     ("lambda s: list(itertools.accumulate(s))", ("a" * 50_000,)),
     ("lambda s: str(list(itertools.zip_longest(s[:999], (), fillvalue=s)))", ("a" * 500_000,)),

@@ -155,7 +155,7 @@ def _chooser(count: Callable[[int, int], int]) -> Cost:
         width = length(iterable) if r is None else amount(r)
         return (weight := _heaviest(iterable)) and 1 + width * (3 + weight)
 
-    return Cost(predict=_choose, settle=_copies("r", 1), endless=True, few=few, heaviest=heaviest)
+    return _POOLED._replace(predict=_choose, settle=_copies("r", 1), few=few, heaviest=heaviest)
 
 
 def _few_products(*iterables: Any, repeat: Any = 1) -> float:
@@ -190,20 +190,18 @@ _SIZED = frozenset({list, tuple, str, set, frozenset, dict, *VIEWS})
 _LISTED = _SIZED | {range}
 """A range that the call has already listed is not too long to have a length."""
 _LIGHT = 64
+_POOLED = Cost(rate=4, endless=True)
+"""Its rate pays for `_heaviest`, which looks at every item however few are then taken."""
 _COMBINE, _PERMUTE = _chooser(comb), _chooser(perm)
 _RECOMBINE = _chooser(lambda n, r: comb(n + r - 1, r))
-_PRODUCT = Cost(
-    predict=_product,
-    settle=_copies("repeat", 1),
-    endless=True,
-    few=_few_products,
-    heaviest=_heaviest_product,
+_PRODUCT = _POOLED._replace(
+    predict=_product, settle=_copies("repeat", 1), few=_few_products, heaviest=_heaviest_product
 )
 _ROWS = Cost(endless=True, few=_few_rows)
 _TOTALS = Cost(endless=True, few=_few_totals)
 _REPEAT = Cost(endless=True, heaviest=lambda object, times=0: glance(object, _LIGHT))
 _COUNT = Cost(endless=True, heaviest=lambda start=0, step=1: glance(start, 0) and glance(step, 0))
-_CYCLE = Cost(endless=True, heaviest=_heaviest)
+_CYCLE = _POOLED._replace(heaviest=_heaviest)
 
 iterator("combinations(iterable:spine, r)", _TUPLES, _COMBINE, "[1, 2], 2", [(1, 2)])
 iterator(
