@@ -63,7 +63,7 @@ def window(sequence: Any, start: Any, end: Any) -> tuple[int, int]:
     """Where `sequence[start:end]` starts and ends."""
     try:
         first, last, _ = slice(start, end).indices(len(sequence))
-    except TypeError:
+    except (TypeError, OverflowError):
         return 0, 0
     return first, max(first, last)
 

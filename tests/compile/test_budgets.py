@@ -316,6 +316,7 @@ def test_a_search_from_a_position_raises_as_python_does():
     for search in ("s.index('b', i)", "s.rfind('b', 1, i)", "P.search(s, i)", "P.findall(s, i)"):
         function = define(f"f = lambda s, places: [{search} for i in places]", P=re.compile("b"))
         agrees_on(function, *[(text, [place]) for text in texts for place in places])
+    agrees_on(lambda xs, places: [list.index(xs, 1, i) for i in places], (range(10**30), [0]))
 
 
 @exprser.helper
