@@ -319,6 +319,11 @@ def test_a_search_from_a_position_raises_as_python_does():
     agrees_on(lambda xs, places: [list.index(xs, 1, i) for i in places], (range(10**30), [0]))
 
 
+def test_a_prediction_leaves_a_wrong_receiver_to_the_call():
+    agrees_on(lambda s, new: str.replace(s, "a", new), (5, "longer"), ({}, "longer"))
+    agrees_on(lambda s, size: str.expandtabs(s, size), (5, 2), ({}, 2))
+
+
 @exprser.helper
 def summarize(words):
     text, total, seen, counts = "", 0, set(), {}

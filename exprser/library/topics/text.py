@@ -129,9 +129,10 @@ def _pad(text: Any, width: Any, fill: Any = None, /) -> Demand:
 
 
 def _expandtabs(text: Any, /, tabsize: Any = 8) -> Demand:
-    return Demand(
-        len(text) + text.count("\t" if isinstance(text, str) else b"\t") * amount(tabsize)
-    )
+    if not isinstance(text, (str, bytes, bytearray)):
+        return NOTHING
+    tabs = text.count("\t") if isinstance(text, str) else text.count(b"\t")
+    return Demand(len(text) + tabs * amount(tabsize))
 
 
 def _replace(text: Any, old: Any, new: Any, /, count: Any = -1) -> Demand:
@@ -140,7 +141,7 @@ def _replace(text: Any, old: Any, new: Any, /, count: Any = -1) -> Demand:
         return Demand(len(text))
     try:
         found = text.count(old)
-    except (TypeError, ValueError):
+    except (AttributeError, TypeError, ValueError):
         return NOTHING
     if isinstance(count, int) and count >= 0:
         found = min(found, count)
