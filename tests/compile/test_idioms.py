@@ -257,6 +257,12 @@ def test_a_quick_test_and_the_prediction_behind_it_give_the_same_answers(body):
     agrees_on(define(f"f = lambda a, b: {body}"), *itertools.product(values, repeat=2))
 
 
+def test_quantize_takes_its_arguments_either_way():
+    calls = [(decimal.Decimal("2.665"), decimal.Decimal("0.01"), r) for r in ("ROUND_UP", None, 5)]
+    for text in ("e", "e, r", "e, rounding=r", "rounding=r, exp=e"):
+        agrees_on(define(f"f = lambda d, e, r: d.quantize({text})"), *calls)
+
+
 def test_decimals_that_are_only_passed_in_follow_the_callers_context():
     third, named = ship(lambda d: d / 3), ship(lambda d: decimal.Decimal(d) / 3)
     with decimal.localcontext(prec=3):

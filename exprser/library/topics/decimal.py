@@ -35,6 +35,9 @@ DECIMAL = Shape(Decimal)
 
 def _in_context(name: str) -> Callable[..., Any]:
     unbound = getattr(Decimal, name)
+    if name == "quantize":
+        # It is called far more than the rest, and keywords take longer than it does.
+        return lambda self, /, exp, rounding=None: unbound(self, exp, rounding, CONTEXT)
     return lambda *args, **keywords: unbound(*args, **keywords, context=CONTEXT)
 
 
