@@ -20,9 +20,11 @@ MAX_LEVELS = 500
 
 _FIXED = frozenset({type(None), bool, float, complex})
 _GLANCED = frozenset({list, tuple, set, frozenset})
-VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
-_COLLECTIONS = (list, tuple, set, frozenset, *VIEWS)
+_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
+_COLLECTIONS = (list, tuple, set, frozenset, *_VIEWS)
 _NESTING = (*_COLLECTIONS, dict)
+SIZED = frozenset({str, bytes, *_NESTING})
+"""The classes whose length is quick to find, and is how many items they give."""
 
 
 def weigh(value: Any) -> int:

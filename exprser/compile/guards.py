@@ -15,7 +15,7 @@ from ..analysis.ledger import FREE_STEPS
 from ..analysis.terms import UNKNOWN, Term
 from ..budget import Site
 from ..library.entry import NOTHING, Demand
-from ..weight import VIEWS, glance
+from ..weight import SIZED, glance
 from . import checks
 from . import syntax as s
 
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 SHORT_IN_LOOP, SHORT = 64, 4096
 """The length of text that passes a site uncharged. Outside loops a site is passed only once."""
 
-_SIZED = frozenset({str, bytes, list, tuple, dict, set, frozenset, *VIEWS})
 _WORD = s.Constant(64)
 
 
@@ -68,7 +67,7 @@ def is_short_text(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
 def has_few(e: Emitter, term: Term, value: ast.expr, limit: int) -> ast.expr:
     """Whether iterating over `value` is known to give at most `limit` items."""
     if term.shape.type is not range:
-        return s.all_of(is_among(e, term, value, _SIZED), is_short(value, limit))
+        return s.all_of(is_among(e, term, value, SIZED), is_short(value, limit))
     # Its length would say nothing of how large its items are, and may overflow.
     start, stop = (s.Attribute(value, name, s.LOAD) for name in ("start", "stop"))
     ops = [symbols.COMPARISONS[op] for op in ("<=", "<=", ">=", ">=")]
@@ -155,7 +154,7 @@ def _makes_few_trips(e: Emitter, term: Term, source: ast.expr, site: Site) -> as
     if term.shape.type is range:
         sized = has_few(e, term, source, FREE_STEPS)
     else:
-        sized = hoist(e, term, source, "sized", is_among(e, term, source, _SIZED))
+        sized = hoist(e, term, source, "sized", is_among(e, term, source, SIZED))
     return s.all_of(sized, e.affords(s.call(s.LEN, source), trip_steps(site)))
 
 

@@ -8,7 +8,7 @@ from math import comb, inf, perm
 from typing import TYPE_CHECKING, Any, Unpack
 
 from ...shapes import ANY, Shape, item_of, join, tuple_of
-from ...weight import VIEWS, glance, weigh
+from ...weight import SIZED, glance, weigh
 from ..costs import EACH, Arguments, amount, key, length, modest
 from ..declare import Returns, Topic
 from ..entry import MAX_REPEATS, NOTHING, Callback, Cost, Demand, Feed, Use
@@ -127,7 +127,7 @@ def _product(*iterables: Any, repeat: Any = 1) -> Demand:
 
 
 def _size(iterable: Any) -> float:
-    return len(iterable) if type(iterable) in _SIZED else inf
+    return len(iterable) if type(iterable) in SIZED else inf
 
 
 def _heaviest(*iterables: Any) -> int:
@@ -136,7 +136,7 @@ def _heaviest(*iterables: Any) -> int:
     for iterable in iterables:
         if type(iterable) is range:
             iterable = iterable.start, iterable.stop
-        if type(iterable) not in _SIZED:
+        if type(iterable) not in SIZED:
             return 0
         weights.update(map(glance, iterable, repeat(_LIGHT)))
     return min(weights) and max(weights)
@@ -186,8 +186,7 @@ def _few_totals(iterable: Any, func: None = None, *, initial: Any = None) -> flo
     return size + 1 if (size := _size(iterable)) < MAX_REPEATS else inf
 
 
-_SIZED = frozenset({list, tuple, str, set, frozenset, dict, *VIEWS})
-_LISTED = _SIZED | {range}
+_LISTED = SIZED | {range}
 """A range that the call has already listed is not too long to have a length."""
 _LIGHT = 64
 _POOLED = Cost(rate=4, endless=True)
