@@ -5,23 +5,23 @@ Names load on first use, so a command pays only for the engine that it runs.
 
 TYPE_CHECKING = False  # Importing `typing` would hold up the start of a child.
 if TYPE_CHECKING:
+    from .api import Job, map_reduce
+    from .execute.summary import Summary
     from .failures import RecordError
-    from .formats import Files
-    from .job import Job, map_reduce
+    from .io.files import Files
     from .sandbox.calls import Sandbox
-    from .summary import Summary
     from .worker import Client
 
 __all__ = ["Client", "Files", "Job", "RecordError", "Sandbox", "Summary", "map_reduce"]
 
 _HOMES = {
     "Client": "worker",
-    "Files": "formats",
-    "Job": "job",
+    "Files": "io.files",
+    "Job": "api",
     "RecordError": "failures",
     "Sandbox": "sandbox.calls",
-    "Summary": "summary",
-    "map_reduce": "job",
+    "Summary": "execute.summary",
+    "map_reduce": "api",
 }
 
 if not TYPE_CHECKING:

@@ -14,7 +14,7 @@ from clusters import hadoop_engine, saved, sort, spark_session
 from command_line import COMMAND, exprser
 from daemons import Daemon
 from exprser_runtime import Files, Job
-from exprser_runtime.operators import OPERATORS
+from exprser_runtime.job.operators import OPERATORS
 
 KEYS = [
     1,

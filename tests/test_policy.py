@@ -5,8 +5,9 @@ import pytest
 
 import exprser
 import sample_trees
-from exprser import ExprserError, PayloadError, Policy, signing
+from exprser import ExprserError, PayloadError, Policy
 from exprser.load import load
+from exprser.wire import signing
 from sample_trees import double
 
 

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .. import tree as t
-from ..budget import Constant
+from ..budget.meter import Constant
 from ..errors import PayloadError
-from ..shapes import ANY, Shape
+from ..library.shapes import ANY, Shape
 from . import calls, data, effects, operators  # noqa: F401  (they register their rules)
 from .accumulators import growing_nodes
 from .context import Context, Frame

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .. import tree as t
-from ..budget import Site
+from ..budget.meter import Site
 from ..library.entry import Callback, Entry, Feed, Known, Reads, Use
-from ..shapes import ANY, join
+from ..library.shapes import ANY, join
 from ..validate.calls import arguments, form_of
 from .accumulators import SPELLED, growing_nodes, split
 from .context import Context, rule

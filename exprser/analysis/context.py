@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from .. import tree as t
-from ..budget import Constant
-from ..shapes import INT, Shape
+from ..budget.meter import Constant
+from ..library.shapes import INT, Shape
 from .ledger import Ledger, either, item, pin
 from .terms import ANY_LAZY, NESTED, WILD, Term, held
 from .variables import Variables

@@ -7,14 +7,14 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any
 
-from .. import records
 from .. import tree as t
-from ..budget import Constant
+from ..budget.meter import Constant
+from ..budget.weight import measure, weigh
 from ..library import fields
 from ..library.entry import BULK
 from ..library.operators import spec_growth
-from ..shapes import ANY, BOOL, BYTES, FLOAT, STR, Shape, item_of, join, tuple_of
-from ..weight import measure, weigh
+from ..library.shapes import ANY, BOOL, BYTES, FLOAT, STR, Shape, item_of, join, tuple_of
+from ..values import records
 from .context import Context, Facts, rule
 from .ledger import either, item
 from .terms import (

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import tree as t
 from ..library.entry import BULK
-from ..shapes import NONE, STR, Shape
+from ..library.shapes import NONE, STR, Shape
 from .context import Context, Facts, rule
 from .data import dict_shape
 from .ledger import collect, over

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from functools import cache
 
 from .. import tree as t
-from ..records import record_class
-from ..shapes import NONE, Shape
+from ..library.shapes import NONE, Shape
+from ..values.records import record_class
 from .accumulators import growing_nodes
 from .context import Context, Frame, rule
 from .data import deep_read

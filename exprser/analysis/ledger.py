@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..budget import SLOT, Site
-from ..shapes import Shape, item_of, join
+from ..budget.meter import SLOT, Site
+from ..library.shapes import Shape, item_of, join
 from ..tree import Call, Star
 from .terms import (
     FIXED,

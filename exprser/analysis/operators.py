@@ -6,10 +6,10 @@ import operator
 from collections.abc import Callable
 
 from .. import tree as t
-from ..budget import Site
+from ..budget.meter import Site
 from ..library.entry import BULK
 from ..library.operators import percent_growth
-from ..shapes import ANY, BOOL, FLOAT, INT, STR, Shape, item_of, join, tuple_of
+from ..library.shapes import ANY, BOOL, FLOAT, INT, STR, Shape, item_of, join, tuple_of
 from .context import Context, rule
 from .data import PRINTING, scalar, short_circuit
 from .ledger import UNCHARGED, contents

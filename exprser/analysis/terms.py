@@ -11,9 +11,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from ..budget import Site
+from ..budget.meter import Site
 from ..library.entry import Demand, Entry
-from ..shapes import ANY, Shape
+from ..library.shapes import ANY, Shape
 
 Size: TypeAlias = dict[Site, float] | None
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from .. import library
 from ..errors import CaptureError
 from ..marks import host_name, is_helper
-from ..records import declared_fields
+from ..values.records import declared_fields
 
 
 class Missing:

@@ -12,7 +12,7 @@ from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
 
-from ..records import declared_fields
+from ..values.records import declared_fields
 
 # Patterns stay text, so that a program which captures no table never compiles them.
 _NAME = (

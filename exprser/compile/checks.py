@@ -11,12 +11,13 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
-from .. import library, records
+from .. import library
 from ..analysis.terms import Route
-from ..budget import Allowance, Meter, Site
+from ..budget.meter import Allowance, Meter, Site
 from ..errors import ExprserError
 from ..library.entry import NOTHING, Demand
 from ..library.operators import BINARY
+from ..values import records
 
 UNCATCHABLE = (ExprserError, MemoryError)
 

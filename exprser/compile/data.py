@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 from functools import lru_cache
 
-from .. import library, symbols
+from .. import library
 from .. import tree as t
 from ..analysis.terms import Term
+from ..library import symbols
 from ..library.operators import format_demand
 from . import checks, guards
 from . import syntax as s

@@ -15,9 +15,9 @@ from typing import Any, TypeVar
 from ..analysis.context import Frame
 from ..analysis.ledger import FREE_STEPS
 from ..analysis.terms import Term
-from ..budget import Allowance, Meter
+from ..budget.meter import Allowance, Meter
+from ..library.symbols import BINARY
 from ..policy import Policy
-from ..symbols import BINARY
 from . import guards
 from . import syntax as s
 

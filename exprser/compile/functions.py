@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from .. import tree as t
 from ..analysis.context import Frame
 from ..analysis.terms import ANY_LAZY, Term
-from ..records import record_class
+from ..values.records import record_class
 from . import guards
 from . import syntax as s
 from .calls import split

@@ -9,13 +9,13 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from .. import symbols
 from .. import tree as t
 from ..analysis.ledger import FREE_STEPS
 from ..analysis.terms import UNKNOWN, Term
-from ..budget import Site
+from ..budget.meter import Site
+from ..budget.weight import SIZED, glance
+from ..library import symbols
 from ..library.entry import NOTHING, Demand
-from ..weight import SIZED, glance
 from . import checks
 from . import syntax as s
 

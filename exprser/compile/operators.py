@@ -6,11 +6,11 @@ import ast
 import sys
 from collections.abc import Callable
 
-from .. import symbols
 from .. import tree as t
 from ..analysis.operators import modest_template
 from ..analysis.terms import FIXED, Term, is_free
-from ..budget import Site
+from ..budget.meter import Site
+from ..library import symbols
 from ..library.entry import Demand
 from ..library.operators import BINARY
 from . import checks, guards

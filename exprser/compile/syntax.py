@@ -9,7 +9,7 @@ import ast
 from functools import lru_cache
 from typing import TypeVar
 
-from ..symbols import COMPARISONS, LOGIC, UNARY
+from ..library.symbols import COMPARISONS, LOGIC, UNARY
 
 N = TypeVar("N", bound=ast.AST)
 

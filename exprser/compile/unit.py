@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from .. import tree as t
 from ..analysis import Analysis, analyse
 from ..analysis.terms import LAZY, Term
-from ..budget import Allowance
+from ..budget.meter import Allowance
 from ..errors import PayloadError
+from ..library.shapes import ANY, Shape, item_of
 from ..policy import Policy
-from ..shapes import ANY, Shape, item_of
 from . import guards, operators  # noqa: F401  (`operators` registers its rules)
 from . import syntax as s
 from .effects import loop_over

@@ -18,8 +18,8 @@ from importlib import import_module
 from types import BuiltinFunctionType, MethodType
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
 
-from ..shapes import Shape
 from .entry import Callback, Cost, Entry, Param, Reads
+from .shapes import Shape
 
 Returns: TypeAlias = Shape | Callable[[Sequence[Shape]], Shape]
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from typing import Any, NamedTuple
 
-from ..shapes import ANY, Shape
+from .shapes import ANY, Shape
 
 BULK = 1 / 16
 """Steps per element for work at the speed of copying or scanning text."""

@@ -12,11 +12,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from ..budget.weight import weigh
 from ..errors import ExprserError
-from ..shapes import ANY, Shape
-from ..weight import weigh
 from .costs import MODEST, amount, length, to_int, written_digits
 from .entry import NOTHING, Demand
+from .shapes import ANY, Shape
 
 PRINTED = 32
 """Characters per element, when plain data is printed."""

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from math import log2
 from typing import Any
 
-from ..weight import weigh
+from ..budget.weight import weigh
 from .costs import amount, big_int, is_decimal, length
 from .entry import NOTHING, Demand
 from .formats import format_demand, percent, percent_growth, spec_growth

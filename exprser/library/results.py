@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from ..shapes import ANY, FLOAT, INT, STR, Shape, item_of, tuple_of
+from .shapes import ANY, FLOAT, INT, STR, Shape, item_of, tuple_of
 
 Rule: TypeAlias = Callable[[Sequence[Shape]], Shape]
 

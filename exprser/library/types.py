@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
 
-from ..shapes import ANY, BOOL, BYTES, FLOAT, INT, STR, Shape
+from .shapes import ANY, BOOL, BYTES, FLOAT, INT, STR, Shape
 
 PLAIN_TYPES = frozenset(
     """bool bytes complex dict float frozenset int list range set str tuple types.NoneType

@@ -10,7 +10,8 @@ import ast
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
-from .. import symbols, tree
+from .. import tree
+from ..library import symbols
 from .names import HOSTS, Names, is_plain
 from .syntax import assign, call, name, parameters
 from .text import can_write

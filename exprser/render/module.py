@@ -71,7 +71,7 @@ class Module:
     def _record_class(self, record: tree.RecordType) -> ast.expr:
         if record.kind == "row":  # PySpark need not be installed.
             declared = call(self.library("exprser.tree.RecordType"), *map(self.value, record))
-            return call(self.library("exprser.records.record_class"), declared)
+            return call(self.library("exprser.values.records.record_class"), declared)
         if record.kind == "namedtuple":
             maker = "collections.namedtuple"
             flag = "rename" * any(field.startswith("_") for field in record.fields)

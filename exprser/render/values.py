@@ -12,8 +12,9 @@ from collections.abc import Iterable
 from functools import reduce
 from typing import Any, Protocol
 
-from .. import records, values
+from .. import values
 from ..tree import RecordType
+from ..values import records
 from ..values.forms import Form, form_of
 from .syntax import call, name
 from .text import raw

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable
 from re import Pattern
 from typing import Any, get_args
 
-from .. import library, records
+from .. import library
 from .. import tree as t
 from ..errors import ExprserError
-from ..values import MAX_INT_BITS
+from ..values import MAX_INT_BITS, records
 from .calls import check_call, check_signature
 from .invalid import Invalid, malformed
 from .walk import EXPR, Size, Walk, require, too_deep

@@ -10,9 +10,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, ClassVar, NamedTuple, get_args
 
-from .. import records
 from .. import tree as t
 from ..policy import Policy
+from ..values import records
 from .invalid import Invalid, malformed
 
 EXPANSION = 5

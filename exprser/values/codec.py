@@ -17,9 +17,9 @@ from typing import Any, NoReturn
 
 from msgpack import ExtType, OutOfData, Packer, Unpacker, unpackb
 
-from .. import records
 from ..errors import CaptureError, ExprserError, PayloadError
 from ..tree import RecordType
+from . import records
 from .forms import FORMS, FROZENSET, PATTERN, RECORD, SET, TUPLE, build, form_of
 from .limits import check, check_depth, foreign
 

@@ -11,8 +11,8 @@ from gc import get_referents
 from itertools import chain
 from typing import Any
 
-from .. import records
 from ..errors import ExprserError
+from . import records
 from .forms import checked_bits, form_of
 
 MAX_DEPTH = 100

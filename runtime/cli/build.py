@@ -8,7 +8,7 @@ import click
 
 from exprser.errors import ExprserError, PayloadError, printable
 
-from ..formats.storage import is_device
+from ..io.storage import is_device
 from . import is_source
 from .options import examples, naming, payload_option, read_payload, write_file
 

@@ -14,7 +14,7 @@ import click
 
 from exprser.errors import ExprserError, LimitError
 
-from ..formats import storage_error
+from ..io.storage import storage_error
 from . import interrupted
 from .options import examples
 

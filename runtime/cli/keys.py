@@ -9,7 +9,7 @@ import click
 from exprser.errors import printable
 from exprser.policy import Policy
 
-from ..formats.storage import is_device
+from ..io.storage import is_device
 from .display import show_text
 from .options import examples, payload_option, policy_options, valid_payload, write_file
 
@@ -21,7 +21,7 @@ def keygen(name: str) -> None:
 
     They are Ed25519 keys in PEM files. Only you can read NAME.key, and none is ever overwritten.
     """
-    from exprser import signing
+    from exprser.wire import signing
 
     private, public = signing.keygen(name)
     show_text(f"wrote {printable(private)} (keep it secret) and {printable(public)}")
@@ -39,8 +39,7 @@ def sign(payload: str, key: str, output: str | None, policy: Policy) -> None:
     Its digest and its other signatures stay as they are. One that is invalid, or that the policy's
     limits or groups refuse, is not signed.
     """
-    from exprser import signing
-    from exprser.wire import digest
+    from exprser.wire import digest, signing
 
     output = output or payload
     if os.path.exists(output) and os.path.exists(key) and os.path.samefile(output, key):
@@ -59,8 +58,7 @@ def verify(payload: str, policy: Policy) -> None:
 
     Give the keys with --trust or --policy. Exits 0 only if the payload is also valid.
     """
-    from exprser import signing
-    from exprser.wire import digest
+    from exprser.wire import digest, signing
 
     if not policy.trusted_keys:
         raise click.UsageError("Name the keys that you trust, with --trust NAME.pub or --policy.")

@@ -14,13 +14,13 @@ import click
 from exprser.errors import ExprserError, PayloadError, Span
 
 from ..formats import output_format
-from ..formats.storage import replacing
+from ..io.storage import replacing
 from . import is_source
 
 if TYPE_CHECKING:
     from exprser.policy import Policy
 
-    from ..job import Job
+    from ..api import Job
 
 _Callback = Callable[..., Any]
 
@@ -151,8 +151,8 @@ def load_job(job: str, policy: Policy) -> tuple[Job, Policy]:
     from exprser.load import load
     from exprser.tree import Function
 
-    from ..job import Job
-    from ..operators import job_around
+    from ..api import Job
+    from ..job.operators import job_around
 
     if is_source(job):
         from .source import defined_by

@@ -25,7 +25,7 @@ from .options import (
 if TYPE_CHECKING:
     from exprser.policy import Policy
 
-    from ..settings import Settings
+    from ..job.settings import Settings
 
 _PIPE = "exprser map job.py < book.txt | LC_ALL=C sort | exprser reduce job.py"
 
@@ -92,7 +92,7 @@ def _run(
     from ..engines.pipe import streaming
     from ..engines.pipe.driver import drive
     from ..engines.pipe.order import Order
-    from ..settings import settings_from
+    from ..job.settings import settings_from
 
     given: Any = {name: value for name, value in options.items() if value is not None}
     settings = settings_from(given)._replace(isolate=not is_source(job))
@@ -136,7 +136,7 @@ def _payload(job: str, policy: Policy) -> tuple[bytes, Policy]:
 
 
 def _sink(output: str | None, settings: Settings, outputs: Any) -> Any:
-    from ..sinks import opened
+    from ..execute.sinks import opened
 
     target = sys.stdout.buffer if output is None else output
     return opened(target, outputs, settings, [f"/dev/fd/{sys.stdin.fileno()}"])

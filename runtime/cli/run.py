@@ -71,7 +71,7 @@ def run(
     with ExitStack() as cleanup:
         loaded, options["policy"] = load_job(job, policy)
 
-        from ..operators import input_names
+        from ..job.operators import input_names
 
         sources = running.bind_inputs(inputs, input_names(loaded.steps()))
         sink: Any = sys.stdout.buffer if output is None else output

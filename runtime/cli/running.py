@@ -12,10 +12,10 @@ import click
 
 from exprser.errors import printable
 
-from ..formats import Files
+from ..io.files import Files
 
 if TYPE_CHECKING:
-    from ..summary import Summary
+    from ..execute.summary import Summary
 
 job_argument = click.argument("job", type=click.Path(dir_okay=False))
 inputs_argument = click.argument(

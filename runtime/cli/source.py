@@ -14,8 +14,8 @@ from typing import Any
 
 from exprser.errors import ExprserError, Span
 
+from ..api import Job
 from ..failures import kind_of
-from ..job import Job
 
 
 def payload_of(argument: str) -> bytes:

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 from exprser.errors import ExprserError
 
 if TYPE_CHECKING:
-    from ..events import Records
-    from ..settings import Request
-    from ..summary import Summary
+    from ..execute.events import Records
+    from ..execute.summary import Summary
+    from ..job.settings import Request
 
 _NAMES = ("local", "hadoop", "spark")
 

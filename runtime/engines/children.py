@@ -6,9 +6,9 @@ import os
 
 from exprser.policy import Policy
 
+from ..job.settings import Settings
 from ..sandbox.child import Child, spawn
 from ..sandbox.limits import Limits
-from ..settings import Settings
 
 ISOLATED_TIMEOUT = 30.0
 _HEADROOM = 1 << 30

@@ -14,10 +14,12 @@ from typing import Any, NamedTuple
 
 from exprser.errors import ExprserError, Span
 
-from ..formats import Batch, InputFormat, Split, pack, storage_error
+from ..execute.inputs import Items, read_task
+from ..formats import Batch, InputFormat, pack
 from ..formats.read import Piece, in_turn, read_piece
 from ..formats.segments import can_cut
-from .local.tasks import Items, read_task
+from ..io.splits import Split
+from ..io.storage import storage_error
 
 _LARGEST = 256 << 20
 

@@ -15,7 +15,7 @@ from operator import itemgetter
 from typing import Any
 
 from exprser.errors import ExprserError
-from exprser.records import declared_fields
+from exprser.values.records import declared_fields
 
 Column = Sequence[Any]
 _WORDS = {None: "null", True: "true", False: "false"}

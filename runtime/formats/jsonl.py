@@ -13,8 +13,8 @@ from typing import Any, TypedDict
 
 import msgspec
 
+from exprser.analysis.fields import Fields
 from exprser.errors import ExprserError
-from exprser.fields import Fields
 
 from .batch import Bad, Batch, Origin, line_places, thinned_batch
 from .spec import InputFormat

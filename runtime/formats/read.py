@@ -19,7 +19,7 @@ from .spec import InputFormat
 from .text import BLOCK, BOM, Block, Read, blocks, count_lines, read_lines, read_whole
 
 if TYPE_CHECKING:
-    from .header import Layout
+    from .csv.header import Layout
 
 
 class Piece(NamedTuple):
@@ -135,7 +135,7 @@ def _parse(
     fmt: InputFormat, source: Iterator[Block], origin: Origin, layout: Layout | None, opening: bool
 ) -> Iterator[Batch]:
     if fmt.kind == "csv":
-        from .table import read_csv
+        from .csv.reader import read_csv
 
         return read_csv(fmt, source, origin, layout, opening)
     if fmt.kind == "jsonl":

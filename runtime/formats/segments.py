@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 from exprser.errors import Span
 
 from .batch import Origin
-from .boundaries import ROW_LIMIT, endless_quote, last_line_end, last_row_end
+from .csv.boundaries import ROW_LIMIT, endless_quote, last_line_end, last_row_end
 from .spec import InputFormat
 from .text import BLOCK, Read, blocks, count_lines
 
 if TYPE_CHECKING:
-    from .header import Layout
+    from .csv.header import Layout
 
 _BYTEWISE = ("utf-8", "ascii", "iso8859-", "cp125", "cp437", "cp85", "mac-roman", "koi8-")
 """Encodings in which a byte under 128 always stands for that ASCII character."""
@@ -36,7 +36,7 @@ def can_cut(fmt: InputFormat) -> bool:
 
 def read_layout(fmt: InputFormat, read: Read, name: str) -> tuple[Layout | None, bytes]:
     """A CSV file's layout (None if it has no rows), and the bytes that it took to find it."""
-    from .header import find_layout
+    from .csv.header import find_layout
 
     taken: list[bytes] = []
 

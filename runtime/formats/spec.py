@@ -6,9 +6,9 @@ import codecs
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from exprser.analysis.fields import Fields
 from exprser.errors import ExprserError
-from exprser.fields import Fields
-from exprser.shapes import ANY, STR, Shape, tuple_of
+from exprser.library.shapes import ANY, STR, Shape, tuple_of
 
 
 class InputFormat(NamedTuple):

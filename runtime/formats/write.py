@@ -30,7 +30,7 @@ def encode(fmt: OutputFormat, records: list[Any]) -> bytes:
         return encode_frame(records)
     try:
         if fmt.kind == "csv":
-            from .sheet import encode_rows
+            from .csv.writer import encode_rows
 
             return encode_rows(fmt, records)
         if fmt.kind == "report":
@@ -102,7 +102,7 @@ class Document:
     def finish(self) -> None:
         fmt = self._fmt
         if fmt.kind == "csv" and fmt.columns and not self._started:
-            from .sheet import header_row
+            from .csv.writer import header_row
 
             self._write(header_row(fmt, fmt.columns))
         elif fmt.kind == "report":
@@ -114,7 +114,7 @@ class Document:
             self._write((b"" if self._started else MAGIC) + ending(self._count))
 
     def _under_header(self, chunk: bytes) -> bytes:
-        from .sheet import rearranged, split_chunk
+        from .csv.writer import rearranged, split_chunk
 
         header, rows = split_chunk(chunk)
         if not self._started:

@@ -3,7 +3,7 @@
 Each result prints as the command of the same name does, and has `as_dict()` for JSON.
 """
 
-from exprser.signing import keygen, sign, signers, verify
+from exprser.wire.signing import keygen, sign, signers, verify
 
 from .differences import Difference, diff
 from .findings import RULES, Finding, Report

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 from exprser import library, tree
 from exprser.load import load
 from exprser.policy import DEFAULT, Policy
-from exprser.records import field_values
 from exprser.validate import candidates
+from exprser.values.records import field_values
 
-from .. import operators
+from ..job import operators
 
 LONE = "function"
 """The operator of the one step that stands for a lone function."""

@@ -17,7 +17,7 @@ from exprser.policy import DEFAULT, Policy
 from exprser.render.module import Constant
 from exprser.render.text import write
 
-from ..operators import DEFAULT_INPUT
+from ..job.operators import DEFAULT_INPUT
 from .contents import read_steps, title
 from .inspection import COSTS, Inspection, describe, view_step
 from .listing import SMALL, Listing

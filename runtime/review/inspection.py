@@ -6,15 +6,15 @@ from collections.abc import Iterable, Sequence
 from textwrap import indent
 from typing import Any, Literal, NamedTuple
 
-from exprser import fields, tree
-from exprser.analysis import analyse
+from exprser import tree
+from exprser.analysis import analyse, fields
 from exprser.policy import Policy
 from exprser.render.text import write
-from exprser.signing import signers
 from exprser.wire import digest
+from exprser.wire.signing import signers
 
-from ..formats import input_fields
-from ..operators import option
+from ..job.operators import option
+from ..plan.projection import input_fields
 from .contents import LONE, host_calls, library_calls, named_functions, nodes, read_steps
 from .findings import counted
 from .listing import Listing, Value

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from exprser.errors import ExprserError, Span
 from exprser.policy import DEFAULT, Policy
-from exprser.signing import signers
 from exprser.tree import Step
+from exprser.wire.signing import signers
 
 from .checks import Locate, check_step, lenient, refusal
 from .contents import LONE, read_steps, title

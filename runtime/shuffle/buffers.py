@@ -13,9 +13,9 @@ from operator import length_hint
 from typing import Any, NamedTuple
 
 from ..failures import Refused
-from ..keys import StandIn, always_native, are_native
-from ..stages import Shuffle
-from .columns import Columns, emptied, grouped, in_order, spelled, weigh
+from ..plan.stages import Shuffle
+from .keys import StandIn, always_native, are_native
+from .pairs import Columns, emptied, grouped, in_order, spelled, weigh
 
 _GROWING = (list, set, dict)
 _RUNS_OF_A_LENGTH = 32

@@ -16,10 +16,10 @@ from itertools import chain
 from operator import ge, le
 from typing import Any, NamedTuple, TypeAlias
 
-from ..keys import always_native
+from ..plan.stages import Shuffle
 from ..sandbox.deadline import tick
-from ..stages import Shuffle
-from .columns import Columns, weigh
+from .keys import always_native
+from .pairs import Columns, weigh
 from .runs import Run, Share, rank_of
 from .scratch import Scratch
 

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from itertools import filterfalse, islice, repeat
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from exprser.errors import ExprserError, Span
 
+from ..execute.summary import JoinCounts, Tally
 from ..failures import Failure, Refused, ValuesOf, brief
 from ..formats.batch import Batch
-from ..keys import always_native, are_native
-from ..stages import Plan, Shuffle
-from ..summary import JoinCounts, Tally
+from ..plan.stages import Plan, Shuffle
 from .buffers import FoldLoop
-from .columns import Columns, comparable, emptied, grouped, in_order, spelled, values_in_order
+from .keys import always_native, are_native
 from .merge import Hot, Window
+from .pairs import Columns, comparable, emptied, grouped, in_order, spelled, values_in_order
 from .scratch import dump, load
+
+if TYPE_CHECKING:
+    from ..execute.summary import Tally
 
 _BATCH = 2048
 _NO_PARTNER = (None,)

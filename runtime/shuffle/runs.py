@@ -12,9 +12,9 @@ from itertools import pairwise
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from .. import keys
-from ..stages import Shuffle
-from .columns import Columns
+from ..plan.stages import Shuffle
+from . import keys
+from .pairs import Columns
 from .scratch import Scratch
 
 FAN_IN = 256

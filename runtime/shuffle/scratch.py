@@ -14,8 +14,8 @@ from typing import Any
 
 from exprser import values
 
-from ..formats import storage_error
-from .columns import Columns
+from ..io.storage import storage_error
+from .pairs import Columns
 
 _MARSHAL, _VALUES = b"m", b"v"
 

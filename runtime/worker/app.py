@@ -17,7 +17,7 @@ from starlette.types import Receive, Scope, Send
 from exprser.errors import ExprserError
 from exprser.policy import Policy
 
-from ..formats import storage_error
+from ..io.storage import storage_error
 from . import protocol
 from .exchange import Exchange
 from .jobs import Jobs

@@ -18,18 +18,19 @@ from exprser import values
 from exprser.errors import ExprserError
 from exprser.tree import Step
 
-from .. import sinks
-from ..events import Chunk, Records, Rejected
-from ..formats import OutputFormat, Rejects
-from ..settings import Options, settings_from
-from ..stages import Output
-from ..summary import JoinCounts, Summary
+from ..execute import sinks
+from ..execute.events import Chunk, Records, Rejected
+from ..execute.summary import JoinCounts, Summary
+from ..formats import OutputFormat
+from ..io.rejects import Rejects
+from ..job.settings import Options, settings_from
+from ..plan.stages import Output
 from .sources import Body, body_of
 from .tokens import checked_token, read_token
 from .transport import Stale, Transport, error_from, not_a_worker
 
 if TYPE_CHECKING:
-    from ..job import Job
+    from ..api import Job
 
 _REMEMBERED = 64
 _ATTEMPTS = 6

@@ -9,9 +9,10 @@ from importlib.util import find_spec
 from typing import Any
 from urllib.parse import parse_qsl
 
-from exprser import signing, wire
+from exprser import wire
 from exprser.errors import ExprserError
 from exprser.policy import Policy
+from exprser.wire import signing
 
 from ..formats import output_format, pack
 from ..sandbox.child import Child

@@ -21,20 +21,20 @@ from exprser.errors import ExprserError
 from exprser.load import load
 from exprser.tree import Function, Step
 
-from ..engines.local.inline import in_process
-from ..engines.local.schedule import Schedule
-from ..events import Records, Rejected
+from ..execute.events import Records, Rejected
+from ..execute.inline import in_process
+from ..execute.program import Program
+from ..execute.schedule import Schedule
+from ..execute.sinks import encoded, labelled
+from ..execute.summary import Summary, Tally
+from ..execute.task import run_task
 from ..formats import OutputFormat, pack, unpack_output
-from ..operators import check, job_around, report_format
-from ..plan import plan
-from ..program import Program
+from ..job.operators import check, job_around, report_format
+from ..job.settings import Settings
+from ..plan.planner import plan
+from ..plan.stages import Source
 from ..sandbox import carry, deadline
 from ..sandbox.link import Link
-from ..settings import Settings
-from ..sinks import encoded, labelled
-from ..stages import Source
-from ..summary import Summary, Tally
-from ..task import run_task
 from .body import Body, tasks_of
 from .protocol import described
 
@@ -46,7 +46,7 @@ _SPILL_SHARE = 2
 """The engine plans for this fraction of the memory limit, since its weights are estimates."""
 
 # Imported once in the template, rather than borrowed by every child.
-for _name in ("jsonl", "table", "records", "sheet", "report"):
+for _name in ("jsonl", "csv.reader", "records", "csv.writer", "report"):
     import_module(f"exprser_runtime.formats.{_name}")
 
 

@@ -19,10 +19,11 @@ from urllib.parse import quote
 from exprser.errors import ExprserError
 
 from .. import formats
-from ..engines.local.tasks import Items, Live, feed
-from ..formats import Files, InputFormat, OutputFormat
+from ..api import bound_sources
+from ..execute.inputs import Items, Live, feed
+from ..formats import InputFormat, OutputFormat
 from ..formats.read import Piece, range_reader
-from ..job import bound_sources
+from ..io.files import Files
 
 _BLOCK = 256 << 10
 _FEW_ITEMS = 1024

@@ -13,7 +13,7 @@ from typing import IO, Self
 
 from exprser.errors import ExprserError
 
-from ..formats import storage_error
+from ..io.storage import storage_error
 from .exchange import Exchange
 
 _SMALL = 128 << 10

@@ -2,7 +2,7 @@ import pytest
 
 from exprser.analysis import analyse, grows_in_place
 from exprser.capture import capture
-from exprser.shapes import ANY, FLOAT, INT, STR, Shape, tuple_of
+from exprser.library.shapes import ANY, FLOAT, INT, STR, Shape, tuple_of
 
 NAMES = {"RATES": {"a": 0.5}, "LISTS": {"a": [1]}}
 

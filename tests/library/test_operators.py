@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exprser.library.operators import BINARY, format_demand, percent_growth, spec_growth
-from exprser.shapes import FLOAT, INT, STR, tuple_of
+from exprser.library.shapes import FLOAT, INT, STR, tuple_of
 
 VALUES = st.one_of(
     st.integers(-(10**60), 10**60),

@@ -17,9 +17,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import exprser
-from exprser import records, tree, values, wire
+from exprser import tree, values, wire
 from exprser.render import text
 from exprser.render.module import Module
+from exprser.values import records
 from rendering import evaluate
 from shipping import outcome
 

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from typing import cast
 
 from ... import tree, values
-from ...symbols import SYMBOLS
+from ...library.symbols import SYMBOLS
 from ..trace import SCALARS, Known
 from . import folding, syntax
 from .scope import Caught, Closure, Item, Ready, Scope, Variable, ready, rule, syntax_error

@@ -6,8 +6,9 @@ import ast
 import sys
 from typing import Any
 
-from ... import records, tree
+from ... import tree
 from ...errors import CaptureError
+from ...values import records
 from .. import lookups
 from ..trace import Known
 from .callbacks import keyword

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 from ... import library, tree
 from ...errors import CaptureError
-from ...symbols import SYMBOLS
+from ...library.symbols import SYMBOLS
 from ..trace import SCALARS, Known
 from . import syntax
 from .expressions import target

@@ -11,7 +11,7 @@ import ast
 from collections import Counter
 from collections.abc import Callable
 
-from ...symbols import COMPARISONS
+from ...library.symbols import COMPARISONS
 from .flow import INVERSES, Step
 
 _OPPOSITES = {type(COMPARISONS[a]): type(COMPARISONS[b]) for a, b in INVERSES.items()}

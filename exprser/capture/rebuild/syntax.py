@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from ... import symbols
+from ...library import symbols
 from .constants import folded, is_folded, literal, slice_of
 from .instructions import Unreadable
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ...shapes import BYTES
 from ..declare import Topic
 from ..entry import Cost
+from ..shapes import BYTES
 
 TOPIC = Topic()
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ...shapes import INT
 from ..costs import key
 from ..declare import Topic
 from ..entry import Cost
+from ..shapes import INT
 
 TOPIC = Topic()
 

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from math import inf
 from typing import Any
 
-from ...shapes import ANY, BOOL, BYTES, FLOAT, INT, STR, Shape, item_of, join, tuple_of
-from ...weight import weigh
+from ...budget.weight import weigh
 from .. import encodings
 from ..costs import (
     EACH,
@@ -29,6 +28,7 @@ from ..entry import BULK, NOTHING, Callback, Cost, Demand, Feed, Use
 from ..formats import PRINTED, format_demand, printed, spec_growth
 from ..operators import power
 from ..results import DICT, TUPLE, alike, argument, holding, item, items
+from ..shapes import ANY, BOOL, BYTES, FLOAT, INT, STR, Shape, item_of, join, tuple_of
 
 TOPIC = Topic()
 function = TOPIC.function

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ...shapes import ANY
 from ..declare import Topic
 from ..entry import Cost
 from ..operators import BINARY
 from ..results import TUPLE
+from ..shapes import ANY
 
 TOPIC = Topic()
 function = TOPIC.function

@@ -6,12 +6,12 @@ from collections import Counter, OrderedDict, defaultdict, namedtuple
 from collections.abc import Callable
 from typing import Any
 
-from ...shapes import ANY, NONE, Shape
 from ...tree import RecordType
 from ..costs import EACH, ORDER, SMALL
 from ..declare import Topic
 from ..entry import Callback, Cost, Feed, Use
 from ..results import DICT, TUPLE
+from ..shapes import ANY, NONE, Shape
 from .containers import FROMKEYS
 
 TOPIC = Topic({"collections.namedtuple": tuple, "collections.Row": tuple})

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ...shapes import ANY, BOOL, INT, NONE, Shape, item_of, join, tuple_of
-from ...weight import weigh
+from ...budget.weight import weigh
 from ..costs import COPY, EACH, MODEST, ORDER, SMALL, Arguments, amount, forwards, key, length
 from ..declare import Returns, Topic
 from ..entry import BULK, Cost, Demand
 from ..results import DICT, TUPLE, argument, holding, items
+from ..shapes import ANY, BOOL, INT, NONE, Shape, item_of, join, tuple_of
 
 _KEYS: type = type({}.keys())
 _VALUES: type = type({}.values())

@@ -5,11 +5,11 @@ from __future__ import annotations
 from datetime import date, datetime, time, timedelta, timezone
 from typing import Any, NoReturn
 
-from ...shapes import ANY, FLOAT, INT, STR, Shape
 from ..costs import MODEST, SMALL, Arguments
 from ..declare import Topic
 from ..entry import Cost
 from ..formats import check_strftime, local_zone, strftime
+from ..shapes import ANY, FLOAT, INT, STR, Shape
 
 TOPIC = Topic()
 function, method = TOPIC.function, TOPIC.method

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
-from ...shapes import ANY, BOOL, INT, STR, Shape
 from ..costs import SMALL, big_int, bits, written_digits
 from ..declare import Topic
 from ..entry import Cost, Demand
 from ..operators import transcendental
 from ..results import RATIO
+from ..shapes import ANY, BOOL, INT, STR, Shape
 
 TOPIC = Topic()
 method = TOPIC.method

@@ -6,10 +6,10 @@ import email.utils
 from datetime import datetime
 from typing import Any
 
-from ...shapes import ANY, STR, Shape
 from ..declare import Topic
 from ..entry import Cost
 from ..formats import local_zone
+from ..shapes import ANY, STR, Shape
 
 TOPIC = Topic()
 

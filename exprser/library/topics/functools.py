@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ...shapes import ANY
 from ..costs import EACH
 from ..declare import Topic
 from ..entry import Callback, Feed, Use
+from ..shapes import ANY
 
 TOPIC = Topic()
 

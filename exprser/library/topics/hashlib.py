@@ -6,9 +6,9 @@ import hashlib
 from typing import Any
 
 from ...errors import ExprserError
-from ...shapes import ANY, BYTES, STR
 from ..declare import Topic
 from ..entry import Cost
+from ..shapes import ANY, BYTES, STR
 
 TOPIC = Topic({"hashlib.HASH": type(hashlib.sha256())})
 function, method = TOPIC.function, TOPIC.method

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ...shapes import ANY
 from ..costs import ORDER, key
 from ..declare import Topic
 from ..entry import Feed
 from ..results import items
+from ..shapes import ANY
 
 TOPIC = Topic()
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ...shapes import STR
 from ..declare import Topic
 from ..entry import Cost
 from ..results import alike
+from ..shapes import STR
 
 TOPIC = Topic()
 function = TOPIC.function

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ipaddress
 from typing import Any
 
-from ...shapes import ANY, BOOL, INT, Shape
 from ..declare import Topic
 from ..entry import Cost
+from ..shapes import ANY, BOOL, INT, Shape
 
 TOPIC = Topic()
 function, method = TOPIC.function, TOPIC.method

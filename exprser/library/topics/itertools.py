@@ -7,12 +7,12 @@ from itertools import repeat
 from math import comb, inf, perm
 from typing import TYPE_CHECKING, Any, Unpack
 
-from ...shapes import ANY, Shape, item_of, join, tuple_of
-from ...weight import SIZED, glance, weigh
+from ...budget.weight import SIZED, glance, weigh
 from ..costs import EACH, Arguments, amount, key, length, modest
 from ..declare import Returns, Topic
 from ..entry import MAX_REPEATS, NOTHING, Callback, Cost, Demand, Feed, Use
 from ..results import TUPLE, argument, holding, item, items
+from ..shapes import ANY, Shape, item_of, join, tuple_of
 
 if TYPE_CHECKING:
     from ..declare import Options

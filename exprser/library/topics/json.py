@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from math import inf
 from typing import Any
 
+from ...budget.weight import weigh
 from ...errors import LimitError
-from ...shapes import ANY, STR
-from ...weight import weigh
 from ..costs import Arguments, amount, length
 from ..declare import Topic
 from ..entry import NOTHING, Callback, Cost, Demand, Feed, Use
 from ..formats import PRINTED
+from ..shapes import ANY, STR
 
 TOPIC = Topic()
 

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from itertools import chain
 from typing import Any
 
-from ...shapes import ANY, BOOL, FLOAT, INT, tuple_of
 from ..costs import SMALL, Arguments, amount, big_int, bits, length, modest, to_int
 from ..declare import Topic
 from ..entry import BULK, NOTHING, Cost, Demand
 from ..operators import multiply, products
 from ..results import FLOATS
+from ..shapes import ANY, BOOL, FLOAT, INT, tuple_of
 
 TOPIC = Topic()
 function = TOPIC.function

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...shapes import BOOL, BYTES, FLOAT, INT, STR, Shape
 from .. import costs
 from ..costs import EACH, SCAN, SMALL, amount, big_int, grows_with
 from ..declare import Topic
 from ..entry import Cost, Demand
 from ..results import RATIO
+from ..shapes import BOOL, BYTES, FLOAT, INT, STR, Shape
 
 TOPIC = Topic()
 function, method = TOPIC.function, TOPIC.method

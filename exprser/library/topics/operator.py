@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ...shapes import ANY, BOOL, INT
 from ..costs import COPY, EACH, SMALL
 from ..declare import Topic
 from ..entry import BULK, Cost
 from ..operators import BINARY
+from ..shapes import ANY, BOOL, INT
 
 TOPIC = Topic()
 function = TOPIC.function

@@ -13,12 +13,12 @@ from itertools import islice
 from math import inf
 from typing import TYPE_CHECKING, Any
 
-from ...shapes import ANY, BYTES, INT, STR, Shape, tuple_of
-from ...weight import weigh
+from ...budget.weight import weigh
 from ..costs import MAX_OVERLAP, MODEST, SMALL, Arguments, amount, length, modest
 from ..declare import Topic
 from ..entry import NOTHING, Callback, Cost, Demand, Feed, Use
 from ..results import DICT, LIST, RATIO, TUPLE, alike, holding
+from ..shapes import ANY, BYTES, INT, STR, Shape, tuple_of
 
 if TYPE_CHECKING:
     from ..patterns import Profile

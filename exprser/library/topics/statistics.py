@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...shapes import ANY, FLOAT
-from ...weight import weigh
+from ...budget.weight import weigh
 from ..costs import ORDER, Arguments, amount, big_int, bits, length, modest, written_digits
 from ..declare import Topic
 from ..entry import NOTHING, Cost, Demand
 from ..operators import products
 from ..results import LIST
+from ..shapes import ANY, FLOAT
 
 TOPIC = Topic()
 function = TOPIC.function

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ...shapes import ANY
 from ..declare import Topic
 from ..entry import Cost
+from ..shapes import ANY
 
 TOPIC = Topic()
 

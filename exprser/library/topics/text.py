@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from ...shapes import BOOL, BYTES, INT, STR, Shape, tuple_of
 from .. import encodings
 from ..costs import (
     COPY,
@@ -23,6 +22,7 @@ from ..costs import (
 from ..declare import Topic
 from ..entry import BULK, NOTHING, Cost, Demand
 from ..results import DICT, STRINGS
+from ..shapes import BOOL, BYTES, INT, STR, Shape, tuple_of
 
 TOPIC = Topic()
 function, method = TOPIC.function, TOPIC.method

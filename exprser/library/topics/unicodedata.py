@@ -6,10 +6,10 @@ import unicodedata
 from itertools import groupby
 from typing import Any
 
-from ...shapes import ANY, BOOL, INT, STR
 from ..costs import SMALL
 from ..declare import Topic
 from ..entry import BULK, NOTHING, Cost, Demand
+from ..shapes import ANY, BOOL, INT, STR
 
 TOPIC = Topic()
 function = TOPIC.function

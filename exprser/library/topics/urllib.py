@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ...shapes import ANY, BYTES, STR
-from ...weight import weigh
+from ...budget.weight import weigh
 from .. import encodings
 from ..costs import Arguments, length
 from ..declare import Topic
 from ..entry import NOTHING, Cost, Demand
 from ..formats import PRINTED
 from ..results import DICT, LIST
+from ..shapes import ANY, BYTES, STR
 
 TOPIC = Topic()
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ...shapes import INT
 from ..costs import SCAN
 from ..declare import Topic
+from ..shapes import INT
 
 TOPIC = Topic()
 

@@ -6,10 +6,10 @@ from datetime import timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from ...shapes import ANY, Shape
 from ..declare import Topic
 from ..entry import Cost
 from ..formats import local_zone
+from ..shapes import ANY, Shape
 
 TOPIC = Topic()
 

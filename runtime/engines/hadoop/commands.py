@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import quote
 
-from ...operators import report_format
-from ...stages import Plan
+from ...job.operators import report_format
+from ...plan.stages import Plan
 from ..pipe.rounds import Rounds
 
 PAYLOAD, SETUP = "job.xpr", "task.bin"

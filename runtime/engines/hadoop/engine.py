@@ -16,14 +16,15 @@ from typing import Any
 
 from exprser.errors import ExprserError
 
-from ... import formats, sinks
-from ...events import Chunk, Records
-from ...formats.storage import is_url
-from ...plan import plan
+from ...execute import sinks
+from ...execute.events import Chunk, Records
+from ...execute.sinks import Encoding
+from ...execute.summary import Summary, Tally
+from ...io.rejects import Rejects
+from ...io.storage import is_url
+from ...job.settings import Request, settings_from
+from ...plan.planner import plan
 from ...sandbox import carry
-from ...settings import Request, settings_from
-from ...sinks import Encoding
-from ...summary import Summary, Tally
 from ..pipe import lines
 from ..pipe.rounds import Rounds, refuse_sampling
 from ..pipe.streaming import renamed
@@ -127,7 +128,7 @@ class _Run:
         with ExitStack() as cleanup:
             rejects = None
             if settings.rejects is not None and not self._dry_run:
-                rejects = formats.Rejects(
+                rejects = Rejects(
                     settings.rejects, inputs=self._paths, overwrite=settings.overwrite
                 )
                 cleanup.enter_context(rejects)

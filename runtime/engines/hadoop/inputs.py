@@ -11,13 +11,12 @@ import os
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ... import formats
-from ...formats import Files
+from ...execute.inputs import feed
 from ...formats.compression import compression_of
-from ...formats.files import resolve
-from ...formats.storage import is_url
-from ...stages import Source, Stage
-from ..local.tasks import feed
+from ...io.files import Files, resolve
+from ...io.splits import Input
+from ...io.storage import is_url
+from ...plan.stages import Source, Stage
 from ..parcels import is_linewise, packed
 from ..pipe import lines
 from ..pipe.rounds import sampling_step
@@ -66,7 +65,7 @@ def stage_input(
             if regular and len(paths) < _MOST_LINKS:
                 return Staged(links=paths, paths=paths)
     if isinstance(source, Files) and split_size and not samples:
-        found = formats.Input(fmt, source, numbered=True, split_size=split_size)
+        found = Input(fmt, source, numbered=True, split_size=split_size)
         return Staged(tasks=found.splits(), paths=found.paths)
     fed = feed(fmt, source, name, eager=False, numbered=True)
     return Staged(tasks=fed.tasks, paths=list(fed.paths))

@@ -12,11 +12,11 @@ from typing import Any
 from exprser import values
 from exprser.errors import ExprserError
 
+from ...execute.sinks import Encoding
 from ...formats import pack
+from ...job.settings import Request, Settings
 from ...sandbox import carry
 from ...sandbox.child import ChildDied
-from ...settings import Request, Settings
-from ...sinks import Encoding
 from ..pipe import lines, streaming
 from ..pipe.driver import Counters, drive
 from ..pipe.order import Order

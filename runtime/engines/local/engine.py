@@ -6,15 +6,16 @@ from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from typing import Any
 
-from ... import formats, sinks
-from ...events import Chunk, Records, Rejected
-from ...plan import plan
-from ...settings import Request
-from ...sinks import Encoding
-from ...stages import Plan, Source
-from ...summary import Summary
-from .schedule import Executor, Schedule
-from .tasks import feed
+from ...execute import sinks
+from ...execute.events import Chunk, Records, Rejected
+from ...execute.inputs import feed
+from ...execute.schedule import Executor, Schedule
+from ...execute.sinks import Encoding
+from ...execute.summary import Summary
+from ...io.rejects import Rejects
+from ...job.settings import Request
+from ...plan.planner import plan
+from ...plan.stages import Plan, Source
 
 
 class Engine:
@@ -75,9 +76,7 @@ class Execution:
         settings = self.settings
         with ExitStack() as cleanup:
             if settings.rejects is not None:
-                rejects = formats.Rejects(
-                    settings.rejects, inputs=self.paths, overwrite=settings.overwrite
-                )
+                rejects = Rejects(settings.rejects, inputs=self.paths, overwrite=settings.overwrite)
                 cleanup.enter_context(rejects)
             advance = self._progress()  # First, since choosing an executor may wait for input.
             executor = self._executor(encoding, cleanup)
@@ -96,8 +95,8 @@ class Execution:
             return cleanup.enter_context(
                 closing(Pool(self._request, self.plan, encoding, self._size))
             )
-        from ...program import Program
-        from .inline import SpillFiles, in_process
+        from ...execute.inline import SpillFiles, in_process
+        from ...execute.program import Program
 
         files = cleanup.enter_context(closing(SpillFiles()))
         builtin = not any(found.in_memory for found in self._feeds.values())

@@ -13,8 +13,8 @@ from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from time import monotonic
 
+from ...job.settings import Request
 from ...sandbox.child import Child, ready
-from ...settings import Request
 from .orders import IDLE_SECONDS
 
 _idle: list[tuple[Hashable, float, Child]] = []

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 from exprser import values
 
 from ... import formats
+from ...execute.inputs import Items, Live
+from ...execute.schedule import Compaction
 from ...formats import InputFormat
 from ...sandbox import deadline
 from ...shuffle.runs import Block, Run, Share
-from .schedule import Compaction
-from .tasks import Items, Live
 
 IDLE_SECONDS = 30
 """How long a child waits for another run."""

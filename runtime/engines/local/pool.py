@@ -17,20 +17,21 @@ from typing import Any
 from exprser import values
 from exprser.errors import ExprserError
 
-from ...events import Chunk, Records, Rejected
-from ...formats import file_errors, pack
+from ...execute.events import Chunk, Records, Rejected
+from ...execute.schedule import Done, Result
+from ...execute.sinks import Encoding, Spool
+from ...execute.summary import Tally
+from ...formats import pack
+from ...io.storage import file_errors
+from ...job.settings import Request
+from ...plan.stages import Plan
 from ...sandbox import carry
 from ...sandbox.child import Child, ChildDied, ready
-from ...settings import Request
 from ...shuffle.runs import Block, Run
 from ...shuffle.scratch import load
-from ...sinks import Encoding, Spool
-from ...stages import Plan
-from ...summary import Tally
 from ..children import start_child
 from . import idle
 from .orders import Order, order_for
-from .schedule import Done, Result
 
 _ATTEMPTS = 4
 _ENTRY = f"{__package__}.serve:serve"

@@ -12,19 +12,20 @@ from typing import Any
 from exprser import values
 from exprser.errors import CaptureError, ExprserError
 
-from ...events import Records, Rejected
-from ...formats import file_errors, unpack_output
-from ...operators import load_steps
-from ...plan import plan
-from ...program import Program
+from ...execute.events import Records, Rejected
+from ...execute.inline import Inline
+from ...execute.program import Program
+from ...execute.schedule import Done
+from ...execute.sinks import Encoding
+from ...formats import unpack_output
+from ...io.storage import file_errors
+from ...job.operators import load_steps
+from ...job.settings import Handling
+from ...plan.planner import plan
 from ...sandbox import carry
 from ...sandbox.link import Link
-from ...settings import Handling
 from ...shuffle.scratch import Scratch, dump
-from ...sinks import Encoding
-from .inline import Inline
 from .orders import IDLE_SECONDS, task_from
-from .schedule import Done
 
 # Every job needs these, and the parent is still getting ready.
 for _name in ("exprser.load", "...formats.read", "...formats.write"):

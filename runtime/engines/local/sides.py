@@ -12,18 +12,19 @@ from typing import Any
 from exprser.errors import ExprserError, Span
 from exprser.tree import Step
 
+from ...codegen.rows.narrow import as_pair
+from ...execute.inputs import feed, is_stream, read_task
 from ...failures import brief
-from ...formats import Batch, Files, InputFormat
-from ...narrow import as_pair
-from ...plan import plan
-from ...rewrites import IDENTITY
-from ...settings import Request
-from ...shuffle.columns import weigh
+from ...formats import Batch, InputFormat
+from ...io.files import Files
+from ...job.settings import Request
+from ...plan.planner import plan
+from ...plan.rewrites import IDENTITY
+from ...plan.stages import Lane, Node, Output, Plan, Shuffle, Source
 from ...shuffle.merge import streamed
+from ...shuffle.pairs import weigh
 from ...shuffle.runs import rank_of
-from ...stages import Lane, Node, Output, Plan, Shuffle, Source
 from .engine import Execution
-from .tasks import feed, is_stream, read_task
 
 
 class _InProcess(Execution):

@@ -17,15 +17,16 @@ from exprser.errors import ExprserError
 from exprser.policy import Policy
 
 from ... import formats
+from ...io.rejects import Rejects
+from ...job.settings import Settings
 from ...sandbox import carry
-from ...settings import Settings
 from ..children import start_child
 from .order import Order
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Generator
 
-    from ...stages import Output
+    from ...plan.stages import Output
 
 
 class Counters(NamedTuple):
@@ -49,7 +50,7 @@ def drive(
         sink = rejects = None
         write = _for_terminal(out.write) if out.isatty() else out.write
         if settings.rejects is not None:
-            rejects = formats.Rejects(settings.rejects, inputs=inputs, overwrite=settings.overwrite)
+            rejects = Rejects(settings.rejects, inputs=inputs, overwrite=settings.overwrite)
             opened.enter_context(rejects)
         for message in messages:
             match message:
@@ -60,7 +61,7 @@ def drive(
                     outputs = list(_outputs(described))
                     sink = opened.enter_context(sink_for(outputs))
                 case ["chunk", int(at), int(count), bytes(data)] if sink and 0 <= at < len(outputs):
-                    from ...events import Chunk
+                    from ...execute.events import Chunk
 
                     sink.add(Chunk(at, count, data))
                 case ["rejected", error, str(step)] if rejects:
@@ -94,7 +95,7 @@ def _messages(payload: bytes, policy: Policy, order: Order, settings: Settings) 
 def _outputs(described: list[Any]) -> Iterator[Output]:
     from exprser.tree import Step
 
-    from ...stages import Output
+    from ...plan.stages import Output
 
     for output in described:
         match output:

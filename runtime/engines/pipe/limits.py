@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from exprser.errors import ExprserError
 
-from ...stages import Plan
+from ...plan.stages import Plan
 from ..parcels import is_linewise
 from .lines import Sorted
 from .order import Order

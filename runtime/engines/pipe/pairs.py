@@ -16,10 +16,10 @@ from typing import Any
 
 from exprser.errors import CaptureError, ExprserError
 
-from ...keys import encode
-from ...shuffle.columns import Columns, comparable
+from ...plan.stages import Lane, Plan, Shuffle
+from ...shuffle.keys import encode
+from ...shuffle.pairs import Columns, comparable
 from ...shuffle.runs import rank_of
-from ...stages import Lane, Plan, Shuffle
 from .lines import PAIRS, Fields, decoded, encoded, foreign, ordinal
 
 COMBINED = ("fold", "distinct")

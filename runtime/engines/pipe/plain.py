@@ -14,9 +14,9 @@ from ...failures import brief
 from ...formats import InputFormat, read_stream
 from ...formats.forms import Column, by_type, cell_texts, columns_of
 from ...formats.text import Read
-from ...plan import plan
-from ...shuffle.columns import Columns
-from ...stages import Plan
+from ...plan.planner import plan
+from ...plan.stages import Plan
+from ...shuffle.pairs import Columns
 from .lines import unsorted
 
 

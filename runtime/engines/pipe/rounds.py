@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from exprser.errors import ExprserError
 
-from ...stages import Lane, Node, Plan, Source, Stage
+from ...plan.stages import Lane, Node, Plan, Source, Stage
 
 
 class Rounds:

@@ -11,13 +11,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from ... import formats
-from ...settings import Settings
+from ...io.folder import part_name
+from ...job.settings import Settings
 from .order import Order
 
 if TYPE_CHECKING:
-    from ...sinks import Sink
-    from ...stages import Output
+    from ...execute.sinks import Sink
+    from ...plan.stages import Output
 
 FAILED_TASKS = "exprser failed tasks"
 _SIGNS = ("mapreduce_task_partition", "mapreduce_task_id", "mapreduce_task_ismap")
@@ -70,8 +70,8 @@ def task_sink(outputs: Sequence[Output], settings: Settings, task: int) -> Itera
     """Standard output, but for a report, which gets its own name where Hadoop's folder is local."""
     from urllib.parse import unquote, urlsplit
 
-    from ... import sinks
-    from ...operators import report_format
+    from ...execute import sinks
+    from ...job.operators import report_format
 
     properties = {name.replace("_", "."): value for name, value in os.environ.items()}
     outputs = renamed(outputs, properties)
@@ -81,7 +81,7 @@ def task_sink(outputs: Sequence[Output], settings: Settings, task: int) -> Itera
         with sinks.opened(stream, outputs, settings) as sink:
             yield sink
         return
-    name = formats.part_name(report_format(report), task, outputs[0].map_only)
+    name = part_name(report_format(report), task, outputs[0].map_only)
     os.makedirs(unquote(folder.path), exist_ok=True)
     with (
         open(os.path.join(unquote(folder.path), name), "wb") as stream,

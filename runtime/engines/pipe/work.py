@@ -22,24 +22,24 @@ from exprser import wire
 from exprser.policy import Policy
 
 from ... import formats
-from ...events import Pairs, Records, Rejected
+from ...execute.events import Pairs, Records, Rejected
+from ...execute.inline import Inline, in_process
+from ...execute.program import Program
+from ...execute.schedule import Done, Schedule
+from ...execute.sinks import Encoding
+from ...execute.summary import Tally
+from ...execute.task import Event, run_task
 from ...formats.text import Read
-from ...operators import load_steps, report_format
-from ...plan import plan
-from ...program import Program
+from ...job.operators import load_steps, report_format
+from ...job.settings import Settings
+from ...plan.planner import plan
+from ...plan.stages import Lane
 from ...sandbox import carry, deadline
 from ...sandbox.link import Link
-from ...settings import Settings
 from ...shuffle.buffers import Buffer
-from ...shuffle.columns import Columns, weigh
 from ...shuffle.merge import merged
+from ...shuffle.pairs import Columns, weigh
 from ...shuffle.runs import Block, Run, Share, write_blocks
-from ...sinks import Encoding
-from ...stages import Lane
-from ...summary import Tally
-from ...task import Event, run_task
-from ..local.inline import Inline, in_process
-from ..local.schedule import Done, Schedule
 from ..parcels import unpacked
 from . import lines
 from .limits import check, check_marks

@@ -11,16 +11,17 @@ from typing import Any
 
 from exprser.errors import ExprserError
 
-from ...events import Records
-from ...formats import Files, InputFormat
-from ...plan import plan
-from ...settings import Request
-from ...sinks import Encoding
-from ...stages import Source
-from ...summary import Summary
+from ...execute.events import Records
+from ...execute.schedule import Executor
+from ...execute.sinks import Encoding
+from ...execute.summary import Summary
+from ...formats import InputFormat
+from ...io.files import Files
+from ...job.settings import Request
+from ...plan.planner import plan
+from ...plan.stages import Source
 from .. import is_sparks
 from ..local.engine import Execution
-from ..local.schedule import Executor
 from .executor import Partitions, SparkExecutor
 from .task import records_of
 

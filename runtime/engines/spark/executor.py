@@ -15,15 +15,15 @@ from typing import Any, NamedTuple
 
 from exprser import values
 
-from ...formats import Split
+from ...execute.inputs import Items
+from ...execute.schedule import Compaction, Done, Result
+from ...execute.sinks import Encoding
+from ...execute.summary import Tally
+from ...io.splits import Split
+from ...job.settings import Request, Settings
+from ...plan.stages import Plan
 from ...sandbox import carry
-from ...settings import Request, Settings
 from ...shuffle.runs import Share
-from ...sinks import Encoding
-from ...stages import Plan
-from ...summary import Tally
-from ..local.schedule import Compaction, Done, Result
-from ..local.tasks import Items
 from ..parcels import parcel
 from . import task as tasks
 from .task import DONE, FAILED, REJECTED, RESULT, TASKS, Assignment, Report

@@ -24,23 +24,23 @@ from exprser import values
 from exprser.errors import ExprserError
 from exprser.policy import Policy
 
-from ...collector import seldom_collecting
-from ...events import Chunk, Records, Rejected
-from ...operators import load_steps
-from ...plan import plan
-from ...program import Program
+from ...execute.collector import seldom_collecting
+from ...execute.events import Chunk, Records, Rejected
+from ...execute.inline import Inline
+from ...execute.inputs import Items
+from ...execute.program import Program
+from ...execute.schedule import Compaction, Done
+from ...execute.sinks import Encoding
+from ...execute.summary import Tally
+from ...job.operators import load_steps
+from ...job.settings import Handling, Request, Settings
+from ...plan.planner import plan
 from ...sandbox import carry
 from ...sandbox.child import ChildDied
-from ...settings import Handling, Request, Settings
-from ...shuffle.columns import weigh
+from ...shuffle.pairs import weigh
 from ...shuffle.runs import Block, Run, Share
 from ...shuffle.scratch import Scratch, dump, load
-from ...sinks import Encoding
-from ...summary import Tally
-from ..local.inline import Inline
 from ..local.pool import Pool
-from ..local.schedule import Compaction, Done
-from ..local.tasks import Items
 
 RESULT, REJECTED, DONE, FAILED, TASKS = "result", "rejected", "done", "failed", "tasks"
 

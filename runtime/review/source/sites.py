@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...operators import OPERATORS, Param
+from ...job.operators import OPERATORS, Param
 from .origins import Project
 from .scopes import Binding, Import, Module, Scope
 
-_JOB = ("exprser_runtime.Job", "exprser_runtime.job.Job")
+_JOB = ("exprser_runtime.Job", "exprser_runtime.api.Job")
 _ANY_ARITY = -1
 _ENTRIES = {
     "exprser.serialize": (Param("function", _ANY_ARITY),),

@@ -17,12 +17,12 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from exprser import library, marks, records
+from exprser import library, marks
 from exprser.capture import secrets
 from exprser.capture.static import UNKNOWN, Definition, Source
 from exprser.errors import ExprserError
 from exprser.tree import RecordType
-from exprser.values import freeze
+from exprser.values import freeze, records
 
 from .origins import Project
 from .scopes import Binding, Import, Module, Scope

@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from command_line import exprser
-from exprser import digest, signing
+from exprser import digest
+from exprser.wire import signing
 from exprser_runtime import Job
 
 SOURCE = "from exprser_runtime import Job\njob = Job.lines().map(lambda line: line[:{}])\n"

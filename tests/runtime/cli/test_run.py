@@ -14,7 +14,7 @@ import pytest
 
 from command_line import COMMAND, exprser
 from daemons import eventually
-from exprser import signing
+from exprser.wire import signing
 from exprser_runtime.cli.progress import Bar
 from exprser_runtime.cli.running import bind_inputs
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exprser.fields import Fields
+from exprser.analysis.fields import Fields
 from exprser_runtime.formats import InputFormat
 from reading import batches_of, outcomes, records
 

@@ -15,16 +15,8 @@ import pytest
 import exprser
 import probes
 from daemons import eventually
-from exprser import (
-    ExprserError,
-    LimitError,
-    PayloadError,
-    Policy,
-    library,
-    serialize,
-    signing,
-    values,
-)
+from exprser import ExprserError, LimitError, PayloadError, Policy, library, serialize, values
+from exprser.wire import signing
 from exprser_runtime import Job, Sandbox
 from exprser_runtime.sandbox import frames
 from exprser_runtime.sandbox.child import spawn

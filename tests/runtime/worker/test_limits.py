@@ -18,7 +18,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 import probes
 from daemons import ENVIRONMENT, Daemon, answer_on, eventually
-from exprser import ExprserError, serialize, signing
+from exprser import ExprserError, serialize
+from exprser.wire import signing
 from exprser_runtime import Job
 
 LINES = Job.lines()

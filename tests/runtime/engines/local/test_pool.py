@@ -14,8 +14,9 @@ import pytest
 
 import exprser
 from exprser import ExprserError, LimitError, Policy
-from exprser_runtime import Job, RecordError, settings
-from exprser_runtime.formats import splits
+from exprser_runtime import Job, RecordError
+from exprser_runtime.io import splits
+from exprser_runtime.job import settings
 from plain_jobs import job_of, plainly
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="there are no child processes")

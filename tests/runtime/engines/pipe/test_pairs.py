@@ -11,7 +11,7 @@ from exprser import ExprserError, values
 from exprser_runtime import Job
 from exprser_runtime.engines.pipe.lines import fields_of, ordinal
 from exprser_runtime.engines.pipe.pairs import pair_lines, read_columns
-from exprser_runtime.plan import plan
+from exprser_runtime.plan.planner import plan
 from exprser_runtime.shuffle.runs import rank_of
 
 PAIRS = Job.records()

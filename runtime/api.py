@@ -1,0 +1,207 @@
+"""A job, and the ways to run it.
+
+A job holds formats and expressions, never a path. Each run loads the job's own payload under the
+run's policy, so a job behaves the same whether it was built here or has travelled.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Unpack
+
+from exprser.errors import ExprserError
+from exprser.policy import DEFAULT
+
+from . import engines
+from .execute.collector import seldom_collecting
+from .failures import kind_of
+from .io.files import Files
+from .job.builder import Builder
+from .job.graph import Shipped
+from .job.operators import input_names, load_steps, option
+from .job.settings import Options, Request, settings_from
+
+if TYPE_CHECKING:
+    from .engines.local.engine import Execution
+    from .execute.events import Records
+    from .execute.summary import Summary
+
+
+class Job(Builder):
+    """Steps from inputs to results.
+
+    >>> words = Job.lines().flat_map(str.split).count_by_value()
+    >>> words.collect(["to be or not to be"])
+    [('be', 2), ('not', 1), ('or', 1), ('to', 2)]
+
+    A source is `Files` or a path, a stream or any iterable; or a dict of those by input name.
+    """
+
+    __slots__ = ()
+
+    @seldom_collecting()
+    def collect(self, source: Any, **options: Unpack[Options]) -> Any:
+        """The results as a list, or a dict of lists if the job has named outputs."""
+        request = self._request(source, options)
+        names = self._output_names()
+        results: list[list[Any]] = [[] for _ in names or [""]]
+        for output, records in _engine(request, options).stream(request, False):
+            results[output] += records
+        return dict(zip(names, results, strict=True)) if names else results[0]
+
+    def stream(self, source: Any, **options: Unpack[Options]) -> Iterator[Any]:
+        """The results, lazily. With named outputs, each comes as `(name, record)`."""
+        request = self._request(source, options)
+        return _records(_engine(request, options).stream(request, True), self._output_names())
+
+    @seldom_collecting()
+    def run(self, source: Any, sink: Any, **options: Unpack[Options]) -> Summary:
+        """Writes the results to a folder, a stream, a list or a callable."""
+        request = self._request(source, options)
+        return _engine(request, options).run(request, sink)
+
+    def apply(
+        self,
+        source: Any,
+        on_summary: Callable[[Summary], object] | None = None,
+        **options: Unpack[Options],
+    ) -> Any:
+        """Runs on Spark, now, and gives the results as an RDD, or a dict of RDDs by output.
+
+        A source may be an RDD or a DataFrame. `on_summary` is given the counters.
+        """
+        from .engines import spark
+
+        engine = engines.choose(options.get("engine") or "spark")
+        if not isinstance(engine, spark.Engine):
+            raise ExprserError("bad-setting", "apply runs only on Spark", "use collect or run")
+        rdds, summary = engine.apply(self._request(source, options))
+        if on_summary:
+            on_summary(summary)
+        names = self._output_names()
+        return dict(zip(names, rdds, strict=True)) if names else rdds[0]
+
+    def map_side(self, source: Any, sink: Any = None, **options: Unpack[Options]) -> Any:
+        """The pairs that would go into the job's first shuffle, in input order.
+
+        They come lazily, or go to `sink` as in `run`; a stream or folder gets JSON lines.
+        """
+        from .engines.local.sides import map_side
+
+        options["format"] = options.get("format") or "jsonl"
+        execution = map_side(self._request(source, options))
+        return self._finish(execution, sink)
+
+    def reduce_side(
+        self, source: Any, sink: Any = None, *, reads: str = "jsonl", **options: Unpack[Options]
+    ) -> Any:
+        """The job's results, from pairs that are sorted by key, lazily or into `sink`.
+
+        From files or a stream, it reads pairs in the format `reads`: "jsonl" or "records".
+        """
+        from .engines.local.sides import ReduceSide
+
+        if reads not in ("jsonl", "records"):
+            raise ExprserError("bad-setting", f"reads cannot be {reads!r}", "use jsonl or records")
+        return self._finish(ReduceSide(self._request(source, options), reads), sink)
+
+    def explain(self) -> str:
+        """The stages that the job runs as, and the steps that are fused in each."""
+        from .plan.explain import explain
+        from .plan.planner import plan
+
+        return explain(plan(self.steps()))
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            from .job.hints import missing_method
+
+            raise missing_method(self, name)
+
+    def _finish(self, execution: Execution, sink: Any) -> Any:
+        if sink is not None:
+            return execution.write(sink)
+        return _records(
+            execution.records(), [out.name for out in execution.plan.outputs if out.name]
+        )
+
+    def _output_names(self) -> tuple[str, ...]:
+        return option(self._step, "names") if self._step.op == "outputs" else ()
+
+    def _request(self, source: Any, options: Options) -> Request:
+        settings = settings_from(options)
+        payload, policy = self.serialize(), options.get("policy") or self._policy or DEFAULT
+        steps = load_steps(payload, policy)
+        sources = bound_sources(source, input_names(steps))
+        return Request(payload, steps, policy, sources, settings, self._policy is None)
+
+
+def map_reduce(
+    mapper: Shipped, reducer: Shipped, records: Iterable[Any], **options: Unpack[Options]
+) -> list[Any]:
+    """Runs a whole job on Python values, and gives its pairs sorted by key.
+
+    >>> map_reduce(lambda line: [(word, 1) for word in line.split()],
+    ...            lambda word, counts: (word, sum(counts)),
+    ...            ["first line", "second line"])
+    [('first', 1), ('line', 2), ('second', 1)]
+    """
+    start = Job.lines() if isinstance(records, Files | str | os.PathLike) else Job.records()
+    job = start.mapper(mapper).reducer(reducer).sort_by_key()
+    results: list[Any] = job.collect({"input": records}, **options)
+    return results
+
+
+def _engine(request: Request, options: Options) -> engines.Engine:
+    """The one that was asked for. An RDD or a DataFrame can be read only by Spark."""
+    distributed = any(map(engines.is_sparks, request.sources.values()))
+    engine = engines.choose(options.get("engine") or ("spark" if distributed else None))
+    if distributed and not hasattr(engine, "apply"):
+        raise ExprserError(
+            "wrong-inputs", "only Spark can read an RDD or a DataFrame", 'use engine="spark"'
+        )
+    return engine
+
+
+def _records(batches: Iterator[Records], names: Any) -> Iterator[Any]:
+    try:
+        for output, records in batches:
+            yield from ((names[output], record) for record in records) if names else records
+    finally:
+        getattr(batches, "close", bool)()
+
+
+def bound_sources(source: Any, names: list[str]) -> dict[str, Any]:
+    """Each input's source."""
+    example = "{" + ", ".join(f"{name!r}: ..." for name in names) + "}"
+    if not isinstance(source, Mapping):
+        if len(names) > 1:
+            message = f"the job has {len(names)} inputs, but was given one source"
+            raise ExprserError("wrong-inputs", message, f"give a dict: {example}")
+        source = {names[0]: source}
+    if source.keys() != set(names):
+        given = ", ".join(f"{name!r:.60}" for name in list(source)[:8]) or "none"
+        raise ExprserError(
+            "wrong-inputs",
+            f"the job's inputs are {', '.join(map(repr, names))}, but was given {given}",
+            f"give {example}; to read a dict's own pairs, pass its .items()",
+        )
+    return {name: _source(source[name]) for name in names}
+
+
+def _source(source: Any) -> Any:
+    paths = source if isinstance(source, list | tuple) else ()
+    if isinstance(source, str | os.PathLike) or (
+        paths and all(isinstance(path, os.PathLike) for path in paths)
+    ):
+        return Files(source)
+    readable = isinstance(source, Files | Iterable) or hasattr(source, "read")
+    if not readable and not engines.is_sparks(source):
+        raise ExprserError(
+            "wrong-inputs",
+            f"a job cannot read {kind_of(source)}",
+            "give a path, Files(...), a stream, or an iterable of records",
+        )
+    return source

@@ -1,0 +1,1 @@
+"""The ways to run a stage over a batch of records."""

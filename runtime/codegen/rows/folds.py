@@ -1,0 +1,60 @@
+"""Generates the code that folds a pair into a table of accumulators."""
+
+from __future__ import annotations
+
+import ast
+
+from exprser.analysis import grows_in_place
+from exprser.compile import Unit, Value
+from exprser.compile import syntax as s
+from exprser.policy import Policy
+
+from ...plan.stages import Fold, Shuffle
+from ...shuffle.buffers import FoldLoop, owned
+from . import narrow
+
+Block = list[ast.stmt]
+
+
+def fold_loop(shuffle: Shuffle, fold: Fold, policy: Policy, merging: bool) -> FoldLoop:
+    """The loop that adds values to a table of accumulators, or merges accumulators into one."""
+    unit = Unit(policy)
+    table, keys, values, key, item = (unit.temp() for _ in range(5))
+    if merging:
+        fold = Fold(fold.merge, fold.merge, shape=fold.shape)
+    value = Value(s.load(item), fold.shape if merging else shuffle.values[0])
+    body = fold_one(unit, fold, table, s.load(key), value)
+    pairs = s.call(unit.bind(zip), s.load(keys), s.load(values))
+    loop = ast.For(targets(key, item), pairs, body, [])
+    return FoldLoop(unit.define([table, keys, values], [loop]), _grows(fold))
+
+
+def _grows(fold: Fold) -> bool:
+    return fold.shape.type in (None, list, set, dict) and grows_in_place(fold.add)
+
+
+def fold_one(unit: Unit, fold: Fold, table: str, key: ast.expr, value: Value) -> Block:
+    """The end of a loop's body, which folds `value` into its key's accumulator."""
+    acc, missing, in_place = unit.temp(), unit.bind(object()), _grows(fold)
+
+    def store(result: ast.expr) -> ast.stmt:
+        return ast.Assign([ast.Subscript(s.load(table), key, s.STORE)], result)
+
+    first: Block = []
+    if fold.zero:
+        fresh = narrow.copier(fold.zero[0])
+        first.append(s.assign(acc, s.call(unit.bind(fresh)) if fresh else unit.bind(fold.zero[0])))
+    else:
+        start = unit.inline(fold.create, [value], first) if fold.create else value
+        first.append(store(s.call(unit.bind(owned), start.expr) if in_place else start.expr))
+        first.append(ast.Continue())
+    body: Block = [
+        s.assign(acc, s.method(s.load(table), "get", key, missing)),
+        ast.If(s.compare(s.load(acc), "is", missing), first, []),
+    ]
+    result = unit.inline(fold.add, [Value(s.load(acc), fold.shape), value], body, owned=in_place)
+    return [*body, store(result.expr)]
+
+
+def targets(*names: str) -> ast.expr:
+    return ast.Tuple([*map(s.store, names)], s.STORE)

@@ -1,0 +1,336 @@
+"""Generates the loop over a stage's records.
+
+A stage's loop has every step inlined, and does nothing but append to lists, two for each lane: its
+keys and its values, or its records and nothing. So a failed record is undone by cutting the lists
+back, and the lists go on to `dict`, `Counter` and `sorted` whole. Where each record gives at most
+one pair and nothing is ever undone, the loop folds the pair itself.
+
+The loop has no handlers. It notes in a local variable which step is running, and `StageLoop.blame`
+reads that from the traceback.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from exprser import tree
+from exprser.analysis import analyse
+from exprser.compile import Unit, Value, compile_function
+from exprser.compile import syntax as s
+from exprser.library.shapes import ANY, INT, Shape, tuple_of
+from exprser.policy import Policy
+from exprser.tree import Function
+
+from ...failures import Failure
+from ...plan.planner import gives_many, halves
+from ...plan.stages import Lane, Node, Plan, Stage
+from ...shuffle.keys import always_native
+from . import narrow
+from .folds import Block, fold_one, targets
+from .sharing import share_parsing
+from .words import takes_joined_lines
+
+
+class StageLoop(NamedTuple):
+    run: Callable[..., bool | None]
+    """Takes an iterator of records, a cap, then the lists, the marks if it marks, and the states.
+
+    It returns early once the lists of keys hold `cap` items in all. Before each record, a loop
+    that marks appends each lane's length to that lane's marks.
+    """
+    counting: tuple[bool, ...]
+    """For each lane: whether its values are all 1 and are to be summed, and so are left out."""
+    states: tuple[Callable[[int, int], Any], ...]
+    """Each makes, from a stage's position and a task's, a callable that lasts for that task."""
+    marks: bool
+    fans_out: bool
+    """One record may append more than once."""
+    direct: bool
+    """It takes its one lane's table in place of the keys, and folds into that with no lists.
+
+    It returns True on meeting a key that may not be native, having done nothing with that record.
+    """
+    joins: bool
+    """Given records joined by line feeds, it appends what it would for each in turn."""
+    sites: tuple[tuple[int, ast.expr], ...]
+    site: str
+
+    def blame(self, error: Exception) -> Failure:
+        """The step that raised `error`, and what it had been given."""
+        traceback = error.__traceback__
+        while traceback and traceback.tb_frame.f_code is not self.run.__code__:
+            traceback = traceback.tb_next
+        variables = traceback.tb_frame.f_locals if traceback else {}
+        step, given = self.sites[variables.get(self.site, 0)]
+        return Failure(step, _value_of(given, variables), error)
+
+
+def stage_loop(plan: Plan, stage: Stage, policy: Policy, marks: bool, direct: bool) -> StageLoop:
+    """`direct` is granted where it can be, and `marks` unless that leaves nothing to undo."""
+    return _StageWriter(plan, stage, policy, direct).loop(marks)
+
+
+class _StageWriter:
+    def __init__(self, plan: Plan, stage: Stage, policy: Policy, direct: bool) -> None:
+        self._may_fold, self._direct = direct, False
+        self._plan, self._stage, self._policy = plan, stage, policy
+        self._unit = unit = Unit(policy)
+        self._lists = {lane.number: (unit.temp(), unit.temp()) for lane in stage.lanes}
+        self._counting: dict[int, bool] = {}
+        self._states: dict[str, Callable[[int, int], Any]] = {}
+        self._site = unit.temp()
+        self._sites: list[tuple[int, ast.expr]] = []
+        self._fans_out = len(stage.lanes) > 1
+        self._repeatable = True
+
+    def loop(self, marks: bool) -> StageLoop:
+        unit, lists = self._unit, list(self._lists.values())
+        records, cap, record = unit.temp(), unit.temp(), unit.temp()
+        self._sites.append((self._stage.lanes[0].step, s.load(record)))
+        body: Block = []
+        self._flow(self._stage.flow, Value(s.load(record), self._stage.shape), body)
+        if self._repeatable:  # A host function could change a record.
+            given = (node for _, value in self._sites for node in ast.walk(value))
+            share_parsing(unit, body, {*map(_name_of, given)})
+        lengths = [self._call(len, s.load(keys)) for keys, _ in lists]
+        # Without marks, the records are run again to find them.
+        marks = (marks or not self._repeatable) and not self._direct
+        marked = [unit.temp() for _ in lists if marks]
+        body[:0] = map(_append, marked, lengths)
+        endless = self._plan.quota(self._stage) is None
+        if self._fans_out or not endless:
+            total = self._call(sum, ast.Tuple(lengths, s.LOAD)) if lengths[1:] else lengths[0]
+            body.append(ast.If(s.compare(total, ">=", s.load(cap)), [ast.Break()], []))
+        params = [records, cap, *(name for pair in lists for name in pair), *marked, *self._states]
+        run = unit.define(params, [ast.For(s.store(record), s.load(records), body, [])])
+        counting = tuple(self._counting[number] for number in self._lists)
+        states, sites = tuple(self._states.values()), tuple(self._sites)
+        joins = endless and not marks and takes_joined_lines(self._stage)
+        return StageLoop(
+            run, counting, states, marks, self._fans_out, self._direct, joins, sites, self._site
+        )
+
+    def _flow(self, flow: Sequence[Node | Lane], record: Value, block: Block) -> None:
+        for item in flow:
+            note = self._note(item.step, record)
+            start = len(block)
+            if isinstance(item, Lane):
+                self._lane(item, record, block, note)
+                continue
+            block.append(note)
+            if item.function:
+                nodes = (n for f in tree.functions(item.function) for n in tree.walk(f.body))
+                self._repeatable &= not any(type(node) is tree.Host for node in nodes)
+            self._node(item, record, block, note)
+            if len(block) > start + 1 and self._is_quiet(block[start + 1]):
+                del block[start]
+
+    def _node(self, node: Node, record: Value, block: Block, note: ast.stmt) -> None:
+        function: Any = node.function
+
+        def then(result: Value, block: Block = block) -> None:
+            self._flow(node.then, result, block)
+
+        def call(*given: Value) -> Value:
+            return self._unit.inline(function, self._arguments(function, given, block), block)
+
+        def each(given: Value, body: Callable[[Value, Block], None]) -> None:
+            self._each(function, self._arguments(function, [given], block), block, note, body)
+
+        match node.op:
+            case "map":
+                then(call(record))
+            case "filter":
+                kept: Block = []
+                block.append(ast.If(call(record).expr, kept, []))
+                then(record, kept)
+            case "flat_map":
+                each(record, then)
+            case "key_by":
+                then(_pair(call(record), record))
+            case "mapper":
+                self._mapper(node, self._arguments(function, [record], block), block, note)
+            case "sample":
+                drawn: Block = []
+                draw = s.call(self._state(partial(narrow.sampler, node.option, len(self._states))))
+                copies = ast.For(s.store(self._unit.temp()), draw, drawn, [])
+                block.append(copies if node.option[0] else ast.If(draw, drawn, []))
+                self._fans_out |= node.option[0]
+                then(record, drawn)
+            case _:
+                key, value = self._split(record, block)
+                match node.op:
+                    case "keys" | "values":
+                        then(key if node.op == "keys" else value)
+                    case "map_keys":
+                        then(_pair(call(key), value))
+                    case "map_values":
+                        then(_pair(key, call(value)))
+                    case "flat_map_values":
+                        each(value, lambda item, inner: then(_pair(key, item), inner))
+                    case "name":
+                        named = s.call(self._state(narrow.namer), key.expr, value.expr)
+                        then(self._kept(named, tuple_of(ANY, ANY), block))
+                    case _:
+                        merge = function and compile_function(function, self._policy)
+                        settled = self._call(partial(narrow.settle, merge), key.expr, value.expr)
+                        then(self._kept(settled, tuple_of(INT, ANY), block))
+
+    def _mapper(self, node: Node, arguments: list[Value], block: Block, note: ast.stmt) -> None:
+        """Applies the rule that a result is nothing, a pair, or a list or generator of pairs."""
+        function: Any = node.function
+
+        def emit(item: Value, block: Block) -> None:
+            key, value = self._split(item, block, narrow.given_pair)
+            self._flow(node.then, _pair(key, value), block)
+
+        shape = analyse(function, [argument.shape for argument in arguments]).shape
+        if gives_many(function, shape):
+            self._each(function, arguments, block, note, emit)
+            return
+        result = self._unit.inline(function, arguments, block)
+        if shape.type is tuple:
+            emit(result, block)
+            return
+        items = self._kept(result.expr, ANY, block).expr
+        name, item = _name_of(items), self._unit.temp()
+        other = s.assign(name, self._call(narrow.given_pairs, items))
+        several = ast.If(self._type_is_not(items, list), [other], [])
+        one = s.assign(name, ast.Tuple([items], s.LOAD))
+        block.append(ast.If(self._type_is_not(items, tuple), [several], [one]))
+        self._fans_out = True
+        body: Block = []
+        emit(Value(s.load(item), ANY), body)
+        block.append(ast.For(s.store(item), items, [*body, note], []))
+
+    def _each(
+        self,
+        function: Function,
+        arguments: list[Value],
+        block: Block,
+        note: ast.stmt,
+        body: Callable[[Value, Block], None],
+    ) -> None:
+        def noted(item: Value, inner: Block) -> None:
+            start = len(inner)
+            body(item, inner)
+            if not all(map(self._is_append, inner[start:])):
+                inner.append(note)  # Getting the next item is this step's work again.
+
+        self._fans_out = True
+        self._unit.each(function, arguments, block, noted)
+        match block[-1]:  # A loop that only appends each item is one call.
+            case ast.For(
+                ast.Name(target),
+                items,
+                [ast.Expr(ast.Call(ast.Attribute(keys), [ast.Name(name)])) as only],
+            ) if name == target and self._is_append(only):
+                block[-1] = ast.Expr(s.method(keys, "extend", items))
+
+    def _lane(self, lane: Lane, record: Value, block: Block, note: ast.stmt) -> None:
+        keys, values = self._lists[lane.number]
+        self._counting[lane.number] = False
+        if lane.shuffle is None:
+            block.append(_append(keys, record.expr))
+            return
+        if not isinstance(record.expr, ast.Tuple) or len(record.expr.elts) != 2:
+            block.append(note)
+        key, value = self._split(record, block)
+        shuffle = self._plan.shuffles[lane.shuffle]
+        one = isinstance(value.expr, ast.Constant) and repr(value.expr.value) == "1"
+        counting = bool(self._plan.combined and one and shuffle.fold and shuffle.fold.sums)
+        self._counting[lane.number] = counting
+        simple = self._may_fold and self._plan.combined and self._repeatable and not self._fans_out
+        usable = always_native(key.shape) or key.shape.type is None
+        if shuffle.fold and simple and usable and not counting:
+            self._direct = True
+            block.append(note)
+            name = (
+                self._kept(key.expr, ANY, block).expr if type(key.expr) is ast.Tuple else key.expr
+            )
+            if key.shape.type is None:
+                odd = s.all_of(self._type_is_not(name, str), self._type_is_not(name, int))
+                block.append(ast.If(odd, [ast.Return(s.TRUE)], []))
+            block += fold_one(self._unit, shuffle.fold, keys, name, value)
+            return
+        block.append(_append(keys, key.expr))
+        if not counting and not (self._plan.combined and shuffle.kind == "distinct"):
+            block.append(_append(values, value.expr))
+
+    def _arguments(self, function: Function, given: Sequence[Value], block: Block) -> list[Value]:
+        return list(self._split(given[0], block) if function.arity == 2 else given)
+
+    def _split(
+        self, record: Value, block: Block, check: Callable[[Any], Any] = narrow.as_pair
+    ) -> tuple[Value, Value]:
+        """The halves of a record, which is checked to be a pair unless its shape proves it."""
+        shapes = halves(record.shape)
+        if isinstance(record.expr, ast.Tuple) and len(record.expr.elts) == 2:
+            first, second = map(Value, record.expr.elts, shapes)
+            return first, second
+        pair = record.expr
+        if record.shape.type is not tuple or len(record.shape.parts or ()) != 2:
+            if not isinstance(pair, ast.Name):
+                pair = self._kept(pair, ANY, block).expr
+            length = s.compare(self._call(len, pair), "!=", ast.Constant(2))
+            odd = s.any_of(self._type_is_not(pair, tuple), length)
+            pair = ast.IfExp(odd, self._call(check, pair), pair)
+        key, value = self._unit.temp(), self._unit.temp()
+        block.append(ast.Assign([targets(key, value)], pair))
+        return Value(s.load(key), shapes[0]), Value(s.load(value), shapes[1])
+
+    def _kept(self, expr: ast.expr, shape: Shape, block: Block) -> Value:
+        name = self._unit.temp()
+        block.append(s.assign(name, expr))
+        return Value(s.load(name), shape)
+
+    def _state(self, make: Callable[[int, int], Any]) -> ast.expr:
+        name = self._unit.temp()
+        self._states[name] = make
+        self._repeatable = False
+        return s.load(name)
+
+    def _note(self, step: int, record: Value) -> ast.stmt:
+        self._sites.append((step, record.expr))
+        return s.assign(self._site, ast.Constant(len(self._sites) - 1))
+
+    def _is_quiet(self, statement: ast.stmt) -> bool:
+        """Whether a step whose code starts with this has no code of its own."""
+        match statement:
+            case ast.Assign([ast.Name(name)]):
+                return name == self._site
+        return self._is_append(statement)
+
+    def _is_append(self, statement: ast.stmt) -> bool:
+        match statement:
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append"))):
+                return any(name in names for names in self._lists.values())
+        return False
+
+    def _call(self, function: Callable[..., Any], *arguments: ast.expr) -> ast.expr:
+        return s.call(self._unit.bind(function), *arguments)
+
+    def _type_is_not(self, value: ast.expr, kind: type) -> ast.expr:
+        return s.compare(self._call(type, value), "is not", self._unit.bind(kind))
+
+
+def _pair(key: Value, value: Value) -> Value:
+    """A pair that is not built unless something uses it whole."""
+    return Value(ast.Tuple([key.expr, value.expr], s.LOAD), tuple_of(key.shape, value.shape))
+
+
+def _value_of(expr: ast.expr, variables: Any) -> Any:
+    if isinstance(expr, ast.Tuple):
+        return tuple(_value_of(part, variables) for part in expr.elts)
+    return expr.value if isinstance(expr, ast.Constant) else variables.get(_name_of(expr))
+
+
+def _name_of(expr: ast.AST) -> str:
+    return expr.id if isinstance(expr, ast.Name) else ""
+
+
+def _append(name: str, item: ast.expr) -> ast.stmt:
+    return ast.Expr(s.method(s.load(name), "append", item))

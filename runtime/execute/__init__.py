@@ -1,0 +1,1 @@
+"""Running a plan's stages as tasks. Every engine shares this."""

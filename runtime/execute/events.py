@@ -1,0 +1,38 @@
+"""What a running job gives off. Engines are generators of these, so a slow reader slows them."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from exprser.errors import ExprserError
+
+from ..plan.stages import Lane
+
+
+class Records(NamedTuple):
+    output: int
+    """A position among the plan's outputs."""
+    records: list[Any]
+
+
+class Chunk(NamedTuple):
+    """Records that are already in their output's format."""
+
+    output: int
+    records: int
+    data: bytes
+
+
+class Pairs(NamedTuple):
+    """Bound for a shuffle: combined if the plan combines, and in the order `Handling` asks."""
+
+    lane: Lane
+    keys: list[Any]
+    values: list[Any]
+    """Empty for `distinct`, which has none."""
+    weight: int
+
+
+class Rejected(NamedTuple):
+    error: ExprserError
+    step: str

@@ -1,0 +1,115 @@
+"""Runs tasks in the calling process: a small job's all, or those that a child is sent."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable, Iterator
+from typing import IO, Any
+
+from exprser.errors import CaptureError, ExprserError
+
+from ..formats.batch import Batch
+from ..job.settings import Handling, Settings
+from ..shuffle.merge import merged
+from ..shuffle.pairs import Columns, weigh
+from ..shuffle.reduce import ordered
+from ..shuffle.runs import Block, Run, Share, write_blocks
+from ..shuffle.scratch import Scratch
+from .events import Pairs
+from .inputs import read_task
+from .program import Program
+from .schedule import Compaction, Done, Result
+from .summary import Tally
+from .task import run_task
+
+
+class Inline:
+    """An executor. A task is a `Share`, a `Compaction`, one of `tasks`, or simply batches."""
+
+    workers = 1
+
+    def __init__(self, program: Program, scratch: Scratch, handling: Handling) -> None:
+        self.handling = handling
+        self.tally = Tally()
+        self.scratch = scratch
+        self.program = program
+
+    def run(self, stage: int, tasks: Iterable[Any], first: int = 0) -> Generator[Result | Done]:
+        source: Any = self.program.plan.stages[stage].source
+        for ordinal, task in enumerate(tasks, first):
+            if isinstance(task, Compaction):
+                yield Done([self._compact(source, task.runs)])
+                continue
+            runs = []
+            batches = self._batches(source, task)
+            for event in run_task(self.program, stage, batches, self.tally, self.handling, ordinal):
+                if isinstance(event, Pairs):
+                    lane: Any = event.lane
+                    blocks = self._store(lane.shuffle, (event.keys, event.values), event.weight)
+                    runs.append(Run(lane.number, lane.side, blocks))
+                else:
+                    yield event
+                del event  # Or it would be held while the next is made.
+            yield Done(runs, getattr(task, "size", 0))
+
+    def release(self, shuffle: int) -> None:
+        self.scratch.release(shuffle)
+
+    def _batches(self, source: Any, task: Any) -> Iterator[Batch]:
+        if isinstance(task, Share):
+            return self.program.reduce(source, self._windows(source, task), self.tally)
+        return task if isinstance(task, Iterator) else read_task(source.format, task)
+
+    def _windows(self, number: int, share: Share) -> Any:
+        shuffle = self.program.plan.shuffles[number]
+        return merged(self.scratch, number, shuffle, share, self.handling.merging // 8)
+
+    def _compact(self, number: int, runs: list[Run]) -> Run:
+        shuffle, blocks = self.program.plan.shuffles[number], []
+        for keys, values in ordered(shuffle, self._windows(number, Share(runs)), runs[0].side):
+            blocks += self._store(number, (keys[:], values[:]), weigh(keys) + weigh(values))
+        return runs[0]._replace(blocks=blocks)
+
+    def _store(self, number: int, columns: Columns, weight: int) -> list[Block]:
+        plan = self.program.plan
+        shuffle = plan.shuffles[number]
+        try:
+            return write_blocks(
+                self.scratch, number, shuffle, columns, weight, self.handling.merging
+            )
+        except CaptureError as error:
+            message = f"{plan.label(shuffle.step)} cannot shuffle a record: {error.message}"
+            raise ExprserError(error.code, message, error.hint) from None
+
+
+class SpillFiles:
+    """A nameless temporary file for each shuffle, made when it is first needed."""
+
+    def __init__(self) -> None:
+        self._files: dict[int, IO[bytes]] = {}
+
+    def __call__(self, shuffle: int) -> int:
+        if shuffle not in self._files:
+            from tempfile import TemporaryFile
+
+            self._files[shuffle] = TemporaryFile(buffering=0)  # noqa: SIM115
+        return self._files[shuffle].fileno()
+
+    def release(self, shuffle: int) -> None:
+        if file := self._files.pop(shuffle, None):
+            file.close()
+
+    def close(self) -> None:
+        for shuffle in list(self._files):
+            self.release(shuffle)
+
+
+def in_process(
+    program: Program, settings: Settings, files: SpillFiles | int, builtin: bool = True
+) -> Inline:
+    """An executor that spills to `files`, or to one descriptor that it has to itself."""
+    room, builtin = settings.share(1) // 4, builtin and not program.calls_hosts
+    if isinstance(files, int):
+        scratch = Scratch(lambda _: files, room, builtin)
+    else:
+        scratch = Scratch(files, room, builtin, files.release)
+    return Inline(program, scratch, settings.handling(1, program.plan.exact))

@@ -1,0 +1,131 @@
+"""An input, cut into tasks. Files become splits; this file has the other kinds."""
+
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from contextlib import closing
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .. import formats
+from ..formats import InputFormat
+from ..io.files import Files
+from ..io.splits import Input
+
+if TYPE_CHECKING:
+    from ..formats import Batch
+    from ..io.splits import Split
+
+_BATCH = 4096
+_FEWEST_ITEMS, _SLICES = 1 << 16, 8
+_ANY_BUFFER = 16 << 20
+_SMALL = 1 << 20
+"""Bytes that take less time to process than a child takes to start."""
+
+
+class Items(NamedTuple):
+    """Python values, or lines of text."""
+
+    items: Iterable[Any]
+    name: str
+    batch: int = _BATCH
+    first: int = 0
+    """How many of the input's items come before these."""
+
+
+class Live(NamedTuple):
+    """A binary stream, read by one task as it arrives."""
+
+    stream: Any
+    name: str
+
+    def head(self) -> bytes:
+        """The first block, which takes with it all that the stream had buffered."""
+        return getattr(self.stream, "read1", self.stream.read)(_ANY_BUFFER)  # type: ignore[no-any-return]
+
+
+class Feed(NamedTuple):
+    tasks: Iterable[Any]
+    is_large: Callable[[], bool] = lambda: False
+    """Whether children would pay. To tell, a stream is read a little way."""
+    in_memory: bool = False
+    size: int | None = None
+    paths: Sequence[str] = ()
+    eager: bool = False
+    """It is read as it arrives."""
+
+
+def feed(
+    fmt: InputFormat,
+    source: Any,
+    name: str,
+    *,
+    eager: bool,
+    numbered: bool,
+    parts: int | None = None,
+    bundles: bool = False,
+) -> Feed:
+    """The tasks of one input. If `eager`, results are wanted while it is still arriving."""
+    source = _unwrapped(source)
+    shown = getattr(source, "name", None)
+    shown = shown if isinstance(shown, str) else f"<{name}>"
+    eager = eager and not isinstance(source, Files | Sized) and not _is_seekable(source)
+    if isinstance(source, Files) or _is_binary(source):
+        if eager:
+            return Feed([Live(source, shown)], eager=True)
+        found = Input(fmt, source, numbered=numbered, parts=parts, bundles=bundles)
+        splits = found.splits()
+        if found.size:
+            large = found.size * (4 if found.compressions else 1) > _SMALL
+            return Feed(splits, lambda: large, size=found.size, paths=found.paths)
+        head: list[Split] = []
+
+        def has_several() -> bool:
+            head.extend(islice(splits, 2))
+            return len(head) > 1
+
+        return Feed(chain(head, splits), has_several, paths=found.paths)
+    if not isinstance(source, list | tuple | range) or fmt.kind == "csv":
+        return Feed([Items(source, shown, 1 if eager else _BATCH)], in_memory=True, eager=eager)
+    step = max(_FEWEST_ITEMS, -(-len(source) // _SLICES))
+    starts = range(0, len(source), step)
+    slices = (Items(source[start : start + step], shown, _BATCH, start) for start in starts)
+    return Feed(slices, lambda: len(starts) > 1, in_memory=True)
+
+
+def read_task(fmt: InputFormat, task: Items | Live | Split) -> Iterator[Batch]:
+    if isinstance(task, Items):
+        yield from formats.read_items(fmt, task.items, task.name, task.batch, first=task.first)
+    elif isinstance(task, Live):
+        read = getattr(task.stream, "read1", None) or task.stream.read
+        yield from formats.read_stream(fmt, read, task.name)
+    else:
+        with closing(task), task.open() as descriptors:
+            yield from formats.read_split(fmt, task.pieces, descriptors)
+
+
+def is_stream(source: object) -> bool:
+    return hasattr(source, "read")
+
+
+def _is_binary(source: Any) -> bool:
+    if isinstance(source, io.RawIOBase | io.BufferedIOBase | io.TextIOBase):
+        return not isinstance(source, io.TextIOBase)
+    return is_stream(source) and isinstance(source.read(0), bytes)
+
+
+def _is_seekable(source: object) -> bool:
+    return isinstance(source, io.IOBase) and source.seekable()
+
+
+def _unwrapped(source: Any) -> Any:
+    """Standard input as bytes, which are read by the block, unless some has been read as text."""
+    if source is not sys.stdin or not isinstance(source, io.TextIOWrapper):
+        return source
+    try:
+        source.reconfigure(encoding=source.encoding, errors=source.errors)
+    except io.UnsupportedOperation:  # It refuses exactly when it holds text that it has read.
+        return source
+    return source.buffer

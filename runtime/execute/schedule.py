@@ -1,0 +1,113 @@
+"""Runs a plan's stages in order, as tasks. It sees runs only through their indexes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing
+from itertools import groupby
+from time import perf_counter
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from ..job.settings import Handling
+from ..plan.stages import Plan
+from ..shuffle import runs as limits
+from ..shuffle.runs import Run, Share, share_out
+from .events import Chunk, Records, Rejected
+from .summary import Summary, Tally
+
+_SHARES, _MOST_SHARES = 8, 64
+_LIGHTEST_SHARE = 1 << 20
+_MERGED_BUFFERS = 3
+"""How much a merge may hold, with a block of each run. A worker's memory is eight buffers."""
+
+Result: TypeAlias = Records | Chunk | Rejected
+
+
+class Compaction(NamedTuple):
+    """The task of merging adjacent runs of one side into one run."""
+
+    runs: list[Run]
+
+
+class Done(NamedTuple):
+    """A task's last word."""
+
+    runs: list[Run]
+    size: int = 0
+    """How many bytes of input it read."""
+
+
+class Executor(Protocol):
+    workers: int
+    handling: Handling
+    tally: Tally
+    """What its finished tasks have counted."""
+
+    def run(self, stage: int, tasks: Iterable[Any]) -> Generator[Result | Done]:
+        """Each task's results and then its `Done`, in the order of `tasks`."""
+
+    def release(self, shuffle: int) -> None:
+        """Frees the scratch space of a shuffle that has been read."""
+
+
+class Schedule:
+    def __init__(self, plan: Plan, executor: Executor) -> None:
+        self._plan, self._executor = plan, executor
+        self._lanes = {lane.number: lane for stage in plan.stages for lane in stage.lanes}
+        self._runs: dict[int | None, list[Run]] = defaultdict(list)
+        self._started = perf_counter()
+        self._seconds: list[float] = []
+
+    def run(
+        self, given: Mapping[int, Iterable[Any]], advance: Callable[[int], object] | None = None
+    ) -> Generator[Result]:
+        """The job's results. `given` has, by stage, the tasks of each that reads an input."""
+        for position, stage in enumerate(self._plan.stages):
+            started, quota = perf_counter(), self._plan.quota(stage)
+            number = stage.source if isinstance(stage.source, int) else None
+            tasks = given[position] if position in given else self._shares(position)
+            with closing(self._executor.run(position, () if quota == 0 else tasks)) as events:
+                for event in events:
+                    if not isinstance(event, Done):
+                        yield event
+                        continue
+                    for run in event.runs:
+                        self._runs[self._lanes[run.lane].shuffle].append(run)
+                    if advance and event.size:
+                        advance(event.size)
+                    counts = self._executor.tally.counts
+                    if quota and all(counts[f"lane {x.number}"] >= quota for x in stage.lanes):
+                        break
+            if number is not None:
+                self._executor.release(number)
+            self._seconds.append(perf_counter() - started)
+
+    def summary(self) -> Summary:
+        seconds = perf_counter() - self._started
+        return self._executor.tally.summary(self._plan, seconds, tuple(self._seconds))
+
+    def _shares(self, position: int) -> list[Share]:
+        plan, executor = self._plan, self._executor
+        number: Any = plan.stages[position].source
+        handling = executor.handling
+        shuffle = plan.shuffles[number]
+        if shuffle.kind == "join":
+            executor.tally.check_join(plan, number)
+        runs = sorted(self._runs.pop(number, ()), key=lambda run: (run.side, run.lane))
+        while len(runs) * handling.merging > limits.FAN_IN * _MERGED_BUFFERS * handling.buffer:
+            merged = executor.run(position, _compactions(runs))
+            runs = [run for done in merged if isinstance(done, Done) for run in done.runs]
+        if shuffle.single or (plan.exact and executor.workers == 1):
+            return [Share(runs)]
+        buffers = Share(runs).weight / handling.buffer
+        most = max(_SHARES, 2 * executor.workers if plan.exact else 0, int(buffers / 16))
+        fewest = min(executor.workers, Share(runs).weight // _LIGHTEST_SHARE) if plan.exact else 1
+        return share_out(runs, min(most, _MOST_SHARES, max(fewest, int(4 * buffers))))
+
+
+def _compactions(runs: list[Run]) -> Iterator[Compaction]:
+    size = min(limits.FAN_IN, max(16, 2 * len(runs) // limits.FAN_IN + 1))
+    for _, found in groupby(runs, key=lambda run: run.side):
+        side = list(found)
+        yield from (Compaction(side[at : at + size]) for at in range(0, len(side), size))

@@ -1,0 +1,1 @@
+"""Delimited text: its dialect and header, its reader and its writer."""

@@ -1,0 +1,1 @@
+"""Paths, splits and output folders. Only the parent process touches the file system."""

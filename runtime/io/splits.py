@@ -1,0 +1,279 @@
+"""Input cut into splits, each of which is one task's work.
+
+Splits depend on the input alone. A small file is one piece, and pieces are packed together. A
+large plain file is cut into byte ranges. What cannot be read by position (a stream, a URL, one
+large archive) is read here and cut into temporary files, so that it is still parsed on all cores.
+"""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from itertools import chain, groupby
+from typing import Any, BinaryIO, NamedTuple
+
+from exprser.errors import ExprserError
+
+from ..formats.compression import compression_of, decompressed
+from ..formats.read import Piece
+from ..formats.segments import Segment, can_cut, line_cuts, read_layout, segments
+from ..formats.spec import InputFormat, pack
+from ..formats.text import BLOCK, Read
+from .files import File, Files, reading, resolve
+from .storage import file_errors
+
+MAX_PIECES = 64
+"""A split's descriptors must fit in one message, and under a low `ulimit -n`."""
+_PARTS = 8
+_SMALLEST, _LARGEST, _UNSIZED = 2 << 20, 32 << 20, 8 << 20
+_TINY, _MOST_BUNDLED = 128 << 10, 4096
+_EXPANSION = 4
+"""How much larger text is taken to be than its archive."""
+_ENOUGH_ARCHIVES = 4
+"""With this many large archives, a task each keeps the cores busier than one reader could."""
+_CHECKED_HEADERS = 200
+"""Headers beyond these are checked by the tasks, in parallel."""
+
+
+class _Part(NamedTuple):
+    piece: Piece
+    source: str | BinaryIO
+    """A path, or a temporary file."""
+    weight: int
+    """About how many bytes there are to parse."""
+    size: int
+
+
+class Split:
+    def __init__(self, parts: list[_Part], shared: bool = False) -> None:
+        self.sources = [part.source for part in (parts[:1] if shared else parts)]
+        self.pieces: tuple[tuple[Any, ...], ...] = tuple(pack(part.piece) for part in parts)
+        """Plain data for `read_split`."""
+        self.size = sum(part.size for part in parts)
+        """Its share of `Input.size`."""
+
+    @contextmanager
+    def open(self) -> Iterator[list[int]]:
+        """A descriptor for each piece, or one that all share."""
+        with ExitStack() as opened:
+            fds = []
+            for source in self.sources:
+                with file_errors():
+                    fd = (
+                        os.open(source, os.O_RDONLY)
+                        if isinstance(source, str)
+                        else os.dup(source.fileno())
+                    )
+                opened.callback(os.close, fd)
+                fds.append(fd)
+            yield fds
+
+    def close(self) -> None:
+        """Frees its temporary files."""
+        for source in self.sources:
+            if not isinstance(source, str):
+                source.close()
+
+
+class Input:
+    """Files, or a binary stream, to be read in one format.
+
+    `numbered` counts lines while cutting, which pays when many records will be located.
+    `parts` is for a job whose results cannot tell where it is cut. Its splits are few: that many,
+    or a multiple of it for a large input. With `bundles` too, small files may be copied into one.
+    """
+
+    def __init__(
+        self,
+        fmt: InputFormat,
+        source: Files | BinaryIO,
+        *,
+        numbered: bool = False,
+        split_size: int | None = None,
+        parts: int | None = None,
+        bundles: bool = False,
+    ) -> None:
+        self._fmt, self._numbered, self._free = fmt, numbered, parts is not None
+        self._bundles = bundles and self._free
+        self._stream = None if isinstance(source, Files) else source
+        self.files = resolve(source) if isinstance(source, Files) else []
+        self.paths = [file.path for file in self.files if not file.filesystem]
+        """The local files that output must not replace."""
+        with suppress(AttributeError, OSError):
+            # Standard input may be redirected from one.
+            self.paths += [f"/dev/fd/{self._stream.fileno()}"] if self._stream else []
+        self.size = sum(file.size or 0 for file in self.files) or None
+        """In bytes as stored, if that is known."""
+        self.compressions = {compression_of(file.path) for file in self.files} - {""}
+        total = sum(map(_weight, self.files))
+        self._split_size = split_size or (_split_size(total, parts) if total else _UNSIZED)
+        # No task can start until its split has been copied.
+        self._spool_size = min(self._split_size, _LARGEST // 2) if parts else self._split_size
+        if fmt.kind == "csv":
+            for file in self.files[:_CHECKED_HEADERS]:
+                if file.size and not file.filesystem:
+                    with file.open() as raw:
+                        read_layout(fmt, _contents(file, raw), file.path)
+
+    def splits(self) -> Iterator[Split]:
+        """The splits, in input order. Input is read as they are taken, so take few ahead."""
+        if self._stream:
+            name = getattr(self._stream, "name", None)
+            name = name if isinstance(name, str) else "<input>"
+            read = partial(_take, self._stream)
+            yield from self._packed(self._spooled(File(name, name, None), self._stream, read))
+        stretches = (list(some) for _, some in groupby(self.files, _is_tiny))
+        for many, some in groupby(stretches, self._are_many):
+            files = list(chain.from_iterable(some))
+            yield from self._bundled(files) if many else self._packed(self._parts(files))
+
+    def _are_many(self, alike: list[File]) -> bool:
+        return self._bundles and len(alike) > 2 * MAX_PIECES and _is_tiny(alike[0])
+
+    def _bundled(self, files: list[File]) -> Iterator[Split]:
+        """Splits of more files than could be kept open, each copied into one temporary file."""
+        import tempfile
+
+        unread = deque(files)
+        while unread:
+            parts: list[_Part] = []
+            weight = 0
+            with file_errors(tempfile.gettempdir()), ExitStack() as unowned:
+                spool = unowned.enter_context(tempfile.TemporaryFile())
+                while unread and weight < self._spool_size and len(parts) < _MOST_BUNDLED:
+                    try:
+                        parts.append(_copied(unread[0], spool))
+                    except ExprserError:
+                        if parts:  # Their records come first, and the next split tries again.
+                            break
+                        raise
+                    weight += _weight(unread.popleft())
+                spool.flush()
+                unowned.pop_all()
+            yield Split(parts, shared=True)
+
+    def _packed(self, found: Iterator[_Part]) -> Iterator[Split]:
+        parts: list[_Part] = []
+        weight = 0
+        try:
+            for part in found:
+                if parts and weight + part.weight > self._split_size:
+                    yield Split(parts)
+                    parts, weight = [], 0
+                parts.append(part)
+                weight += part.weight
+                if len(parts) == MAX_PIECES or weight > self._split_size * 0.9:
+                    yield Split(parts)
+                    parts, weight = [], 0
+        except ExprserError:
+            if parts:  # They may hold a bad record, which comes first.
+                yield Split(parts)
+            raise
+        if parts:
+            yield Split(parts)
+
+    def _parts(self, files: list[File]) -> Iterator[_Part]:
+        cuttable = can_cut(self._fmt)
+        large = [cuttable and _weight(file) > self._split_size for file in files]
+        archives = sum(
+            big and bool(compression_of(f.path)) for f, big in zip(files, large, strict=True)
+        )
+        for file, cut in zip(files, large, strict=True):
+            compression = compression_of(file.path)
+            if compression and archives >= _ENOUGH_ARCHIVES:
+                cut = False
+            if file.size and not file.filesystem and not cut:
+                piece = Piece(file.path, file.relative, compression=compression)
+                yield _Part(piece, file.path, _weight(file), file.size)
+                continue
+            with file.open() as raw:
+                if file.size and not (
+                    file.filesystem or compression or self._fmt.kind == "records"
+                ):
+                    yield from self._ranges(file, raw, file.size)
+                else:
+                    yield from self._spooled(file, raw, _contents(file, raw))
+
+    def _ranges(self, file: File, raw: BinaryIO, size: int) -> Iterator[_Part]:
+        # Even cuts, with a margin so that the ends of rows do not add up to one more piece.
+        step = size // -(-size // self._split_size)
+        step += step // 256
+        start = 0
+        for stop, line, layout in self._cuts(file, raw, size, step):
+            piece = Piece(file.path, file.relative, start, stop, line, "", layout)
+            yield _Part(piece, file.path, stop - start, stop - start)
+            start = stop
+
+    def _cuts(self, file: File, raw: BinaryIO, size: int, step: int) -> Iterator[Any]:
+        """The end, the first line and the layout of each range."""
+        if self._free and self._fmt.kind != "csv" and not self._numbered:
+            with reading(file.path):
+                stops = list(line_cuts(raw, size, step))
+            yield from ((stop, None if at else 0, None) for at, stop in enumerate(stops))
+            return
+        stop, read = 0, _contents(file, raw)
+        for data, line, layout in segments(self._fmt, read, file.path, step, self._numbered):
+            stop += sum(map(len, data))
+            yield stop, line, layout
+
+    def _spooled(self, file: File, raw: BinaryIO, read: Read) -> Iterator[_Part]:
+        import tempfile
+
+        if can_cut(self._fmt):
+            found = segments(self._fmt, read, file.path, self._spool_size, numbered=True)
+        else:
+            found = iter([Segment(iter(partial(read, BLOCK), b""), 0, None)])
+        done = 0
+        for data, line, layout in found:
+            with file_errors(tempfile.gettempdir()):
+                spool = tempfile.TemporaryFile()  # noqa: SIM115 - the split closes it
+                spool.writelines(data)
+                spool.flush()
+            size = raw.tell() - done if file.size else spool.tell() * (self.size is None)
+            done += size
+            piece = Piece(file.path, file.relative, line=line, layout=layout)
+            yield _Part(piece, spool, spool.tell(), size)
+
+
+def _copied(file: File, spool: BinaryIO) -> _Part:
+    with reading(file.path), open(file.path, "rb", buffering=0) as raw:
+        data = raw.readall()
+    start, compression = spool.tell(), compression_of(file.path)
+    piece = Piece(file.path, file.relative, start, start + spool.write(data), 0, compression)
+    return _Part(piece, spool, _weight(file), file.size or 0)
+
+
+def _split_size(total: int, parts: int | None) -> int:
+    if not parts:
+        return min(max(-(-total // _PARTS), _SMALLEST), _LARGEST)
+    rounds = -(-total // (parts * 2 * _LARGEST))
+    return max(-(-total // (parts * rounds)), _SMALLEST)
+
+
+def _is_tiny(file: File) -> bool:
+    return not file.filesystem and 0 < _weight(file) < _TINY
+
+
+def _weight(file: File) -> int:
+    return (file.size or 0) * (_EXPANSION if compression_of(file.path) else 1)
+
+
+def _take(stream: BinaryIO, size: int) -> bytes:
+    """`stream.read(size)`, but Ctrl-C between two reads from a pipe is not left waiting."""
+    read = getattr(stream, "read1", stream.read)
+    parts = []
+    while size and (part := read(size)):
+        parts.append(part)
+        size -= len(part)
+    return b"".join(parts)
+
+
+def _contents(file: File, raw: BinaryIO) -> Read:
+    def read(size: int) -> bytes:
+        with reading(file.path):
+            return _take(raw, size)
+
+    return decompressed(read, compression_of(file.path), file.path)

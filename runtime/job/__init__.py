@@ -1,0 +1,1 @@
+"""A job as its author describes it: the builder, its operators, and a run's settings."""

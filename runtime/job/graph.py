@@ -1,0 +1,129 @@
+"""A job as data: an immutable graph of steps, and its payload.
+
+A node is one step and the nodes that it reads. Nodes are told apart by identity, so one that is
+used twice is one step. Inputs are told apart by name, so each is read once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self, TypeAlias
+
+from exprser.errors import ExprserError
+from exprser.policy import DEFAULT, Policy
+from exprser.tree import Function, Step
+
+from ..failures import kind_of
+from . import operators
+
+Shipped: TypeAlias = Callable[..., Any] | str
+"""Anything that `exprser.serialize` takes: a function, or a lambda's text."""
+
+
+class Graph:
+    __slots__ = ("_inputs", "_payload", "_policy", "_step")
+
+    def __init__(self, step: Step, inputs: Sequence[Graph], policy: Policy | None = None) -> None:
+        self._step = step
+        self._inputs = tuple(inputs)
+        self._policy = policy
+        """What it, or a job that it builds on, was loaded under. None if all was built here."""
+        self._payload: bytes | None = None
+
+    @classmethod
+    def step(
+        cls,
+        op: str,
+        inputs: Sequence[Graph] = (),
+        functions: Sequence[Shipped | None] = (),
+        options: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """Any operator, by name. Its functions are captured, and everything is checked, now."""
+        from exprser.capture import capture
+        from exprser.values import freeze
+
+        for other in inputs:
+            if not isinstance(other, Graph):
+                raise ExprserError(
+                    "bad-step",
+                    f"{op} takes a Job, not {kind_of(other)}",
+                    'read the data as another input, such as Job.records(name="other")',
+                )
+        known = operators.operator(op)
+        arities = [param.arity for param in known.functions] + [None] * len(functions)
+        trees: list[Function | None] = [
+            None if function is None else capture(function, arity=arity)
+            for function, arity in zip(functions, arities, strict=False)
+        ]
+        defaults = {param.name: param.default for param in known.options}
+        given = {
+            name: freeze(value, name)
+            for name, value in sorted((options or {}).items())
+            if not _is_default(value, defaults.get(name, operators.REQUIRED))
+        }
+        step = Step(op, tuple(range(len(inputs))), tuple(trees), given)
+        operators.check_step(step, [other._step.op for other in inputs])
+        job = cls(step, inputs, next((job._policy for job in inputs if job._policy), None))
+        if len(inputs) > 1:
+            job.steps()  # Only where branches meet can two inputs clash.
+        return job
+
+    def steps(self) -> tuple[Step, ...]:
+        """Every step once, each after those that it reads. The last gives the job's result."""
+        steps: list[Step] = []
+        positions: dict[int, int] = {}
+        sources: dict[str, int] = {}
+        pending: list[Graph] = [self]
+        while pending:
+            node = pending[-1]
+            if unplaced := [other for other in node._inputs if id(other) not in positions]:
+                pending += reversed(unplaced)
+                continue
+            pending.pop()
+            if id(node) in positions:
+                continue
+            step = node._step._replace(inputs=tuple(positions[id(other)] for other in node._inputs))
+            position = len(steps)
+            if not step.inputs:
+                position = sources.setdefault(repr((step.op, step.options)), position)
+            positions[id(node)] = position
+            if position == len(steps):
+                steps.append(step)
+        operators.check_graph(steps)
+        return tuple(steps)
+
+    def serialize(self) -> bytes:
+        """The job's payload. A job that was loaded gives back the same bytes, signatures too."""
+        if self._payload is None:
+            from exprser.wire import encode
+
+            self._payload = encode(self.steps())
+        return self._payload
+
+    @classmethod
+    def deserialize(cls, payload: bytes, *, policy: Policy | None = None) -> Self:
+        """Validates a payload. The job runs under `policy` unless a run names another."""
+        nodes: list[Self] = []
+        policy = policy or DEFAULT
+        for step in operators.load_steps(payload, policy):
+            nodes.append(cls(step, [nodes[position] for position in step.inputs], policy))
+        nodes[-1]._payload = bytes(payload)
+        return nodes[-1]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).deserialize, (self.serialize(),)
+
+    def __repr__(self) -> str:
+        steps = self.steps()
+        names = [
+            step.op if step.inputs else f"{step.op}({operators.option(step, 'name')!r})"
+            for step in steps
+        ]
+        if len(names) > 12:
+            names[6:-5] = [f"({len(names) - 11} more)"]
+        branches = any(len(step.inputs) > 1 for step in steps)
+        return f"<Job {(', ' if branches else ' -> ').join(names)}>"
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    return type(value) is type(default) and value == default

@@ -1,0 +1,163 @@
+"""What whoever runs a job may choose. None of it changes a result."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypedDict
+
+from exprser.errors import ExprserError
+from exprser.policy import Policy
+from exprser.tree import Step
+
+from ..formats import OutputFormat, output_format
+from ..sandbox.limits import parse_size
+
+MEMORY_PER_WORKER = 512 << 20
+_LEAST_PER_WORKER = 64 << 20
+_MAX_DEFAULT_WORKERS = 32
+_SMALLEST_BUFFER, _STEADY_BUFFER, _LARGEST_BUFFER = 1 << 20, 16 << 20, 32 << 20
+_SHORTEST_RUN = 3 << 20
+_KINDS: tuple[tuple[str, Any, str], ...] = (
+    ("policy", Policy, "give a Policy, such as Policy.from_file(path)"),
+    ("rejects", str | os.PathLike, "give a file's path"),
+    ("progress", Callable, "give a function of the bytes read and their total"),
+    ("overwrite", bool, "give True or False"),
+    ("isolate", bool, "give True or False"),
+)
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `collect`, `stream` and `run`. docs/jobs.md describes each."""
+
+    workers: int | None
+    memory: int | str | None
+    on_error: str | None
+    rejects: str | os.PathLike[str] | None
+    overwrite: bool
+    policy: Policy | None
+    engine: Any
+    isolate: bool
+    timeout: float | None
+    progress: Callable[[int, int | None], object] | None
+    format: str | OutputFormat | None
+    columns: Sequence[str] | None
+    raw: bool
+    reducers: int | None
+
+
+class Handling(NamedTuple):
+    """How a task treats its memory and its bad records."""
+
+    buffer: int = _STEADY_BUFFER
+    """About how many bytes of pairs it holds before it gives them up."""
+    skip: bool = False
+    report: bool = False
+    """Each skipped record is located and given as `Rejected`, and not only counted."""
+    run: int | None = None
+    """How few bytes of pairs it may give up at a time, where holding more would combine none.
+
+    Pairs that fit in the processor's cache are sorted and written twice as fast.
+    """
+    ordered: bool = True
+    """If not, combined pairs leave in any order, for an engine that sorts them anyway."""
+
+    @property
+    def merging(self) -> int:
+        """About how many bytes of blocks a merge holds. With short runs, they stay cached too."""
+        return min(self.buffer, 3 * self.run) if self.run else self.buffer
+
+
+class Settings(NamedTuple):
+    workers: int | None = None
+    memory: int | None = None
+    skip: bool = False
+    rejects: str | os.PathLike[str] | None = None
+    overwrite: bool = False
+    isolate: bool = False
+    timeout: float | None = None
+    progress: Callable[[int, int | None], object] | None = None
+    format: OutputFormat = OutputFormat()
+    reducers: int | None = None
+
+    def worker_count(self) -> int:
+        if self.workers:
+            return self.workers
+        affinity = getattr(os, "sched_getaffinity", None)
+        cores = min(len(affinity(0)) if affinity else os.cpu_count() or 1, _MAX_DEFAULT_WORKERS)
+        return max(1, min(cores, self.memory // _LEAST_PER_WORKER)) if self.memory else cores
+
+    def share(self, workers: int) -> int:
+        """Each worker's memory."""
+        return self.memory // workers if self.memory else MEMORY_PER_WORKER
+
+    def handling(self, workers: int, exact: bool, size: int | None = None) -> Handling:
+        """Unless a plan is `exact`, its buffers have one size, since they decide its rounding.
+
+        `size` is the input's, in bytes. A larger one needs longer runs, to be merged in one pass.
+        """
+        fitting = min(max(self.share(workers) // 8, _SMALLEST_BUFFER), _LARGEST_BUFFER)
+        run = max(size // 32, _SHORTEST_RUN) if exact and size else None
+        buffer = fitting if exact else _STEADY_BUFFER
+        return Handling(buffer, self.skip, self.rejects is not None, run)
+
+
+class Request(NamedTuple):
+    """A job, bound to its inputs, for an engine to run."""
+
+    payload: bytes
+    steps: tuple[Step, ...]
+    """Loaded from `payload` under `policy`."""
+    policy: Policy
+    sources: dict[str, Any]
+    """By input name: `Files`, a stream or an iterable."""
+    settings: Settings
+    trusted: bool
+    """This process built the job from its own code."""
+
+
+def settings_from(options: Options) -> Settings:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise _bad(
+            f"there is no setting {min(unknown)}=", f"use {', '.join(Options.__annotations__)}"
+        )
+    for name, count in ("workers", options.get("workers")), ("reducers", options.get("reducers")):
+        if count is not None and (type(count) is not int or not 0 < count <= 1024):
+            raise _bad(f"{name} cannot be {count!r}", "give a number from 1 to 1024")
+    timeout, rejects = options.get("timeout"), options.get("rejects")
+    if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < 1e8):
+        raise _bad(f"timeout cannot be {timeout!r}", "give a positive number of seconds")
+    for name, kind, hint in _KINDS:
+        if (value := options.get(name)) is not None and not isinstance(value, kind):
+            raise _bad(f"{name} cannot be {value!r:.60}", hint)
+    on_error = options.get("on_error") or ("fail" if rejects is None else "skip")
+    if on_error not in ("fail", "skip"):
+        raise _bad(f"on_error cannot be {on_error!r}", 'give "fail" or "skip"')
+    if rejects is not None and on_error == "fail":
+        raise _bad("rejects keeps skipped records, but none is skipped", 'set on_error to "skip"')
+    memory = options.get("memory")
+    return Settings(
+        workers=options.get("workers"),
+        memory=None if memory is None else parse_size(memory),
+        skip=on_error == "skip",
+        rejects=rejects,
+        overwrite=options.get("overwrite", False),
+        isolate=options.get("isolate", False),
+        timeout=timeout,
+        progress=options.get("progress"),
+        format=_format(options),
+        reducers=options.get("reducers"),
+    )
+
+
+def _format(options: Options) -> OutputFormat:
+    chosen = options.get("format")
+    if isinstance(chosen, OutputFormat):
+        return chosen
+    layout = {"columns": options.get("columns"), "raw": options.get("raw")}
+    given = {name: value for name, value in layout.items() if value not in (None, False)}
+    return output_format(chosen or ("csv" if given else "tsv"), given)
+
+
+def _bad(message: str, hint: str) -> ExprserError:
+    return ExprserError("bad-setting", message, hint)

@@ -1,0 +1,373 @@
+"""Lowers a job's operators to stages and shuffles.
+
+Each step becomes a list of *ends*: the places in the stages where its records are at hand. A
+narrow step hangs a node on each end, a union joins the lists, and a wide step closes each end with
+a lane and opens a new stage. So a step that is used twice runs once, and an input is read once.
+
+Shapes are carried along every end, and through shuffles, for the compiler to drop guards on.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from exprser import tree
+from exprser.analysis import analyse
+from exprser.errors import ExprserError
+from exprser.library.shapes import ANY, INT, STR, Shape, item_of, join, tuple_of
+from exprser.tree import Function, Step
+
+from ..job.operators import option, source_format
+from . import rewrites
+from .projection import input_fields
+from .rewrites import ADD, IDENTITY, ONE, ZERO, Values
+from .stages import Fold, Lane, Node, Output, Plan, Shuffle, Source, Stage
+
+_LOOPING = ("flat_map", "flat_map_values", "mapper")
+_KEEP_KEYS = ("filter", "map_values", "sample")
+_NARROW = (*_LOOPING, *_KEEP_KEYS, "map", "key_by", "keys", "values", "union", "json_report")
+_JOINS = {
+    "join": (True, False, False),
+    "left_join": (True, True, False),
+    "right_join": (True, False, True),
+    "full_join": (True, True, True),
+    "subtract_by_key": (False, True, False),
+}
+_FOLDS = ("reduce_by_key", "aggregate_by_key", "combine_by_key", "reduce", "aggregate")
+"""The operators that fold with a user's function."""
+# Past these, records go through a shuffle that keeps their order. Python allows 20 nested blocks,
+# and unions could otherwise double the code at each step.
+_MAX_ENDS, _MAX_NODES, _MAX_LOOPS = 64, 64, 12
+
+
+class _End(NamedTuple):
+    stage: Stage
+    then: list[Node | Lane]
+    shape: Shape
+    nodes: int = 0
+    loops: int = 0
+    unique: bool = False
+    """Its records are pairs in key order, and no two have the same key."""
+    lazy: bool = False
+    """Its records surely hold an iterator."""
+
+
+def plan(steps: Sequence[Step], *, local: bool = True, combine: bool = True) -> Plan:
+    """The stages of checked steps.
+
+    Unless `local`, a report's step is left out, for each task to apply to its own share. Unless
+    `combine`, no combiner is derived, and nothing is assumed of the pairs that a shuffle gets.
+    """
+    return _Planner(tuple(steps), local, combine).plan()
+
+
+def halves(shape: Shape) -> tuple[Shape, Shape]:
+    """The shapes of the key and the value, given that a value of this shape is a pair."""
+    if shape.type is tuple and shape.parts and len(shape.parts) == 2:
+        return shape.parts[0], shape.parts[1]
+    return ANY, ANY
+
+
+def gives_many(mapper: Function, result: Shape) -> bool:
+    """Whether a mapper whose result has this shape surely gives a list or an iterator."""
+    return result.type is list or rewrites.is_iterator(mapper.body)
+
+
+def _result(function: Function, *shapes: Shape) -> Shape:
+    spread = function.arity == 2 and len(shapes) == 1
+    return analyse(function, halves(shapes[0]) if spread else shapes).shape
+
+
+def _shape_after(op: str, function: Function | None, shape: Shape) -> Shape:
+    key, value = halves(shape)
+    if function is None or op in ("filter", "settle"):
+        named = tuple_of(STR, ANY)
+        settled = tuple_of(INT, named)
+        return {"keys": key, "values": value, "name": named, "settle": settled}.get(op, shape)
+    given = {"map_values": value, "flat_map_values": value, "map_keys": key}.get(op, shape)
+    result = _result(function, given)
+    if op == "mapper":
+        many = gives_many(function, result)
+        return tuple_of(*halves(item_of(result) if many else result))
+    return {
+        "map": result,
+        "flat_map": item_of(result),
+        "key_by": tuple_of(result, shape),
+        "map_keys": tuple_of(result, value),
+        "map_values": tuple_of(key, result),
+        "flat_map_values": tuple_of(key, item_of(result)),
+    }[op]
+
+
+def _loops(op: str, function: Function | None) -> int:
+    """How many blocks may be open where the next step's code goes."""
+    if op not in _LOOPING or function is None:
+        return 0
+    nested = (tree.Loop, tree.Fold, tree.Try)
+    return 1 + min(4, sum(type(node) in nested for node in tree.walk(function.body)))
+
+
+def _holds_iterator(op: str, function: Function | None, before: bool) -> bool:
+    if function is None or op == "filter":
+        return before and op in ("filter", "sample")
+    makes = op in ("map", "map_values") or (op == "mapper" and type(function.body) is tree.Display)
+    return makes and rewrites.holds_iterator(function.body)
+
+
+def _shape_of(zero: Any) -> Shape:
+    if type(zero) is tuple and zero:
+        return tuple_of(*map(_shape_of, zero))
+    return Shape(type(zero)) if type(zero) in (int, float, str, list, set, dict) else ANY
+
+
+def _accumulator(fold: Fold, value: Shape) -> Shape:
+    """The most that holds of the accumulator however often it is added to and merged."""
+    shape = _result(fold.create, value) if fold.create else value
+    shape = _shape_of(fold.zero[0]) if fold.zero else shape
+    for _ in range(4):
+        wider = join(shape, _result(fold.add, shape, value), _result(fold.merge, shape, shape))
+        if wider == shape:
+            return shape
+        shape = wider
+    return ANY
+
+
+def _records(shuffle: Shuffle) -> Shape:
+    sides = [Shape(list, shape) for shape in shuffle.values]
+    value = shuffle.values[0]
+    if shuffle.fold:
+        value = shuffle.fold.shape
+    elif shuffle.kind == "group":
+        value = ANY if shuffle.lazy else sides[0] if len(sides) == 1 else tuple_of(*sides)
+    elif shuffle.kind == "join" and shuffle.keeps[0]:
+        _, lone_left, lone_right = shuffle.keeps
+        value = tuple_of(ANY if lone_right else value, ANY if lone_left else shuffle.values[1])
+    return {"keys": shuffle.key, "values": value}.get(shuffle.gives, tuple_of(shuffle.key, value))
+
+
+class _Planner:
+    def __init__(self, steps: tuple[Step, ...], local: bool, combine: bool) -> None:
+        self._steps, self._local, self._combine = steps, local, combine
+        self._stages: list[Stage] = []
+        self._shuffles: list[Shuffle] = []
+        self._lanes = 0
+        self._exact = True
+        self._at = 0
+        """The step being lowered."""
+        self._functions = [step.functions for step in steps]
+        self._readers: list[list[int]] = [[] for _ in steps]
+        for position, step in enumerate(steps):
+            for earlier in step.inputs:
+                self._readers[earlier].append(position)
+
+    def plan(self) -> Plan:
+        ends: list[list[_End]] = []
+        map_only: list[bool] = []
+        for position, step in enumerate(self._steps):
+            self._at = position
+            ends.append(self._lower(step, [ends[earlier] for earlier in step.inputs]))
+            if len(self._readers[position]) > 1:
+                self._refuse_iterators("shares", *ends[-1])
+            narrow = step.op in _NARROW or not step.inputs
+            map_only.append(narrow and all(map_only[earlier] for earlier in step.inputs))
+        last = self._steps[-1]
+        named = {"": self._at}
+        if last.op == "outputs":
+            named = dict(zip(option(last, "names"), last.inputs, strict=True))
+        outputs = []
+        for side, (name, position) in enumerate(named.items()):
+            self._at = position
+            self._close(ends[self._at], None, side)
+            step = self._steps[self._at]
+            report = step if step.op == "json_report" else None
+            outputs.append(Output(name, report, map_only[self._at]))
+        return Plan(self._steps, self._stages, self._shuffles, outputs, self._exact, self._combine)
+
+    def _lower(self, step: Step, inputs: list[list[_End]]) -> list[_End]:
+        op = step.op
+        functions: tuple[Any, ...] = self._functions[self._at]
+        if not inputs:
+            fmt = source_format(step)
+            if op in ("csv", "jsonl"):
+                fmt = fmt._replace(fields=input_fields(self._steps, self._at))
+            return self._open(Source(option(step, "name"), fmt), fmt.shape)
+        ends = inputs[0]
+        if op in _JOINS:
+            return self._shuffle("join", *inputs, keeps=_JOINS[op])
+        match op:
+            case "outputs":
+                return []
+            case "union":
+                ends = [end._replace(unique=False) for side in inputs for end in side]
+                # Branches of one stage take turns by the batch.
+                self._exact &= len({id(end.stage) for end in ends}) == len(ends)
+                return ends if len(ends) <= _MAX_ENDS else self._in_order(ends)
+            case "sample":
+                self._exact = False
+                how = [option(step, name) for name in ("with_replacement", "fraction", "seed")]
+                return self._narrow(ends, op, option=how)
+            case "mapper":
+                return self._pairs_of(ends, functions[0])
+            case "reducer":
+                return self._pairs_of(*self._grouped(ends, functions[0], Values(1)))
+            case "group_by_key":
+                return self._group_by_key(ends)
+            case "cogroup":
+                return self._shuffle("group", *inputs)
+            case "distinct":
+                return self._shuffle("distinct", self._keyed(ends, 0), gives="keys")
+            case "reduce_by_key" | "aggregate_by_key" | "combine_by_key":
+                return self._fold(ends, _fold_of(step))
+            case "count_by_key":
+                return self._fold(self._narrow(ends, "map_values", ONE), Fold(ADD, ADD))
+            case "count_by_value":
+                return self._fold(self._keyed(ends, 1), Fold(ADD, ADD))
+            case "count":
+                return self._fold_all(self._narrow(ends, "map", ONE), Fold(ADD, ADD), (0,))
+            case "reduce" | "aggregate":
+                fold = _fold_of(step)
+                return self._fold_all(ends, fold, fold.zero or None)
+            case "sort_by_key":
+                return self._shuffle("sort", ends, descending=not option(step, "ascending"))
+            case "sort_by":
+                return self._sorted(ends, functions[0], descending=not option(step, "ascending"))
+            case "top":
+                key = functions[0] or IDENTITY
+                return self._sorted(ends, key, descending=True, limit=option(step, "n"))
+            case "take":
+                return self._in_order(ends, option(step, "n"))
+            case "json_report":
+                return self._report(ends, step) if self._local else ends
+        return self._narrow(ends, op, *functions)
+
+    def _open(self, source: Source | int, shape: Shape, unique: bool = False) -> list[_End]:
+        stage = Stage(source, self._at, shape, [], [])
+        self._stages.append(stage)
+        return [_End(stage, stage.flow, shape, unique=unique)]
+
+    def _close(self, ends: list[_End], shuffle: int | None, side: int) -> None:
+        for end in ends:
+            lane = Lane(self._lanes, self._at, shuffle, side)
+            self._lanes += 1
+            end.then.append(lane)
+            end.stage.lanes.append(lane)
+
+    def _narrow(
+        self, ends: list[_End], op: str, function: Function | None = None, option: Any = None
+    ) -> list[_End]:
+        loops = _loops(op, function) + (op == "sample" and option[0])
+        if any(end.nodes >= _MAX_NODES or end.loops + loops > _MAX_LOOPS for end in ends):
+            ends = self._in_order(ends)
+        after = []
+        for end in ends:
+            node = Node(op, self._at, function, option, [])
+            end.then.append(node)
+            shape = _shape_after(op, function, end.shape)
+            unique = end.unique and op in _KEEP_KEYS and not loops
+            lazy = _holds_iterator(op, function, end.lazy)
+            after.append(
+                _End(end.stage, node.then, shape, end.nodes + 1, end.loops + loops, unique, lazy)
+            )
+        return after
+
+    def _shuffle(self, kind: str, *sides: list[_End], **how: Any) -> list[_End]:
+        for side, ends in enumerate(sides):
+            if kind != "fold":
+                self._refuse_iterators("shuffles", *ends)
+            self._close(ends, len(self._shuffles), side)
+        keys, values = zip(*map(self._pair_shape, sides), strict=True)
+        shuffle = Shuffle(kind, self._at, join(*keys), values, **how)
+        self._shuffles.append(shuffle)
+        unique = kind in ("fold", "group") and shuffle.gives == "pairs"
+        return self._open(len(self._shuffles) - 1, _records(shuffle), unique)
+
+    def _refuse_iterators(self, verb: str, *ends: _End) -> None:
+        """An iterator can be read once, so a second reader would silently get nothing."""
+        if any(end.lazy for end in ends):
+            raise ExprserError(
+                "lazy-record",
+                f"step {self._at + 1} ({self._steps[self._at].op}) {verb} records that hold an "
+                "iterator, which can be read only once",
+                "make it a list where it is made: list(...) or [x for x in ...]",
+            )
+
+    def _pair_shape(self, ends: list[_End]) -> tuple[Shape, Shape]:
+        return halves(join(*(end.shape for end in ends)) if self._combine else ANY)
+
+    def _keyed(self, ends: list[_End], value: int) -> list[_End]:
+        """Makes each record the key of a constant."""
+        pair = tree.Display("tuple", (tree.Var(0), tree.Const(value)))
+        return self._narrow(ends, "map", rewrites.unary(pair))
+
+    def _pairs_of(self, ends: list[_End], function: Function) -> list[_End]:
+        if parts := rewrites.guarded(function):
+            return self._pairs_of(self._narrow(ends, "filter", parts[0]), parts[1])
+        after = self._narrow(ends, "mapper", function)
+        if function.arity == 2 and rewrites.keeps_key(function):
+            return [new._replace(unique=old.unique) for old, new in zip(ends, after, strict=False)]
+        return after
+
+    def _fold(self, ends: list[_End], fold: Fold, **how: Any) -> list[_End]:
+        value = self._pair_shape(ends)[1]
+        fold = fold._replace(shape=_accumulator(fold, value))
+        if self._steps[self._at].op in _FOLDS:
+            self._exact &= value == INT and fold.sums
+        return self._shuffle("fold", ends, fold=fold, **how)
+
+    def _fold_all(self, ends: list[_End], fold: Fold, empty: tuple[Any, ...] | None) -> list[_End]:
+        keyed = self._narrow(ends, "key_by", ZERO)
+        return self._fold(keyed, fold, gives="values", whole=True, empty=empty)
+
+    def _grouped(
+        self, ends: list[_End], function: Function, values: Values
+    ) -> tuple[list[_End], Function]:
+        """Groups for `function` alone to read, and the function to read them with."""
+        shape = self._pair_shape(ends)[1]
+        if self._combine and (derived := rewrites.derive_combiner(function, values, shape)):
+            summaries = self._narrow(ends, "map_values", derived.create)
+            return self._fold(summaries, Fold(derived.merge, derived.merge)), derived.finish
+        return self._shuffle("group", ends, lazy=rewrites.only_iterates(function, values)), function
+
+    def _group_by_key(self, ends: list[_End]) -> list[_End]:
+        reader, *others = self._readers[self._at] or [self._at]
+        op = self._steps[reader].op
+        whole_pair = op in ("map", "flat_map", "mapper")
+        function = self._functions[reader][0] if self._functions[reader] else None
+        if others or not function or not (whole_pair or op in ("map_values", "flat_map_values")):
+            return self._shuffle("group", ends)
+        ends, function = self._grouped(ends, function, Values(0, whole_pair))
+        self._functions[reader] = (function,)
+        return ends
+
+    def _sorted(self, ends: list[_End], key: Function, **how: Any) -> list[_End]:
+        return self._shuffle("sort", self._narrow(ends, "key_by", key), gives="values", **how)
+
+    def _in_order(self, ends: list[_End], limit: int | None = None) -> list[_End]:
+        """A shuffle that changes nothing, but may stop after `limit` records."""
+        ends = [end._replace(nodes=0) for end in ends]
+        return self._sorted(ends, ZERO, whole=True, limit=limit)
+
+    def _report(self, ends: list[_End], step: Step) -> list[_End]:
+        """Gives `(name, value)` pairs with distinct names, in the order of their first records."""
+        convert_key, convert_value, merge = step.functions
+        if convert_value:
+            ends = self._narrow(ends, "map_values", convert_value)
+        if convert_key:
+            ends = self._narrow(ends, "map_keys", convert_key)
+        elif all(end.unique and halves(end.shape)[0] == STR for end in ends):
+            return ends
+        groups = self._shuffle("group", self._narrow(ends, "name"), lazy=True)
+        ends = self._narrow(groups, "settle", merge)
+        if option(step, "sort_keys"):
+            return self._narrow(ends, "values")
+        return self._shuffle("sort", ends, gives="values")
+
+
+def _fold_of(step: Step) -> Fold:
+    functions: tuple[Any, ...] = step.functions
+    if len(functions) == 1:
+        return Fold(functions[0], functions[0])
+    if len(functions) == 3:
+        return Fold(functions[1], functions[2], create=functions[0])
+    return Fold(functions[0], functions[1], zero=(option(step, "zero"),))

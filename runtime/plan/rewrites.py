@@ -1,0 +1,210 @@
+"""What the planner reads from, and rewrites in, a step's function. Each rule keeps its results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from exprser import library, tree
+from exprser.library.shapes import INT, STR, Shape
+from exprser.tree import Binary, Call, Const, Display, Expr, Function, Index, Var
+
+_A, _B = Var(0), Var(1)
+_AGGREGATES = {"len": None, "sum": (INT,), "min": (INT, STR), "max": (INT, STR)}
+"""The shapes of value for which each gives the same result however the values are bracketed."""
+_ITERATORS = {
+    *_AGGREGATES,
+    *("any", "all", "sorted", "list", "tuple", "set", "frozenset", "enumerate"),
+    *("zip", "map", "filter", "functools.reduce", "itertools.islice", "collections.Counter"),
+    *("heapq.nlargest", "heapq.nsmallest", "math.fsum", "math.prod"),
+    *("statistics.mean", "statistics.fmean"),
+}
+
+
+def unary(body: Expr) -> Function:
+    return Function("", 1, ("x",), body)
+
+
+def binary(body: Expr) -> Function:
+    return Function("", 2, ("a", "b"), body)
+
+
+IDENTITY = unary(_A)
+ZERO = unary(Const(0))
+ONE = unary(Const(1))
+ADD = binary(Binary("+", _A, _B))
+
+
+def is_addition(function: Function) -> bool:
+    """Whether a function of two parameters only adds them."""
+    operands: tuple[Any, ...]
+    match function.body:
+        case Binary("+", left, right):
+            operands = (left, right)
+        case Call("operator.add", arguments, ()):
+            operands = arguments
+        case _:
+            return False
+    return sorted(x.slot if type(x) is Var else -1 for x in operands) == [0, 1]
+
+
+def guarded(function: Function) -> tuple[Function, Function] | None:
+    """A mapper `pairs if test else None`, as a filter and a mapper whose shape is known."""
+    body = function.body
+    if type(body) is not tree.If or any(type(n) is tree.Let for n in tree.walk(body)):
+        return None
+    if _is_nothing(body.otherwise):
+        return function._replace(body=body.test), function._replace(body=body.then)
+    if _is_nothing(body.then):
+        test = tree.Unary("not", body.test)
+        return function._replace(body=test), function._replace(body=body.otherwise)
+    return None
+
+
+def keeps_key(reducer: Function) -> bool:
+    """Whether a reducer always gives one pair, with the key that it was given."""
+    match reducer.body:
+        case Display("tuple", (Var(0), value)) if type(value) is not tree.Star:
+            return True
+    return False
+
+
+def is_iterator(body: Expr | tree.Block | tree.Star) -> bool:
+    """Whether this surely gives an iterator, which shapes do not tell."""
+    match body:
+        case tree.Comprehension("generator"):
+            return True
+        case tree.Block():
+            return any(type(node) is tree.Yield for node in tree.walk(body))
+        case tree.Apply(helper):
+            return is_iterator(helper.body)
+        case Call(name):
+            return bool((entry := library.entry(name)) and entry.lazy)
+    return False
+
+
+def holds_iterator(body: Expr | tree.Block | tree.Star) -> bool:
+    """Whether this surely gives an iterator, or a tuple or list with one in it."""
+    return any(map(holds_iterator, body.items)) if type(body) is Display else is_iterator(body)
+
+
+class Values(NamedTuple):
+    """Where a function finds a key's values: a parameter, or the second half of one."""
+
+    slot: int
+    paired: bool = False
+
+    def are(self, node: Any) -> bool:
+        return self._half(node) == 1 if self.paired else self._is_parameter(node)
+
+    def only_used_by(self, function: Function, allows: Callable[[Any], int]) -> bool:
+        """Whether `allows`, which counts the uses that a node makes of them, covers every use."""
+        nodes = list(tree.walk(function.body))
+        uses = sum(self._is_parameter(node) - (self._half(node) == 0) for node in nodes)
+        return bool(uses == sum(map(allows, nodes)))
+
+    def _is_parameter(self, node: Any) -> bool:
+        return type(node) is Var and node.slot == self.slot
+
+    def _half(self, node: Any) -> int | None:
+        if self.paired and type(node) is Index and self._is_parameter(node.value):
+            return _position(node)
+        return None
+
+
+def only_iterates(function: Function, values: Values) -> bool:
+    """Whether any sized, repeatable iterable would do for the list of values."""
+
+    def allows(node: Any) -> int:
+        if type(node) in (tree.Loop, tree.Fold):
+            return values.are(node.source)
+        if type(node) is Index:
+            return values.are(node.value) and _position(node) is not None
+        if type(node) is Call and node.name in _ITERATORS:
+            return sum(values.are(node.args[at]) for at in _iterated(node))
+        if type(node) is tree.Method and node.name == "join" and len(node.args) == 1:
+            return values.are(node.args[0])
+        return 0
+
+    return values.only_used_by(function, allows)
+
+
+class Combiner(NamedTuple):
+    create: Function
+    """A value's summary."""
+    merge: Function
+    """Two summaries' summary."""
+    finish: Function
+    """The original function, taking a summary in place of the values."""
+
+
+def derive_combiner(function: Function, values: Values, shape: Shape) -> Combiner | None:
+    """Splits a function that only takes `sum`, `len`, `min` or `max` of values of this shape."""
+
+    def is_aggregate(node: Any) -> bool:
+        if type(node) is not Call or node.name not in _AGGREGATES or node.keywords:
+            return False
+        exact_for = _AGGREGATES[node.name]
+        return len(node.args) == 1 and values.are(node.args[0]) and shape in (exact_for or [shape])
+
+    if not values.only_used_by(function, is_aggregate):
+        return None
+    calls: list[Any] = list(filter(is_aggregate, tree.walk(function.body)))
+    names = sorted({call.name for call in calls}) or ["len"]
+
+    def part(summary: Expr, name: str) -> Expr:
+        return summary if len(names) == 1 else Index(summary, Const(names.index(name)))
+
+    def whole(parts: list[Expr]) -> Expr:
+        return parts[0] if len(parts) == 1 else Display("tuple", tuple(parts))
+
+    def merged(name: str) -> Expr:
+        a, b = part(_A, name), part(_B, name)
+        return Call(name, (a, b)) if name in ("min", "max") else Binary("+", a, b)
+
+    def finished(node: Any) -> Any:
+        return part(node.args[0], node.name) if is_aggregate(node) else _rebuilt(node, finished)
+
+    return Combiner(
+        unary(whole([Const(1) if name == "len" else _A for name in names])),
+        binary(whole([merged(name) for name in names])),
+        function._replace(body=finished(function.body)),
+    )
+
+
+def _iterated(call: Call) -> range:
+    """The positions of the arguments that one of `_ITERATORS` iterates over."""
+    count = len(call.args)
+    if any(type(argument) is tree.Star for argument in call.args):
+        return range(0)
+    if call.name in ("zip", "map", "filter"):
+        return range(call.name != "zip", count)
+    if call.name in ("min", "max") and count > 1:
+        return range(0)
+    first = int(call.name in ("functools.reduce", "heapq.nlargest", "heapq.nsmallest"))
+    return range(first, min(first + 1, count))
+
+
+def _position(node: Index) -> int | None:
+    key = node.key
+    return key.value if type(key) is Const and type(key.value) is int else None
+
+
+def _is_nothing(node: Expr) -> bool:
+    if type(node) is Display:
+        return node.kind == "list" and not node.items
+    return type(node) is Const and node.value is None
+
+
+def _rebuilt(node: Any, change: Callable[[Any], Any]) -> Any:
+    """`node` with `change` applied to each node directly under it."""
+    children = set(map(id, tree.children(node)))
+    if not children:
+        return node
+
+    def field(value: Any) -> Any:
+        if type(value) is tuple:
+            return tuple(map(field, value))
+        return change(value) if id(value) in children else value
+
+    return node._make(map(field, node))

@@ -1,0 +1,140 @@
+"""What a planned job is made of. Every engine runs these, and none knows the operators.
+
+A stage reads one input or one shuffle and pushes each record through a tree of narrow nodes. The
+tree's leaves are lanes. A lane ends in one side of a later shuffle, or in an output.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from exprser.library.shapes import ANY, Shape
+from exprser.tree import Function, Step
+
+from ..formats import InputFormat
+from .rewrites import is_addition
+
+
+class Source(NamedTuple):
+    name: str
+    format: InputFormat
+
+
+class Lane(NamedTuple):
+    number: int  # Among all the plan's lanes. Equal keys keep the order of their lanes.
+    step: int
+    shuffle: int | None = None
+    """None if it ends in an output."""
+    side: int = 0
+    """Which of the shuffle's sides, or which of the plan's outputs."""
+
+
+class Node(NamedTuple):
+    """One narrow step. A function of two parameters is given the two halves of a pair."""
+
+    op: str
+    step: int
+    """The position of the job's step that it came from."""
+    function: Function | None
+    option: Any
+    then: list[Node | Lane]
+
+
+class Fold(NamedTuple):
+    """How a key's values become one: `add` within a split, then `merge` in split order."""
+
+    add: Function
+    merge: Function
+    create: Function | None = None
+    zero: tuple[Any, ...] = ()
+    """Holds the value to start from, if there is one. With no `create` either, the first is."""
+    shape: Shape = ANY
+    """Of the accumulator."""
+
+    @property
+    def sums(self) -> bool:
+        """Whether it is plain addition, so that folding ones is counting."""
+        plain_start = not self.create and all(type(z) is int and z == 0 for z in self.zero)
+        return plain_start and is_addition(self.add) and is_addition(self.merge)
+
+
+class Shuffle(NamedTuple):
+    """Brings `(key, value)` pairs together in key order."""
+
+    kind: str
+    """What is made of a key's values: "fold", "distinct", "group", "join" or "sort"."""
+    step: int
+    key: Shape = ANY
+    values: tuple[Shape, ...] = (ANY,)
+    """For each side."""
+    gives: str = "pairs"
+    """Whether its records are "pairs", or only their "keys" or their "values"."""
+    fold: Fold | None = None
+    keeps: tuple[bool, bool, bool] = (True, False, False)
+    """Whether a join gives its matches, the unmatched left and the unmatched right."""
+    lazy: bool = False
+    """A group's values are only iterated over, so a hot key's can stay on disk."""
+    descending: bool = False
+    limit: int | None = None
+    """A sort gives only this many records."""
+    whole: bool = False
+    """Every pair has the same key."""
+    empty: tuple[Any, ...] | None = ()
+    """Its records when no pair came; None if that is an error."""
+
+    @property
+    def single(self) -> bool:
+        """Whether one task must see all its pairs."""
+        return self.whole or self.limit is not None
+
+
+class Stage(NamedTuple):
+    source: Source | int
+    """An input, or the position of a shuffle."""
+    step: int
+    shape: Shape
+    flow: list[Node | Lane]
+    lanes: list[Lane]
+    """The leaves of `flow`, in order of number."""
+
+
+class Output(NamedTuple):
+    name: str
+    """Empty unless the job has several."""
+    report: Step | None
+    """Its `json_report` step."""
+    map_only: bool
+
+
+class Plan(NamedTuple):
+    steps: tuple[Step, ...]
+    stages: list[Stage]
+    """Each comes after every stage that feeds its shuffle."""
+    shuffles: list[Shuffle]
+    outputs: list[Output]
+    exact: bool
+    """No result depends on where records are cut into tasks and runs, as a float sum does."""
+    combined: bool
+    """Lanes fold their values, so that a shuffle carries accumulators."""
+
+    def label(self, step: int) -> str:
+        return f"step {step + 1} ({self.steps[step].op})"
+
+    def hides_values(self, shuffle: Shuffle) -> bool:
+        """Whether its records' values are of the planner's making, and mean nothing to a user."""
+        made = self.steps[shuffle.step].op, shuffle.kind
+        return made in (("reducer", "fold"), ("group_by_key", "fold"), ("json_report", "group"))
+
+    def flows(self, stage: Stage) -> bool:
+        """Whether a stage can give results, or finish, before its input has ended."""
+        return any(lane.shuffle is None for lane in stage.lanes) or self.quota(stage) is not None
+
+    def quota(self, stage: Stage) -> int | None:
+        """How many records each of a stage's lanes needs, if all end in `take`."""
+        quota = 0
+        for lane in stage.lanes:
+            shuffle = None if lane.shuffle is None else self.shuffles[lane.shuffle]
+            if not shuffle or not shuffle.whole or shuffle.limit is None:
+                return None
+            quota = max(quota, shuffle.limit)
+        return quota
