@@ -1,13 +1,32 @@
-"""The same lambdas on PySpark and Dask, and the same jobs written by hand in Polars."""
+"""A benchmark on exprser, with the same lambdas on PySpark, and by hand in DuckDB.
 
+Each side takes the benchmark, its inputs' paths and an empty place to write to. It gives a list of
+results, or nothing if the benchmark writes them.
+"""
+
+import csv
 import functools
 import json
 import os
 import sys
 
-from workloads import REQUEST
+from exprser_runtime import Job
 
 CORES = len(os.sched_getaffinity(0))
+
+
+def job_of(benchmark):
+    readers = [getattr(Job, reader) for reader, _ in benchmark.inputs]
+    return benchmark.steps(*[read(name=f"in{n}") for n, read in enumerate(readers)])
+
+
+def on_exprser(benchmark, paths, output, **options):
+    job, sources = job_of(benchmark), {f"in{n}": path for n, path in enumerate(paths)}
+    options["on_error"] = "skip" if benchmark.skips else "fail"
+    if not benchmark.writes:
+        return job.collect(sources, **options)
+    job.run(sources, output, **options)
+    return None
 
 
 @functools.cache
@@ -34,62 +53,47 @@ class Rdd:
         self.rdd = rdd
 
     def __getattr__(self, name):
-        head, *rest = name.split("_")
+        head, *rest = name.replace("_join", "_outer_join").split("_")
         method = getattr(self.rdd, head + "".join(map(str.title, rest)))
         return lambda *args: Rdd(method(*[a.rdd if isinstance(a, Rdd) else a for a in args]))
 
 
-def on_pyspark(workload, path):
-    rdd = spark().sparkContext.textFile(str(path), CORES)
-    source = rdd.map(json.loads) if workload.reads == "jsonl" else rdd
-    return workload.steps(Rdd(source)).rdd.collect()
+def _valid_json(lines):
+    for line in lines:
+        try:
+            yield json.loads(line)
+        except ValueError:
+            continue
 
 
-class Bag:
-    """A dask.bag with the operators that the four core jobs use."""
-
-    def __init__(self, bag):
-        self.bag = bag
-
-    def map(self, function):
-        return Bag(self.bag.map(function))
-
-    def filter(self, function):
-        return Bag(self.bag.filter(function))
-
-    def flat_map(self, function):
-        return Bag(self.bag.map(function).flatten())
-
-    def reduce_by_key(self, function):
-        return Bag(self.bag.foldby(0, lambda a, p: function(a, p[1]), 0, function, 0))
+def _read_rdd(reader, path):
+    if reader == "parquet":
+        return spark().read.parquet(str(path)).rdd
+    lines = spark().sparkContext.textFile(str(path), CORES)
+    if reader == "csv":
+        with open(path, encoding="utf-8") as file:
+            names = next(csv.reader(file))
+        return lines.mapPartitions(
+            lambda part: (dict(zip(names, row)) for row in csv.reader(part) if row != names)
+        )
+    return lines.mapPartitions(_valid_json) if reader == "jsonl" else lines
 
 
-def on_dask(workload, path):
-    import dask.bag
+def on_pyspark(benchmark, paths, output):
+    sources = [Rdd(_read_rdd(reader, path)) for (reader, _), path in zip(benchmark.inputs, paths)]
+    results = benchmark.steps(*sources).rdd
+    if not benchmark.writes:
+        return results if isinstance(results, list) else results.collect()
+    results.map(lambda row: "\t".join(map(str, row))).saveAsTextFile(str(output))
+    return None
 
-    bag = dask.bag.read_text(str(path), blocksize="16MiB", encoding="utf-8")
-    source = bag.map(json.loads) if workload.reads == "jsonl" else bag
-    return workload.steps(Bag(source)).bag.compute(scheduler="processes", num_workers=CORES)
 
+def on_duckdb(benchmark, paths, output):
+    import duckdb
 
-def on_polars(workload, path):
-    import polars as pl
-
-    def whole_lines():
-        return pl.scan_lines(path, name="line")
-
-    if workload.input == "text":
-        # Python also splits on the four ASCII separators.
-        words = pl.col("line").str.to_lowercase().str.extract_all(r"[^\s\x1c-\x1f]+")
-        frame = whole_lines().select(words).explode("line").drop_nulls().group_by("line").len()
-    elif workload.input == "sales":
-        names = ["id", "user", "country", "qty", "cents", "day"]
-        rows = pl.scan_csv(path, has_header=False, new_columns=names).filter(pl.col("qty") > 2)
-        frame = rows.group_by("user").agg((pl.col("qty") * pl.col("cents")).sum())
-    elif workload.input == "log":
-        groups = whole_lines().select(pl.col("line").str.extract_groups(REQUEST.pattern))
-        frame = groups.unnest("line").group_by("4").agg(pl.col("6").cast(pl.Int64).sum())
-    else:
-        buys = pl.scan_ndjson(path).filter(pl.col("kind") == "buy")
-        frame = buys.group_by("user").agg(pl.col("cents").sum())
-    return frame.collect(engine="streaming").rows()
+    query = benchmark.sql.format(*paths)
+    if not benchmark.writes:
+        return duckdb.sql(query).fetchall()
+    output.mkdir()
+    duckdb.sql(f"copy ({query}) to '{output}/part-0' (delimiter '\t', header false, quote '')")
+    return None

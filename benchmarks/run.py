@@ -1,14 +1,14 @@
 """Times exprser beside its peers, checks that all give the same results, and prints Markdown.
 
-Run it on a quiet machine. `make bench ARGS="peers --chart docs/performance.svg"` runs one section.
+Run it on a quiet machine. `make bench ARGS="tuned --only rating"` runs one section.
 """
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 # Both change the speed of every Python that a benchmark starts.
@@ -20,6 +20,7 @@ import calls  # noqa: E402
 import chart  # noqa: E402
 import inputs  # noqa: E402
 import interfaces  # noqa: E402
+import jobs  # noqa: E402
 import peers  # noqa: E402
 import targets  # noqa: E402
 import workloads  # noqa: E402
@@ -30,18 +31,11 @@ ALL = workloads.CORE + workloads.SHUFFLES + workloads.OPERATORS
 ALL += workloads.FORMATS + workloads.GROUPS
 
 
-def _peer(run):
-    return lambda workload, path: timed(lambda: run(workload, path))
-
-
 PEERS = {
-    "exprser": interfaces.library,
-    "plain loop": interfaces.plain,
-    "PySpark": _peer(peers.on_pyspark),
-    "dask.bag": _peer(peers.on_dask),
-    "Polars": _peer(peers.on_polars),
-    "exprser on Spark": interfaces.on_spark,
-    "`exprser run`": interfaces.command_line,
+    "exprser": peers.on_exprser,
+    "rows": partial(peers.on_exprser, columnar=False),
+    "PySpark": peers.on_pyspark,
+    "DuckDB": peers.on_duckdb,
 }
 
 
@@ -51,27 +45,35 @@ def raced(workload, size, sides, repeat):
     return race(workload.name, bound, repeat)
 
 
-def against_peers(chosen, size, sides, repeat):
-    heading(f"Seconds on {size // MB} MB", "Job", *sides)
-    times = {}
-    for workload in chosen:
-        peers.on_pyspark(workload, inputs.path(workload.input, size // 20))  # Warms it.
-        times[workload.name] = raced(workload, size, sides, repeat)
-        row(workload.name, *times[workload.name].values())
-    speedups = [mean(job[side] / job["exprser"] for job in times.values()) for side in sides]
-    row("**geometric mean / exprser**", *speedups)
-    return {name: dict(islice(job.items(), 5)) for name, job in times.items()}
+def peer_side(run, benchmark, size):
+    paths = [inputs.path(name, size) for _, name in benchmark.inputs]
+    output = Path(interfaces.SCRATCH.name, "results")
+    shutil.rmtree(output, ignore_errors=True)
+
+    def written(_):
+        for part in output.glob("part-*"):
+            with part.open(encoding="utf-8") as lines:
+                yield from (line.rstrip("\n") for line in lines)
+
+    return timed(lambda: run(benchmark, paths, output), written if benchmark.writes else list)
 
 
-def core_jobs(options):
-    times = against_peers(workloads.CORE, options.mb * MB, PEERS, options.repeat or 3)
+def against_peers(title, chosen, options):
+    size, times = options.mb * MB, {}
+    heading(f"{title}, seconds on {options.mb} MB", "Job", *options.sides)
+    for benchmark in chosen:
+        if options.only not in benchmark.name:
+            continue
+        for side in options.sides:  # Warms each side.
+            peer_side(PEERS[side], benchmark, size // 20)
+        sides = {side: partial(peer_side, PEERS[side], benchmark, size) for side in options.sides}
+        times[benchmark.name] = race(benchmark.name, sides, options.repeat or 1)
+        row(benchmark.name, *times[benchmark.name].values())
+    ours = options.sides[0]
+    ratios = [mean(job[side] / job[ours] for job in times.values()) for side in options.sides]
+    row(f"**geometric mean / {ours}**", *ratios)
     if options.chart:
         Path(options.chart).write_text(chart.bars(times))
-
-
-def shuffles(options):
-    sides = dict(islice(PEERS.items(), 3))
-    against_peers(workloads.SHUFFLES, options.mb * MB, sides, options.repeat or 1)
 
 
 def matrix(title, chosen, size, options):
@@ -117,8 +119,7 @@ def scaling(options):
 SECTIONS = {
     "calls": lambda options: calls.run(),
     "targets": lambda options: targets.run(options.mb * MB),
-    "peers": core_jobs,
-    "shuffles": shuffles,
+    "tuned": partial(against_peers, "Jobs that the engine was tuned on", jobs.TUNED),
     "untuned": untuned,
     "everything": everything,
     "small": small,
@@ -131,9 +132,10 @@ if __name__ == "__main__":
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
     parser.add_argument("--mb", type=int, default=100, help="the size of the large inputs")
     parser.add_argument("--through", nargs="+", choices=interfaces.ALL, default=[*interfaces.ALL])
+    parser.add_argument("--sides", nargs="+", choices=PEERS, default=[*PEERS])
     parser.add_argument("--only", default="", help="only the jobs with this in their name")
     parser.add_argument("--repeat", type=int, help="runs of each, of which the best counts")
-    parser.add_argument("--chart", help="where `peers` writes an SVG chart")
+    parser.add_argument("--chart", help="where a comparison with peers writes an SVG chart")
     options = parser.parse_args()
     for section in options.sections or SECTIONS:
         SECTIONS[section](options)
