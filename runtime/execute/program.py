@@ -1,4 +1,4 @@
-"""A plan with its loops, each compiled when it is first needed. It keeps nothing of any run."""
+"""A plan with its loops, each compiled on first use. Runs can share a program: it has no state."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Program:
     def __init__(self, plan: Plan, policy: Policy) -> None:
         self.plan = plan
         self._policy = policy
-        self._stages: dict[tuple[int, bool, bool], rows.StageLoop] = {}
+        self._stages: dict[tuple[int, bool], rows.StageLoop] = {}
         self._folds: dict[tuple[int, bool], FoldLoop] = {}
 
     @cached_property
@@ -31,11 +31,11 @@ class Program:
         nodes = (node for function in tree.functions(*roots) for node in tree.walk(function.body))
         return any(type(node) is tree.Host for node in nodes)
 
-    def stage_loop(self, stage: int, marks: bool, direct: bool = False) -> rows.StageLoop:
-        key = stage, marks, direct
+    def stage_loop(self, stage: int, marks: bool) -> rows.StageLoop:
+        key = stage, marks
         if key not in self._stages:
             planned = self.plan.stages[stage]
-            self._stages[key] = rows.stage_loop(self.plan, planned, self._policy, *key[1:])
+            self._stages[key] = rows.stage_loop(self.plan, planned, self._policy, marks)
         return self._stages[key]
 
     def fold_loop(self, number: int, merging: bool) -> FoldLoop | None:

@@ -1,4 +1,4 @@
-"""Generates the code that folds a pair into a table of accumulators."""
+"""Generates the loop that folds pairs into a table of accumulators."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def fold_loop(shuffle: Shuffle, fold: Fold, policy: Policy, merging: bool) -> Fo
     if merging:
         fold = Fold(fold.merge, fold.merge, shape=fold.shape)
     value = Value(s.load(item), fold.shape if merging else shuffle.values[0])
-    body = fold_one(unit, fold, table, s.load(key), value)
+    body = _fold_one(unit, fold, table, s.load(key), value)
     pairs = s.call(unit.bind(zip), s.load(keys), s.load(values))
     loop = ast.For(targets(key, item), pairs, body, [])
     return FoldLoop(unit.define([table, keys, values], [loop]), _grows(fold))
@@ -33,7 +33,7 @@ def _grows(fold: Fold) -> bool:
     return fold.shape.type in (None, list, set, dict) and grows_in_place(fold.add)
 
 
-def fold_one(unit: Unit, fold: Fold, table: str, key: ast.expr, value: Value) -> Block:
+def _fold_one(unit: Unit, fold: Fold, table: str, key: ast.expr, value: Value) -> Block:
     """The end of a loop's body, which folds `value` into its key's accumulator."""
     acc, missing, in_place = unit.temp(), unit.bind(object()), _grows(fold)
 

@@ -1,12 +1,11 @@
-"""Generates the loop over a stage's records.
+"""Generates the row loop: one Python function that runs a stage's steps over its records.
 
-A stage's loop has every step inlined, and does nothing but append to lists, two for each lane: its
-keys and its values, or its records and nothing. So a failed record is undone by cutting the lists
-back, and the lists go on to `dict`, `Counter` and `sorted` whole. Where each record gives at most
-one pair and nothing is ever undone, the loop folds the pair itself.
+Every step is inlined, and the loop's only effect is to append to two lists for each lane. A lane
+that ends in a shuffle has keys and values; one that ends in an output has records in the first
+list. So the effect of a record that fails is undone by cutting the lists back.
 
-The loop has no handlers. It notes in a local variable which step is running, and `StageLoop.blame`
-reads that from the traceback.
+The loop has no exception handlers. A local variable says which step is running, and
+`StageLoop.blame` reads that variable from the traceback.
 """
 
 from __future__ import annotations
@@ -27,39 +26,31 @@ from exprser.tree import Function
 from ...failures import Failure
 from ...plan.planner import gives_many, halves
 from ...plan.stages import Lane, Node, Plan, Stage
-from ...shuffle.keys import always_native
 from . import narrow
-from .folds import Block, fold_one, targets
-from .sharing import share_parsing
-from .words import takes_joined_lines
+from .folds import Block, targets
 
 
 class StageLoop(NamedTuple):
-    run: Callable[..., bool | None]
-    """Takes an iterator of records, a cap, then the lists, the marks if it marks, and the states.
+    run: Callable[..., None]
+    """Takes an iterator of records, a cap, the lanes' lists, their marks if any, and the states.
 
-    It returns early once the lists of keys hold `cap` items in all. Before each record, a loop
-    that marks appends each lane's length to that lane's marks.
+    The loop returns early once the lists of keys hold `cap` items in all.
     """
     counting: tuple[bool, ...]
     """For each lane: whether its values are all 1 and are to be summed, and so are left out."""
     states: tuple[Callable[[int, int], Any], ...]
     """Each makes, from a stage's position and a task's, a callable that lasts for that task."""
     marks: bool
+    """Before each record, the loop appends each lane's length to that lane's list of marks."""
     fans_out: bool
     """One record may append more than once."""
-    direct: bool
-    """It takes its one lane's table in place of the keys, and folds into that with no lists.
-
-    It returns True on meeting a key that may not be native, having done nothing with that record.
-    """
-    joins: bool
-    """Given records joined by line feeds, it appends what it would for each in turn."""
     sites: tuple[tuple[int, ast.expr], ...]
+    """For each place where the loop can fail: the step, and the variables that hold its input."""
     site: str
+    """The local variable that holds the current position in `sites`."""
 
     def blame(self, error: Exception) -> Failure:
-        """The step that raised `error`, and what it had been given."""
+        """The step that raised `error`, and the value that the step was given."""
         traceback = error.__traceback__
         while traceback and traceback.tb_frame.f_code is not self.run.__code__:
             traceback = traceback.tb_next
@@ -68,14 +59,13 @@ class StageLoop(NamedTuple):
         return Failure(step, _value_of(given, variables), error)
 
 
-def stage_loop(plan: Plan, stage: Stage, policy: Policy, marks: bool, direct: bool) -> StageLoop:
-    """`direct` is granted where it can be, and `marks` unless that leaves nothing to undo."""
-    return _StageWriter(plan, stage, policy, direct).loop(marks)
+def stage_loop(plan: Plan, stage: Stage, policy: Policy, marks: bool) -> StageLoop:
+    """A loop that cannot safely be run twice on a record keeps marks even if not asked to."""
+    return _StageWriter(plan, stage, policy).loop(marks)
 
 
 class _StageWriter:
-    def __init__(self, plan: Plan, stage: Stage, policy: Policy, direct: bool) -> None:
-        self._may_fold, self._direct = direct, False
+    def __init__(self, plan: Plan, stage: Stage, policy: Policy) -> None:
         self._plan, self._stage, self._policy = plan, stage, policy
         self._unit = unit = Unit(policy)
         self._lists = {lane.number: (unit.temp(), unit.temp()) for lane in stage.lanes}
@@ -92,26 +82,18 @@ class _StageWriter:
         self._sites.append((self._stage.lanes[0].step, s.load(record)))
         body: Block = []
         self._flow(self._stage.flow, Value(s.load(record), self._stage.shape), body)
-        if self._repeatable:  # A host function could change a record.
-            given = (node for _, value in self._sites for node in ast.walk(value))
-            share_parsing(unit, body, {*map(_name_of, given)})
         lengths = [self._call(len, s.load(keys)) for keys, _ in lists]
-        # Without marks, the records are run again to find them.
-        marks = (marks or not self._repeatable) and not self._direct
+        marks = marks or not self._repeatable
         marked = [unit.temp() for _ in lists if marks]
         body[:0] = map(_append, marked, lengths)
-        endless = self._plan.quota(self._stage) is None
-        if self._fans_out or not endless:
+        if self._fans_out or self._plan.quota(self._stage) is not None:
             total = self._call(sum, ast.Tuple(lengths, s.LOAD)) if lengths[1:] else lengths[0]
             body.append(ast.If(s.compare(total, ">=", s.load(cap)), [ast.Break()], []))
         params = [records, cap, *(name for pair in lists for name in pair), *marked, *self._states]
         run = unit.define(params, [ast.For(s.store(record), s.load(records), body, [])])
         counting = tuple(self._counting[number] for number in self._lists)
         states, sites = tuple(self._states.values()), tuple(self._sites)
-        joins = endless and not marks and takes_joined_lines(self._stage)
-        return StageLoop(
-            run, counting, states, marks, self._fans_out, self._direct, joins, sites, self._site
-        )
+        return StageLoop(run, counting, states, marks, self._fans_out, sites, self._site)
 
     def _flow(self, flow: Sequence[Node | Lane], record: Value, block: Block) -> None:
         for item in flow:
@@ -218,7 +200,7 @@ class _StageWriter:
             start = len(inner)
             body(item, inner)
             if not all(map(self._is_append, inner[start:])):
-                inner.append(note)  # Getting the next item is this step's work again.
+                inner.append(note)  # The next item comes from this step, not the later ones.
 
         self._fans_out = True
         self._unit.each(function, arguments, block, noted)
@@ -234,7 +216,9 @@ class _StageWriter:
         keys, values = self._lists[lane.number]
         self._counting[lane.number] = False
         if lane.shuffle is None:
-            block.append(_append(keys, record.expr))
+            # Branches of a union share one list, so that their order is that of the records.
+            first = next(x for x in self._stage.lanes if (x.shuffle, x.side) == (None, lane.side))
+            block.append(_append(self._lists[first.number][0], record.expr))
             return
         if not isinstance(record.expr, ast.Tuple) or len(record.expr.elts) != 2:
             block.append(note)
@@ -243,19 +227,6 @@ class _StageWriter:
         one = isinstance(value.expr, ast.Constant) and repr(value.expr.value) == "1"
         counting = bool(self._plan.combined and one and shuffle.fold and shuffle.fold.sums)
         self._counting[lane.number] = counting
-        simple = self._may_fold and self._plan.combined and self._repeatable and not self._fans_out
-        usable = always_native(key.shape) or key.shape.type is None
-        if shuffle.fold and simple and usable and not counting:
-            self._direct = True
-            block.append(note)
-            name = (
-                self._kept(key.expr, ANY, block).expr if type(key.expr) is ast.Tuple else key.expr
-            )
-            if key.shape.type is None:
-                odd = s.all_of(self._type_is_not(name, str), self._type_is_not(name, int))
-                block.append(ast.If(odd, [ast.Return(s.TRUE)], []))
-            block += fold_one(self._unit, shuffle.fold, keys, name, value)
-            return
         block.append(_append(keys, key.expr))
         if not counting and not (self._plan.combined and shuffle.kind == "distinct"):
             block.append(_append(values, value.expr))
@@ -294,11 +265,12 @@ class _StageWriter:
         return s.load(name)
 
     def _note(self, step: int, record: Value) -> ast.stmt:
+        """A statement that notes, for `blame`, that `step` is now running on `record`."""
         self._sites.append((step, record.expr))
         return s.assign(self._site, ast.Constant(len(self._sites) - 1))
 
     def _is_quiet(self, statement: ast.stmt) -> bool:
-        """Whether a step whose code starts with this has no code of its own."""
+        """Whether `statement`, the first after a step's note, already belongs to the next step."""
         match statement:
             case ast.Assign([ast.Name(name)]):
                 return name == self._site
@@ -318,7 +290,7 @@ class _StageWriter:
 
 
 def _pair(key: Value, value: Value) -> Value:
-    """A pair that is not built unless something uses it whole."""
+    """A pair whose tuple is built only if a later step needs the tuple itself."""
     return Value(ast.Tuple([key.expr, value.expr], s.LOAD), tuple_of(key.shape, value.shape))
 
 

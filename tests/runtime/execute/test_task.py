@@ -145,3 +145,9 @@ def test_results_before_a_bad_record_are_streamed_first():
 
 def test_take_does_not_look_at_records_past_its_last():
     assert Job.jsonl().map(lambda x: 6 // x).take(2).collect(["1", "2", "0", "{"]) == [6, 3]
+
+
+def test_branches_of_one_stage_reach_an_output_record_by_record():
+    numbers = Job.records()
+    job = numbers.map(lambda x: x).union(numbers.map(lambda x: -x))
+    assert job.collect(range(1, 5000)) == [y for x in range(1, 5000) for y in (x, -x)]
