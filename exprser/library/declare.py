@@ -36,6 +36,7 @@ if TYPE_CHECKING:
         """Its C code may import, which needs a frame with real builtins under it."""
         accepts: Callable[[type], bool]
         since: tuple[int, int] | None
+        kernel: str | None
 
 
 class Topic:
@@ -143,6 +144,7 @@ class Topic:
             direct=options.get("imports", False) and bool(cost.settle or cost.safe),
             accepts=options.get("accepts"),
             since=options.get("since"),
+            kernel=options.get("kernel"),
         )
 
 

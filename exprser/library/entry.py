@@ -156,3 +156,5 @@ class Entry(NamedTuple):
     """For a method that each record class has its own copy of: does this class have it?"""
     since: tuple[int, int] | None = None
     """The first Python that has it. On an older one, `run` raises AttributeError."""
+    kernel: str | None = None
+    """The name of the runtime's kernel that computes it for a whole column of arguments."""

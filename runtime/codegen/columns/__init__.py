@@ -1,0 +1,1 @@
+"""Runs shipped functions on whole columns. Its modules import Arrow; this file does not."""

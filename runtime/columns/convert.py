@@ -1,0 +1,231 @@
+"""Columns from Python values and from Arrow arrays, and back to Arrow."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from datetime import date, datetime, timedelta
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from exprser.values.records import record_type
+
+from .arrays import (
+    ARROW_TYPES,
+    BYTES,
+    DATE,
+    DATETIME,
+    FLOAT,
+    INT,
+    PYTHON_TYPES,
+    TEXT,
+    Array,
+    Mask,
+    as_mask,
+    either,
+    fits,
+    mask_at,
+    offsets_of,
+    positions,
+)
+from .combine import expand, merge
+from .model import Column, Constant, Encoded, Lists, Mixed, Objects, Scalars, Struct
+
+_NONE = type(None)
+_MAX_DEPTH = 8
+_MAX_PARTS = 256
+_MAX_TYPES = 8
+
+
+def from_python(values: list[Any], depth: int = _MAX_DEPTH) -> Column:
+    """A column of any values. What Arrow cannot hold stays in `Objects`; see `narrow`.
+
+    Containers are opened `depth` levels down.
+    """
+    classes = set(map(type, values))
+    if len(classes) > _MAX_TYPES:
+        return Objects(values)
+    present = classes - {_NONE} or {_NONE}
+    if len(present) == 1 and (cls := present.pop()) in ARROW_TYPES:
+        try:
+            if cls not in (datetime, timedelta) or all(map(fits, values)):
+                return Scalars(pa.array(values, ARROW_TYPES[cls]))
+        except (OverflowError, UnicodeEncodeError, pa.ArrowInvalid):
+            pass
+        return _by_group(
+            values, fits, lambda fit, part: from_python(part) if fit else Objects(part)
+        )
+    if not depth and classes.isdisjoint(ARROW_TYPES):
+        return Objects(values)
+    if len(classes) > 1:
+        return _by_group(values, type, lambda _, part: from_python(part, depth))
+    return _containers(values, classes.pop(), depth - 1)
+
+
+def _by_group(
+    values: list[Any], key: Callable[[Any], Hashable], convert: Callable[[Any, list[Any]], Column]
+) -> Column:
+    keys = list(map(key, values))
+    numbers = {found: number for number, found in enumerate(dict.fromkeys(keys))}
+    tags = pa.array(list(map(numbers.__getitem__, keys)), INT)
+    pieces = []
+    for found, number in numbers.items():
+        rows = positions(pc.equal(tags, pa.scalar(number, INT)))
+        pieces.append((rows, convert(found, list(map(values.__getitem__, rows.to_pylist())))))
+    return merge(pieces, len(values))
+
+
+def _containers(values: list[Any], cls: type, depth: int) -> Column:
+    """`values` are all of exactly the class `cls`."""
+
+    def struct(keys: Any, names: tuple[Any, ...] = ()) -> Column:
+        parts = [from_python(list(map(itemgetter(key), values)), depth) for key in keys]
+        return Struct(cls, parts, len(values), names)
+
+    size = len(values[0]) if issubclass(cls, (tuple, dict)) else 0
+    if cls is dict:
+        names = tuple(values[0])
+        plain = size <= _MAX_PARTS and all(type(name) is str for name in names)
+        if plain and all(map(names.__eq__, map(tuple, values))):
+            return struct(names, names)
+    elif cls is tuple and size <= _MAX_PARTS and len(set(map(len, values))) == 1:
+        return struct(range(size))
+    elif cls in (list, tuple):
+        offsets = offsets_of(pa.array(list(map(len, values)), INT))
+        items = from_python(list(chain.from_iterable(values)), depth)
+        return Lists.from_offsets(offsets, items, cls)
+    elif (record := record_type(cls)) and record.kind == "namedtuple":
+        return struct(range(size), record.fields)
+    return Objects(values)
+
+
+def from_arrow(array: Any) -> tuple[Column, Mask]:
+    """The values that `to_pylist()` gives for an array, or the dicts for a table or batch.
+
+    The mask picks the rows that Python cannot hold, such as a date in the year 10000.
+    """
+    if isinstance(array, (pa.Table, pa.RecordBatch)):
+        return _dicts(array.column_names, array.columns, len(array))
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    kind, types = array.type, pa.types
+    if (target := _scalar_type(kind)) is not None:
+        try:
+            scalars = array.cast(target)
+        except pa.ArrowInvalid:
+            return _one_by_one(array)
+        if target in (DATE, DATETIME) and not _in_calendar(scalars):
+            return _one_by_one(array)
+        return Scalars(scalars), None
+    is_list = types.is_list(kind) or types.is_large_list(kind)
+    if not (is_list or types.is_struct(kind) or types.is_dictionary(kind)):
+        return _one_by_one(array)
+    if array.null_count and types.is_dictionary(kind):
+        return from_arrow(array.dictionary_decode())
+    if array.null_count:
+        rows, nulls = positions(array.is_valid()), positions(array.is_null())
+        column, unfit = from_arrow(array.take(rows))
+        whole = merge([(rows, column), (nulls, Constant(None, len(nulls)))], len(array))
+        return whole, _spread(unfit, rows, len(array))
+    if types.is_struct(kind):
+        return _dicts([field.name for field in kind], array.flatten(), len(array))
+    if is_list:
+        items, unfit = from_arrow(array.flatten())
+        lists = Lists.from_offsets(pc.subtract(array.offsets, array.offsets[0]), items)
+        return lists, None if unfit is None else _spread(unfit, lists.parents, len(array))
+    values, unfit = from_arrow(array.dictionary)
+    indices = array.indices.cast(INT)
+    return Encoded(indices, values), None if unfit is None else as_mask(unfit.take(indices))
+
+
+def _scalar_type(kind: Any) -> Any:
+    types = pa.types
+    if kind in PYTHON_TYPES:
+        return kind
+    if types.is_integer(kind):
+        return INT
+    if types.is_floating(kind):
+        return FLOAT
+    if types.is_large_string(kind) or types.is_string_view(kind):
+        return TEXT
+    if types.is_large_binary(kind) or types.is_binary_view(kind):
+        return BYTES
+    return DATETIME if types.is_timestamp(kind) and kind.tz is None else None
+
+
+def _in_calendar(array: Array) -> bool:
+    cls = date if array.type == DATE else datetime
+    early = pc.less(array, pa.scalar(cls.min, array.type))
+    return not pc.or_(early, pc.greater(array, pa.scalar(cls.max, array.type))).true_count
+
+
+def _one_by_one(array: Array) -> tuple[Column, Mask]:
+    values, unfit = [], []
+    for row, scalar in enumerate(array):
+        try:
+            values.append(scalar.as_py())
+        except (ValueError, OverflowError):
+            values.append(None)
+            unfit.append(row)
+    return Objects(values), mask_at(pa.array(unfit, INT), len(values))
+
+
+def _dicts(names: list[str], arrays: list[Any], length: int) -> tuple[Column, Mask]:
+    fields = dict(zip(names, map(from_arrow, arrays), strict=True))
+    parts = [column for column, _ in fields.values()]
+    return Struct(dict, parts, length, [*fields]), either(*[unfit for _, unfit in fields.values()])
+
+
+def _spread(mask: Mask, rows: Array, length: int) -> Mask:
+    return None if mask is None else mask_at(rows.filter(mask), length)
+
+
+def narrow(column: Column) -> tuple[Column, Mask]:
+    """`column` as one type, in only Scalars, Struct and Lists, and the rows that do not fit.
+
+    The commonest type wins. The result keeps nothing alive that was computed from `column`.
+    """
+    length = len(column)
+    if isinstance(column, Scalars):
+        return Scalars(column.array), None
+    if isinstance(column, Constant):
+        return narrow(expand(column.value, length))
+    if isinstance(column, Encoded):
+        return narrow(column.decoded)
+    if isinstance(column, Struct):
+        narrowed = [*map(narrow, column.parts)]
+        parts = [part for part, _ in narrowed]
+        return column.with_parts(parts, length), either(*[unfit for _, unfit in narrowed])
+    if isinstance(column, Lists):
+        items, unfit = narrow(column.flat)
+        lists = Lists.from_offsets(column.offsets, items, column.cls)
+        return lists, None if unfit is None else _spread(unfit, column.parents, length)
+    if isinstance(column, Mixed) and length:
+        rows, piece = max(column.pieces, key=lambda piece: len(piece[0]))
+        piece, unfit = narrow(piece)
+        fitting = mask_at(rows if unfit is None else rows.filter(pc.invert(unfit)), length)
+        if fitting is not None:
+            return narrow(merge([(rows, piece)], length))[0], as_mask(pc.invert(fitting))
+    elif not isinstance(opened := from_python(column.to_python()), Objects):
+        return narrow(opened)
+    nothing = pa.nulls(length)
+    return Scalars(nothing), as_mask(nothing.is_null())
+
+
+def to_arrow(column: Column) -> Array:
+    """A column from `narrow` as one array.
+
+    A Struct becomes a struct, whose fields are named "0", "1" and so on if it has no names.
+    """
+    if isinstance(column, Struct):
+        if not column.parts:
+            return pa.repeat(pa.scalar({}, pa.struct([])), len(column))
+        names = [*map(str, column.names or range(len(column.parts)))]
+        return pa.StructArray.from_arrays([*map(to_arrow, column.parts)], names)
+    if isinstance(column, Lists):
+        return pa.ListArray.from_arrays(column.offsets.cast(pa.int32()), to_arrow(column.flat))
+    assert isinstance(column, Scalars)
+    return column.array
