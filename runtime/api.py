@@ -7,17 +7,21 @@ run's policy, so a job behaves the same whether it was built here or has travell
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from exprser.errors import ExprserError
 from exprser.policy import DEFAULT
+from exprser.values.records import noting_classes
 
 from . import engines
 from .execute.collector import seldom_collecting
 from .failures import kind_of
 from .io.files import Files
 from .job.builder import Builder
+from .job.classes import restored
 from .job.graph import Shipped
 from .job.operators import input_names, load_steps, option
 from .job.settings import Options, Request, settings_from
@@ -46,20 +50,21 @@ class Job(Builder):
         request = self._request(source, options)
         names = self._output_names()
         results: list[list[Any]] = [[] for _ in names or [""]]
-        for output, records in _engine(request, options).stream(request, False):
+        for output, records in self._restored(_engine(request, options).stream(request, False)):
             results[output] += records
         return dict(zip(names, results, strict=True)) if names else results[0]
 
     def stream(self, source: Any, **options: Unpack[Options]) -> Iterator[Any]:
         """The results, lazily. With named outputs, each comes as `(name, record)`."""
         request = self._request(source, options)
-        return _records(_engine(request, options).stream(request, True), self._output_names())
+        batches = self._restored(_engine(request, options).stream(request, True))
+        return _records(batches, self._output_names())
 
     @seldom_collecting()
     def run(self, source: Any, sink: Any, **options: Unpack[Options]) -> Summary:
         """Writes the results to a folder, a stream, a list or a callable."""
         request = self._request(source, options)
-        return _engine(request, options).run(request, sink)
+        return self._into(sink, partial(_engine(request, options).run, request))
 
     def apply(
         self,
@@ -122,10 +127,34 @@ class Job(Builder):
 
     def _finish(self, execution: Execution, sink: Any) -> Any:
         if sink is not None:
-            return execution.write(sink)
-        return _records(
-            execution.records(), [out.name for out in execution.plan.outputs if out.name]
-        )
+            return self._into(sink, execution.write)
+        names = [output.name for output in execution.plan.outputs if output.name]
+        return _records(self._restored(execution.records()), names)
+
+    def _restored(self, batches: Iterator[Records]) -> Generator[Records]:
+        """The batches, with the caller's own record classes. The inputs' classes count too."""
+        classes = dict(self._classes)
+        try:
+            while True:
+                with noting_classes(classes):
+                    batch = next(batches, None)
+                if batch is None:
+                    return
+                yield batch._replace(records=restored(batch.records, classes)) if classes else batch
+        finally:
+            getattr(batches, "close", bool)()
+
+    def _into(self, sink: Any, run: Callable[[Any], Summary]) -> Summary:
+        """Calls `run` with `sink`. A list or a callable gets the caller's own record classes."""
+        classes = dict(self._classes)
+        with noting_classes(classes):
+            if callable(sink) and not hasattr(sink, "write"):
+                return run(lambda record: sink(restored(record, classes) if classes else record))
+            start = len(sink) if isinstance(sink, list) else None
+            summary = run(sink)
+        if classes and start is not None:
+            sink[start:] = restored(sink[start:], classes)
+        return summary
 
     def _output_names(self) -> tuple[str, ...]:
         return option(self._step, "names") if self._step.op == "outputs" else ()
@@ -165,12 +194,10 @@ def _engine(request: Request, options: Options) -> engines.Engine:
     return engine
 
 
-def _records(batches: Iterator[Records], names: Any) -> Iterator[Any]:
-    try:
+def _records(batches: Generator[Records], names: Any) -> Iterator[Any]:
+    with closing(batches):
         for output, records in batches:
             yield from ((names[output], record) for record in records) if names else records
-    finally:
-        getattr(batches, "close", bool)()
 
 
 def bound_sources(source: Any, names: list[str]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from exprser.errors import ExprserError, LimitError, Span
 
 SKIP_HINT = 'mend the step, or skip such records with on_error="skip" (--on-error skip)'
-_NEVER_SKIPPED = ("report-key-clash",)
+_NEVER_SKIPPED = ("report-key-clash", "lazy-record")
 
 _brief = reprlib.Repr()
 _brief.maxlevel = 4

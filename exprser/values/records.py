@@ -8,6 +8,9 @@ makes a stand-in that compares, hashes and prints as the original does. Stand-in
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from keyword import iskeyword
 from operator import eq, itemgetter
@@ -29,6 +32,7 @@ _INERT = frozenset(
     )
 )
 _NAMEDTUPLE_DATA = ("_fields", "_field_defaults")
+_noted: ContextVar[dict[RecordType, type] | None] = ContextVar("noted", default=None)
 
 
 def is_name(text: str) -> bool:
@@ -66,7 +70,21 @@ def well_formed(record: RecordType) -> bool:
 def record_type(cls: type) -> RecordType | None:
     """What `cls` is reduced to, if its stand-in would behave as it does."""
     found = _reduce(cls)
-    return None if isinstance(found, str) else found
+    if isinstance(found, str):
+        return None
+    if (noted := _noted.get()) is not None and not issubclass(cls, _StandIn):
+        noted.setdefault(found, cls)
+    return found
+
+
+@contextmanager
+def noting_classes(noted: dict[RecordType, type]) -> Iterator[None]:
+    """Adds to `noted` each class that is reduced to a record type within the block."""
+    token = _noted.set(noted)
+    try:
+        yield
+    finally:
+        _noted.reset(token)
 
 
 def refusal(cls: type) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from exprser.errors import ExprserError
@@ -36,3 +37,17 @@ class Pairs(NamedTuple):
 class Rejected(NamedTuple):
     error: ExprserError
     step: str
+
+
+class Provisional(NamedTuple):
+    """A failure in a stage that ends in `take`, which counts only if the record was needed.
+
+    A task cannot tell, since it does not know how many records the tasks before it gave.
+    """
+
+    error: ExprserError
+    step: str
+    taken: Sequence[int]
+    """How many items the task had given each lane before this record."""
+    fatal: bool
+    """The record cannot be skipped, so the task stopped there."""

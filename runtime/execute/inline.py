@@ -17,7 +17,7 @@ from ..shuffle.scratch import Scratch
 from .events import Pairs
 from .inputs import read_task
 from .program import Program
-from .schedule import Compaction, Done, Result
+from .schedule import Compaction, Done, TaskEvent
 from .summary import Tally
 from .task import run_task
 
@@ -33,7 +33,7 @@ class Inline:
         self.scratch = scratch
         self.program = program
 
-    def run(self, stage: int, tasks: Iterable[Any], first: int = 0) -> Generator[Result | Done]:
+    def run(self, stage: int, tasks: Iterable[Any], first: int = 0) -> Generator[TaskEvent]:
         source: Any = self.program.plan.stages[stage].source
         for ordinal, task in enumerate(tasks, first):
             if isinstance(task, Compaction):
@@ -41,7 +41,9 @@ class Inline:
                 continue
             runs = []
             batches = self._batches(source, task)
-            for event in run_task(self.program, stage, batches, self.tally, self.handling, ordinal):
+            for event in run_task(
+                self.program, stage, batches, self.tally, self.handling, ordinal, scheduled=True
+            ):
                 if isinstance(event, Pairs):
                     lane: Any = event.lane
                     blocks = self._store(lane.shuffle, (event.keys, event.values), event.weight)

@@ -6,14 +6,15 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import groupby
+from operator import lt
 from time import perf_counter
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from ..job.settings import Handling
-from ..plan.stages import Plan
+from ..plan.stages import Plan, Stage
 from ..shuffle import runs as limits
 from ..shuffle.runs import Run, Share, share_out
-from .events import Chunk, Records, Rejected
+from .events import Chunk, Provisional, Records, Rejected
 from .summary import Summary, Tally
 
 _SHARES, _MOST_SHARES = 8, 64
@@ -38,13 +39,16 @@ class Done(NamedTuple):
     """How many bytes of input it read."""
 
 
+TaskEvent: TypeAlias = Result | Provisional | Done
+
+
 class Executor(Protocol):
     workers: int
     handling: Handling
     tally: Tally
     """What its finished tasks have counted."""
 
-    def run(self, stage: int, tasks: Iterable[Any]) -> Generator[Result | Done]:
+    def run(self, stage: int, tasks: Iterable[Any]) -> Generator[TaskEvent]:
         """Each task's results and then its `Done`, in the order of `tasks`."""
 
     def release(self, shuffle: int) -> None:
@@ -68,17 +72,14 @@ class Schedule:
             number = stage.source if isinstance(stage.source, int) else None
             tasks = given[position] if position in given else self._shares(position)
             with closing(self._executor.run(position, () if quota == 0 else tasks)) as events:
-                for event in events:
-                    if not isinstance(event, Done):
+                for event in events if quota is None else self._until_quota(stage, quota, events):
+                    if isinstance(event, Done):
+                        for run in event.runs:
+                            self._runs[self._lanes[run.lane].shuffle].append(run)
+                        if advance and event.size:
+                            advance(event.size)
+                    elif not isinstance(event, Provisional):
                         yield event
-                        continue
-                    for run in event.runs:
-                        self._runs[self._lanes[run.lane].shuffle].append(run)
-                    if advance and event.size:
-                        advance(event.size)
-                    counts = self._executor.tally.counts
-                    if quota and all(counts[f"lane {x.number}"] >= quota for x in stage.lanes):
-                        break
             if number is not None:
                 self._executor.release(number)
             self._seconds.append(perf_counter() - started)
@@ -86,6 +87,26 @@ class Schedule:
     def summary(self) -> Summary:
         seconds = perf_counter() - self._started
         return self._executor.tally.summary(self._plan, seconds, tuple(self._seconds))
+
+    def _until_quota(
+        self, stage: Stage, quota: int, events: Iterator[TaskEvent]
+    ) -> Iterator[TaskEvent]:
+        """The events that one task, reading until each lane had `quota` items, would have given."""
+        counts = self._executor.tally.counts
+        wanted = [quota] * len(stage.lanes)
+        for event in events:
+            if not isinstance(event, Provisional):
+                yield event
+            elif any(map(lt, event.taken, wanted)):
+                if event.fatal:
+                    raise event.error
+                counts["rejected"] += 1
+                if self._executor.handling.report:
+                    yield Rejected(event.error, event.step)
+            if isinstance(event, Done):
+                wanted = [quota - counts[f"lane {lane.number}"] for lane in stage.lanes]
+                if max(wanted) <= 0:
+                    return
 
     def _shares(self, position: int) -> list[Share]:
         plan, executor = self._plan, self._executor

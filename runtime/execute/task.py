@@ -7,9 +7,11 @@ it appended is cut back if a step fails, and folds are undone if a lane refuses 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from operator import length_hint
 from typing import Any, TypeAlias
+
+from exprser.errors import ExprserError
 
 from ..failures import Failure, RecordError, ValuesOf
 from ..formats.batch import Bad, Batch
@@ -17,13 +19,13 @@ from ..job.settings import Handling
 from ..plan.stages import Source
 from ..sandbox.deadline import tick
 from ..shuffle.pairs import Columns
-from .events import Pairs, Records, Rejected
+from .events import Pairs, Provisional, Records, Rejected
 from .lanes import LaneRefused, Lanes
 from .passes import Failures, Marks, run_pass
 from .program import Program
 from .summary import Tally
 
-Event: TypeAlias = Records | Pairs | Rejected
+Event: TypeAlias = Records | Pairs | Rejected | Provisional
 
 _CAP = 2048
 """Items that the loop may append before the lanes get them: few, so that they are still cached."""
@@ -38,9 +40,16 @@ def run_task(
     tally: Tally,
     handling: Handling,
     ordinal: int = 0,
+    *,
+    scheduled: bool = False,
 ) -> Iterator[Event]:
-    """Runs stage `stage` over `batches`, as that stage's task number `ordinal`."""
-    return _Task(program, stage, tally, handling, ordinal).run(iter(batches))
+    """Runs stage `stage` over `batches`, as that stage's task number `ordinal`.
+
+    `scheduled` says that a `Schedule` reads the events, and so settles any `Provisional`.
+    """
+    takes = program.plan.quota(program.plan.stages[stage]) is not None
+    kind = _TakingTask if takes and scheduled else _Task
+    return kind(program, stage, tally, handling, ordinal).run(iter(batches))
 
 
 class _Task:
@@ -50,17 +59,20 @@ class _Task:
         self._program, self._plan, self._position = program, program.plan, stage
         self._stage = program.plan.stages[stage]
         self._tally, self._handling = tally, handling
-        self._loop = program.stage_loop(stage, marks=handling.skip)
+        self._quota = self._plan.quota(self._stage)
+        self._loop = program.stage_loop(stage, marks=handling.skip or self._quota is not None)
         self._states = [make(stage, ordinal) for make in self._loop.states]
         self._lanes = Lanes(program, self._stage, self._loop.counting, tally, handling)
-        self._quota = self._plan.quota(self._stage)
 
     def run(self, batches: Iterator[Batch]) -> Iterator[Event]:
+        yield from self._read(batches)
+        yield from self._lanes.finish()
+
+    def _read(self, batches: Iterator[Batch]) -> Iterator[Event]:
         while self._wanted() and (batch := next(batches, None)):
             tick()
             self._tally.notes.update(dict.fromkeys(batch.notes))
             yield from self._feed(batch)
-        yield from self._lanes.finish()
 
     def _wanted(self) -> int:
         """How many more items the loop may append in one pass; 0 once `take` has all it needs."""
@@ -79,7 +91,7 @@ class _Task:
             yield from self._lanes.due()
         yield from self._account(batch, len(records) - length_hint(unread), failures)
 
-    def _account(self, batch: Batch, done: int, failures: Failures) -> Iterator[Rejected]:
+    def _account(self, batch: Batch, done: int, failures: Failures) -> Iterator[Event]:
         """Counts the batch's first `done` records, and raises or reports those that failed."""
         unreadable = [bad for bad in batch.bad if bad.index < done or self._wanted()]
         if isinstance(self._stage.source, Source):
@@ -87,17 +99,24 @@ class _Task:
         rejected: list[tuple[int, Failure | Bad]] = [(bad.index, bad) for bad in unreadable]
         rejected += failures
         rejected.sort(key=lambda failure: failure[0])
+        yield from self._report(batch, rejected)
+
+    def _report(self, batch: Batch, rejected: list[tuple[int, Failure | Bad]]) -> Iterator[Event]:
         for index, failure in rejected:
-            if not self._handling.skip or (isinstance(failure, Failure) and not failure.can_skip):
+            if self._is_fatal(failure):
                 raise self._rejected(batch, index, failure).error
             if self._handling.report:
                 yield self._rejected(batch, index, failure)
         self._tally.counts["rejected"] += len(rejected)
 
+    def _is_fatal(self, failure: Failure | Bad) -> bool:
+        return not self._handling.skip or (isinstance(failure, Failure) and not failure.can_skip)
+
     def _pass(self, records: list[Any], unread: Iterator[Any]) -> Failures:
         """Runs the loop until the records end or its lists are full, and feeds the lanes."""
         start, skip = len(records) - length_hint(unread), self._handling.skip
         items, marks, failures = run_pass(self._loop, unread, self._wanted(), self._states, skip)
+        self._note_marks(marks)
         if skip:
             failures += self._add_skipping(items, marks)
         elif not (failures and self._loop.fans_out and not marks):  # Or part of a record is there.
@@ -108,6 +127,9 @@ class _Task:
                 marks = marks or self._marks_of(records[start:stop])
                 failures.append(self._culprit(refused, marks, 0))
         return [(start + index, failure) for index, failure in failures]
+
+    def _note_marks(self, marks: Marks) -> None:
+        """Is shown each pass's marks, before the lanes get that pass's items."""
 
     def _marks_of(self, records: list[Any]) -> Marks:
         """Runs records again, since keeping marks would slow every pass for one that fails."""
@@ -151,3 +173,30 @@ class _Task:
         error, label = failure.error(), self._plan.label(self._stage.step)
         message = f"{label} cannot read a record: {error.message}"
         return Rejected(RecordError(error.code, message, error.hint, error.span), label)
+
+
+class _TakingTask(_Task):
+    """A task whose lanes all end in `take`. It gives its failures as `Provisional`."""
+
+    def _read(self, batches: Iterator[Batch]) -> Iterator[Event]:
+        self._taken_before: list[Sequence[int]] = []
+        """For each record of the current batch, how many items each lane had before it."""
+        try:
+            for event in super()._read(batches):
+                yield event
+                if isinstance(event, Provisional) and event.fatal:
+                    return
+        except ExprserError as error:  # The rest of the input cannot be read.
+            yield Provisional(error, "", self._lanes.taken, fatal=True)
+
+    def _note_marks(self, marks: Marks) -> None:
+        lanes = zip(self._lanes.taken, marks, strict=True)
+        self._taken_before += zip(*(map(n.__add__, mark[:-1]) for n, mark in lanes), strict=True)
+
+    def _report(self, batch: Batch, rejected: list[tuple[int, Failure | Bad]]) -> Iterator[Event]:
+        taken, self._taken_before = [*self._taken_before, tuple(self._lanes.taken)], []
+        for index, failure in rejected:
+            error, step = self._rejected(batch, index, failure)
+            yield Provisional(
+                error, step, taken[min(index, len(taken) - 1)], self._is_fatal(failure)
+            )

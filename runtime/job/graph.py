@@ -11,7 +11,7 @@ from typing import Any, Self, TypeAlias
 
 from exprser.errors import ExprserError
 from exprser.policy import DEFAULT, Policy
-from exprser.tree import Function, Step
+from exprser.tree import Function, RecordType, Step
 
 from ..failures import kind_of
 from . import operators
@@ -21,7 +21,7 @@ Shipped: TypeAlias = Callable[..., Any] | str
 
 
 class Graph:
-    __slots__ = ("_inputs", "_payload", "_policy", "_step")
+    __slots__ = ("_classes", "_inputs", "_payload", "_policy", "_step")
 
     def __init__(self, step: Step, inputs: Sequence[Graph], policy: Policy | None = None) -> None:
         self._step = step
@@ -29,6 +29,10 @@ class Graph:
         self._policy = policy
         """What it, or a job that it builds on, was loaded under. None if all was built here."""
         self._payload: bytes | None = None
+        self._classes: dict[RecordType, type] = {}
+        """The record classes that its steps build or capture, if it was built in this process."""
+        for other in inputs:
+            self._classes |= other._classes
 
     @classmethod
     def step(
@@ -41,6 +45,7 @@ class Graph:
         """Any operator, by name. Its functions are captured, and everything is checked, now."""
         from exprser.capture import capture
         from exprser.values import freeze
+        from exprser.values.records import noting_classes
 
         for other in inputs:
             if not isinstance(other, Graph):
@@ -51,19 +56,22 @@ class Graph:
                 )
         known = operators.operator(op)
         arities = [param.arity for param in known.functions] + [None] * len(functions)
-        trees: list[Function | None] = [
-            None if function is None else capture(function, arity=arity)
-            for function, arity in zip(functions, arities, strict=False)
-        ]
         defaults = {param.name: param.default for param in known.options}
-        given = {
-            name: freeze(value, name)
-            for name, value in sorted((options or {}).items())
-            if not _is_default(value, defaults.get(name, operators.REQUIRED))
-        }
+        classes: dict[RecordType, type] = {}
+        with noting_classes(classes):
+            trees: list[Function | None] = [
+                None if function is None else capture(function, arity=arity)
+                for function, arity in zip(functions, arities, strict=False)
+            ]
+            given = {
+                name: freeze(value, name)
+                for name, value in sorted((options or {}).items())
+                if not _is_default(value, defaults.get(name, operators.REQUIRED))
+            }
         step = Step(op, tuple(range(len(inputs))), tuple(trees), given)
         operators.check_step(step, [other._step.op for other in inputs])
         job = cls(step, inputs, next((job._policy for job in inputs if job._policy), None))
+        job._classes |= classes
         if len(inputs) > 1:
             job.steps()  # Only where branches meet can two inputs clash.
         return job

@@ -25,7 +25,7 @@ from .rewrites import ADD, IDENTITY, ONE, ZERO, Values
 from .stages import Fold, Lane, Node, Output, Plan, Shuffle, Source, Stage
 
 _LOOPING = ("flat_map", "flat_map_values", "mapper")
-_KEEP_KEYS = ("filter", "map_values", "sample")
+_KEEP_KEYS = ("filter", "map_values", "sample", "share")
 _NARROW = (*_LOOPING, *_KEEP_KEYS, "map", "key_by", "keys", "values", "union", "json_report")
 _JOINS = {
     "join": (True, False, False),
@@ -74,6 +74,14 @@ def gives_many(mapper: Function, result: Shape) -> bool:
     return result.type is list or rewrites.is_iterator(mapper.body)
 
 
+def lazy_record(subject: str) -> ExprserError:
+    return ExprserError(
+        "lazy-record",
+        f"{subject} an iterator, which can be read only once",
+        "make it a list where it is made: list(...) or [x for x in ...]",
+    )
+
+
 def _result(function: Function, *shapes: Shape) -> Shape:
     spread = function.arity == 2 and len(shapes) == 1
     return analyse(function, halves(shapes[0]) if spread else shapes).shape
@@ -113,6 +121,18 @@ def _holds_iterator(op: str, function: Function | None, before: bool) -> bool:
         return before and op in ("filter", "sample")
     makes = op in ("map", "map_values") or (op == "mapper" and type(function.body) is tree.Display)
     return makes and rewrites.holds_iterator(function.body)
+
+
+def _may_leak(function: Function | None) -> bool:
+    return function is not None and rewrites.may_leak_iterator(function)
+
+
+def _is_plain(shape: Shape) -> bool:
+    """Whether no value of this shape can hold an iterator."""
+    if shape.type in (tuple, list, set, frozenset, dict):
+        inside = shape.parts or [item_of(shape), *[shape.value or ANY] * (shape.type is dict)]
+        return all(map(_is_plain, inside))
+    return shape.type in (type(None), bool, int, float, str, bytes)
 
 
 def _shape_of(zero: Any) -> Shape:
@@ -157,9 +177,15 @@ class _Planner:
         """The step being lowered."""
         self._functions = [step.functions for step in steps]
         self._readers: list[list[int]] = [[] for _ in steps]
+        self._may_hold_iterators: list[bool] = []
         for position, step in enumerate(steps):
             for earlier in step.inputs:
                 self._readers[earlier].append(position)
+            self._may_hold_iterators.append(
+                step.op == "records"
+                or any(self._may_hold_iterators[earlier] for earlier in step.inputs)
+                or (step.op != "filter" and any(map(_may_leak, step.functions)))
+            )
 
     def plan(self) -> Plan:
         ends: list[list[_End]] = []
@@ -168,7 +194,7 @@ class _Planner:
             self._at = position
             ends.append(self._lower(step, [ends[earlier] for earlier in step.inputs]))
             if len(self._readers[position]) > 1:
-                self._refuse_iterators("shares", *ends[-1])
+                ends[-1] = self._shared(ends[-1], position)
             narrow = step.op in _NARROW or not step.inputs
             map_only.append(narrow and all(map_only[earlier] for earlier in step.inputs))
         last = self._steps[-1]
@@ -194,14 +220,13 @@ class _Planner:
             return self._open(Source(option(step, "name"), fmt), fmt.shape)
         ends = inputs[0]
         if op in _JOINS:
-            return self._shuffle("join", *inputs, keeps=_JOINS[op])
+            # A value is given once for each of its partners.
+            return self._shuffle("join", *map(self._shared, inputs, step.inputs), keeps=_JOINS[op])
         match op:
             case "outputs":
                 return []
             case "union":
                 ends = [end._replace(unique=False) for side in inputs for end in side]
-                # Branches of one stage take turns by the batch.
-                self._exact &= len({id(end.stage) for end in ends}) == len(ends)
                 return ends if len(ends) <= _MAX_ENDS else self._in_order(ends)
             case "sample":
                 self._exact = False
@@ -282,15 +307,17 @@ class _Planner:
         unique = kind in ("fold", "group") and shuffle.gives == "pairs"
         return self._open(len(self._shuffles) - 1, _records(shuffle), unique)
 
+    def _shared(self, ends: list[_End], step: int) -> list[_End]:
+        """The records of `step`, for several readers: the second would find an iterator empty."""
+        self._refuse_iterators("shares", *ends)
+        if not self._may_hold_iterators[step] or all(_is_plain(end.shape) for end in ends):
+            return ends
+        return self._narrow(ends, "share")
+
     def _refuse_iterators(self, verb: str, *ends: _End) -> None:
-        """An iterator can be read once, so a second reader would silently get nothing."""
         if any(end.lazy for end in ends):
-            raise ExprserError(
-                "lazy-record",
-                f"step {self._at + 1} ({self._steps[self._at].op}) {verb} records that hold an "
-                "iterator, which can be read only once",
-                "make it a list where it is made: list(...) or [x for x in ...]",
-            )
+            step = f"step {self._at + 1} ({self._steps[self._at].op})"
+            raise lazy_record(f"{step} {verb} records that hold")
 
     def _pair_shape(self, ends: list[_End]) -> tuple[Shape, Shape]:
         return halves(join(*(end.shape for end in ends)) if self._combine else ANY)

@@ -10,6 +10,7 @@ from exprser.library.shapes import INT, STR, Shape
 from exprser.tree import Binary, Call, Const, Display, Expr, Function, Index, Var
 
 _A, _B = Var(0), Var(1)
+_LABELLED = (tree.Pair, tree.Keyword)
 _AGGREGATES = {"len": None, "sum": (INT,), "min": (INT, STR), "max": (INT, STR)}
 """The shapes of value for which each gives the same result however the values are bracketed."""
 _ITERATORS = {
@@ -84,8 +85,35 @@ def is_iterator(body: Expr | tree.Block | tree.Star) -> bool:
 
 
 def holds_iterator(body: Expr | tree.Block | tree.Star) -> bool:
-    """Whether this surely gives an iterator, or a tuple or list with one in it."""
-    return any(map(holds_iterator, body.items)) if type(body) is Display else is_iterator(body)
+    """Whether this surely gives an iterator, or a container with one in it."""
+    if type(body) in (Display, tree.Dict, tree.Build):
+        parts: list[Any] = tree.children(body)
+        return any(holds_iterator(x.value if type(x) in _LABELLED else x) for x in parts)
+    return is_iterator(body)
+
+
+def may_leak_iterator(function: Function) -> bool:
+    """Whether a function makes an iterator that it does not surely use up itself."""
+    nodes: list[Any] = [node for f in tree.functions(function) for node in tree.walk(f.body)]
+    used_up = {id(source) for node in nodes for source in _sources(node)}
+    return any(_may_make_iterator(node) and id(node) not in used_up for node in nodes)
+
+
+def _may_make_iterator(node: Any) -> bool:
+    if type(node) is tree.Method:
+        return any(entry.lazy for entry in library.methods(node.name))
+    return type(node) is tree.Host or is_iterator(node)
+
+
+def _sources(node: Any) -> list[Any]:
+    """The expressions that `node` only iterates over."""
+    if type(node) in (tree.Loop, tree.Fold):
+        return [node.source]
+    if type(node) is Call and node.name in _ITERATORS:
+        return [node.args[at] for at in _iterated(node)]
+    if type(node) is tree.Method and node.name == "join" and len(node.args) == 1:
+        return [node.args[0]]
+    return []
 
 
 class Values(NamedTuple):
@@ -116,15 +144,9 @@ def only_iterates(function: Function, values: Values) -> bool:
     """Whether any sized, repeatable iterable would do for the list of values."""
 
     def allows(node: Any) -> int:
-        if type(node) in (tree.Loop, tree.Fold):
-            return values.are(node.source)
         if type(node) is Index:
             return values.are(node.value) and _position(node) is not None
-        if type(node) is Call and node.name in _ITERATORS:
-            return sum(values.are(node.args[at]) for at in _iterated(node))
-        if type(node) is tree.Method and node.name == "join" and len(node.args) == 1:
-            return values.are(node.args[0])
-        return 0
+        return sum(map(values.are, _sources(node)))
 
     return values.only_used_by(function, allows)
 

@@ -129,6 +129,10 @@ class Plan(NamedTuple):
         """Whether a stage can give results, or finish, before its input has ended."""
         return any(lane.shuffle is None for lane in stage.lanes) or self.quota(stage) is not None
 
+    def splits_freely(self, stage: Stage) -> bool:
+        """Whether a stage's input may be split to suit the number of workers."""
+        return self.exact and bool(self.shuffles) and self.quota(stage) is None
+
     def quota(self, stage: Stage) -> int | None:
         """How many records each of a stage's lanes needs, if all end in `take`."""
         quota = 0

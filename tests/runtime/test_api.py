@@ -3,6 +3,7 @@ import itertools
 import json
 import operator
 import pickle
+import re
 import subprocess
 import sys
 from collections import Counter, namedtuple
@@ -170,6 +171,33 @@ def test_records_that_hold_iterators_are_neither_shared_nor_shuffled():
     assert lazy.map_values(list).collect([2]) == [(2, [0, 1])]
     assert code_of(lazy.union(lazy).collect, [2]) == "lazy-record"
     assert code_of(lazy.group_by_key().collect, [2]) == "lazy-record"
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda s: {"w": map(int, s)},
+        lambda s: Point(1, [reversed(s)]),
+        lambda s: {"w": (c for c in s) if s else []},
+        lambda s: [{"w": iter(c)} for c in s],
+        lambda s: dict(w=re.compile("1").finditer(s)),
+    ],
+)
+def test_an_iterator_inside_a_record_is_never_read_twice(function):
+    lazy, other = Job.lines().map(function), Job.lines().map(lambda s: (0, s))
+    both = Job.outputs(a=lazy.map(str), b=lazy.map(str))
+    assert code_of(lambda: both.collect(["12"], on_error="skip")) == "lazy-record"
+    assert code_of(lazy.key_by(lambda r: 0).join(other).collect, ["12"]) == "lazy-record"
+
+
+def test_an_iterator_in_the_input_is_never_read_twice():
+    both = Job.records().union(Job.records()).map(lambda r: list(r["w"]))
+    assert code_of(both.collect, [{"w": iter("ab")}]) == "lazy-record"
+
+
+def test_a_record_that_has_used_up_its_iterators_can_be_shared():
+    kept = Job.lines().map(lambda s: {"w": next(map(int, s)), "n": sum(map(int, s))})
+    assert kept.union(kept).collect(["12"]) == [{"w": 1, "n": 3}] * 2
 
 
 def test_small_runs_give_back_the_callers_own_objects():

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, ItemsView, Iterable, Iterator, MappingView
 from functools import partial, reduce
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 from exprser.errors import ExprserError
+from exprser.values.records import field_values
 
 from ... import formats
 from ...failures import brief, kind_of
+from ...plan.planner import lazy_record
 from ...shuffle.scratch import dump, load
+
+_SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 
 
 def as_pair(record: Any) -> Any:
@@ -41,6 +46,24 @@ def given_pairs(result: Any) -> Iterable[Any]:
     if isinstance(result, list | Iterator):
         return result
     raise _bad_result(f"it returned {brief(result)}, {kind_of(result)}")
+
+
+def refuse_iterators(record: Any) -> None:
+    """Checks a record that will be read more than once."""
+    pending, seen = [record], set()
+    while pending:
+        value = pending.pop()
+        if type(value) in _SCALARS or id(value) in seen:
+            continue
+        seen.add(id(value))  # A list that is held many times is searched once.
+        if isinstance(value, dict):
+            pending += [*value, *value.values()]
+        elif isinstance(value, tuple | list | set | frozenset | deque | MappingView):
+            pending += value if not isinstance(value, ItemsView) else chain(*value)
+        elif isinstance(value, Iterator):
+            raise lazy_record("the record has more than one reader, but holds")
+        else:
+            pending += field_values(value)
 
 
 def copier(zero: Any) -> Callable[[], Any] | None:
@@ -92,7 +115,7 @@ def settle(merge: Callable[[Any, Any], Any] | None, name: str, placed: Any) -> A
 def _is_immutable(value: Any) -> bool:
     if type(value) is tuple:
         return all(map(_is_immutable, value))
-    return value is None or type(value) in (bool, int, float, str, bytes)
+    return type(value) in _SCALARS
 
 
 def _bad_result(message: str) -> ExprserError:

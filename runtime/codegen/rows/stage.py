@@ -135,6 +135,9 @@ class _StageWriter:
                 then(_pair(call(record), record))
             case "mapper":
                 self._mapper(node, self._arguments(function, [record], block), block, note)
+            case "share":
+                block.append(ast.Expr(self._call(narrow.refuse_iterators, record.expr)))
+                then(record)
             case "sample":
                 drawn: Block = []
                 draw = s.call(self._state(partial(narrow.sampler, node.option, len(self._states))))

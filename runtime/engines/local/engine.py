@@ -49,7 +49,7 @@ class Execution:
                     name,
                     eager=eager and plan.flows(stage),
                     numbered=self.settings.rejects is not None,
-                    parts=parts if plan.exact and plan.shuffles else None,
+                    parts=parts if plan.splits_freely(stage) else None,
                     bundles=self.on_this_machine,
                 )
         self.paths = [path for found in self._feeds.values() for path in found.paths]

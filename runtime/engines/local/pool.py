@@ -17,8 +17,8 @@ from typing import Any
 from exprser import values
 from exprser.errors import ExprserError
 
-from ...execute.events import Chunk, Records, Rejected
-from ...execute.schedule import Done, Result
+from ...execute.events import Chunk, Provisional, Records, Rejected
+from ...execute.schedule import Done, TaskEvent
 from ...execute.sinks import Encoding, Spool
 from ...execute.summary import Tally
 from ...formats import pack
@@ -44,7 +44,7 @@ class _Task:
         self.given = 0
         """How many of its results have been passed on."""
         self.received = 0
-        self.waiting: deque[Result | int] = deque()
+        self.waiting: deque[TaskEvent | int] = deque()
         """Results, or their places in `spool`."""
         self.spool: Spool | None = None
         self.outcome: Done | ExprserError | None = None
@@ -85,7 +85,7 @@ class Pool:
         self._files: dict[int, list[int]] = {}
         self._parent = os.getpid()
 
-    def run(self, stage: int, tasks: Iterable[Any], first: int = 0) -> Generator[Result | Done]:
+    def run(self, stage: int, tasks: Iterable[Any], first: int = 0) -> Generator[TaskEvent]:
         unstarted = _tasks(stage, tasks, first)
         started: deque[_Task] = deque()
         ahead: _Task | None = None
@@ -197,7 +197,7 @@ class Pool:
                 self._running.pop(slot, None)
 
     def _take(self, child: Child, task: _Task, message: Any, is_head: bool) -> None:
-        result: Result | int
+        result: TaskEvent | int
         try:
             match message:
                 case ["chunk", int(output), int(count), bytes(data)] if (
@@ -206,6 +206,10 @@ class Pool:
                     result = Chunk(output, count, data)
                 case ["rejected", error, str(step)] if self.handling.report:
                     result = Rejected(carry.error_from(error), step)
+                case ["provisional", error, str(step), list(taken), bool(fatal)] if all(
+                    type(count) is int for count in taken
+                ):
+                    result = Provisional(carry.error_from(error), step, taken, fatal)
                 case ["done", list(runs), tally]:
                     Tally().absorb(tally)
                     task.outcome, task.tally = Done([*map(self._run, runs)], task.order.size), tally
@@ -233,14 +237,14 @@ class Pool:
                     return Run(lane, self._lanes[lane].side, [*map(Block._make, blocks)])
         raise ValueError
 
-    def _results(self, task: _Task) -> Iterator[Result]:
+    def _results(self, task: _Task) -> Iterator[TaskEvent]:
         while task.waiting:
             waiting: Any = task.waiting.popleft()
             result = task.spool.read(waiting) if task.spool and type(waiting) is int else waiting
             task.given += 1
             yield self._opened(result)
 
-    def _opened(self, result: Result) -> Result:
+    def _opened(self, result: TaskEvent) -> TaskEvent:
         if not isinstance(result, Chunk) or self._encoding.formats:
             return result
         data = result.data

@@ -12,7 +12,7 @@ from typing import Any
 from exprser import values
 from exprser.errors import CaptureError, ExprserError
 
-from ...execute.events import Records, Rejected
+from ...execute.events import Provisional, Records, Rejected
 from ...execute.inline import Inline
 from ...execute.program import Program
 from ...execute.schedule import Done
@@ -60,6 +60,8 @@ def _run(link: Link) -> None:
                 link.send(["done", event.runs, executor.tally.data()])
             elif isinstance(event, Rejected):
                 link.send(["rejected", carry.error_data(event.error), event.step])
+            elif isinstance(event, Provisional):
+                link.send(["provisional", carry.error_data(event.error), *event[1:]])
             elif isinstance(event, Records) and formats:
                 for chunk in encoding.chunks(event):
                     link.send(["chunk", *chunk])

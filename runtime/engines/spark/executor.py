@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from exprser import values
 
 from ...execute.inputs import Items
-from ...execute.schedule import Compaction, Done, Result
+from ...execute.schedule import Compaction, Done, TaskEvent
 from ...execute.sinks import Encoding
 from ...execute.summary import Tally
 from ...io.splits import Split
@@ -68,7 +68,7 @@ class SparkExecutor:
         self._blocks: dict[Any, bytes] = {}
         self._spool: tempfile.TemporaryDirectory[str] | None = None
 
-    def run(self, stage: int, given: Iterable[Any]) -> Generator[Result | Done]:
+    def run(self, stage: int, given: Iterable[Any]) -> Generator[TaskEvent]:
         from pyspark import StorageLevel
 
         self._job = job = self._job._replace(stage=stage, batch=self._job.batch + 1)
@@ -114,7 +114,8 @@ class SparkExecutor:
             self._spool.cleanup()
 
     def _told(self, work: Any, partition: int, report: Report) -> list[tasks.Item]:
-        if report.whole or (self.kept is not None and not self.handling.report):
+        takes = self._plan.quota(self._plan.stages[self._job.stage]) is not None
+        if report.whole or (self.kept is not None and not self.handling.report and not takes):
             return report.told
         labels = (REJECTED, DONE, FAILED, *[RESULT] * (self.kept is None))
         told: list[tasks.Item] = self._context.runJob(

@@ -25,7 +25,7 @@ from exprser.errors import ExprserError
 from exprser.policy import Policy
 
 from ...execute.collector import seldom_collecting
-from ...execute.events import Chunk, Records, Rejected
+from ...execute.events import Chunk, Provisional, Records, Rejected
 from ...execute.inline import Inline
 from ...execute.inputs import Items
 from ...execute.program import Program
@@ -134,7 +134,7 @@ def _items(job: Assignment, first: int, tasks: list[Any], fd: int) -> Iterator[I
                 runs = yield from _exported(event.runs, fd, numbers)
                 yield DONE, (runs, executor.tally.data())
                 executor.tally = Tally()
-            elif isinstance(event, Rejected):
+            elif isinstance(event, Rejected | Provisional):
                 yield REJECTED, event
             elif isinstance(event, Records) and job.encoding.formats:
                 yield from ((RESULT, chunk) for chunk in job.encoding.chunks(event))
