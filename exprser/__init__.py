@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .capture import serialize
     from .load import deserialize
     from .marks import attempt, disclose, helper, host_function
+    from .parameters import param, pseudonym, secret
     from .pickling import portable
     from .policy import Policy
     from .render import to_source
@@ -28,7 +29,10 @@ __all__ = [
     "disclose",
     "helper",
     "host_function",
+    "param",
     "portable",
+    "pseudonym",
+    "secret",
     "serialize",
     "to_source",
 ]
@@ -41,7 +45,10 @@ _HOMES = {
     "disclose": "marks",
     "helper": "marks",
     "host_function": "marks",
+    "param": "parameters",
     "portable": "pickling",
+    "pseudonym": "parameters",
+    "secret": "parameters",
     "serialize": "capture",
     "to_source": "render",
 }

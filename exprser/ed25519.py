@@ -31,14 +31,18 @@ def _backend() -> tuple[ModuleType, ModuleType]:
     return ed25519, serialization
 
 
+def is_path(key: Key) -> bool:
+    """PEM given as text is not a path, and must not be quoted as one."""
+    return not isinstance(key, bytes) and not (isinstance(key, str) and "-----BEGIN" in key)
+
+
 def _load(key: Key, private: bool) -> Any:
     ed25519, pem = _backend()
     from cryptography.exceptions import UnsupportedAlgorithm
 
     kind = "unencrypted private" if private else "public"
     hint = f"give the NAME.{'key' if private else 'pub'} that `exprser keygen NAME` writes"
-    # PEM given as text is not a path, and must not be quoted as one.
-    if isinstance(key, str) and "-----BEGIN" in key:
+    if isinstance(key, str) and not is_path(key):
         key = key.encode()
     place = "the key" if isinstance(key, bytes) else os.fspath(key)
     try:

@@ -1,7 +1,7 @@
 """What a loader allows. A payload has no say in it.
 
 A policy is checked when it is made and never changes, so it can key a cache. Reading one from a
-file imports nothing that the file names: a host function is imported when it is first asked for.
+file imports no host function and reads no secret: each is loaded when it is first asked for.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
-from types import ModuleType
+from types import MappingProxyType, ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .errors import ExprserError, PayloadError, Span
@@ -25,7 +25,19 @@ _LIMITS = (
     "max_output_bytes",
     "input_multiple",
 )
-_SETTINGS = (*_LIMITS, "groups", "host_functions", "trusted_keys", "digests")
+_SETTINGS = (
+    *_LIMITS,
+    "groups",
+    "host_functions",
+    "trusted_keys",
+    "min_signatures",
+    "digests",
+    "revoked_digests",
+    "readable_fields",
+    "pseudonym_fields",
+    "secrets",
+)
+MAX_SECRET_BYTES = 1 << 16
 
 
 class HostFunction(NamedTuple):
@@ -37,13 +49,19 @@ class HostFunction(NamedTuple):
     """None if it has only been named."""
 
 
+class _NamedKey(bytes):
+    """A public key that remembers the name of the file that it was read from."""
+
+    name: str
+
+
 class Policy:
     """Limits, and what a payload may use and who must have approved it.
 
-    `groups` and `digests` allow everything when None, and nothing when empty. `host_functions`
-    takes marked functions, modules (or their names) that hold some, or a mapping from names to
-    `"module:function"`. `trusted_keys` takes public keys as PEM files or bytes; with any set, a
-    payload must be signed by one.
+    The allow-lists `groups`, `trusted_keys`, `digests` and `readable_fields` allow everything when
+    None, and nothing when empty. `host_functions` takes marked functions, modules (or their names)
+    that hold some, or a mapping from names to `"module:function"`. `trusted_keys` takes public keys
+    as PEM files or bytes. `secrets` maps each name to a key file's path, or to the key as bytes.
     """
 
     __slots__ = (*_SETTINGS, "_hash")
@@ -56,8 +74,13 @@ class Policy:
     input_multiple: int
     groups: frozenset[str] | None
     host_functions: tuple[HostFunction, ...]
-    trusted_keys: frozenset[bytes]
+    trusted_keys: frozenset[bytes] | None
+    min_signatures: int | None
     digests: frozenset[str] | None
+    revoked_digests: frozenset[str]
+    readable_fields: frozenset[str] | None
+    pseudonym_fields: frozenset[str]
+    secrets: Mapping[str, str | bytes]
     _hash: int
 
     def __init__(
@@ -71,16 +94,26 @@ class Policy:
         input_multiple: int = 64,
         groups: Iterable[str] | None = None,
         host_functions: Iterable[Callable[..., Any] | ModuleType | HostFunction | str] = (),
-        trusted_keys: Iterable[Key] = (),
+        trusted_keys: Iterable[Key] | None = None,
+        min_signatures: int | None = None,
         digests: Iterable[str] | None = None,
+        revoked_digests: Iterable[str] = (),
+        readable_fields: Iterable[str] | None = None,
+        pseudonym_fields: Iterable[str] = (),
+        secrets: Mapping[str, str | os.PathLike[str] | bytes] = MappingProxyType({}),
     ) -> None:
         limits = max_payload_bytes, max_nodes, max_depth, max_steps, max_output_bytes
         checked = (
             *map(_limit, _LIMITS, (*limits, input_multiple)),
             None if groups is None else _groups(groups),
             _host_functions(host_functions),
-            _keys(trusted_keys),
-            None if digests is None else _digests(digests),
+            None if trusted_keys is None else _keys(trusted_keys),
+            None if min_signatures is None else _limit("min_signatures", min_signatures),
+            None if digests is None else _digests("digests", digests),
+            _digests("revoked_digests", revoked_digests),
+            None if readable_fields is None else _field_names("readable_fields", readable_fields),
+            _field_names("pseudonym_fields", pseudonym_fields),
+            _secrets(secrets),
         )
         # A host function need not be hashable.
         key = hash(checked[: len(_LIMITS)])
@@ -93,11 +126,14 @@ class Policy:
         import tomllib
 
         try:
-            with open(path, "rb") as file:
-                settings = tomllib.load(file)
-            keys = _listed("trusted_keys", settings.get("trusted_keys", ()), str)
+            with open(path, encoding="utf-8-sig") as file:
+                settings = tomllib.loads(file.read())
             folder = os.path.dirname(path)
-            settings["trusted_keys"] = [os.path.join(folder, key) for key in keys]
+            if "trusted_keys" in settings:
+                keys = _listed("trusted_keys", settings["trusted_keys"], str)
+                settings["trusted_keys"] = [os.path.join(folder, key) for key in keys]
+            secrets = _secret_table(settings.get("secrets", {}))
+            settings["secrets"] = {name: os.path.join(folder, secrets[name]) for name in secrets}
             return cls.from_settings(settings)
         except OSError as error:
             refusal = _bad(f"cannot read the policy: {error.strerror}")
@@ -118,15 +154,61 @@ class Policy:
         return cls(**settings)
 
     def settings(self) -> dict[str, Any]:
-        """This policy as plain data, for another process."""
+        """This policy as plain data, for another process. It holds any key given as bytes."""
         settings = self._fields()
         for name, value in settings.items():
             if isinstance(value, frozenset):
                 settings[name] = sorted(value)
-        return settings | {"host_functions": {h.name: h.location for h in self.host_functions}}
+        if self.trusted_keys:
+            settings["trusted_keys"] = sorted(map(bytes, self.trusted_keys))
+        hosts = {host.name: host.location for host in self.host_functions}
+        return settings | {"host_functions": hosts, "secrets": dict(self.secrets)}
 
     def replace(self, **changes: Any) -> Policy:
         return Policy(**self._fields() | changes)
+
+    @property
+    def needs_approval(self) -> bool:
+        """Whether only payloads that are signed, or whose digests are listed, may load."""
+        return (self.trusted_keys, self.min_signatures, self.digests) != (None, None, None)
+
+    def without_approval(self) -> Policy:
+        """This policy for a payload that is yet to be approved. Revocations still hold."""
+        return self.replace(trusted_keys=None, min_signatures=None, digests=None)
+
+    def key_name(self, key: bytes) -> str:
+        """The name of a trusted key's file, without `.pub`. Empty for any other key."""
+        named = (each for each in self.trusted_keys or () if isinstance(each, _NamedKey))
+        return next((each.name for each in named if each == key), "")
+
+    def secret(self, name: str) -> bytes:
+        """The key that payloads call `name`. Errors leave out the path, in case it is a key."""
+        if name not in self.secrets:
+            raise PayloadError(
+                "unknown-secret",
+                f"the policy provides no secret {name!r}",
+                f'under [secrets] in the policy, name its key file: {name} = "{name}.key"',
+            )
+        key = self.secrets[name]
+        if isinstance(key, str):
+            try:
+                with open(key, "rb") as file:
+                    key = file.read(MAX_SECRET_BYTES + 1)
+            except OSError as error:
+                message = f"cannot read the key file of the secret {name!r}: {error.strerror}"
+                raise ExprserError("bad-secret", message, _SECRET_HINT) from None
+        if not 0 < len(key) <= MAX_SECRET_BYTES:
+            message = f"the secret {name!r} must have from 1 to {MAX_SECRET_BYTES:,} bytes"
+            raise ExprserError("bad-secret", message, _SECRET_HINT)
+        return key
+
+    def with_keys(self, names: Iterable[str] | None = None) -> Policy:
+        """This policy with its secrets read, for a process that cannot read their files.
+
+        With `names`, the other secrets are left out.
+        """
+        keys = {name: self.secret(name) for name in (self.secrets if names is None else names)}
+        return self if keys == self.secrets else self.replace(secrets=keys)
 
     @property
     def host_names(self) -> tuple[str, ...]:
@@ -159,11 +241,13 @@ class Policy:
 
     def __repr__(self) -> str:
         usual = DEFAULT.settings()
-        changed = [f"{k}={v!r}" for k, v in self.settings().items() if v != usual[k]]
+        shown = self.settings() | {"secrets": dict.fromkeys(self.secrets, ...)}
+        changed = [f"{k}={v!r}" for k, v in shown.items() if v != usual[k]]
         return f"Policy({', '.join(changed)})"
 
 
 _HOST_HINT = 'write [host_functions], then a line such as "geo.country" = "geo:country" for each'
+_SECRET_HINT = "name a file of random bytes, such as `openssl rand -out pepper.key 32` writes"
 
 
 def _bad(message: str, hint: str = "") -> ExprserError:
@@ -197,8 +281,8 @@ def _groups(groups: Iterable[str]) -> frozenset[str]:
     return chosen
 
 
-def _digests(digests: Iterable[str]) -> frozenset[str]:
-    chosen = frozenset(digest.lower() for digest in _listed("digests", digests, str))
+def _digests(name: str, digests: Iterable[str]) -> frozenset[str]:
+    chosen = frozenset(digest.lower() for digest in _listed(name, digests, str))
     for digest in chosen:
         if len(digest) != 64 or digest.strip("0123456789abcdef"):
             raise _bad(f"{digest!r} is not a digest", "`exprser inspect` shows all 64 hex digits")
@@ -206,12 +290,39 @@ def _digests(digests: Iterable[str]) -> frozenset[str]:
 
 
 def _keys(keys: Iterable[Key]) -> frozenset[bytes]:
-    listed = _listed("trusted_keys", keys, (bytes, str, os.PathLike))
-    if not listed:
-        return frozenset()
-    from .ed25519 import public_key
+    from .ed25519 import is_path, public_key
 
-    return frozenset(map(public_key, listed))
+    found = []
+    for source in _listed("trusted_keys", keys, (bytes, str, os.PathLike)):
+        key = public_key(source)
+        if is_path(source):
+            key = _NamedKey(key)
+            key.name = os.path.basename(source).removesuffix(".pub")
+        found.append(key)
+    return frozenset(found)
+
+
+def _field_names(name: str, fields: Iterable[str]) -> frozenset[str]:
+    return frozenset(_listed(name, fields, str))
+
+
+def _secret_table(secrets: Any) -> Mapping[str, Any]:
+    if not isinstance(secrets, Mapping) or not all(
+        type(name) is str and name.isidentifier() and isinstance(key, str | bytes | os.PathLike)
+        for name, key in secrets.items()
+    ):
+        raise _bad(
+            "secrets must be a table of names and key files",
+            'write [secrets], then a line such as pepper = "pepper.key" for each',
+        )
+    return secrets
+
+
+def _secrets(secrets: Any) -> Mapping[str, str | bytes]:
+    items = sorted(_secret_table(secrets).items())
+    return MappingProxyType(
+        {name: key if isinstance(key, bytes) else os.path.abspath(key) for name, key in items}
+    )
 
 
 def _host_functions(sources: Iterable[Any]) -> tuple[HostFunction, ...]:

@@ -7,6 +7,8 @@ A variable is an index into its function's `variables`, and has one owner: the f
 parameters, and what `Let`, `Fold` and `Handler` bind), a `Lambda` (its parameters, and what `Let`
 binds in its body) or a `Comprehension` (its loop targets). It is used only inside its owner.
 
+`parameters.bind` replaces `Param` and `Pseudonym` nodes before a tree is analysed or compiled.
+
 Nodes are tuples, so `==` does not tell kinds, or `1` from `1.0`, apart: compare encodings.
 """
 
@@ -48,6 +50,25 @@ class Captured(NamedTuple):
     name: str
     """How the source spelled it, such as `CFG['limit']`. For display only."""
     value: Any
+
+
+class Param(NamedTuple):
+    """The value of a parameter, which a run gives. Each use carries the whole declaration."""
+
+    name: str
+    type: str
+    """One of `parameters.TYPES`, such as "date", or a list of one, such as "list[int]"."""
+    min: Any = None
+    max: Any = None
+    choices: tuple[Any, ...] | None = None
+    max_length: int | None = None
+
+
+class Pseudonym(NamedTuple):
+    """The keyed hash of `text`. Only the secret's name travels; the policy has the key."""
+
+    secret: str
+    text: Expr
 
 
 class Var(NamedTuple):
@@ -331,6 +352,8 @@ class Step(NamedTuple):
 Expr: TypeAlias = (
     Const
     | Captured
+    | Param
+    | Pseudonym
     | Var
     | Unary
     | Binary
@@ -361,7 +384,7 @@ Effects: TypeAlias = tuple[Effect, ...]
 Node: TypeAlias = Effect | Star | Pair | Unpack | Loop | Hole | Lambda | Keyword | Handler | Block
 
 
-_LEAVES = frozenset({Const, Captured, Var})
+_LEAVES = frozenset({Const, Captured, Param, Var})
 _NOT_NODES = frozenset({str, type(None), Function, RecordType})
 
 

@@ -5,9 +5,25 @@ from exprser import PayloadError, Policy, deserialize, load, wire
 from sample_trees import POLICY, SAMPLES
 
 
+def code(payload, policy=None):
+    return deserialize(payload, policy=policy).__code__
+
+
+def test_what_one_caller_does_to_its_function_reaches_no_other():
+    payload = wire.encode(SAMPLES["statements"])
+    first, second = deserialize(payload), deserialize(payload)
+    first.note = "mine"
+    for function in [first, *first.__globals__.values()]:
+        if getattr(function, "__globals__", None) is first.__globals__:
+            function.__code__ = (lambda *_: "changed").__code__
+    first.__globals__.clear()
+    for other in (second, deserialize(payload)):
+        assert other(["2"]) == [("2", 2)] and not hasattr(other, "note")
+
+
 def test_a_payload_seen_before_is_not_compiled_again_but_its_policy_still_counts():
     payload = wire.encode(SAMPLES["expressions"])
-    assert deserialize(payload, policy=POLICY) is deserialize(bytearray(payload), policy=POLICY)
+    assert code(payload, POLICY) is code(bytearray(payload), POLICY)
     for policy in (None, POLICY.replace(max_nodes=5), POLICY.replace(digests=[])):
         with pytest.raises(PayloadError):
             deserialize(payload, policy=policy)
@@ -21,20 +37,20 @@ def test_two_callers_never_share_a_constant_that_either_could_change():
 
 def test_a_table_of_scalars_is_decoded_once():
     payload = exprser.serialize("lambda k: table.get(k)", names={"table": {"a": 1}})
-    assert deserialize(payload) is deserialize(payload)
+    assert code(payload) is code(payload)
 
 
 def test_the_cache_is_bounded_by_count_and_by_bytes(monkeypatch):
     first, *others = [exprser.serialize(f"lambda x: x - {n}") for n in range(7001, 7004)]
-    for limit, value in [("_MAX_KEPT", 2), ("_MAX_KEPT_BYTES", 2 * len(first))]:
+    for limit, value in [("_MAX_CACHED", 2), ("_MAX_CACHED_BYTES", 2 * len(first))]:
         with monkeypatch.context() as patch:
             patch.setattr(load, limit, value)
             policy = Policy(max_steps=1000 + value)
-            kept = deserialize(first, policy=policy)
-            assert deserialize(first, policy=policy) is kept
+            kept = code(first, policy)
+            assert code(first, policy) is kept
             for payload in others:
                 deserialize(payload, policy=policy)
-            assert deserialize(first, policy=policy) is not kept
+            assert code(first, policy) is not kept
 
 
 def test_the_callable_takes_exactly_the_function_s_parameters():

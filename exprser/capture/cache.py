@@ -35,8 +35,8 @@ class Entry:
     def __init__(self, session: Session, function: tree.Function) -> None:
         self._replay = session.trace.finish()
         self._policy = session.policy
-        self._template = wire.Template(function)
-        self._leaves = [session.leaves[id(node)] for node in self._template.captured]
+        self._prepared = wire.PreparedFunction(function)
+        self._leaves = [session.leaves[id(node)] for node in self._prepared.captured]
         self._last = _Filled(b"", [], None)
         # What can be hashed, and can travel, never changes.
         slots = {leaf.slot: _is_hashable(session.trace.values[leaf.slot]) for leaf in self._leaves}
@@ -55,7 +55,7 @@ class Entry:
             return last.payload
         live = [values[leaf.slot] for leaf in self._leaves]
         try:
-            payload = self._template.fill(live)
+            payload = self._prepared.payload(live)
         except CaptureError:
             return None
         if len(payload) > self._policy.max_payload_bytes:

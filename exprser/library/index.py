@@ -58,6 +58,7 @@ MODULES: dict[str, str] = {
 
 _ROOTS = {module.partition(".")[0]: module for module in MODULES}
 _OWNERS = {cls.__name__: topic for topic, classes in _BUILTIN_TOPICS.items() for cls in classes}
+_OWNERS["exprser"] = "exprser"  # Only the loader writes calls of it, so `topics` leaves it out.
 
 GROUPS = ("builtins", *_ROOTS)
 """What `Entry.group` can be."""

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from re import Pattern
 from typing import Any, get_args
 
-from .. import library
+from .. import library, parameters
 from .. import tree as t
 from ..errors import ExprserError
 from ..values import MAX_INT_BITS, records
@@ -81,6 +81,19 @@ class Checker(Walk):
 
     def _captured(self, node: t.Captured) -> None:
         require(len(node.name) <= MAX_LABEL, node, "a captured value's name is too long")
+
+    def _param(self, node: t.Param) -> None:
+        try:
+            parameters.check_declaration(node)
+        except ExprserError as error:
+            raise Invalid(error.code, error.message, error.hint, node=node) from None
+        self.nodes += len(node.choices or ())
+        self.literals += len(node.choices or ())
+
+    def _pseudonym(self, node: t.Pseudonym) -> None:
+        require(records.is_name(node.secret), node, "a secret's name is not an identifier")
+        self.visit(node.text, EXPR)
+        check_call(t.Call(parameters.PSEUDONYM, (t.Const(None), node.text)), self.policy)
 
     def _var(self, node: t.Var) -> None:
         if self.owners.get(node.slot) != 0:
@@ -201,6 +214,7 @@ class Checker(Walk):
     def _call(self, node: t.Call | t.Method) -> None:
         self.arguments(node, _ARGUMENT, _VALUE)
         require(len(node.name) <= records.MAX_NAME, node, "a name is too long")
+        require(node.name != parameters.PSEUDONYM, node, "a pseudonym names no secret")
         self.mutates |= check_call(node, self.policy)
 
     def _method(self, node: t.Method) -> None:

@@ -1,26 +1,17 @@
 """Trees as bytes. `docs/wire-format.md` is the specification."""
 
-from .envelope import (
-    FUNCTION,
-    JOB,
-    MAGIC,
-    VERSION,
-    Envelope,
-    check_size,
-    digest,
-    open_envelope,
-    unseal,
-)
+from .approval import check_size, open_envelope
+from .envelope import FUNCTION, JOB, MAGIC, Envelope, Signature, digest, unseal
 from .reader import decode
-from .writer import Template, encode
+from .writer import PreparedFunction, encode
 
 __all__ = [
     "FUNCTION",
     "JOB",
     "MAGIC",
-    "VERSION",
     "Envelope",
-    "Template",
+    "PreparedFunction",
+    "Signature",
     "check_size",
     "decode",
     "digest",

@@ -1,11 +1,12 @@
 """The outside of a payload: `["xpr", version, kind, body, signatures, checksum]`.
 
-Everything here is decided without looking into the body, so a payload that is damaged or not
-approved never reaches the code that reads trees.
+An envelope keeps the format version that it was written with. The digest covers that version, so
+a payload's digest and signatures stay the same when a later release adds a format.
 """
 
 from __future__ import annotations
 
+from hashlib import sha256
 from itertools import count
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -14,50 +15,67 @@ from msgpack import unpackb
 
 from .. import ed25519
 from ..errors import PayloadError
-from ..policy import Policy
 from ..values import pack
 
-VERSION = 1
+VERSIONS = (1, 2)
 FUNCTION, JOB = 0, 1
 MAX_SIGNATURES = 16
+MAX_NOTE = 1000
+LAST_SECOND = 253_402_300_799
+"""The end of the year 9999, in seconds since 1970."""
 
 MAGIC = b"\x96\xa3xpr"
-_SIGNATURE_SIZES = [ed25519.KEY_BYTES, ed25519.SIGNATURE_BYTES]
 _DAMAGED = "copy or build it again, and move it as binary data"
+
+
+class Signature(NamedTuple):
+    """A signature as it is stored. Times are whole seconds since 1970."""
+
+    key: bytes
+    value: bytes
+    signed: int | None = None
+    """None for a plain signature, which has no expiry or note either."""
+    expires: int | None = None
+    note: str = ""
+
+    def statement(self, digest: str) -> bytes:
+        """The bytes that are signed. The prefix keeps them from meaning anything elsewhere."""
+        if self.signed is None:
+            return b"exprser payload " + digest.encode()
+        return b"exprser approval " + digest.encode() + pack([self.signed, self.expires, self.note])
+
+    def is_well_formed(self) -> bool:
+        sizes = [len(part) for part in (self.key, self.value) if type(part) is bytes]
+        times = [time for time in (self.signed, self.expires) if time is not None]
+        return (
+            sizes == [ed25519.KEY_BYTES, ed25519.SIGNATURE_BYTES]
+            and all(type(time) is int and 0 <= time <= LAST_SECOND for time in times)
+            and type(self.note) is str
+            and len(self.note) <= MAX_NOTE
+        )
 
 
 class Envelope(NamedTuple):
     kind: int
     """`FUNCTION` or `JOB`."""
     body: bytes
-    signatures: tuple[tuple[bytes, bytes], ...] = ()
-    """Each public key with its signature, in key order. Not verified: see `signers`."""
+    signatures: tuple[Signature, ...] = ()
+    """In the order of their keys. Nothing here verifies them."""
+    version: int = 1
 
     def seal(self) -> bytes:
         """The payload."""
-        signatures = [*map(list, self.signatures)]
-        start = pack(["xpr", VERSION, self.kind, self.body, signatures, b"sum."])[:-4]
+        signatures = [[*each[: 2 if each.signed is None else None]] for each in self.signatures]
+        start = pack(["xpr", self.version, self.kind, self.body, signatures, b"sum."])[:-4]
         return start + crc32(start).to_bytes(4)
 
     def digest(self) -> str:
-        from hashlib import sha256
+        return sha256(self._replace(signatures=()).seal()).hexdigest()
 
-        return sha256(Envelope(self.kind, self.body).seal()).hexdigest()
-
-    def statement(self) -> bytes:
-        """What is signed. Its prefix keeps a signature from meaning anything elsewhere."""
-        return b"exprser payload " + self.digest().encode()
-
-    def signers(self) -> list[bytes]:
-        """The public keys that signed. One false signature spoils the payload."""
-        statement = self.statement() if self.signatures else b""
-        if not all(ed25519.verifies(*pair, statement) for pair in self.signatures):
-            raise PayloadError(
-                "bad-signature",
-                "a signature does not match the payload",
-                "it was changed after signing: review it and sign it again",
-            )
-        return [key for key, _ in self.signatures]
+    def with_signatures(self, *added: Signature) -> Envelope:
+        """This envelope with more signatures. Each replaces an earlier one by the same key."""
+        by_key = {signature.key: signature for signature in (*self.signatures, *added)}
+        return self._replace(signatures=tuple(by_key[key] for key in sorted(by_key)))
 
 
 def as_bytes(payload: object) -> bytes:
@@ -89,54 +107,25 @@ def unseal(payload: bytes) -> Envelope:
             "this is not an exprser payload",
             "make one with exprser.serialize or `exprser build`",
         )
-    if (version := payload[len(MAGIC)]) != VERSION:
+    if (version := payload[len(MAGIC)]) not in VERSIONS:
         raise PayloadError(
             "unsupported-version",
-            f"the payload has format version {version}, and this exprser reads version {VERSION}",
+            f"the payload has format version {version}, "
+            f"and this exprser reads versions {VERSIONS[0]} to {VERSIONS[-1]}",
             "upgrade exprser where the payload is loaded",
         )
     if crc32(memoryview(payload)[:-4]).to_bytes(4) != payload[-4:]:
         raise PayloadError("damaged-payload", "the payload is truncated or altered", _DAMAGED)
     try:
-        _, _, kind, body, pairs, _ = _unpack(payload)
-        envelope = Envelope(kind, body, tuple(sorted(dict(pairs).items())) if pairs else ())
-        sound = type(kind) is int and kind in (FUNCTION, JOB) and type(body) is bytes
-        for pair in envelope.signatures:
-            sound &= [len(part) for part in pair if type(part) is bytes] == _SIGNATURE_SIZES
-        if sound and envelope.seal() == payload:
-            return envelope
+        _, _, kind, body, entries, _ = _unpack(payload)
+        signatures = [Signature(*entry) for entry in entries]
+        if type(kind) is int and kind in (FUNCTION, JOB) and type(body) is bytes:
+            envelope = Envelope(kind, body, (), version).with_signatures(*signatures)
+            if all(map(Signature.is_well_formed, signatures)) and envelope.seal() == payload:
+                return envelope
     except (ValueError, TypeError):
         pass
     raise PayloadError("damaged-payload", "the payload's envelope is malformed", _DAMAGED)
-
-
-def check_size(payload: bytes, policy: Policy) -> None:
-    if len(payload) > policy.max_payload_bytes:
-        raise PayloadError(
-            "payload-too-large",
-            f"the payload has {len(payload):,} bytes, over the limit of "
-            f"{policy.max_payload_bytes:,}",
-            "capture less, or raise max_payload_bytes in the loader's policy",
-        )
-
-
-def open_envelope(payload: bytes, policy: Policy) -> Envelope:
-    """The parts of a payload whose size, signatures and digest `policy` accepts."""
-    payload = as_bytes(payload)
-    check_size(payload, policy)
-    envelope = unseal(payload)
-    if policy.trusted_keys and policy.trusted_keys.isdisjoint(envelope.signers()):
-        hint = "have it signed with a trusted key: exprser sign PAYLOAD --key NAME.key -o OUT"
-        if not envelope.signatures:
-            raise PayloadError("unsigned-payload", "the payload is not signed", hint)
-        raise PayloadError("untrusted-signer", "no trusted key has signed the payload", hint)
-    if policy.digests is not None and (found := envelope.digest()) not in policy.digests:
-        raise PayloadError(
-            "digest-not-allowed",
-            f"the policy does not list the digest {found}",
-            "review the payload, then add its digest to the policy",
-        )
-    return envelope
 
 
 def digest(payload: bytes) -> str:

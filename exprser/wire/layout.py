@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from .. import tree as t
 
-NODE, NODES, OPTIONAL, TEXT, TEXTS, HELPER, RECORD = "nNosSfr"
+NODE, NODES, OPTIONAL, TEXT, TEXTS, HELPER, RECORD, VALUE = "nNosSfrv"
 
 INTEGER, LITERAL, CAPTURED = range(3)
 """`[0, int]`, `[1, encoded value]` and `[2, name, position in the constants]`."""
@@ -54,4 +54,9 @@ KINDS: dict[int, tuple[type, str]] = {
     38: (t.Jump, "s"),
     39: (t.Block, "N"),
     40: (t.IsType, "nS"),
+    41: (t.Param, "ssvvvv"),
+    42: (t.Pseudonym, "sn"),
 }
+
+SINCE: dict[type, int] = {t.Param: 2, t.Pseudonym: 2}
+"""The format version that added each kind of node that format 1 lacks."""

@@ -1,4 +1,4 @@
-"""A stranger's bytes as a tree whose fields have the right types. `validate` does the rest.
+"""Untrusted bytes as a tree whose fields have the right types. `validate` does the rest.
 
 The tree is written again and must give the same bytes. That one comparison refuses every other
 spelling: long forms, unused or repeated entries, another order, other variable numbers.
@@ -15,7 +15,19 @@ from .. import values
 from ..errors import CaptureError, PayloadError
 from ..policy import Policy
 from .envelope import FUNCTION, Envelope
-from .layout import CAPTURED, HELPER, INTEGER, KINDS, LITERAL, NODE, NODES, OPTIONAL, TEXT, TEXTS
+from .layout import (
+    CAPTURED,
+    HELPER,
+    INTEGER,
+    KINDS,
+    LITERAL,
+    NODE,
+    NODES,
+    OPTIONAL,
+    TEXT,
+    TEXTS,
+    VALUE,
+)
 from .writer import Writer
 
 _T = TypeVar("_T")
@@ -70,7 +82,8 @@ class _Reader:
             function = t.Function(_typed(name, str), arity, _all(names, str), self._node(body, 1))
             self._functions.append(function)
         root = self._functions[-1] if envelope.kind == FUNCTION else tuple(map(self._step, steps))
-        if Writer(lambda node: self._encodings[id(node)]).body(root) != envelope.body:
+        writer = Writer(lambda node: self._encodings[id(node)])
+        if writer.body(root) != envelope.body or writer.version != envelope.version:
             raise PayloadError(
                 "not-canonical",
                 "the payload is not in its canonical form",
@@ -152,6 +165,8 @@ class _Reader:
                 part = None if part == [] else self._node(part, depth)
             elif field == HELPER:
                 part = self._functions[part]
+            elif field == VALUE:
+                part = self._value(part)
             else:
                 part = self._records[part]
                 self._left -= len(part.fields)

@@ -9,8 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .. import parameters, values
 from .. import tree as t
-from .. import values
+from ..errors import CaptureError, PayloadError
 from ..values import pack
 from .envelope import FUNCTION, JOB, Envelope
 from .layout import (
@@ -23,15 +24,17 @@ from .layout import (
     NODE,
     NODES,
     OPTIONAL,
+    SINCE,
     TEXT,
     TEXTS,
+    VALUE,
 )
 
 _LAYOUTS = {
     cls: (number, [(position, field) for position, field in enumerate(fields, 1) if field != TEXT])
     for number, (cls, fields) in KINDS.items()
 }
-"""Each kind's number, and those of its fields that are not written as they are."""
+"""Each kind's number, and the fields that need converting. Text is written unchanged."""
 
 
 class Writer:
@@ -43,6 +46,8 @@ class Writer:
         self._records: dict[t.RecordType, int] = {}
         self._functions: dict[bytes, int] = {}
         self._written: dict[int, int] = {}
+        self.version = 1
+        """The oldest format that holds all that has been written."""
 
     def code(self, root: t.Function | tuple[t.Step, ...]) -> bytes:
         """All of the body that follows its constants."""
@@ -86,6 +91,8 @@ class Writer:
         if cls is t.Captured:
             position = self._constants.setdefault(self._captured(node), len(self._constants))
             return [CAPTURED, node.name, position]
+        if cls in SINCE:
+            self.version = max(self.version, SINCE[cls])
         number, fields = _LAYOUTS[cls]
         out: list[Any] = [number, *node]
         for position, field in fields:
@@ -102,13 +109,15 @@ class Writer:
                 out[position] = [] if part is None else self._node(part, slots)
             elif field == HELPER:
                 out[position] = self._function(part)
+            elif field == VALUE:
+                out[position] = values.encode(part)
             else:
                 out[position] = self._records.setdefault(part, len(self._records))
         return out
 
 
 def encode(root: t.Function | tuple[t.Step, ...]) -> bytes:
-    """The payload of a validated function or job."""
+    """The payload of a validated function or job, in the oldest format that can hold it."""
     encoded: dict[int, bytes] = {}
 
     def captured(node: t.Captured) -> bytes:
@@ -117,11 +126,18 @@ def encode(root: t.Function | tuple[t.Step, ...]) -> bytes:
         return encoded[id(node.value)]
 
     kind = FUNCTION if isinstance(root, t.Function) else JOB
-    return Envelope(kind, Writer(captured).body(root)).seal()
+    writer = Writer(captured)
+    body = writer.body(root)
+    if writer.version > 1:
+        try:
+            parameters.declared(root)
+        except PayloadError as error:
+            raise CaptureError(error.code, error.message, error.hint) from None
+    return Envelope(kind, body, version=writer.version).seal()
 
 
-class Template:
-    """A function whose code is encoded once, to be shipped with other captured values."""
+class PreparedFunction:
+    """A function whose code is encoded once, to be shipped with different captured values."""
 
     def __init__(self, function: t.Function) -> None:
         self._function = function
@@ -131,12 +147,14 @@ class Template:
             found[id(node)] = node
             return b""
 
-        Writer(note).code(function)
+        writer = Writer(note)
+        writer.code(function)
+        self._version = writer.version
         self.captured = tuple(found.values())
         """The function's `Captured` nodes, its helpers' included, in order of first use."""
         self._last: tuple[list[int] | None, bytes] = None, b""
 
-    def fill(self, live: Sequence[object]) -> bytes:
+    def payload(self, live: Sequence[object]) -> bytes:
         """The payload, with these values (which need not be frozen) in place of `captured`'s."""
         constants: dict[bytes, int] = {}
         positions = [
@@ -149,4 +167,5 @@ class Template:
             stand_ins = {id(n): b"%d" % p for n, p in zip(self.captured, positions, strict=True)}
             code = Writer(lambda node: stand_ins[id(node)]).code(self._function)
             self._last = positions, code
-        return Envelope(FUNCTION, b"".join([b"\x94", pack([*constants]), code])).seal()
+        body = b"".join([b"\x94", pack([*constants]), code])
+        return Envelope(FUNCTION, body, version=self._version).seal()

@@ -52,6 +52,15 @@ def _told(error: ExprserError | OSError | MemoryError) -> ExprserError:
     return storage_error(error) if isinstance(error, OSError) else error
 
 
+def _refuse_repeats(ctx: click.Context, arguments: list[str]) -> None:
+    """Click keeps only an option's last value, so a second --policy would cancel the first."""
+    _, _, given = ctx.command.make_parser(ctx).parse_args([*arguments])
+    for option in given:
+        single = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+        if single and given.count(option) > 1:
+            raise click.UsageError(f"Option {option.opts[-1]!r} can be given only once.", ctx)
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -62,6 +71,14 @@ class _Commands(click.Group):
         module, _, name = _COMMANDS[cmd_name].partition(":")
         command: click.Command = getattr(import_module(f"{__package__}.{module}"), name)
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, arguments = super().resolve_command(ctx, args)
+        if command is not None and not ctx.resilient_parsing:
+            _refuse_repeats(click.Context(command, ctx, name), arguments)
+        return name, command, arguments
 
     def invoke(self, ctx: click.Context) -> None:
         try:

@@ -44,7 +44,7 @@ def sign(payload: str, key: str, output: str | None, policy: Policy) -> None:
     output = output or payload
     if os.path.exists(output) and os.path.exists(key) and os.path.samefile(output, key):
         raise click.UsageError("The signed payload would overwrite the key.")
-    data = valid_payload(payload, policy.replace(trusted_keys=(), digests=None))
+    data = valid_payload(payload, policy.without_approval())
     write_file(output, signing.sign(data, key))
     if not is_device(output):
         show_text(f"signed {digest(data)} as {printable(output)}")
@@ -60,8 +60,9 @@ def verify(payload: str, policy: Policy) -> None:
     """
     from exprser.wire import digest, signing
 
-    if not policy.trusted_keys:
+    if policy.trusted_keys is None:
         raise click.UsageError("Name the keys that you trust, with --trust NAME.pub or --policy.")
     data = valid_payload(payload, policy)
-    for signer in signing.verify(data, policy.trusted_keys):
-        show_text(f"{digest(data)} is signed by {signer}")
+    for approval in signing.approvals(data, policy):
+        if approval.trusted and not approval.expired:
+            show_text(f"{digest(data)} is signed by {printable(str(approval))}")

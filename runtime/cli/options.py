@@ -86,11 +86,10 @@ def _policy(path: str | None, trust: Sequence[str], modules: Sequence[str]) -> P
 
     policy = Policy() if path is None else Policy.from_file(path)
     modules = [_importable(module) for module in modules]
-    if trust or modules:
-        policy = policy.replace(
-            trusted_keys=[*policy.trusted_keys, *trust],
-            host_functions=[*policy.host_functions, *modules],
-        )
+    if trust:
+        policy = policy.replace(trusted_keys=[*(policy.trusted_keys or ()), *trust])
+    if modules:
+        policy = policy.replace(host_functions=[*policy.host_functions, *modules])
     return policy
 
 
@@ -166,12 +165,12 @@ def load_job(job: str, policy: Policy) -> tuple[Job, Policy]:
             function = cast(Function, load(payload, policy))
             payload = wire.encode(job_around(function))
             # The function has just passed as approved; the job around it is this command's own.
-            policy = policy.replace(trusted_keys=(), digests=None)
+            policy = policy.without_approval()
         return Job.deserialize(payload, policy=policy), policy
 
 
 def _allow_source(job: str, policy: Policy) -> None:
-    if policy.trusted_keys or policy.digests is not None:
+    if policy.needs_approval:
         raise PayloadError(
             "source-not-allowed",
             f"{job} is Python source, and the policy accepts only approved payloads",

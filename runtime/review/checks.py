@@ -35,7 +35,7 @@ def refusal(error: ExprserError, place: Place, *, by_policy: bool = False) -> Fi
 def lenient(policy: Policy) -> Policy:
     """Allows whatever `policy` or the default does. What it refuses is no matter of policy."""
     usual = Policy().settings()
-    limits = {k: max(v, usual[k]) for k, v in policy.settings().items() if type(v) is int}
+    limits = {k: max(getattr(policy, k), v) for k, v in usual.items() if type(v) is int}
     return Policy.from_settings(limits)
 
 

@@ -114,7 +114,7 @@ def _announce(
     gates = {
         "bearer token": True,
         "TLS": settings.tls_cert,
-        "trusted keys": policy.trusted_keys,
+        "trusted keys": policy.trusted_keys is not None,
         "pinned digests": policy.digests is not None,
         "validation": True,
         "budgets": True,

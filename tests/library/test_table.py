@@ -253,7 +253,16 @@ def test_text_reaches_nothing_else():
                 reached.add(name)
             assert not name.startswith("_")
     rewritten = "attempt attrgetter itemgetter disclose compile findall finditer fullmatch"
-    assert reached <= {*rewritten.split(), "match", "search", "split", "sub", "subn", "format"}
+    assert reached <= {
+        *rewritten.split(),
+        "match",
+        "search",
+        "split",
+        "sub",
+        "subn",
+        "format",
+        "pseudonym",
+    }
     modules = {holder.__name__.partition(".")[0] for holder in holders if inspect.ismodule(holder)}
     assert modules == {*library.GROUPS[1:], "binascii", "exprser", "numbers", "types"}
 

@@ -122,6 +122,14 @@ JOB = (
 _EXTENDED = t.Call("dict", (), (t.Keyword("", t.Dict((t.Pair(None, V(0)),))),))
 COPY = function(t.If(t.IsType(V(0), ("dict",)), _EXTENDED, V(0)))
 
+PARAMETERS = function(
+    row(
+        t.Param("least", "int", 1, 100),
+        t.Param("tags", "list[str]", choices=("a", "b"), max_length=2),
+        t.Pseudonym("pepper", V(0)),
+    )
+)
+
 SAMPLES = {
     "copy": COPY,
     "increment": function(t.Binary("+", V(0), C(1))),

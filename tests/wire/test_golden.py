@@ -1,4 +1,4 @@
-"""The files in golden/ were written by format version 1. Every release must load them."""
+"""The files in golden/ were written by earlier releases. Every release must load them."""
 
 import hashlib
 import re
@@ -14,7 +14,7 @@ from exprser import tree, values, wire
 from exprser.load import load
 from exprser.values.forms import FORMS
 from exprser.wire.layout import KINDS
-from sample_trees import COPY, EXPRESSIONS, POLICY, SAMPLES, STATEMENTS, VALUES
+from sample_trees import COPY, EXPRESSIONS, PARAMETERS, POLICY, SAMPLES, STATEMENTS, VALUES
 
 SPECIFICATION = Path(__file__).parents[2] / "docs" / "wire-format.md"
 
@@ -46,8 +46,31 @@ def test_golden_payloads_give_their_answers():
     assert exprser.deserialize(golden("statements"))(["2", "x", "3"]) == [why, ("2", 2), ("3", 5)]
 
 
+def test_a_golden_payload_of_format_2_gives_its_answer():
+    assert wire.encode(PARAMETERS) == golden("parameters") and golden("parameters")[5] == 2
+    policy = exprser.Policy(secrets={"pepper": b"Jefe"})
+    function = exprser.deserialize(
+        golden("parameters"), policy=policy, params={"least": 2, "tags": ["a"]}
+    )
+    rfc_4231 = "5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843"
+    assert function("what do ya want for nothing?") == (2, ["a"], rfc_4231)
+
+
+def test_a_payload_claims_the_oldest_format_that_holds_it():
+    for name, version in [("increment", 2), ("parameters", 1)]:
+        with pytest.raises(exprser.PayloadError, match="not-canonical"):
+            load(wire.unseal(golden(name))._replace(version=version).seal())
+
+
+def test_a_signature_made_by_release_0_2_still_holds():
+    key = Path(__file__).parent / "golden" / "signer.pub"
+    signed = golden("signed")
+    assert exprser.deserialize(signed, policy=exprser.Policy(trusted_keys=[key]))(1) == 2
+    assert exprser.digest(signed) == hashlib.sha256(golden("increment")).hexdigest()
+
+
 def test_the_samples_hold_every_kind_of_node_and_value():
-    functions = tree.functions(EXPRESSIONS, STATEMENTS, COPY)
+    functions = tree.functions(EXPRESSIONS, STATEMENTS, COPY, PARAMETERS)
     assert {type(n) for f in functions for n in tree.walk(f.body)} == set(get_args(tree.Node))
     assert {form.name for form in FORMS} <= {type(value).__name__ for value in VALUES}
 

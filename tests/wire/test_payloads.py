@@ -73,16 +73,16 @@ def test_values_that_are_equal_but_not_the_same_stay_apart():
         assert repr([item.value for item in loaded.body.items]) == repr(items)
 
 
-def test_a_template_gives_what_encoding_afresh_would():
+def test_a_prepared_function_gives_what_encoding_afresh_would():
     def build(a, b):
         helpers = [function(t.Captured("v", value)) for value in (a, b)]
         return function(row(*[t.Apply(helper, (V(0),)) for helper in helpers]))
 
-    template = wire.Template(build(1, 2))
+    prepared = wire.PreparedFunction(build(1, 2))
     for pair in [(3, 4), (5, 5), ([1], {2}), (1, True), (0, 0)]:
-        assert template.fill(pair) == wire.encode(build(*pair))
+        assert prepared.payload(pair) == wire.encode(build(*pair))
     with pytest.raises(exprser.CaptureError, match="`v`"):
-        template.fill([1, object()])
+        prepared.payload([1, object()])
 
 
 @pytest.mark.parametrize("name", ["increment", "job"])
@@ -98,9 +98,9 @@ def test_every_truncation_and_every_changed_bit_is_refused(name):
 def test_each_fault_of_the_envelope_has_its_code():
     payload = PAYLOADS["increment"]
     assert refusal(cloudpickle.dumps(len)) == refusal("text") == refusal(b"") == "not-a-payload"
-    assert refusal(payload[:5] + b"\2" + payload[6:]) == "unsupported-version"
+    assert refusal(payload[:5] + b"\3" + payload[6:]) == "unsupported-version"
     assert refusal(payload[:-1]) == refusal(wire.Envelope(2, b"").seal()) == "damaged-payload"
-    assert refusal(wire.Envelope(0, b"", ((b"k", b"s"),)).seal()) == "damaged-payload"
+    assert refusal(wire.Envelope(0, b"", (wire.Signature(b"k", b"s"),)).seal()) == "damaged-payload"
     assert refusal(payload, Policy(max_payload_bytes=len(payload) - 1)) == "payload-too-large"
     assert load(memoryview(payload), Policy(max_payload_bytes=len(payload))) == load(payload)
 
@@ -162,14 +162,14 @@ def loads_or_is_refused(payload):
 @settings(max_examples=1500)
 @given(st.sampled_from(sorted(PAYLOADS)), st.randoms(use_true_random=True))
 def test_changed_bytes_under_a_repaired_checksum_give_only_payload_errors(name, random):
-    kind, body, _ = wire.unseal(PAYLOADS[name])
-    changed = bytearray(body)
+    envelope = wire.unseal(PAYLOADS[name])
+    changed = bytearray(envelope.body)
     for _ in range(random.choice([1, 1, 2, 4])):
         at = random.randrange(len(changed))
         changed[at : at + random.choice([0, 1, 1, 1])] = random.randbytes(
             random.choice([0, 1, 1, 1])
         )
-    loads_or_is_refused(wire.Envelope(kind, bytes(changed)).seal())
+    loads_or_is_refused(envelope._replace(body=bytes(changed)).seal())
 
 
 def positions(item):

@@ -35,7 +35,7 @@ def test_keygen_keeps_the_private_key_private_and_overwrites_nothing(ann, tmp_pa
 
 def test_a_signature_is_standard_ed25519_over_the_digest(ann):
     signed = signing.sign(PAYLOAD, ann[0])
-    [(raw, signature)] = wire.unseal(signed).signatures
+    [(raw, signature, *_)] = wire.unseal(signed).signatures
     key = pem.load_pem_public_key(Path(ann[1]).read_bytes())
     key.verify(signature, b"exprser payload " + hashlib.sha256(PAYLOAD).hexdigest().encode())
     assert raw == key.public_bytes_raw()

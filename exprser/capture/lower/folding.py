@@ -13,10 +13,11 @@ from types import ModuleType
 
 from ... import tree
 from ...errors import CaptureError
+from ...parameters import Parameter, Secret
 from .. import lookups
 from ..trace import SCALARS, Known, Read
 from .helpers import call_getter
-from .scope import Item, Scope, is_unknown, not_in_library, ready, rule
+from .scope import Item, Scope, is_unknown, misused, not_in_library, ready, rule
 
 _CONTAINERS = frozenset({list, tuple, set, frozenset})
 
@@ -39,6 +40,11 @@ def attribute(scope: Scope, owner: Item, name: str, at: ast.AST) -> Item:
     if is_unknown(owner):
         owner.inspect()
         return Known(owner.value, spelling, owner.slot)
+    if type(owner.value) is Parameter and name == "value":
+        declaration: tree.Param = scope.trace.pin(owner).declaration
+        return declaration._replace()  # Each use is a node of its own, with its own place.
+    if type(owner.value) in (Parameter, Secret):
+        raise misused(owner)
     read = _reader(scope, owner)
     found = scope.trace.read(read, owner, Known(name), spelling)
     if found.value is lookups.MISSING:

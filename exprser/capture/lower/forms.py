@@ -12,7 +12,7 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
-from ... import library, marks, tree
+from ... import library, marks, parameters, tree
 from ...errors import CaptureError
 from .. import lookups
 from ..trace import Known
@@ -178,6 +178,22 @@ def _disclose(scope: Scope, args: Args, keywords: Keywords) -> Item:
     if isinstance(item, Known):
         item.inspect()
     return scope.shipped(item, node, disclosed=True)
+
+
+@form(parameters.pseudonym)
+def _pseudonym(scope: Scope, args: Args, keywords: Keywords) -> Item:
+    first, text = exactly(2, "pseudonym", args, keywords)
+    secret = scope.resolve(first)
+    if isinstance(secret, Known) and is_unknown(secret):
+        return tree.Pseudonym("unknown", scope.value(text))
+    if not isinstance(secret, Known) or type(secret.value) is not parameters.Secret:
+        error = CaptureError(
+            "bad-secret",
+            "the first argument of `pseudonym` is not a secret",
+            'declare one outside the function, as in `PEPPER = exprser.secret("pepper")`',
+        )
+        raise scope.located(error, first)
+    return tree.Pseudonym(scope.trace.pin(secret).name, scope.value(text))
 
 
 @form(os.getenv)

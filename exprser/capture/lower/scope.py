@@ -16,6 +16,7 @@ from typing import Any, TypeAlias, TypeGuard, TypeVar
 
 from ... import tree
 from ...errors import CaptureError, ExprserError, Span
+from ...parameters import Parameter, Secret
 from ...policy import DEFAULT, Policy
 from .. import lookups
 from ..constants import Leaf, admit
@@ -309,6 +310,8 @@ class Scope:
             return self.session.literal(item.value)
         if item.value is lookups.UNKNOWN:
             return self.session.stand_in(item.name, tree.Captured(item.name, None))
+        if type(item.value) in (Parameter, Secret):
+            raise misused(item)
         if callable(item.value) or isinstance(item.value, ModuleType | Definition):
             raise _not_a_value(f"`{item.name}`")
         return self.session.captured(item, disclosed)
@@ -331,6 +334,18 @@ def not_in_library(name: str) -> CaptureError:
         "not-in-library",
         f"`{name}` is not in the library of pure functions",
         "compute it before the function, or install it on workers with @exprser.host_function",
+    )
+
+
+def misused(known: Known) -> CaptureError:
+    """The error for a parameter or a secret that is used in any way but the one that it has."""
+    if type(known.value) is Parameter:
+        message = f"`{known.name}` declares a parameter, and is not its value"
+        return CaptureError("bad-parameter", message, f"write `{known.name}.value`")
+    return CaptureError(
+        "bad-secret",
+        f"`{known.name}` is a secret, which shipped code cannot read",
+        f"its only use is `exprser.pseudonym({known.name}, text)`",
     )
 
 
