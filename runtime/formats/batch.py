@@ -6,11 +6,14 @@ Nothing is spent on a record's place until somebody asks for it.
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from exprser.errors import ExprserError, Span
+
+if TYPE_CHECKING:
+    from ..columns import Column
 
 Locate = Callable[[int], Span]
 
@@ -46,8 +49,41 @@ class Bad(NamedTuple):
         return ExprserError(problem.code, problem.message, problem.hint, self.place(self.at))
 
 
+class ColumnRecords(Sequence[Any]):
+    """Records held in a column. Whatever does not know of columns can use this as a list."""
+
+    def __init__(self, column: Column) -> None:
+        self.column = column
+
+    def __len__(self) -> int:
+        return len(self.column)
+
+    def __getitem__(self, at: Any) -> Any:
+        rows = range(len(self))[at]
+        if isinstance(rows, int):
+            return self.column.slice(rows, rows + 1).to_python()[0]
+        if rows.step != 1:
+            return self.tolist()[at]
+        whole = len(rows) == len(self)
+        return self if whole else ColumnRecords(self.column.slice(rows.start, rows.stop))
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.tolist())
+
+    def tolist(self) -> list[Any]:
+        return self.column.to_python()
+
+
+def as_list(records: Sequence[Any]) -> list[Any]:
+    """Records as Python values. A list is not copied."""
+    if isinstance(records, list):
+        return records
+    return records.tolist() if isinstance(records, ColumnRecords) else list(records)
+
+
 class Batch(NamedTuple):
-    records: list[Any]
+    records: Sequence[Any]
+    """A list, or `ColumnRecords`."""
     locate: Locate
     """The file, line and source text of `records[i]`."""
     bad: Sequence[Bad] = ()
