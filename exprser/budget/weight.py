@@ -6,7 +6,7 @@ loops in C, and measuring stops at a cap, so it never costs more than what it is
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
@@ -21,7 +21,7 @@ MAX_LEVELS = 500
 _FIXED = frozenset({type(None), bool, float, complex})
 _GLANCED = frozenset({list, tuple, set, frozenset})
 _VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
-_COLLECTIONS = (list, tuple, set, frozenset, *_VIEWS)
+_COLLECTIONS = (list, tuple, set, frozenset, deque, *_VIEWS)
 _NESTING = (*_COLLECTIONS, dict)
 SIZED = frozenset({str, bytes, *_NESTING})
 """The classes whose length is quick to find, and is how many items they give."""

@@ -7,6 +7,7 @@ A prediction sees arguments before the call has checked them. So it measures the
 from __future__ import annotations
 
 import sys
+from collections import deque
 from collections.abc import Callable, Mapping
 from operator import index
 from typing import Any, TypeAlias
@@ -72,6 +73,14 @@ def forwards(found: int | None, whole: Any, _: Any, start: Any, end: Any = None,
     """What a search from the left has covered."""
     first, last = window(whole, start, end)
     return (last if found is None or found < 0 else found) - first
+
+
+def moved(values: Any, index: Any = -1, value: Any = None, /) -> Demand:
+    """Inserting into a sequence, or removing from it, moves all that follows."""
+    if not isinstance(values, (list, deque)) or not isinstance(index, int):
+        return NOTHING
+    count = amount(-index) if index < 0 else len(values) - amount(index)
+    return Demand(0, 1, min(max(count, 0), len(values)) * BULK / 8)
 
 
 def bits(value: Any) -> int:

@@ -14,11 +14,13 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import lru_cache
 from importlib import import_module
-from types import BuiltinFunctionType, MethodType
+from types import BuiltinFunctionType, MethodDescriptorType, MethodType
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
 
-from .entry import Callback, Cost, Entry, Param, Reads
+from ..errors import ExprserError
+from .entry import Callback, Cost, Entry, Param, Reads, Trait
 from .shapes import Shape
 
 Returns: TypeAlias = Shape | Callable[[Sequence[Shape]], Shape]
@@ -37,12 +39,19 @@ if TYPE_CHECKING:
         accepts: Callable[[type], bool]
         since: tuple[int, int] | None
         kernel: str | None
+        traits: Trait
+        operator: str
+        checked: tuple[str, ...]
 
 
 class Topic:
-    """The entries of one file. `aliases` names the types that their module does not export."""
+    """The entries of one file.
 
-    def __init__(self, aliases: dict[str, type] | None = None) -> None:
+    `aliases` names the types that their module does not export. Every entry has the `traits`.
+    """
+
+    def __init__(self, aliases: dict[str, type] | None = None, traits: Trait = Trait.NONE) -> None:
+        self._traits = traits
         self._aliases = aliases or {}
         self._declared: dict[str, tuple[bool, str, Returns, Cost, tuple[str, Any], Options]] = {}
         self._built: dict[str, Entry] = {}
@@ -127,6 +136,12 @@ class Topic:
         holder = self._holder(path)
         original = getattr(holder, attribute, None) or _absent(holder, attribute)
         run = options.get("run") or (_framed(original) if options.get("imports") else original)
+        checked = options.get("checked", ())
+        if checked and cost.predict:
+            run = _after(cost.predict, run)
+        in_python = type(original) is not MethodDescriptorType and hasattr(holder, attribute)
+        if is_method and (in_python or "accepts" in options):
+            run = _for_receivers(name, options.get("accepts") or _extends(holder), run)
         root = name.partition(".")[0]
         return Entry(
             name=name,
@@ -141,10 +156,13 @@ class Topic:
             lazy=options.get("lazy", False),
             mutates=options.get("mutates", False),
             fresh=options.get("fresh", False),
-            direct=options.get("imports", False) and bool(cost.settle or cost.safe),
+            direct=bool((options.get("imports") or checked) and (cost.settle or cost.safe)),
             accepts=options.get("accepts"),
             since=options.get("since"),
             kernel=options.get("kernel"),
+            traits=self._traits | options.get("traits", Trait.NONE),
+            operator=options.get("operator", ""),
+            checked=checked,
         )
 
 
@@ -164,6 +182,33 @@ def _absent(holder: object, attribute: str) -> Callable[..., Any]:
 
 def _framed(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args, **keywords: function(*args, **keywords)
+
+
+def _after(check: Callable[..., object], function: Callable[..., Any]) -> Callable[..., Any]:
+    def run(*args: Any, **keywords: Any) -> Any:
+        check(*args, **keywords)
+        return function(*args, **keywords)
+
+    return run
+
+
+def _extends(owner: type) -> Callable[[type], bool]:
+    return lambda cls: issubclass(cls, owner)
+
+
+def _for_receivers(
+    name: str, accepts: Callable[[type], bool], method: Callable[..., Any]
+) -> Callable[..., Any]:
+    """CPython checks the receiver of a method written in C. This does so for the others."""
+    cached: Callable[[Any], bool] = lru_cache(64)(accepts)
+
+    def run(receiver: object, /, *args: Any, **keywords: Any) -> Any:
+        if not cached(type(receiver)):
+            message = f"`{name}` was given a {type(receiver).__name__} as its receiver"
+            raise ExprserError("not-plain-data", message, "call the method on the value itself")
+        return method(receiver, *args, **keywords)
+
+    return run
 
 
 def _params(signature: str, is_method: bool, callback: Callback | None) -> tuple[Param, ...]:

@@ -16,6 +16,9 @@ from ..errors import ExprserError
 from .costs import Arguments, length
 from .entry import NOTHING, Demand
 
+NAMES = ("encoding", "errors")
+"""The parameters that name a codec or a handler."""
+
 _QUADRATIC = ("idna", "punycode")
 _UNALIASED = (
     "charmap cp720 cp737 cp856 cp874 cp875 cp1006 iso8859_1 koi8_t koi8_u mac_arabic mac_croatian "

@@ -7,7 +7,7 @@ Costs are counted in *elements* (a character, a byte, an item of a container at 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from enum import Enum
+from enum import Enum, Flag, auto
 from typing import Any, NamedTuple
 
 from .shapes import ANY, Shape
@@ -58,6 +58,42 @@ class Callback(NamedTuple):
     use: Use
     arity: int | None = 1
     """How many arguments it gets; None when the call decides (`map`, `starmap`)."""
+    or_data: bool = False
+    """The parameter also takes data, as `re.sub` takes a template."""
+    outlives: bool = False
+    """The result keeps the callback and may call it at any time, with no budget."""
+
+
+class Trait(Flag):
+    """Facts that only a few entries have. Passes test these, and never an entry's name."""
+
+    NONE = 0
+    PICKS = auto()
+    """The result is an item of the first argument, or a later argument that is only peeked at."""
+    LENGTH = auto()
+    """The result is the argument's length."""
+    COUNTS = auto()
+    """The result is a range, with no more items than its first two arguments add up to."""
+    COMPARES = auto()
+    """Given two arguments, it compares them and returns one."""
+    PRINTS = auto()
+    """It reads its argument without iterating over it, so a range counts as small."""
+    EXPANDS = auto()
+    """The result may be small and yet give any number of items, as a network does."""
+    NESTS = auto()
+    """The result holds iterators."""
+    FILLS = auto()
+    """Looking up a missing key adds the key to the result."""
+    UNION = auto()
+    """For a set `a`, the call with `a` and `b` gives `{*a, *b}`."""
+    DECIMAL = auto()
+    """It may compute with Decimals, so its caller runs in the default context."""
+    APPENDS = auto()
+    """A mutator that only adds items at the end."""
+    SETS_KEY = auto()
+    """A mutator that changes only the key or element that it is given."""
+    SETS_KEYS = auto()
+    """A mutator that changes only the keys or elements that its argument holds."""
 
 
 class Param(NamedTuple):
@@ -115,8 +151,8 @@ class Cost(NamedTuple):
     gather: tuple[str, ...] = ()
     """Parameters whose iterators are made into lists first, so that `predict` can see them."""
     covers: Callable[..., float] | None = None
-    """For a search from a given `start` or `pos`: how many elements it looked at, of the first
-    argument that it reads. Takes the result, or None after an error, and then the arguments."""
+    """For a search from a given place: how many elements it looked at. Takes the result, or None
+    after an error, and then the arguments."""
     endless: bool = False
     """The result is an iterator that can outgrow the arguments; each item is charged."""
     few: Callable[..., float] | None = None
@@ -124,8 +160,11 @@ class Cost(NamedTuple):
     it gives anything more than `MAX_REPEATS` times. Takes arguments that the call has accepted."""
     heaviest: Callable[..., int] | None = None
     """If `endless`: the most that any one item weighs, or 0 if each must be looked at."""
-    polynomial: bool = False
-    """Time can grow faster than the input, and only a deadline bounds it."""
+    polynomial: Callable[[Any, bool], bool] | None = None
+    """Whether time can grow faster than the input, so that only a deadline bounds it. Takes the
+    receiver, which is a constant, and whether the call is repeated from place to place."""
+    scans: tuple[str, str] = ("self", "start")
+    """For `covers`: the parameter that is searched, and the one that says from where."""
 
 
 class Entry(NamedTuple):
@@ -135,7 +174,8 @@ class Entry(NamedTuple):
     original: Any
     """The object in Python's own library; capture and method guards match it by identity."""
     run: Callable[..., Any]
-    """What is called: `original`, or a wrapper that keeps ambient state out."""
+    """What is called: `original`, or a wrapper that keeps ambient state out. A method's `run` is
+    unbound, and refuses a receiver of another class."""
     owner: type | None
     """The receiver's type if this is a method; the receiver is then the first parameter."""
     params: tuple[Param, ...]
@@ -147,7 +187,7 @@ class Entry(NamedTuple):
     lazy: bool = False
     """The result is an iterator."""
     mutates: bool = False
-    """Changes its receiver, so it is allowed only on a container that a helper made."""
+    """Changes its first argument."""
     fresh: bool = False
     """The result is a new list, set or dict that nothing else holds."""
     direct: bool = False
@@ -158,3 +198,14 @@ class Entry(NamedTuple):
     """The first Python that has it. On an older one, `run` raises AttributeError."""
     kernel: str | None = None
     """The name of the runtime's kernel that computes it for a whole column of arguments."""
+    traits: Trait = Trait.NONE
+    operator: str = ""
+    """The binary operator that a call with two arguments spells."""
+    checked: tuple[str, ...] = ()
+    """Parameters that name code for Python to look up, such as a codec. `run` checks them."""
+
+    def is_checked(self, arguments: Mapping[str, Known]) -> bool:
+        """Whether a call with these arguments, by parameter name, must not skip `run`."""
+        if arguments.keys().isdisjoint(self.checked):
+            return False
+        return not self.cost.settle or self.cost.settle(arguments) is None

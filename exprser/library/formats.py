@@ -127,15 +127,30 @@ def _padding(spec: str) -> int:
     return sum(map(_number, numbers))
 
 
+def _is_date(value: Any) -> bool:
+    dates = sys.modules.get("datetime")
+    return dates is not None and isinstance(value, (dates.date, dates.time))
+
+
+def check_format(value: Any, spec: Any) -> None:
+    """Refuses a format spec whose meaning depends on the machine."""
+    if _is_date(value):
+        check_strftime(spec)
+    elif isinstance(spec, str) and spec.endswith("n") and not isinstance(value, str):
+        _check_locale(_locale.LC_NUMERIC, "the `n` format", "use `,` or `_` to group digits")
+
+
+def formatted(value: Any, spec: Any = "", /) -> str:
+    check_format(value, spec)
+    return format(value, spec)
+
+
 def format_demand(value: Any, spec: Any = "", /) -> Demand:
     if not isinstance(spec, str):
         return NOTHING
-    dates = sys.modules.get("datetime")
-    if spec and dates and isinstance(value, (dates.date, dates.time)):
-        check_strftime(spec)
+    check_format(value, spec)
+    if spec and _is_date(value):
         return strftime(value, spec)
-    if spec.endswith("n") and not isinstance(value, str):
-        _check_locale(_locale.LC_NUMERIC, "the `n` format", "use `,` or `_` to group digits")
     size = printed(value) + (_padding if len(spec) < 100 else _padding.__wrapped__)(spec)
     if spec.endswith(("f", "F", "%")):
         size += written_digits(value) or 310

@@ -1,11 +1,12 @@
 """What the operators that can outgrow their operands are about to take.
 
-The compiler calls these before `*`, `**`, `<<`, `%` and a formatted value, and so do the entries
-that spell the same operations as functions.
+The compiler calls these before `*`, `**`, `<<`, `//`, `%` and a formatted value, and so do the
+entries that spell the same operations as functions.
 """
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
 from math import log2
 from typing import Any
@@ -17,7 +18,7 @@ from .formats import format_demand, percent, percent_growth, spec_growth
 
 __all__ = ["BINARY", "format_demand", "percent_growth", "spec_growth"]
 
-_SEQUENCES = (str, bytes, list, tuple, bytearray)
+_SEQUENCES = (str, bytes, list, tuple, bytearray, deque)
 
 
 def multiply(left: Any, right: Any, /) -> Demand:
@@ -28,7 +29,7 @@ def multiply(left: Any, right: Any, /) -> Demand:
     if not isinstance(left, _SEQUENCES) or not left:
         return NOTHING
     times = amount(right)
-    if isinstance(left, (list, tuple)):
+    if isinstance(left, (list, tuple, deque)):
         # Every copy counts in full: whoever prints or compares the result walks them all.
         return Demand(times and times * weigh(left), 8)
     return Demand(times * len(left))
@@ -62,9 +63,20 @@ def shift(value: Any, places: Any, /) -> Demand:
     return NOTHING
 
 
+def divide(left: Any, right: Any, /) -> Demand:
+    if isinstance(left, int) and isinstance(right, int):
+        return Demand(0, 1, left.bit_length() * right.bit_length() / 90_000)
+    return NOTHING
+
+
+def remainder(left: Any, right: Any, /) -> Demand:
+    return divide(left, right) if isinstance(left, int) else percent(left, right)
+
+
 BINARY: dict[str, Callable[[Any, Any], Demand]] = {
     "*": multiply,
     "**": power,
     "<<": shift,
-    "%": percent,
+    "//": divide,
+    "%": remainder,
 }

@@ -67,7 +67,7 @@ def _role(param: Param, params: Sequence[Param], starred: bool) -> Role | None:
         return None
     if callback.arity is None and callback.feed is Feed.ITEMS and not starred:
         return Role(sum(other.name in callback.over for other in params))
-    return Role(callback.arity, may_be_data=param.name == "repl")
+    return Role(callback.arity, may_be_data=callback.or_data)
 
 
 def call_with(

@@ -24,8 +24,8 @@ from ..costs import (
     to_int,
 )
 from ..declare import Topic
-from ..entry import BULK, NOTHING, Callback, Cost, Demand, Feed, Use
-from ..formats import PRINTED, format_demand, printed, spec_growth
+from ..entry import BULK, NOTHING, Callback, Cost, Demand, Feed, Trait, Use
+from ..formats import PRINTED, format_demand, formatted, printed, spec_growth
 from ..operators import power
 from ..results import DICT, TUPLE, alike, argument, holding, item, items
 from ..shapes import ANY, BOOL, BYTES, FLOAT, INT, STR, Shape, item_of, join, tuple_of
@@ -87,11 +87,35 @@ function("bool(x:peek=, /)", BOOL, SMALL, "bool([])", False)
 function("int(x=, /, base=)", INT, _INT, 'int("ff", 16)', 255)
 function("float(x=, /)", FLOAT, Cost(rate=1 / 4, growth=0), 'float("1.5")', 1.5)
 function("complex(real=, imag=)", Shape(complex), SMALL, "complex(1, 2)", 1 + 2j)
-function("str(object=, encoding=, errors=)", STR, _STR, "str(12)", "12")
-function("bytes(source=, encoding=, errors=)", BYTES, _BYTES, 'bytes("é", "utf-8")', b"\xc3\xa9")
-function("repr(obj, /)", STR, _PRINT, 'repr("a")', "'a'")
-function("ascii(obj, /)", STR, _PRINT, 'ascii("é")', "'\\xe9'")
-function("format(value, format_spec=, /)", STR, _FORMAT, 'format(2.5, ".2f")', "2.50", imports=True)
+function(
+    "str(object=, encoding=, errors=)",
+    STR,
+    _STR,
+    "str(12)",
+    "12",
+    traits=Trait.PRINTS,
+    checked=encodings.NAMES,
+)
+function(
+    "bytes(source=, encoding=, errors=)",
+    BYTES,
+    _BYTES,
+    'bytes("é", "utf-8")',
+    b"\xc3\xa9",
+    checked=encodings.NAMES,
+)
+function("repr(obj, /)", STR, _PRINT, 'repr("a")', "'a'", traits=Trait.PRINTS)
+function("ascii(obj, /)", STR, _PRINT, 'ascii("é")', "'\\xe9'", traits=Trait.PRINTS)
+function(
+    "format(value, format_spec=, /)",
+    STR,
+    _FORMAT,
+    'format(2.5, ".2f")',
+    "2.50",
+    imports=True,
+    run=formatted,
+    traits=Trait.PRINTS,
+)
 function("bin(number, /)", STR, Cost(growth=67), "bin(5)", "0b101")
 function("oct(number, /)", STR, Cost(growth=25), "oct(8)", "0o10")
 function("hex(number, /)", STR, Cost(growth=19), "hex(255)", "0xff")
@@ -174,7 +198,7 @@ _SUM = Cost(rate=1 / 2, predict=_sum, settle=_settle_sum, gather=("iterable",))
 function("abs(x, /)", alike(INT, FLOAT), EACH, "abs(-2)", 2)
 function("round(number, ndigits=)", _rounded, _ROUND, "round(2.675, 1)", 2.7)
 function("divmod(x, y, /)", ANY, EACH, "divmod(7, 2)", (3, 1), run=_divmod)
-function("pow(base, exp, mod=)", ANY, _POW, "pow(2, 10, 1000)", 24, imports=True)
+function("pow(base, exp, mod=)", ANY, _POW, "pow(2, 10, 1000)", 24, imports=True, operator="**")
 function("sum(iterable, /, start=)", ANY, _SUM, "sum([1, 2, 3])", 6)
 
 # Containers
@@ -208,13 +232,20 @@ _RANGE = Cost(growth=0, predict=_range, settle=_settle_range)
 _BEST = Callback(("iterable", "others"), Feed.PARTS, Use.READ)
 _SHALLOW = Cost(rate=1 / 4)
 
-function("len(obj:peek, /)", INT, SMALL, 'len("abc")', 3)
+function("len(obj:peek, /)", INT, SMALL, 'len("abc")', 3, traits=Trait.LENGTH)
 function("list(iterable:spine=, /)", items(list), _SHALLOW, 'list("ab")', ["a", "b"], fresh=True)
 function("tuple(iterable:spine=, /)", items(tuple), _SHALLOW, "tuple([1, 2])", (1, 2))
 function("set(iterable=, /)", items(set), EACH, "set([1, 1])", {1}, fresh=True)
 function("frozenset(iterable=, /)", items(frozenset), EACH, "frozenset([1])", frozenset({1}))
 function("dict(items=, /, **named:peek)", DICT, EACH, 'dict([("a", 1)])', {"a": 1}, fresh=True)
-function("range(start, stop=, step=, /)", Shape(range, INT), _RANGE, "list(range(3))", [0, 1, 2])
+function(
+    "range(start, stop=, step=, /)",
+    Shape(range, INT),
+    _RANGE,
+    "list(range(3))",
+    [0, 1, 2],
+    traits=Trait.COUNTS,
+)
 function("all(iterable:spine, /)", BOOL, SMALL, "all([1, 0])", False)
 function("any(iterable:spine, /)", BOOL, SMALL, "any([1, 0])", True)
 function(
@@ -234,6 +265,7 @@ for _name, _result in (("min", 1), ("max", 3)):
         f"{_name}([3, 1, 2])",
         _result,
         calls=_BEST,
+        traits=Trait.COMPARES,
     )
 
 # Iterators
@@ -259,7 +291,9 @@ def _settle_enumerate(arguments: Arguments) -> float | None:
 
 
 function("iter(iterable:spine, /)", items(None), EACH, "next(iter([7]))", 7, lazy=True)
-function("next(iterator:peek, default:peek=, /)", _next, EACH, "next(iter([]), 0)", 0)
+function(
+    "next(iterator:peek, default:peek=, /)", _next, EACH, "next(iter([]), 0)", 0, traits=Trait.PICKS
+)
 function("reversed(sequence:spine, /)", items(None), EACH, "[*reversed([1, 2])]", [2, 1], lazy=True)
 function(
     "enumerate(iterable:spine, start=)",

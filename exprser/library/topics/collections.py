@@ -1,17 +1,17 @@
-"""The dict subclasses, and the methods of records. What they inherit from dict is dict's entry."""
+"""The dict subclasses, deque, and the methods of records. An inherited method is dict's entry."""
 
 from __future__ import annotations
 
-from collections import Counter, OrderedDict, defaultdict, namedtuple
+from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
 from collections.abc import Callable
 from typing import Any
 
 from ...tree import RecordType
-from ..costs import EACH, ORDER, SMALL
+from ..costs import COPY, EACH, ORDER, SMALL
 from ..declare import Topic
-from ..entry import Callback, Cost, Feed, Use
+from ..entry import Callback, Cost, Feed, Trait, Use
 from ..results import DICT, TUPLE
-from ..shapes import ANY, NONE, Shape
+from ..shapes import ANY, INT, NONE, Shape
 from .containers import FROMKEYS
 
 TOPIC = Topic({"collections.namedtuple": tuple, "collections.Row": tuple})
@@ -55,7 +55,15 @@ method(
 )
 for _name in ("update", "subtract"):
     _signature = f"collections.Counter.{_name}(self:peek, iterable=, /, **counts)"
-    method(_signature, NONE, _COUNT, f'{_COUNTER}.{_name}("b")', None, mutates=True)
+    method(
+        _signature,
+        NONE,
+        _COUNT,
+        f'{_COUNTER}.{_name}("b")',
+        None,
+        mutates=True,
+        traits=Trait.SETS_KEYS,
+    )
 
 function(
     "collections.defaultdict(default_factory:call=, /)",
@@ -63,8 +71,9 @@ function(
     Cost(4),
     'collections.defaultdict(lambda: 0)["a"]',
     0,
-    calls=Callback((), Feed.ITEMS, Use.EMIT, 0),
+    calls=Callback((), Feed.ITEMS, Use.EMIT, 0, outlives=True),
     fresh=True,
+    traits=Trait.FILLS,
 )
 
 _ORDERED = "collections.OrderedDict(a=1)"
@@ -98,7 +107,42 @@ for _signature, _cost, _call, _outcome in (
     ("clear(self:peek)", SMALL, "clear()", None),
 ):
     _example = f"{_ORDERED}.{_call}"
-    method(f"collections.OrderedDict.{_signature}", ANY, _cost, _example, _outcome, mutates=True)
+    method(
+        f"collections.OrderedDict.{_signature}",
+        ANY,
+        _cost,
+        _example,
+        _outcome,
+        mutates=True,
+        traits=Trait.PICKS if "default:" in _signature else Trait.NONE,
+    )
+
+_DEQUE = "collections.deque([1, 2])"
+
+function(
+    "collections.deque(iterable:spine=, maxlen=)",
+    Shape(deque),
+    Cost(4, 1 / 4),
+    "list(collections.deque([1, 2, 3], maxlen=2))",
+    [2, 3],
+    fresh=True,
+)
+method("collections.deque.count(value, /)", INT, SMALL, f"{_DEQUE}.count(2)", 1)
+method("collections.deque.copy(self:spine)", ANY, COPY, f"{_DEQUE}.copy()[0]", 1, fresh=True)
+for _signature, _call, _traits in (
+    ("append(self:peek, item:peek, /)", "append(3)", Trait.APPENDS),
+    ("appendleft(self:peek, item:peek, /)", "appendleft(0)", Trait.NONE),
+    ("extend(self:peek, iterable:spine, /)", "extend([3])", Trait.APPENDS),
+    ("extendleft(self:peek, iterable:spine, /)", "extendleft([0])", Trait.NONE),
+    ("remove(value, /)", "remove(1)", Trait.NONE),
+    ("reverse(self:spine)", "reverse()", Trait.NONE),
+    ("clear(self:peek)", "clear()", Trait.NONE),
+):
+    _signature, _example = f"collections.deque.{_signature}", f"{_DEQUE}.{_call}"
+    method(_signature, NONE, SMALL, _example, None, mutates=True, traits=_traits)
+for _name, _outcome in (("pop", 2), ("popleft", 1)):
+    _signature, _example = f"collections.deque.{_name}(self:peek)", f"{_DEQUE}.{_name}()"
+    method(_signature, ANY, EACH, _example, _outcome, mutates=True, traits=Trait.PICKS)
 
 # Each namedtuple class has its own method objects, but they all share one code object.
 

@@ -6,9 +6,20 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...budget.weight import weigh
-from ..costs import COPY, EACH, MODEST, ORDER, SMALL, Arguments, amount, forwards, key, length
+from ..costs import (
+    COPY,
+    EACH,
+    MODEST,
+    ORDER,
+    SMALL,
+    Arguments,
+    forwards,
+    key,
+    length,
+    moved,
+)
 from ..declare import Returns, Topic
-from ..entry import BULK, Cost, Demand
+from ..entry import Cost, Demand, Trait
 from ..results import DICT, TUPLE, argument, holding, items
 from ..shapes import ANY, BOOL, INT, NONE, Shape, item_of, join, tuple_of
 
@@ -20,8 +31,15 @@ TOPIC = Topic({"dict_keys": _KEYS, "dict_items": _ITEMS})
 function, method = TOPIC.function, TOPIC.method
 
 
-def mutator(signature: str, returns: Returns, cost: Cost, example: str, result: Any = None) -> None:
-    method(signature, returns, cost, example, result, mutates=True)
+def mutator(
+    signature: str,
+    returns: Returns,
+    cost: Cost,
+    example: str,
+    result: Any = None,
+    traits: Trait = Trait.NONE,
+) -> None:
+    method(signature, returns, cost, example, result, mutates=True, traits=traits)
 
 
 # dict
@@ -53,7 +71,14 @@ def settle_fromkeys(arguments: Arguments) -> float | None:
 
 FROMKEYS = Cost(predict=_fromkeys, settle=settle_fromkeys, gather=("iterable",))
 
-method("dict.get(self:peek, key, default:peek=, /)", _got, EACH, '{"a": 1}.get("b", 0)', 0)
+method(
+    "dict.get(self:peek, key, default:peek=, /)",
+    _got,
+    EACH,
+    '{"a": 1}.get("b", 0)',
+    0,
+    traits=Trait.PICKS,
+)
 method("dict.keys(self:peek)", items(_KEYS), EACH, 'list({"a": 1}.keys())', ["a"])
 method(
     "dict.values(self:peek)",
@@ -72,9 +97,24 @@ function(
     {"a": 0, "b": 0},
     fresh=True,
 )
-mutator("dict.setdefault(self:peek, key, default:peek=, /)", ANY, EACH, "{}.setdefault(1, 2)", 2)
-mutator("dict.update(self:peek, other=, /, **named:peek)", NONE, EACH, "{}.update(a=1)")
-mutator("dict.pop(self:peek, key, default:peek=, /)", ANY, EACH, "{1: 2}.pop(1)", 2)
+mutator(
+    "dict.setdefault(self:peek, key, default:peek=, /)",
+    ANY,
+    EACH,
+    "{}.setdefault(1, 2)",
+    2,
+    traits=Trait.PICKS | Trait.SETS_KEY,
+)
+mutator(
+    "dict.update(self:peek, other=, /, **named:peek)",
+    NONE,
+    EACH,
+    "{}.update(a=1)",
+    traits=Trait.SETS_KEYS,
+)
+mutator(
+    "dict.pop(self:peek, key, default:peek=, /)", ANY, EACH, "{1: 2}.pop(1)", 2, traits=Trait.PICKS
+)
 mutator("dict.popitem(self:peek)", TUPLE, EACH, "{1: 2}.popitem()", (1, 2))
 mutator("dict.clear(self:peek)", NONE, SMALL, "{1: 2}.clear()")
 
@@ -95,18 +135,14 @@ method("range.index(value, /)", INT, SMALL, "range(5, 7).index(6)", 1)
 method("list.copy(self:spine)", items(list), COPY, "[1].copy()", [1], fresh=True)
 
 
-def _move(values: Any, index: Any = -1, value: Any = None, /) -> Demand:
-    """Inserting or removing moves all that follows."""
-    moved = amount(-index) if isinstance(index, int) and index < 0 else len(values) - amount(index)
-    return Demand(0, 1, min(max(moved, 0), len(values)) * BULK / 8)
+_MOVE = Cost(predict=moved, settle=lambda arguments: None if "index" in arguments else 1)
 
-
-_MOVE = Cost(predict=_move, settle=lambda arguments: None if "index" in arguments else 1)
-
-mutator("list.append(self:peek, object:peek, /)", NONE, SMALL, "[].append(1)")
-mutator("list.extend(self:peek, iterable:spine, /)", NONE, SMALL, "[].extend([1])")
+mutator("list.append(self:peek, object:peek, /)", NONE, SMALL, "[].append(1)", traits=Trait.APPENDS)
+mutator(
+    "list.extend(self:peek, iterable:spine, /)", NONE, SMALL, "[].extend([1])", traits=Trait.APPENDS
+)
 mutator("list.insert(self:peek, index, object:peek, /)", NONE, _MOVE, "[2].insert(0, 1)")
-mutator("list.pop(self:peek, index=, /)", ANY, _MOVE, "[1, 2].pop()", 2)
+mutator("list.pop(self:peek, index=, /)", ANY, _MOVE, "[1, 2].pop()", 2, traits=Trait.PICKS)
 mutator("list.remove(value, /)", NONE, SMALL, "[1].remove(1)")
 mutator("list.reverse(self:spine)", NONE, COPY, "[1, 2].reverse()")
 mutator("list.clear(self:peek)", NONE, SMALL, "[1].clear()")
@@ -137,6 +173,7 @@ for _set, _literal in ((set, "{1, 2}"), (frozenset, "frozenset({1, 2})")):
             f"{_literal}.{_signature.partition('(')[0]}({_operand})",
             _set(_members),
             fresh=_set is set,
+            traits=Trait.UNION if _signature.startswith("union") else Trait.NONE,
         )
     for _name, _truth in (("issubset", False), ("issuperset", True), ("isdisjoint", False)):
         # Only `issubset` walks the receiver; the others may probe a large table cheaply.
@@ -146,13 +183,19 @@ for _set, _literal in ((set, "{1, 2}"), (frozenset, "frozenset({1, 2})")):
 method("dict_keys.isdisjoint(other, /)", BOOL, SMALL, "{1: 2}.keys().isdisjoint([2])", True)
 method("dict_items.isdisjoint(other, /)", BOOL, SMALL, "{1: 2}.items().isdisjoint([(1, 2)])", False)
 
-mutator("set.add(self:peek, element, /)", NONE, SMALL, "{1}.add(2)")
-mutator("set.discard(self:peek, element, /)", NONE, SMALL, "{1}.discard(2)")
-mutator("set.remove(self:peek, element, /)", NONE, SMALL, "{1}.remove(1)")
-mutator("set.pop(self:peek)", ANY, EACH, "{1}.pop()", 1)
+mutator("set.add(self:peek, element, /)", NONE, SMALL, "{1}.add(2)", traits=Trait.SETS_KEY)
+mutator("set.discard(self:peek, element, /)", NONE, SMALL, "{1}.discard(2)", traits=Trait.SETS_KEY)
+mutator("set.remove(self:peek, element, /)", NONE, SMALL, "{1}.remove(1)", traits=Trait.SETS_KEY)
+mutator("set.pop(self:peek)", ANY, EACH, "{1}.pop()", 1, traits=Trait.PICKS)
 mutator("set.clear(self:peek)", NONE, SMALL, "{1}.clear()")
-mutator("set.update(self:peek, *others)", NONE, SMALL, "{1}.update([2])")
-mutator("set.difference_update(self:peek, *others)", NONE, SMALL, "{1}.difference_update([1])")
+mutator("set.update(self:peek, *others)", NONE, SMALL, "{1}.update([2])", traits=Trait.SETS_KEYS)
+mutator(
+    "set.difference_update(self:peek, *others)",
+    NONE,
+    SMALL,
+    "{1}.difference_update([1])",
+    traits=Trait.SETS_KEYS,
+)
 mutator("set.intersection_update(*others)", NONE, SMALL, "{1}.intersection_update([1])")
 mutator(
     "set.symmetric_difference_update(self:peek, other, /)",

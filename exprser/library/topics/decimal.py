@@ -9,12 +9,12 @@ from typing import Any
 
 from ..costs import SMALL, big_int, bits, written_digits
 from ..declare import Topic
-from ..entry import Cost, Demand
+from ..entry import Cost, Demand, Trait
 from ..operators import transcendental
 from ..results import RATIO
 from ..shapes import ANY, BOOL, INT, STR, Shape
 
-TOPIC = Topic()
+TOPIC = Topic(traits=Trait.DECIMAL)
 method = TOPIC.method
 
 TOPIC.expose("decimal", "ROUND_05UP ROUND_CEILING ROUND_DOWN ROUND_FLOOR ROUND_UP")

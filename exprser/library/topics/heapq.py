@@ -1,12 +1,15 @@
-"""The functions of heapq that leave their arguments alone."""
+"""heapq. Its functions that change a heap accept only a list."""
 
 from __future__ import annotations
 
+from typing import Any
+
+from ...budget.weight import glance, weigh
 from ..costs import ORDER, key
 from ..declare import Topic
-from ..entry import Feed
+from ..entry import NOTHING, Cost, Demand, Feed, Trait
 from ..results import items
-from ..shapes import ANY
+from ..shapes import ANY, NONE
 
 TOPIC = Topic()
 
@@ -28,4 +31,45 @@ TOPIC.function(
     [1, 2, 3],
     calls=key("iterables")._replace(feed=Feed.PARTS),
     lazy=True,
+)
+
+_LIGHT, _HEAVY = 256, 1 << 16
+
+
+def _sift(heap: Any, /, *_: Any) -> Demand:
+    """Refilling the root compares two children at each level, however large they are."""
+    if not isinstance(heap, list):
+        return NOTHING
+    steps, child = 0, 1
+    while child + 1 < len(heap):
+        weight = glance(heap[child], _LIGHT) or weigh(heap[child])
+        if weight > _HEAVY:
+            # Following the path would mean making a comparison that is not paid for yet.
+            return Demand(0, 1, weigh(heap))
+        steps += 4 + weight // 4
+        try:
+            child = 2 * (child + (not heap[child] < heap[child + 1])) + 1
+        except (TypeError, ArithmeticError):
+            break
+    return Demand(0, 1, steps + weigh(heap[-1:]))
+
+
+_PUSH = Cost(4, 2, growth=0)
+_POP = Cost(4, 2, predict=_sift)
+
+for _signature, _returns, _cost, _call, _outcome in (
+    ("heapify(heap, /)", NONE, ORDER, "heapify([2, 1])", None),
+    ("heappush(heap:peek, item, /)", NONE, _PUSH, "heappush([2], 1)", None),
+    ("heappushpop(heap:peek, item, /)", ANY, _POP, "heappushpop([1], 2)", 1),
+    ("heapreplace(heap:peek, item, /)", ANY, _POP, "heapreplace([1], 0)", 1),
+):
+    TOPIC.function(f"heapq.{_signature}", _returns, _cost, f"heapq.{_call}", _outcome, mutates=True)
+TOPIC.function(
+    "heapq.heappop(heap:peek, /)",
+    ANY,
+    _POP,
+    "heapq.heappop([1, 2])",
+    1,
+    mutates=True,
+    traits=Trait.PICKS,
 )

@@ -6,10 +6,10 @@ import ipaddress
 from typing import Any
 
 from ..declare import Topic
-from ..entry import Cost
+from ..entry import Cost, Trait
 from ..shapes import ANY, BOOL, INT, Shape
 
-TOPIC = Topic()
+TOPIC = Topic(traits=Trait.EXPANDS)
 function, method = TOPIC.function, TOPIC.method
 
 _MAKE = Cost(100, growth=0)

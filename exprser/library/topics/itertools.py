@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from ...budget.weight import SIZED, glance, weigh
 from ..costs import EACH, Arguments, amount, key, length, modest
 from ..declare import Returns, Topic
-from ..entry import MAX_REPEATS, NOTHING, Callback, Cost, Demand, Feed, Use
+from ..entry import MAX_REPEATS, NOTHING, Callback, Cost, Demand, Feed, Trait, Use
 from ..results import TUPLE, argument, holding, item, items
 from ..shapes import ANY, Shape, item_of, join, tuple_of
 
@@ -80,6 +80,7 @@ TOPIC.function(
     [("a", 2), ("b", 1)],
     calls=key("iterable"),
     lazy=True,
+    traits=Trait.NESTS,
 )
 
 
@@ -113,6 +114,7 @@ TOPIC.function(
     Cost(predict=_tee, settle=_copies("n", 2), gather=("iterable",)),
     "[list(copy) for copy in itertools.tee([1])]",
     [[1], [1]],
+    traits=Trait.NESTS,
 )
 
 # Endless and combinatoric. These allocate `r` indices before giving anything.

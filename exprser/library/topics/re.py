@@ -132,11 +132,21 @@ def _searched(found: re.Match[Any] | None, /, *args: Any, **keywords: Any) -> in
     return _matched(found) if found else _between(None, *args, **keywords)
 
 
-_ANCHORED = Cost(4, 1 / 4, 1, _search, _settle_search, covers=_matched, polynomial=True)
+def _matching(method: str, cost: Cost) -> Cost:
+    def is_polynomial(pattern: Any, from_each_place: bool) -> bool:
+        from ..patterns import check
+
+        use = "search" if from_each_place else method
+        return check(pattern.pattern, pattern.flags, use) == "polynomial"
+
+    return cost._replace(polynomial=is_polynomial, scans=("string", "pos"))
+
+
+_ANCHORED = Cost(4, 1 / 4, 1, _search, _settle_search, covers=_matched)
 _SEARCH = _ANCHORED._replace(covers=_searched)
-_COLLECT = Cost(4, 1 / 2, 1, _collect, _settle_collect, covers=_between, polynomial=True)
-_SUB = Cost(6, 1 / 2, predict=_sub, settle=_settle_sub, polynomial=True)
-_REPLACER = Callback(("string",), Feed.PARTS, Use.READ)
+_COLLECT = _matching("search", Cost(4, 1 / 2, 1, _collect, _settle_collect, covers=_between))
+_SUB = _matching("search", Cost(6, 1 / 2, predict=_sub, settle=_settle_sub))
+_REPLACER = Callback(("string",), Feed.PARTS, Use.READ, or_data=True)
 _PATTERN = 're.compile(r"(\\d)(x)?")'
 _MATCH = f'{_PATTERN}.search("a1")'
 
@@ -146,7 +156,7 @@ for _name, _cost, _text in (
     ("fullmatch", _ANCHORED, "1"),
 ):
     _signature = f"re.Pattern.{_name}(self:peek, string, pos=, endpos=)"
-    method(_signature, ANY, _cost, f'{_PATTERN}.{_name}("{_text}").group(1)', "1")
+    method(_signature, ANY, _matching(_name, _cost), f'{_PATTERN}.{_name}("{_text}").group(1)', "1")
 method(
     "re.Pattern.findall(self:peek, string, pos=, endpos=)",
     LIST,

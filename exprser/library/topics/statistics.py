@@ -7,12 +7,12 @@ from typing import Any
 from ...budget.weight import weigh
 from ..costs import ORDER, Arguments, amount, big_int, bits, length, modest, written_digits
 from ..declare import Topic
-from ..entry import NOTHING, Cost, Demand
+from ..entry import NOTHING, Cost, Demand, Trait
 from ..operators import products
 from ..results import LIST
 from ..shapes import ANY, FLOAT
 
-TOPIC = Topic()
+TOPIC = Topic(traits=Trait.DECIMAL)
 function = TOPIC.function
 
 _SHORT = {float, bool}

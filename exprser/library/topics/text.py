@@ -129,9 +129,9 @@ def _pad(text: Any, width: Any, fill: Any = None, /) -> Demand:
 
 
 def _expandtabs(text: Any, /, tabsize: Any = 8) -> Demand:
-    if not isinstance(text, (str, bytes, bytearray)):
+    if not isinstance(text, (str, bytes)):
         return NOTHING
-    tabs = text.count("\t") if isinstance(text, str) else text.count(b"\t")
+    tabs = str.count(text, "\t") if isinstance(text, str) else bytes.count(text, b"\t")
     return Demand(len(text) + tabs * amount(tabsize))
 
 
@@ -140,8 +140,8 @@ def _replace(text: Any, old: Any, new: Any, /, count: Any = -1) -> Demand:
     if extra <= 0:
         return Demand(len(text))
     try:
-        found = text.count(old)
-    except (AttributeError, TypeError, ValueError):
+        found = str.count(text, old) if isinstance(text, str) else bytes.count(text, old)
+    except (TypeError, ValueError):
         return NOTHING
     if isinstance(count, int) and count >= 0:
         found = min(found, count)
@@ -239,7 +239,21 @@ function(
 _ENCODE = Cost(rate=BULK, growth=4, predict=encodings.encode, settle=encodings.settle_encode)
 _DECODE = Cost(rate=BULK, predict=encodings.decode, settle=encodings.settle_decode)
 
-method("str.encode(encoding=, errors=)", BYTES, _ENCODE, '"é".encode()', b"\xc3\xa9")
-method("bytes.decode(encoding=, errors=)", STR, _DECODE, 'b"\\xe9".decode("latin-1")', "é")
+method(
+    "str.encode(encoding=, errors=)",
+    BYTES,
+    _ENCODE,
+    '"é".encode()',
+    b"\xc3\xa9",
+    checked=encodings.NAMES,
+)
+method(
+    "bytes.decode(encoding=, errors=)",
+    STR,
+    _DECODE,
+    'b"\\xe9".decode("latin-1")',
+    "é",
+    checked=encodings.NAMES,
+)
 method("bytes.hex(sep=, bytes_per_sep=)", STR, _CASE, 'b"\\x01\\xff".hex()', "01ff")
 function("bytes.fromhex(string, /)", BYTES, COPY, 'bytes.fromhex("01ff")', b"\x01\xff")
