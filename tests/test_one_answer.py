@@ -6,7 +6,6 @@ The operators are the outputs of one job, so that each engine starts once.
 import json
 import math
 import subprocess
-from collections import Counter
 
 import pytest
 
@@ -36,6 +35,23 @@ KEYS = [
     0,
     False,
     "1",
+]
+ORDERED_KEYS = [
+    None,
+    0,
+    1,
+    2,
+    10,
+    math.nan,
+    "",
+    "1",
+    "\\",
+    "a\tb",
+    "c\rd",
+    "e\nf",
+    "é",
+    "语",
+    (1, "x"),
 ]
 CITIES = ["Oslo", "São Paulo", 'two\r\nlines, "quoted"', "lone\rreturn", "city"]
 
@@ -90,13 +106,14 @@ def suite():
     )
 
 
-def canonical(value):
-    """Equal keys alike, floats rounded, and a group's values in any order."""
-    if isinstance(value, bool | int | float):
-        return f"{value:.9g}" if value == value else "nan"
-    if isinstance(value, list | set | frozenset):
-        return type(value).__name__, *sorted(map(canonical, value), key=repr)
-    return tuple(map(canonical, value)) if isinstance(value, tuple) else repr(value)
+def shown(value):
+    """Text that tells types and orders apart. A float sum may round differently on a cluster."""
+    if isinstance(value, float):
+        return f"float {value:.9g}"
+    if isinstance(value, tuple | list | set | frozenset):
+        items = (sorted if isinstance(value, set | frozenset) else list)(map(shown, value))
+        return f"{type(value).__name__}({', '.join(items)})"
+    return repr(value)
 
 
 def answer(folder):
@@ -113,11 +130,7 @@ def answer(folder):
 
 
 def comparable(outputs):
-    in_order = ("sorted", "ordered", "top", "first", "first_cities")
-    return {
-        name: (list if name in in_order else Counter)(map(canonical, records))
-        for name, records in outputs.items()
-    }
+    return {name: list(map(shown, records)) for name, records in outputs.items()}
 
 
 @pytest.fixture(scope="module", params=["full", "empty"])
@@ -151,12 +164,14 @@ def test_the_suite_has_every_operator():
 def test_the_local_answer_is_right(case):
     _, sources, expected = case
     events = [json.loads(line) for line in sources["events"].read_text().splitlines()]
-    totals = Counter()
+    groups = {}
     for event in events:
-        key = event["k"]
-        totals[canonical(tuple(key) if isinstance(key, list) else key)] += event["n"]
-    assert expected["totals"] == Counter((key, canonical(n)) for key, n in totals.items())
-    assert expected["count"] == {canonical(len(events)): 1}
+        key = tuple(event["k"]) if isinstance(event["k"], list) else event["k"]
+        groups.setdefault(key if key == key else math.nan, []).append(event["n"])
+    in_order = sorted(groups.items(), key=lambda pair: ORDERED_KEYS.index(pair[0]))
+    assert expected["grouped"] == list(map(shown, in_order))
+    assert expected["totals"] == [shown((key, sum(ns))) for key, ns in in_order]
+    assert expected["count"] == [shown(len(events))]
 
 
 def mapped(job, sources):
