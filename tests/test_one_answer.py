@@ -121,7 +121,7 @@ def answer(folder):
     found = {}
     for output in sorted(path for path in folder.iterdir() if path.is_dir()):
         if output.name == "report":
-            files = output.glob("*.json")
+            files = sorted(output.glob("*.json"))
             records = [pair for file in files for pair in json.loads(file.read_text()).items()]
         else:
             records = Job.records().collect(Files(output))
