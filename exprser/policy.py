@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _LIMITS = (
     "max_payload_bytes",
+    "max_decoded_bytes",
     "max_nodes",
     "max_depth",
     "max_steps",
@@ -67,6 +68,7 @@ class Policy:
     __slots__ = (*_SETTINGS, "_hash")
 
     max_payload_bytes: int
+    max_decoded_bytes: int
     max_nodes: int
     max_depth: int
     max_steps: int
@@ -87,6 +89,7 @@ class Policy:
         self,
         *,
         max_payload_bytes: int = 64 << 20,
+        max_decoded_bytes: int = 512 << 20,
         max_nodes: int = 20_000,
         max_depth: int = 100,
         max_steps: int = 10_000_000,
@@ -102,9 +105,9 @@ class Policy:
         pseudonym_fields: Iterable[str] = (),
         secrets: Mapping[str, str | os.PathLike[str] | bytes] = MappingProxyType({}),
     ) -> None:
-        limits = max_payload_bytes, max_nodes, max_depth, max_steps, max_output_bytes
+        sizes = max_payload_bytes, max_decoded_bytes, max_nodes, max_depth
         checked = (
-            *map(_limit, _LIMITS, (*limits, input_multiple)),
+            *map(_limit, _LIMITS, (*sizes, max_steps, max_output_bytes, input_multiple)),
             None if groups is None else _groups(groups),
             _host_functions(host_functions),
             None if trusted_keys is None else _keys(trusted_keys),

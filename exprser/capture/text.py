@@ -1,4 +1,4 @@
-"""A lambda's text, which may come from a stranger.
+"""A lambda's text, which may be untrusted.
 
 Its size and nesting are measured before Python's parser sees it, and none of it is ever run.
 """

@@ -13,7 +13,7 @@ from functools import partial
 from gc import get_referents
 from operator import itemgetter
 from time import thread_time
-from typing import Any, NoReturn
+from typing import Any
 
 from msgpack import ExtType, OutOfData, Packer, Unpacker, unpackb
 
@@ -24,11 +24,15 @@ from .forms import FORMS, FROZENSET, PATTERN, RECORD, SET, TUPLE, build, form_of
 from .limits import check, check_depth, foreign
 
 MAX_BYTES = 64 << 20
+MAX_DECODED_BYTES = 512 << 20
+"""The default limit on the estimated memory of all that one `Decoder` reads."""
 MAX_BUILT = 4096
-"""How many different patterns and record types a stranger can make the loader build."""
+"""How many different patterns and record types untrusted data can make the loader build."""
 MAX_PATTERN_SECONDS = 1.0
 """Of processor time. Checking one pattern is bounded, but the sum of many need not be."""
 
+_ITEM_BYTES, _CONTAINER_BYTES, _SET_BYTES = 32, 64, 160
+"""About what CPython takes for an item, for a container, and on top of that for a set."""
 _MAX_COLLISIONS = 256
 _SMALL = 1024
 _MAP32, _ARRAY32 = b"\xdf", b"\xdd"
@@ -66,7 +70,7 @@ _packer = partial(
     Packer, default=_tagged, strict_types=True, unicode_errors="surrogatepass", buf_size=1024
 )
 _idle: list[Packer] = []
-"""Making one takes longer than most values do. None is shared, as `_tagged` may pack in turn."""
+"""Spare packers, since making one is slow. Each call takes its own, as `_tagged` also packs."""
 # Refusing ext data also refuses msgpack's timestamps, which no hook would see.
 _unpack = partial(unpackb, strict_map_key=False, unicode_errors="surrogatepass", max_ext_len=0)
 
@@ -84,7 +88,7 @@ def pack(value: object) -> bytes:
 
 
 def unpack(data: bytes, **options: Any) -> Any:
-    """A stranger's msgpack. An array is allocated from its header, so first see that it ends."""
+    """Untrusted msgpack. msgpack allocates what a header claims, so the length is checked first."""
     if len(data) > _SMALL:
         unpacker = Unpacker(max_buffer_size=len(data))
         unpacker.feed(data)
@@ -172,6 +176,8 @@ def _untagged(items: list[Any]) -> Any:
 
 
 def _record_type(kind: str, name: str, fields: list[str]) -> RecordType:
+    if type(fields) is not list:  # Iterating over a range or a network might never end.
+        raise ValueError("a record's fields are not a list")
     return RecordType(kind, name, tuple(fields))
 
 
@@ -181,28 +187,25 @@ def _read(data: bytes) -> Any:
     return _unpack(data, ext_hook=_MARKERS.get, list_hook=_untagged)
 
 
-class _Tagged(Exception):
-    """Ends a reading at the first tag. A search cannot tell: numbers have the same bytes."""
-
-
-def _stop_at_tag(*_: object) -> NoReturn:
-    raise _Tagged
+def _as_array(data: bytes) -> bytes:
+    """A large map as an array of keys and values. msgpack interns a map's keys, which is slow."""
+    count = (2 * int.from_bytes(data[1:5])).to_bytes(4)
+    return b"".join([_ARRAY32, count, memoryview(data)[5:]])
 
 
 def _read_native(data: bytes) -> Any:
-    """A stranger's value that has no tags, and so only a few keys with any one hash."""
+    """A value that has no tags, and so only a few keys with any one hash."""
     if not data.startswith(_MAP32):
-        return unpack(data, ext_hook=_stop_at_tag)
-    # msgpack interns the keys of a map, which for a large table is half of the work.
-    count = (2 * int.from_bytes(data[1:5])).to_bytes(4)
-    flat = iter(unpack(b"".join([_ARRAY32, count, memoryview(data)[5:]]), ext_hook=_stop_at_tag))
+        return _unpack(data)
+    flat = iter(_unpack(_as_array(data)))
     return dict(zip(flat, flat, strict=True))
 
 
 class Decoder:
-    """Reads a stranger's values. Those of one payload share one, and so share its allowances."""
+    """Reads untrusted values. The values of one payload share a decoder, and so its limits."""
 
-    def __init__(self) -> None:
+    def __init__(self, max_bytes: int = MAX_DECODED_BYTES) -> None:
+        self._bytes_left = max_bytes
         self._built: set[object] = set()
         self._seconds = 0.0
 
@@ -210,16 +213,48 @@ class Decoder:
         return _guarded(self._read, data)
 
     def _read(self, data: bytes) -> Any:
-        try:
+        if self._survey(data):
+            hooks = {"list_hook": self._list, "object_pairs_hook": self._dict}
+            value = _unpack(data, ext_hook=_MARKERS.get, **hooks)
+            check(value, sys.maxsize)
+        else:
             value = _read_native(data)
             check_depth(value)
-        except _Tagged:
-            hooks = {"list_hook": self._list, "object_pairs_hook": self._dict}
-            value = unpack(data, ext_hook=_MARKERS.get, **hooks)
-            check(value, sys.maxsize)
         if pack(value) != data:
             raise ValueError("it is not in its canonical form")
         return value
+
+    def _survey(self, data: bytes) -> bool:
+        """Charges for the memory that `data` would take, and says whether it has any tag.
+
+        Each container is dropped as soon as it is counted, so a refusal takes little memory.
+        """
+        left, tagged = self._bytes_left, False
+
+        def tag(number: int, _: bytes) -> None:
+            nonlocal left, tagged
+            tagged = True
+            if number in (SET, FROZENSET):
+                left -= _SET_BYTES
+
+        def container(items: list[Any]) -> None:
+            nonlocal left
+            left -= _CONTAINER_BYTES + _ITEM_BYTES * len(items)
+            if left < 0:
+                raise ExprserError(
+                    "value-too-large",
+                    "decoding it would take too much memory",
+                    "join with the data as an input, or raise max_decoded_bytes in the policy",
+                )
+
+        def mapping(pairs: list[Any]) -> None:
+            container(pairs)  # Once for the keys, and once for the values.
+            container(pairs)
+
+        whole = _as_array(data) if data.startswith(_MAP32) else data
+        unpack(whole, ext_hook=tag, list_hook=container, object_pairs_hook=mapping)
+        self._bytes_left = left
+        return tagged
 
     def _dict(self, pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
         if len(pairs) > _MAX_COLLISIONS:

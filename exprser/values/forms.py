@@ -76,6 +76,17 @@ def _zone_key(key: str | None) -> str:
     return key
 
 
+def find_zone(key: str) -> Any:
+    """`ZoneInfo(key)`, with errors that do not tell where this machine keeps its zones."""
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(key)
+    except OSError as error:
+        without_path = type(error)(error.errno, error.strerror, key)
+    raise without_path
+
+
 def _build_pattern(_: type, source: str | bytes, flags: int) -> Any:
     import re
 
@@ -135,7 +146,7 @@ FORMS = (
         "ZoneInfo",
         (str,),
         lambda zone: (_zone_key(zone.key),),
-        lambda cls, key: cls(_zone_key(key)),
+        lambda _, key: find_zone(_zone_key(key)),
     ),
     Form(PATTERN, "re", "Pattern", (None, int), lambda p: (p.pattern, p.flags), _build_pattern),
     *(
@@ -178,7 +189,7 @@ def form_of(cls: type) -> Form | None:
 
 
 def build(form: Form, parts: list[Any]) -> Any:
-    """The value with these parts, which may come from a stranger."""
+    """The value with these parts, which may be untrusted."""
     if form.parts is not None:
         for part, expected in zip(parts, form.parts, strict=True):
             if expected is not None and type(part) is not expected:

@@ -53,7 +53,7 @@ def is_qualified_name(text: str) -> bool:
 
 
 def well_formed(record: RecordType) -> bool:
-    """Whether a stand-in can be made for `record`, which may come from a stranger."""
+    """Whether a stand-in can be made for `record`, which may be untrusted."""
     kind, name, fields = record
     if len(fields) > MAX_FIELDS or any(type(text) is not str for text in (kind, name, *fields)):
         return False
@@ -116,16 +116,6 @@ def field_values(value: Any) -> tuple[Any, ...]:
     if isinstance(value, tuple):
         return tuple(value)
     return tuple([getattr(value, name) for name in declared_fields(value) or ()])
-
-
-def read_field(value: Any, name: str) -> Any:
-    """`value.name` for a declared field, and an AttributeError for anything else."""
-    if name in (declared_fields(value) or ()):
-        cls = type(value)
-        # On a Row, a method such as `count` hides the column of that name.
-        if not ((isinstance(value, _Row) or _is_spark_row(cls)) and hasattr(cls, name)):
-            return getattr(value, name)
-    raise AttributeError(f"{type(value).__name__!r} object has no field {name!r}")
 
 
 def make_record(record: RecordType, values: tuple[Any, ...] | list[Any]) -> Any:

@@ -57,7 +57,7 @@ class _Reader:
     def __init__(self, policy: Policy, max_nodes: int) -> None:
         self._max_depth = policy.max_depth
         self._left = max_nodes
-        self._values = values.Decoder()
+        self._values = values.Decoder(policy.max_decoded_bytes)
         self._constants: list[tuple[Any, bytes]] = []
         self._records: list[t.RecordType] = []
         self._functions: list[t.Function] = []

@@ -1,6 +1,7 @@
 import contextlib
 import decimal
 import enum
+import ipaddress
 import re
 import struct
 from collections import Counter, OrderedDict, defaultdict
@@ -244,3 +245,27 @@ def test_changed_bytes_are_refused_or_are_some_value_s_encoding(data, random):
     changed[random.randrange(len(data))] = random.randrange(256)
     with contextlib.suppress(PayloadError):
         assert encode(decode(bytes(changed))) == changed
+
+
+@pytest.mark.parametrize("canonical", [True, False])
+@pytest.mark.parametrize("fields", [range(10**18), ipaddress.ip_network("::/0"), "ab", {"a": 1}])
+def test_a_record_s_fields_are_not_iterated_unless_they_are_a_list(fields, canonical):
+    data = b"\x94\xc7\x00\x03" + encode("namedtuple") + encode("P") + encode(fields)
+    with pytest.raises(PayloadError, match="fields are not a list"):
+        decode(data, canonical=canonical)
+
+
+@pytest.mark.parametrize("item", [set(), [], {}, (), "ab"])
+def test_the_values_of_one_decoder_share_a_limit_on_their_memory(item):
+    data = encode([item] * 1000)
+    decoder = codec.Decoder(max_bytes=400_000)
+    assert decoder.read(data) == [item] * 1000
+    with pytest.raises(PayloadError, match="max_decoded_bytes"):
+        for _ in range(15):
+            decoder.read(data)
+
+
+def test_a_zone_that_is_a_folder_does_not_tell_the_folder():
+    with pytest.raises(PayloadError, match="bad-value") as caught:
+        decode(b"\x92\xc7\x00\x0f" + encode("Europe"))
+    assert "/" not in caught.value.message

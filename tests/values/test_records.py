@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
+import exprser
 from exprser import CaptureError
 from exprser.values import decode, encode, freeze, records
 
@@ -49,7 +50,7 @@ def test_a_stand_in_compares_prints_and_hashes_as_the_original(cls):
     assert copy == original and original == copy and copy != cls(2, "a")
     assert (copy == (1, "a")) == (original == (1, "a"))
     assert repr(copy) == repr(original)
-    assert records.read_field(copy, "x") == 1
+    assert copy.x == 1
     assert encode(copy) == encode(original)
     assert pickle.loads(pickle.dumps(copy)) == original
     if cls is Open:
@@ -103,12 +104,16 @@ def test_a_class_that_would_behave_otherwise_is_refused(cls, why):
         freeze(cls(1), "p")
 
 
+def read(value, name):
+    return exprser.deserialize(exprser.serialize(f"lambda r: r.{name}"))(value)
+
+
 def test_only_declared_fields_can_be_read():
     assert records.declared_fields(variant(order=True)(1)) == ("x",)
     assert records.declared_fields((1,)) is records.declared_fields(Open) is None
-    for name in ("norm", "count", "_fields", "__class__"):
-        with pytest.raises(AttributeError):
-            records.read_field(Typed(1), name)
+    for name in ("norm", "count", "_fields"):
+        with pytest.raises(exprser.ExprserError, match="not-plain-data"):
+            read(Typed(1), name)
 
 
 def test_a_spark_row_keeps_its_ways():
@@ -120,5 +125,5 @@ def test_a_spark_row_keeps_its_ways():
     for value in (original, copy):
         with pytest.raises(ValueError):
             value["missing"]
-        with pytest.raises(AttributeError):
-            records.read_field(value, "count")
+        with pytest.raises(exprser.ExprserError, match="not-plain-data"):
+            read(value, "count")

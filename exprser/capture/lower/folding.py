@@ -63,7 +63,7 @@ def attribute(scope: Scope, owner: Item, name: str, at: ast.AST) -> Item:
 
 
 def _reader(scope: Scope, owner: Known) -> Read:
-    """How to read an attribute. A stranger's text must not reach the interpreter's own state."""
+    """How to read an attribute. Untrusted text must not reach the interpreter's own state."""
     if not scope.is_text:
         return lookups.attribute
     value = owner.value

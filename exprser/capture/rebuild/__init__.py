@@ -16,10 +16,10 @@ from types import CodeType
 from ...errors import CaptureError, Span
 from ..confirm import confirms
 from .dialects import DIALECTS
-from .fences import fenced
 from .flow import Flows
 from .instructions import Unreadable
 from .reader import Reader, TooLarge
+from .unfolded import without_folding
 
 __all__ = ["rebuild"]
 
@@ -37,7 +37,9 @@ def rebuild(code: CodeType) -> ast.Lambda | ast.FunctionDef:
     try:
         if is_lambda or _has_one_return(code):
             node = Reader(flows).function(code)
-            if confirms(node, code, flows.same) or confirms(fenced(node), code, flows.same):
+            if confirms(node, code, flows.same) or confirms(
+                without_folding(node), code, flows.same
+            ):
                 return node
     except (TooLarge, RecursionError):
         reason = "it is too large to read from its bytecode"

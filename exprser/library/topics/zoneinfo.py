@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from ...values.forms import find_zone
 from ..declare import Topic
 from ..entry import Cost
 from ..formats import local_zone
@@ -14,12 +15,12 @@ from ..shapes import ANY, Shape
 TOPIC = Topic()
 
 
-def _zone(key: Any) -> ZoneInfo:
+def _zone(key: Any) -> Any:
     if not isinstance(key, str):
         raise TypeError("a time zone's key must be a str")
     if key.rpartition("/")[2].lower() in ("localtime", "posixrules"):
         raise local_zone(f"the zone {key!r}", 'name the zone: tz=ZoneInfo("Europe/Paris")')
-    return ZoneInfo(key)
+    return find_zone(key)
 
 
 _PARIS = 'zoneinfo.ZoneInfo("Europe/Paris")'

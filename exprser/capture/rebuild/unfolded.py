@@ -1,8 +1,8 @@
-"""A proposal as it compiles when nothing in it can be folded.
+"""Rebuilt syntax, rewritten so that Python's compiler folds none of its constants.
 
-In `(1 if True else x) + 2` the compiler drops the dead arm only after it has given up on the sum,
-so the live code adds two constants, which `1 + 2` does not. `True and e` is `e`, and stops the
-compiler in the same way.
+For `(1 if True else x) + 2`, the compiler drops the dead branch only after it has decided not to
+fold the sum. The bytecode then adds two constants, whereas the rebuilt `1 + 2` compiles to `3`.
+Writing each operand as `True and operand` prevents the folding, so the two compile alike.
 """
 
 from __future__ import annotations
@@ -29,8 +29,8 @@ _OPERANDS: dict[type[ast.AST], tuple[str, ...]] = {
 }
 
 
-def fenced(function: _Node) -> _Node:
-    """A copy of `function` with `True and` before the operands of what the live code computes."""
+def without_folding(function: _Node) -> _Node:
+    """A copy of `function` with `True and` before each operand that is not yet folded."""
     function = copy.deepcopy(function)
     pending: list[ast.AST] = [function]
     while pending:
@@ -40,11 +40,15 @@ def fenced(function: _Node) -> _Node:
         pending += ast.iter_child_nodes(node)
         for field in _OPERANDS.get(type(node), ()):
             value = getattr(node, field)
-            setattr(node, field, [*map(_fence, value)] if type(value) is list else _fence(value))
+            setattr(
+                node,
+                field,
+                [*map(_unfoldable, value)] if type(value) is list else _unfoldable(value),
+            )
     return function
 
 
-def _fence(node: ast.expr | None) -> ast.expr | None:
+def _unfoldable(node: ast.expr | None) -> ast.expr | None:
     if node is None or isinstance(node, ast.Starred | ast.Slice):
         return node
     if isinstance(node, ast.Set) and is_folded(node):
