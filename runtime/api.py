@@ -12,6 +12,7 @@ from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
+from exprser import parameters
 from exprser.errors import ExprserError
 from exprser.policy import DEFAULT
 from exprser.values.records import noting_classes
@@ -64,7 +65,8 @@ class Job(Builder):
     def run(self, source: Any, sink: Any, **options: Unpack[Options]) -> Summary:
         """Writes the results to a folder, a stream, a list or a callable."""
         request = self._request(source, options)
-        return self._into(sink, partial(_engine(request, options).run, request))
+        summary = self._into(sink, partial(_engine(request, options).run, request))
+        return summary._replace(params=request.params)
 
     def apply(
         self,
@@ -81,9 +83,10 @@ class Job(Builder):
         engine = engines.choose(options.get("engine") or "spark")
         if not isinstance(engine, spark.Engine):
             raise ExprserError("bad-setting", "apply runs only on Spark", "use collect or run")
-        rdds, summary = engine.apply(self._request(source, options))
+        request = self._request(source, options)
+        rdds, summary = engine.apply(request)
         if on_summary:
-            on_summary(summary)
+            on_summary(summary._replace(params=request.params))
         names = self._output_names()
         return dict(zip(names, rdds, strict=True)) if names else rdds[0]
 
@@ -116,7 +119,7 @@ class Job(Builder):
         from .plan.explain import explain
         from .plan.planner import plan
 
-        return explain(plan(self.steps()))
+        return explain(plan(parameters.with_placeholders(self.steps())))
 
     if not TYPE_CHECKING:
 
@@ -163,8 +166,11 @@ class Job(Builder):
         settings = settings_from(options)
         payload, policy = self.serialize(), options.get("policy") or self._policy or DEFAULT
         steps = load_steps(payload, policy)
+        params = parameters.checked(steps, options.get("params"))
+        policy = policy.with_keys(parameters.secret_names(steps))
+        steps = parameters.bind(steps, params, policy)
         sources = bound_sources(source, input_names(steps))
-        return Request(payload, steps, policy, sources, settings, self._policy is None)
+        return Request(payload, steps, policy, sources, settings, self._policy is None, params)
 
 
 def map_reduce(

@@ -13,14 +13,14 @@ An `Entry` is built when it is first asked for, so loading a topic costs little 
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from importlib import import_module
 from types import BuiltinFunctionType, MethodDescriptorType, MethodType
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
 
 from ..errors import ExprserError
-from .entry import Callback, Cost, Entry, Param, Reads, Trait
+from .entry import Callback, Cost, Entry, Known, Param, Reads, Trait
 from .shapes import Shape
 
 Returns: TypeAlias = Shape | Callable[[Sequence[Shape]], Shape]
@@ -42,6 +42,7 @@ if TYPE_CHECKING:
         traits: Trait
         operator: str
         checked: tuple[str, ...]
+        foresee: Callable[[Mapping[str, Known]], object]
 
 
 class Topic:
@@ -163,6 +164,7 @@ class Topic:
             traits=self._traits | options.get("traits", Trait.NONE),
             operator=options.get("operator", ""),
             checked=checked,
+            foresee=options.get("foresee"),
         )
 
 

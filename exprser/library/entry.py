@@ -203,6 +203,9 @@ class Entry(NamedTuple):
     """The binary operator that a call with two arguments spells."""
     checked: tuple[str, ...] = ()
     """Parameters that name code for Python to look up, such as a codec. `run` checks them."""
+    foresee: Callable[[Mapping[str, Known]], object] | None = None
+    """Given the arguments by parameter name, raises the ExprserError that `run` is sure to raise,
+    so that capture can refuse the call."""
 
     def is_checked(self, arguments: Mapping[str, Known]) -> bool:
         """Whether a call with these arguments, by parameter name, must not skip `run`."""

@@ -214,6 +214,12 @@ def check_strftime(template: Any, parsing: bool = False) -> None:
     if reads == "locale":
         _check_locale(_locale.LC_TIME, "a day's or month's name", "use numbers, such as %m")
     elif reads and not parsing:
+        check_zone_directives(template)
+
+
+def check_zone_directives(template: Any) -> None:
+    """Refuse a strftime template that reads the machine's time zone."""
+    if isinstance(template, str) and _template_reads(template) == "zone":
         raise local_zone("this strftime directive", "use .timestamp(), %z or %Z on a date with tz=")
 
 

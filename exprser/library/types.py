@@ -38,16 +38,17 @@ def _parts(**names: str) -> dict[str, Shape]:
     return {name: shapes[shape] for shape, listed in names.items() for name in listed.split()}
 
 
-_DATE = _parts(int="year month day")
-_TIME = _parts(int="hour minute second microsecond fold", any="tzinfo")
+_RANGE = _parts(any="min max resolution")
+_DATE = _RANGE | _parts(int="year month day")
+_TIME = _RANGE | _parts(int="hour minute second microsecond fold", any="tzinfo")
 _INT = _parts(int="real imag numerator denominator")
 _URL = _parts(any="scheme netloc path query fragment username password hostname port")
 _IP = _parts(
     int="version max_prefixlen",
-    str="compressed exploded",
+    str="compressed exploded reverse_pointer",
     bool="is_global is_link_local is_loopback is_multicast is_private is_reserved is_unspecified",
 )
-_ADDRESS = _IP | _parts(bytes="packed", str="reverse_pointer")
+_ADDRESS = _IP | _parts(bytes="packed")
 _ADDRESS6 = _ADDRESS | _parts(bool="is_site_local", any="ipv4_mapped scope_id sixtofour teredo")
 _MASKED = _parts(str="with_hostmask with_netmask with_prefixlen", any="hostmask netmask")
 _INTERFACE = _MASKED | _parts(any="ip network")
@@ -64,15 +65,18 @@ FIELDS: Mapping[str, Mapping[str, Shape]] = {
     "datetime.date": _DATE,
     "datetime.time": _TIME,
     "datetime.datetime": _DATE | _TIME,
-    "datetime.timedelta": _parts(int="days seconds microseconds"),
+    "datetime.timezone": _parts(any="min max utc"),
+    "datetime.timedelta": _RANGE | _parts(int="days seconds microseconds"),
     "datetime.IsoCalendarDate": _parts(int="year week weekday"),
     "time.struct_time": _parts(
-        any="tm_year tm_mon tm_mday tm_hour tm_min tm_sec tm_wday tm_yday tm_isdst"
+        any="tm_year tm_mon tm_mday tm_hour tm_min tm_sec tm_wday tm_yday tm_isdst "
+        "tm_zone tm_gmtoff"
     ),
     "zoneinfo.ZoneInfo": _parts(any="key"),
     "decimal.Decimal": _parts(any="real imag"),
     "re.Pattern": _parts(int="flags groups", any="pattern"),
-    "re.Match": _parts(int="pos endpos", any="lastgroup lastindex"),
+    "re.Match": _parts(int="pos endpos", any="lastgroup lastindex re regs string"),
+    "collections.deque": _parts(any="maxlen"),
     "urllib.parse.ParseResult": _URL | _parts(any="params"),
     "urllib.parse.ParseResultBytes": _URL | _parts(any="params"),
     "urllib.parse.SplitResult": _URL,

@@ -4,10 +4,10 @@ A payload holds only their declarations, which its digest covers. `bind` puts th
 loaded tree as constants, so analysis and both back ends treat them as any captured value.
 """
 
-from .binding import PSEUDONYM, bind, declared, secret_names
+from .binding import PSEUDONYM, bind, checked, declared, secret_names, with_placeholders
 from .declaration import Parameter, check_declaration, describe, param
 from .secrets import Secret, pseudonym, secret
-from .text import from_text, to_json
+from .text import from_text, to_json, to_text
 
 __all__ = [
     "PSEUDONYM",
@@ -15,6 +15,7 @@ __all__ = [
     "Secret",
     "bind",
     "check_declaration",
+    "checked",
     "declared",
     "describe",
     "from_text",
@@ -23,4 +24,6 @@ __all__ = [
     "secret",
     "secret_names",
     "to_json",
+    "to_text",
+    "with_placeholders",
 ]

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from .. import tree, values
 from ..errors import ExprserError, PayloadError
 from ..policy import Policy
-from .declaration import checked_value, describe
+from .declaration import checked_value, describe, placeholder
 from .secrets import Secret
 
 Root = TypeVar("Root", tree.Function, tuple[tree.Step, ...])
@@ -46,8 +46,18 @@ def secret_names(root: tree.Function | tuple[tree.Step, ...]) -> list[str]:
 
 def bind(root: Root, params: Mapping[str, Any] | None, policy: Policy) -> Root:
     """`root`, which is validated, with constants in place of its parameters and secrets."""
-    bound = _checked(declared(root), {} if params is None else params)
+    bound = checked(root, params)
     keys = {name: Secret(name, policy.secret(name)) for name in secret_names(root)}
+    return _replaced(root, bound, keys)
+
+
+def with_placeholders(root: Root) -> Root:
+    """As `bind`, with made-up values and no keys, for a tree that is analysed but never run."""
+    bound = {name: placeholder(each) for name, each in declared(root).items()}
+    return _replaced(root, bound, {name: Secret(name) for name in secret_names(root)})
+
+
+def _replaced(root: Root, bound: dict[str, Any], keys: dict[str, Secret]) -> Root:
     if not bound and not keys:
         return root
     binder = _Binder(bound, keys)
@@ -59,7 +69,12 @@ def bind(root: Root, params: Mapping[str, Any] | None, policy: Policy) -> Root:
     )
 
 
-def _checked(declarations: dict[str, tree.Param], params: Mapping[str, Any]) -> dict[str, Any]:
+def checked(
+    root: tree.Function | tuple[tree.Step, ...], params: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    """A private copy of `params`, if they give exactly the declared parameters valid values."""
+    declarations = declared(root)
+    params = {} if params is None else params
     if not isinstance(params, Mapping):
         hint = 'write params={"name": value}'
         raise ExprserError("bad-parameter-value", "params= is not a mapping", hint)

@@ -109,6 +109,13 @@ def item_type(declaration: tree.Param) -> type:
     return TYPES[name]
 
 
+def placeholder(declaration: tree.Param) -> Any:
+    """Some value of the declared type."""
+    cls = item_type(declaration)
+    item = cls(2000, 1, 1) if issubclass(cls, date) else cls(1)
+    return [item] if is_list(declaration) else item
+
+
 def describe(declaration: tree.Param) -> str:
     """The declaration in one line, such as `least: int, min 1, max 100`."""
     return ", ".join([f"{declaration.name}: {declaration.type}", *_bounds(declaration)])

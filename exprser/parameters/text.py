@@ -60,6 +60,12 @@ def _items(text: str) -> list[str]:
     return [item if type(item) is str else json.dumps(item) for item in items]
 
 
+def to_text(value: Any) -> str:
+    """The text that `from_text` reads as `value`."""
+    data = to_json(value)
+    return data if type(data) is str else json.dumps(data, ensure_ascii=False)
+
+
 def to_json(value: Any) -> Any:
     """A parameter's value, or a dict of them, as data that `json.dumps` takes."""
     if isinstance(value, Mapping):

@@ -22,6 +22,7 @@ _POSITIVE = click.IntRange(min=1)
     epilog=examples(
         "exprser run job.py book.txt",
         "exprser run job.xpr 'logs/*.gz' -o out --format csv",
+        "exprser run job.xpr orders.csv --policy policy.toml --param day=2030-01-31",
         "exprser run jobs.py:spend orders=orders.csv users=users.jsonl",
         "exprser run job.py logs/ --on-error skip --rejects rejects.jsonl",
         "tail -f access.log | exprser run errors.py",
@@ -29,6 +30,7 @@ _POSITIVE = click.IntRange(min=1)
 )
 @running.job_argument
 @running.inputs_argument
+@running.params_option
 @running.folder_option
 @running.overwrite_option
 @format_options
@@ -50,6 +52,7 @@ def run(
     job: str,
     inputs: tuple[str, ...],
     output: str | None,
+    params: dict[str, str],
     policy: Policy,
     summary: bool | None,
     defines: tuple[str, ...],
@@ -71,8 +74,11 @@ def run(
     with ExitStack() as cleanup:
         loaded, options["policy"] = load_job(job, policy)
 
+        from exprser import parameters
+
         from ..job.operators import input_names
 
+        options["params"] = parameters.from_text(parameters.declared(loaded.steps()), params)
         sources = running.bind_inputs(inputs, input_names(loaded.steps()))
         sink: Any = sys.stdout.buffer if output is None else output
         if watched and not (sys.stdin.isatty() and sys.stdin.buffer in sources.values()):

@@ -49,12 +49,32 @@ timeout_option = click.option(
     metavar="SECONDS",
     help="Fail if one batch of records computes for longer.",
 )
+params_option = click.option(
+    "--param",
+    "params",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=lambda _context, _option, given: _named_texts(given),
+    help="The value of one of the job's parameters. Repeatable.",
+)
 summary_option = click.option(
     "--summary/--quiet",
     " /-q",
     default=None,
     help="Always print the closing summary, or show neither it nor progress.",
 )
+
+
+def _named_texts(arguments: Sequence[str]) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for argument in arguments:
+        name, equals, text = argument.partition("=")
+        if not equals:
+            raise click.BadParameter("write NAME=VALUE, as in day=2030-01-31.")
+        if name in texts:
+            raise click.BadParameter(f"{name!r} is given twice. Write a list as NAME=A,B.")
+        texts[name] = text
+    return texts
 
 
 def unwind_on_signals() -> None:

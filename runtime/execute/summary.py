@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from itertools import compress, repeat
 from operator import eq, itemgetter
 from typing import Any, NamedTuple
 
 from exprser.errors import ExprserError, printable
+from exprser.parameters import to_text
 
 from ..failures import brief
 from ..plan.stages import Lane, Plan
@@ -42,12 +43,17 @@ class Summary(NamedTuple):
     stage_seconds: tuple[float, ...]
     retries: int
     """Tasks that were run again because their process was killed."""
+    params: Mapping[str, Any] = {}
+    """The value that each of the job's parameters had."""
 
     def __str__(self) -> str:
         records = "record" if self.records_in == 1 else "records"
         lines = [
             f"{self.records_in:,} {records} in, {self.records_out:,} out, "
             f"{self.rejected:,} rejected, {self.seconds:.2f} s"
+        ]
+        lines += [
+            f"  {printable(f'{name}={to_text(value)}')}" for name, value in self.params.items()
         ]
         lines += [f"  {name}: {count:,} out" for name, count in self.outputs.items()]
         lines += [

@@ -6,11 +6,11 @@ at their defaults. The builder and the loader apply the same checks, so what bui
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from exprser.errors import ExprserError, PayloadError
-from exprser.policy import Policy
+from exprser.policy import DEFAULT, Policy
 from exprser.tree import Function, Step
 
 from ..formats import InputFormat, OutputFormat, input_format, output_format
@@ -164,9 +164,12 @@ def job_around(function: Function) -> tuple[Step, ...]:
     return Step("jsonl", (), (), {}), Step("map", (0,), (function,), {})
 
 
-def load_steps(payload: bytes, policy: Policy | None = None) -> tuple[Step, ...]:
-    """The checked steps of a job's payload."""
+def load_steps(
+    payload: bytes, policy: Policy | None = None, params: Mapping[str, Any] | None = None
+) -> tuple[Step, ...]:
+    """The checked steps of a job's payload. Given `params`, they are bound and ready to plan."""
     from exprser.load import load
+    from exprser.parameters import bind
 
     steps = load(payload, policy)
     if isinstance(steps, Function):
@@ -176,7 +179,7 @@ def load_steps(payload: bytes, policy: Policy | None = None) -> tuple[Step, ...]
             "load it with exprser.deserialize, or build a job such as Job.jsonl().map(...)",
         )
     check(steps)
-    return steps
+    return steps if params is None else bind(steps, params, policy or DEFAULT)
 
 
 def check(steps: Sequence[Step]) -> None:

@@ -1,9 +1,9 @@
-"""What whoever runs a job may choose. None of it changes a result."""
+"""What whoever runs a job may choose. Only `params` changes a result."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict
 
 from exprser.errors import ExprserError
@@ -20,6 +20,7 @@ _SMALLEST_BUFFER, _STEADY_BUFFER, _LARGEST_BUFFER = 1 << 20, 16 << 20, 32 << 20
 _SHORTEST_RUN = 3 << 20
 _KINDS: tuple[tuple[str, Any, str], ...] = (
     ("policy", Policy, "give a Policy, such as Policy.from_file(path)"),
+    ("params", Mapping, "give a dict of values by name"),
     ("rejects", str | os.PathLike, "give a file's path"),
     ("progress", Callable, "give a function of the bytes read and their total"),
     ("overwrite", bool, "give True or False"),
@@ -36,6 +37,7 @@ class Options(TypedDict, total=False):
     rejects: str | os.PathLike[str] | None
     overwrite: bool
     policy: Policy | None
+    params: Mapping[str, Any] | None
     engine: Any
     isolate: bool
     timeout: float | None
@@ -107,13 +109,15 @@ class Request(NamedTuple):
 
     payload: bytes
     steps: tuple[Step, ...]
-    """Loaded from `payload` under `policy`."""
+    """Loaded from `payload` under `policy`, with `params` bound."""
     policy: Policy
+    """It holds the keys of the secrets that the job uses, and no others."""
     sources: dict[str, Any]
     """By input name: `Files`, a stream or an iterable."""
     settings: Settings
     trusted: bool
     """This process built the job from its own code."""
+    params: Mapping[str, Any] = {}
 
 
 def settings_from(options: Options) -> Settings:

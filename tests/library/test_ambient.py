@@ -129,3 +129,48 @@ def test_a_registered_error_handler_is_never_called():
 def test_huge_ints_do_not_trip_over_the_empty_builtins(body):
     number = 7**10_000
     assert shipped(f"lambda n: ({body})")(number) == eval(body, {**text_scope(), "n": number})
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "datetime.datetime.fromtimestamp(x)",
+        "datetime.date.fromtimestamp(x)",
+        "x.astimezone(None)",
+        "x.strftime('%s')",
+        "zoneinfo.ZoneInfo('localtime')",
+        "hashlib.new('shake_128', x)",
+    ],
+)
+def test_a_call_that_is_sure_to_be_refused_is_refused_when_serializing(body):
+    with pytest.raises(exprser.CaptureError) as caught:
+        exprser.serialize(f"lambda x: {body}")
+    assert caught.value.code in ("local-time-zone", "unknown-hash") and caught.value.span
+
+
+@pytest.mark.parametrize(
+    ("body", "argument"),
+    [
+        ("datetime.datetime.fromtimestamp(0, x)", None),
+        ("datetime.datetime(2024, 1, 1).astimezone(x)", None),
+        ("datetime.date(2024, 1, 1).strftime(x)", "%s"),
+        ("zoneinfo.ZoneInfo(x)", "localtime"),
+    ],
+)
+def test_the_local_time_zone_cannot_be_asked_for_by_the_data_either(body, argument):
+    function = shipped(f"lambda x: {body}")
+    with pytest.raises(exprser.ExprserError, match="local-time-zone"):
+        function(argument)
+
+
+@pytest.mark.parametrize("part", ["string", "regs", "re", "re.pattern"])
+def test_a_match_has_all_of_its_parts(part):
+    text = f"lambda s: re.search('(b)', s).{part}"
+    assert shipped(text)("abc") == eval(text, dict(text_scope()))("abc")
+
+
+@pytest.mark.parametrize("key", ["Europe", "a" * 300])
+def test_an_error_about_a_zone_does_not_tell_where_zones_are_kept(key):
+    with pytest.raises((OSError, KeyError)) as caught:
+        shipped("lambda key: zoneinfo.ZoneInfo(key)")(key)
+    assert "/" not in str(caught.value)

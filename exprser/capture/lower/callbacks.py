@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 from ... import library, tree
 from ...errors import CaptureError
 from ...library.entry import Entry, Feed, Param
+from ...library.entry import Known as Argument
+from ...validate.calls import arguments
 from ..source import Definition
 from ..trace import Known
 from . import helpers, syntax
@@ -58,7 +60,14 @@ def call_entry(
         signature = ", ".join("*" * p.variadic + p.name for p in entries[0].params)
         raise bad_call(f"these arguments do not fit `{entries[0].name}({signature})`")
     roles = [_role(param, params, starred) for param in params]
-    return call_with(scope, entries[0].name.rpartition(".")[2], args, keywords, roles, make)
+    call = call_with(scope, entries[0].name.rpartition(".")[2], args, keywords, roles, make)
+    if entries[0].foresee and not starred and isinstance(call, tree.Call | tree.Method):
+        known = [
+            Argument(constant=True, value=node.value) if type(node) is tree.Const else Argument()
+            for node in arguments(call)
+        ]
+        entries[0].foresee({param.name: each for param, each in zip(params, known, strict=True)})
+    return call
 
 
 def _role(param: Param, params: Sequence[Param], starred: bool) -> Role | None:

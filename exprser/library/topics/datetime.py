@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from ..costs import MODEST, SMALL, Arguments
 from ..declare import Topic
 from ..entry import Cost
-from ..formats import check_strftime, local_zone, strftime
+from ..formats import check_strftime, check_zone_directives, local_zone, strftime
 from ..shapes import ANY, FLOAT, INT, STR, Shape
 
 TOPIC = Topic()
@@ -27,6 +27,14 @@ def _fromtimestamp(timestamp: Any, tz: Any = None) -> datetime:
     if tz is None:
         raise local_zone("fromtimestamp without a zone", f"pass {_UTC}, or another zone")
     return datetime.fromtimestamp(timestamp, tz)
+
+
+def _lacks_zone(arguments: Arguments) -> bool:
+    return "tz" not in arguments or (arguments["tz"].constant and arguments["tz"].value is None)
+
+
+def _foresee_strftime(arguments: Arguments) -> None:
+    check_zone_directives(arguments["format"].value)
 
 
 def _date_fromtimestamp(timestamp: Any) -> NoReturn:
@@ -123,6 +131,7 @@ function(
     f"datetime.datetime.fromtimestamp(0, {_UTC}).year",
     1970,
     run=_fromtimestamp,
+    foresee=lambda arguments: _lacks_zone(arguments) and _fromtimestamp(0),
 )
 function(
     "datetime.datetime.utcfromtimestamp(timestamp, /)",
@@ -139,6 +148,7 @@ function(
     "attempt(lambda: datetime.date.fromtimestamp(), None)",
     None,
     run=_date_fromtimestamp,
+    foresee=lambda arguments: arguments and _date_fromtimestamp(0),
 )
 for _cls, _result, _text, _template, _since in (
     (datetime, _midnight, "2024-03-09", "%Y-%m-%d", None),
@@ -168,7 +178,15 @@ for _cls, _sample in ((datetime, _MOMENT), (date, _DAY)):
     method(f"{_name}.ctime()", STR, _TEXT, f"{_sample}.ctime()[:10]", "Sat Mar  9")
     method(f"{_name}.timetuple()", ANY, _TEXT, f"{_sample}.timetuple().tm_yday", 69, imports=True)
     _example = f'{_sample}.strftime("%Y/%m")'
-    method(f"{_name}.strftime(format)", STR, _FORMAT, _example, "2024/03", run=_formatter(_cls))
+    method(
+        f"{_name}.strftime(format)",
+        STR,
+        _FORMAT,
+        _example,
+        "2024/03",
+        run=_formatter(_cls),
+        foresee=_foresee_strftime,
+    )
 for _name, _sample in (("datetime.datetime", _MOMENT), ("datetime.time", _HOUR)):
     method(f"{_name}.utcoffset()", ANY, _MAKE, f"{_sample}.utcoffset()", timedelta(0))
     method(f"{_name}.dst()", ANY, _MAKE, f"{_sample}.dst()", None)
@@ -209,6 +227,7 @@ method(
     f"{_MOMENT}.astimezone(datetime.timezone(datetime.timedelta(hours=2))).hour",
     16,
     run=_astimezone,
+    foresee=lambda arguments: _lacks_zone(arguments) and _astimezone(_midnight),
 )
 method("datetime.date.isoformat()", STR, _TEXT, f"{_DAY}.isoformat()", "2024-03-09")
 method("datetime.date.replace(year=, month=, day=)", DATE, _MAKE, f"{_DAY}.replace(day=1).day", 1)
@@ -221,6 +240,7 @@ method(
     f'{_HOUR}.strftime("%Hh")',
     "14h",
     run=_formatter(time),
+    foresee=_foresee_strftime,
 )
 method(
     "datetime.timedelta.total_seconds()",

@@ -6,6 +6,7 @@ import hashlib
 from typing import Any
 
 from ...errors import ExprserError
+from ..costs import Arguments
 from ..declare import Topic
 from ..entry import Cost
 from ..shapes import ANY, BYTES, STR
@@ -40,6 +41,11 @@ def _new(name: Any, *args: Any, **keywords: Any) -> Any:
     return made
 
 
+def _foresee_new(arguments: Arguments) -> None:
+    if arguments["name"].value in hashlib.algorithms_available:
+        _new(arguments["name"].value)
+
+
 for _name, _start in _STARTS.items():
     _options = "digest_size=, key=, salt=, person=, " if _name.startswith("blake") else ""
     _signature = f"hashlib.{_name}(data=, /, *, {_options}usedforsecurity:peek=)"
@@ -51,6 +57,7 @@ function(
     'hashlib.new("md5", b"abc").hexdigest()[:6]',
     "900150",
     run=_new,
+    foresee=_foresee_new,
 )
 for _class, _name in (("HASH", "md5"), ("blake2b", "blake2b"), ("blake2s", "blake2s")):
     _made, _start = f'hashlib.{_name}(b"abc")', _STARTS[_name]

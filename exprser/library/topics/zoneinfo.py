@@ -18,9 +18,13 @@ TOPIC = Topic()
 def _zone(key: Any) -> Any:
     if not isinstance(key, str):
         raise TypeError("a time zone's key must be a str")
-    if key.rpartition("/")[2].lower() in ("localtime", "posixrules"):
-        raise local_zone(f"the zone {key!r}", 'name the zone: tz=ZoneInfo("Europe/Paris")')
+    _refuse_local(key)
     return find_zone(key)
+
+
+def _refuse_local(key: Any) -> None:
+    if isinstance(key, str) and key.rpartition("/")[2].lower() in ("localtime", "posixrules"):
+        raise local_zone(f"the zone {key!r}", 'name the zone: tz=ZoneInfo("Europe/Paris")')
 
 
 _PARIS = 'zoneinfo.ZoneInfo("Europe/Paris")'
@@ -33,6 +37,7 @@ TOPIC.function(
     f"{_PARIS}.key",
     "Europe/Paris",
     run=_zone,
+    foresee=lambda arguments: _refuse_local(arguments["key"].value),
 )
 for _name, _result in (
     ("utcoffset", timedelta(hours=2)),
