@@ -10,6 +10,7 @@ from exprser.errors import ExprserError, PayloadError, printable
 
 from ..io.storage import is_device
 from . import is_source
+from .environment import variables_read
 from .options import examples, naming, payload_option, read_payload, write_file
 
 
@@ -35,7 +36,15 @@ def build(paths: tuple[str, ...], output: str | None, check: bool) -> None:
     from .source import payload_of
 
     source, output = _source_and_output(paths, output, check)
-    payload = payload_of(source)
+    with variables_read() as variables:
+        payload = payload_of(source)
+    if variables:
+        click.echo(
+            f"note: the payload is frozen with today's {printable(', '.join(sorted(variables)))} "
+            "from the environment\n"
+            "  hint: for a value that changes between runs, use exprser.param",
+            err=True,
+        )
     built = digest(payload)
     if is_device(output) and not check:
         write_file(output, payload)

@@ -5,6 +5,7 @@ Payloads and source meet here, so a job has the same findings before and after i
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Iterator
 
 from exprser import tree, values
@@ -12,6 +13,7 @@ from exprser.analysis import analyse
 from exprser.capture import secrets
 from exprser.errors import ExprserError
 from exprser.library import patterns
+from exprser.parameters import with_placeholders
 from exprser.policy import Policy
 
 from .contents import Held, held_values, host_calls, patterns_in
@@ -22,6 +24,11 @@ LARGE = 256 << 10
 """Encoded bytes past which a constant is a finding."""
 
 Locate = Callable[[tree.Node | None], Place]
+
+_ENVIRONMENT = re.compile(
+    r"""\benviron\[['"]([^'"]+)['"]]|^['"]([^'"]+)['"] (?:not )?in .*environ$"""
+)
+"""How capture names a value that it looked up in the environment."""
 
 _REFUSALS = {"credential": "captured-credential", "exponential-pattern": "costly-pattern"}
 
@@ -50,6 +57,15 @@ def credential(name: str, place: Place, key: object = None) -> Finding:
     )
 
 
+def frozen_environment(variable: str, place: Place) -> Finding:
+    return Finding(
+        "frozen-environment",
+        f"the environment variable {variable} keeps the value that it had when the job was built",
+        "for a value that changes between runs, declare a parameter with exprser.param",
+        place,
+    )
+
+
 def check_step(
     step: tree.Step, locate: Locate, mask: Mask, approved_hosts: Collection[str]
 ) -> Iterator[Finding]:
@@ -63,7 +79,7 @@ def check_step(
                 "review it where it is installed, then list it in the policy",
                 locate(node),
             )
-    if any(analyse(function).superlinear for function in step.functions if function):
+    if any(analyse(with_placeholders(f)).superlinear for f in step.functions if f):
         yield Finding(
             "super-linear-cost",
             "the work of one call can grow faster than its input",
@@ -79,6 +95,8 @@ def _check_value(held: Held, locate: Locate, mask: Mask) -> Iterator[Finding]:
         mask.add(secret.text)
     if found:
         yield credential(name, locate(node), found[0].key)
+    elif value is not None and (lookup := _ENVIRONMENT.search(name)):
+        yield frozen_environment(lookup[1] or lookup[2], locate(node))
     for pattern in patterns_in(value):
         # Searching restarts a pattern at every offset, which alone makes most patterns quadratic.
         # The cost class tells of that. A finding is for a pattern that is slow from one offset.

@@ -22,6 +22,7 @@ RULES = {
     "costly-pattern": Rule("warning", "Crafted text can make a pattern backtrack for long."),
     "super-linear-cost": Rule("warning", "A call's work can grow faster than its input."),
     "host-function": Rule("warning", "It calls code on the worker that a review cannot see."),
+    "frozen-environment": Rule("warning", "An environment variable is frozen into the payload."),
     "large-constant": Rule("warning", "A constant is too large to be read."),
 }
 

@@ -15,11 +15,12 @@ from exprser.capture.static import UNKNOWN, Checked, Definition, check
 from exprser.errors import ExprserError, Span
 from exprser.policy import DEFAULT, Policy
 
-from ..checks import check_step, credential, lenient, refusal
+from ..checks import check_step, credential, frozen_environment, lenient, refusal
 from ..contents import host_calls, lone, nodes
 from ..findings import Finding, Place, Remark
 from ..masking import Mask
 from .documents import Document
+from .environment import variables_behind
 from .origins import Project
 from .scopes import Module
 from .sites import Site, Sites
@@ -105,6 +106,10 @@ class SourceReview:
                 checked = check(target, arity=site.arity, policy=lenient(self._policy))
                 findings.append(refusal(breach, locate(breach.span), by_policy=True))
             findings += self._findings(checked, locate)
+            # A credential has its own finding, and must not become a parameter.
+            if checked.unknown and all(each.id != "captured-credential" for each in findings):
+                variables = variables_behind(self._project, site.argument, site.scope)
+                findings += [frozen_environment(name, place) for name in variables]
         except ExprserError as error:
             return Outcome(site, place, [refusal(error, locate(error.span))])
         unknown = [Remark(f"the value of `{name}`", locate(span)) for name, span in checked.unknown]

@@ -5,7 +5,7 @@ import pytest
 from command_line import exprser
 from exprser import digest
 from exprser.wire import signing
-from exprser_runtime import Job
+from exprser_runtime import Job, review
 
 SOURCE = "from exprser_runtime import Job\njob = Job.lines().map(lambda line: line[:{}])\n"
 
@@ -49,3 +49,32 @@ def test_build_replaces_nothing_but_a_payload():
     exprser("build", "job.py", "-o", "job.py", code=2)
     assert Path("notes.txt").read_text() == "precious"
     assert Path("job.py").read_text() == SOURCE.format(1)
+
+
+FROZEN = """import os, tempfile
+import exprser
+from os import environ
+from exprser_runtime import Job
+
+DAY = environ["DAY"].strip()
+tempfile.gettempdir()
+
+@exprser.host_function("site.name")
+def site():
+    return os.environ["SITE"]
+
+job = Job.lines().map(lambda line: (DAY, os.environ["REGION"], os.getenv("UNSET", "a"), site()))
+"""
+
+
+def test_build_and_review_name_the_environment_variables_that_are_frozen(monkeypatch):
+    for name in ("DAY", "REGION", "SITE"):
+        monkeypatch.setenv(name, "monday")
+    assert exprser("build", "job.py").stderr == ""
+    Path("job.py").write_text(FROZEN)
+    note = exprser("build", "job.py").stderr
+    assert "today's DAY, REGION, UNSET from" in note and "exprser.param" in note
+    assert "monday" not in note
+    for path, names in [("job.py", ["DAY", "REGION", "UNSET"]), ("job.xpr", ["REGION"])]:
+        findings = [f for f in review.review(path).findings if f.id == "frozen-environment"]
+        assert sorted(finding.message.split()[3] for finding in findings) == names

@@ -177,7 +177,8 @@ def test_source_has_the_findings_that_its_payload_will():
 def test_a_credential_from_the_environment_is_known_by_its_name(lookup):
     [finding] = scanned(f"Job.lines().map(lambda s: s + {lookup})").findings
     assert finding.id == "captured-credential"
-    assert not scanned(f"Job.lines().map(lambda s: s + {lookup.replace('TOKEN', 'URL')})").findings
+    plain = scanned(f"Job.lines().map(lambda s: s + {lookup.replace('TOKEN', 'URL')})")
+    assert [finding.id for finding in plain.findings] == ["frozen-environment"]
 
 
 def test_source_is_held_to_the_policy():
