@@ -16,8 +16,9 @@ from exprser.errors import ExprserError, Span
 
 from ..execute.inputs import Items, read_task
 from ..formats import Batch, InputFormat, pack
-from ..formats.read import Piece, in_turn, read_piece
+from ..formats.read import Piece, detached, in_turn, read_piece
 from ..formats.segments import can_cut
+from ..formats.versions import Version
 from ..io.splits import Split
 from ..io.storage import storage_error
 
@@ -59,9 +60,12 @@ def parcel(split: Split, *, by_path: bool) -> Parcel:
             piece = Piece(*plain)
             if by_path and isinstance(source, str):
                 found.sources.append(os.path.abspath(source))
+                # Another machine may have its own copy of the file at that path.
+                piece = piece._replace(version=piece.version and Version(*piece.version[:2]))
             else:
-                found.sources.append(_contents(piece, fd))
-                piece = piece._replace(start=0, stop=None)
+                piece, size, data = detached(fd, piece)
+                _check_size(piece, size)
+                found.sources.append(b"".join(data))
             found.pieces.append(pack(piece))
     return found
 
@@ -85,8 +89,7 @@ def is_linewise(fmt: InputFormat) -> bool:
     return fmt.kind in ("lines", "jsonl") and can_cut(fmt)
 
 
-def _contents(piece: Piece, fd: int) -> bytes:
-    size = (os.fstat(fd).st_size if piece.stop is None else piece.stop) - piece.start
+def _check_size(piece: Piece, size: int) -> None:
     if size > _LARGEST:
         raise ExprserError(
             "input-too-large",
@@ -95,7 +98,6 @@ def _contents(piece: Piece, fd: int) -> bytes:
             "decompress it, convert it to UTF-8, or divide it into smaller files",
             Span(piece.name),
         )
-    return os.pread(fd, size, piece.start)
 
 
 def _file(source: str | bytes) -> Any:

@@ -55,6 +55,8 @@ class Feed(NamedTuple):
     paths: Sequence[str] = ()
     eager: bool = False
     """It is read as it arrives."""
+    notes: Callable[[], list[str]] = list
+    """What was skipped in listing it. An archive is listed only when its turn comes."""
 
 
 def feed(
@@ -76,18 +78,18 @@ def feed(
         if eager:
             return Feed([Live(source, shown)], eager=True)
         found = Input(fmt, source, numbered=numbered, parts=parts, bundles=bundles)
-        splits = found.splits()
+        splits, notes = found.splits(), found.listing.notes
         if found.size:
-            large = found.size * (4 if found.compressions else 1) > _SMALL
-            return Feed(splits, lambda: large, size=found.size, paths=found.paths)
+            large = found.weight > _SMALL
+            return Feed(splits, lambda: large, False, found.size, found.paths, notes=notes)
         head: list[Split] = []
 
         def has_several() -> bool:
             head.extend(islice(splits, 2))
             return len(head) > 1
 
-        return Feed(chain(head, splits), has_several, paths=found.paths)
-    if not isinstance(source, list | tuple | range) or fmt.kind == "csv":
+        return Feed(chain(head, splits), has_several, paths=found.paths, notes=notes)
+    if not isinstance(source, list | tuple | range) or fmt.kind in ("csv", "json", "parquet"):
         return Feed([Items(source, shown, 1 if eager else _BATCH)], in_memory=True, eager=eager)
     step = max(_FEWEST_ITEMS, -(-len(source) // _SLICES))
     starts = range(0, len(source), step)

@@ -17,7 +17,7 @@ from .spec import (
 
 if TYPE_CHECKING:
     from .batch import Bad, Batch
-    from .csv.header import Layout
+    from .csv.layout import Layout
     from .read import read_items, read_split, read_stream
     from .report import report_clash, report_key
     from .write import Document, encode
@@ -44,7 +44,7 @@ __all__ = [
 
 _HOMES = {
     "batch": ("Bad", "Batch"),
-    "csv.header": ("Layout",),
+    "csv.layout": ("Layout",),
     "read": ("read_items", "read_split", "read_stream"),
     "report": ("report_clash", "report_key"),
     "write": ("Document", "encode"),

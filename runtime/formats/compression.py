@@ -13,12 +13,20 @@ from .text import Read
 
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _MODULES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": _ZSTD, ".zstd": _ZSTD}
+_TARBALLS = {".tgz": ".gz", ".tbz2": ".bz2", ".txz": ".xz", ".tzst": ".zst"}
 
 
 def compression_of(path: str) -> str:
     """The suffix that names its compression, or "" for a plain file."""
     suffix = os.path.splitext(path)[1].lower()
-    return suffix if suffix in _MODULES else ""
+    return suffix if suffix in _MODULES else _TARBALLS.get(suffix, "")
+
+
+def archive_of(path: str) -> str:
+    """The kind of archive, "tar" or "zip", if the name says that the file has members."""
+    stem, suffix = os.path.splitext(path.lower())
+    suffix = os.path.splitext(stem)[1] if suffix in _MODULES else suffix
+    return "tar" if suffix in (".tar", *_TARBALLS) else "zip" * (suffix == ".zip")
 
 
 def codec(suffix: str) -> ModuleType:
@@ -26,7 +34,7 @@ def codec(suffix: str) -> ModuleType:
 
 
 def decompressed(read: Read, suffix: str, name: str) -> Read:
-    """Reads through every member of the archive."""
+    """Reads through every compressed stream of the file."""
     if not suffix:
         return read
     seen = 0
@@ -50,17 +58,17 @@ def decompressed(read: Read, suffix: str, name: str) -> Read:
         except Exception as error:  # Each codec has error types of its own.
             if error is failure or isinstance(error, MemoryError):
                 raise
-            raise _damaged(
+            raise damaged_archive(
                 name, "cut short" if type(error) is EOFError else f"corrupt: {error}"
             ) from None
         if not seen:  # gzip alone takes an empty file for an archive.
-            raise _damaged(name, "cut short")
+            raise damaged_archive(name, "cut short")
         return data
 
     return read_archive
 
 
-def _damaged(name: str, state: str) -> ExprserError:
+def damaged_archive(name: str, state: str) -> ExprserError:
     return ExprserError(
         "bad-archive",
         f"the archive is {state}",

@@ -7,24 +7,34 @@ surrogates, floats out of range, real mistakes) is left for `json` to decide.
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from itertools import chain
 from typing import Any, TypedDict
 
 import msgspec
 
 from exprser.analysis.fields import Fields
-from exprser.errors import ExprserError
+from exprser.errors import ExprserError, Span
 
 from .batch import Bad, Batch, Origin, line_places, thinned_batch
 from .spec import InputFormat
 from .text import Block, damage, split_lines
 
+_USE_JSON = "Job.json() reads an array's items, or indented values one after another"
+_INDENTED = re.compile(r"\s*(\[|\{\s*[\r\n][ \t]*\".*|\[\s*\{(.*,)?)[ \t]*[\r\n]")
 
-def read_jsonl(fmt: InputFormat, source: Iterable[Block], origin: Origin) -> Iterator[Batch]:
+
+def read_jsonl(
+    fmt: InputFormat, source: Iterable[Block], origin: Origin, opening: bool, closing: bool
+) -> Iterator[Batch]:
+    """`opening` and `closing` say that `source` starts, and ends, where a file does."""
+    if opening:
+        source = _unless_one_document(fmt, iter(source), origin, closing)
     decode = _decoder(fmt.fields)
     first = 0
-    for text, damaged in source:
+    for text, damaged, _ in source:
         lines = split_lines(text)
         place = line_places(origin, first, lines)
         records: list[Any] = []
@@ -45,6 +55,33 @@ def read_jsonl(fmt: InputFormat, source: Iterable[Block], origin: Origin) -> Ite
                 dropped.append(at)
         yield thinned_batch(records, place, dropped, bad)
         first += len(lines)
+
+
+def _unless_one_document(
+    fmt: InputFormat, source: Iterator[Block], origin: Origin, closing: bool
+) -> Iterator[Block]:
+    """`source`, or a refusal of the whole file if it is indented JSON or a single array."""
+    taken: list[Block] = []
+    text = ""
+    named = fmt.fields.always or fmt.fields.sometimes
+    # A line may be an array, as a pair is. An array of objects alone in its file is a document.
+    suspect = re.compile(r"\s*(\{\s*\Z|\[)" if named else r"\s*(\{\s*\Z|\[\s*(\{|\Z))")
+    for block in source:
+        taken.append(block)
+        text += block.text
+        if _INDENTED.match(text):
+            raise _one_document("JSON whose values span lines", origin.span(0))
+        alone = not re.search(r"\S[ \t]*[\r\n]\s*\S", text)
+        if block.damaged or (text.strip() and not (alone and suspect.match(text))):
+            break
+    else:
+        if closing and re.search(r"\]\s*\Z" if named else r"\}\s*\]\s*\Z", text):
+            raise _one_document("one JSON array", origin.span(0, text[:200].strip()))
+    return chain(taken, source)
+
+
+def _one_document(what: str, span: Span) -> ExprserError:
+    return ExprserError("bad-json", f"the input is {what}, not JSON lines", _USE_JSON, span)
 
 
 @lru_cache(maxsize=16)
@@ -72,5 +109,5 @@ def _load(line: str, records: list[Any]) -> ExprserError | None:
     return ExprserError(
         "bad-json",
         f"the line is not valid JSON: {reason}",
-        "each line must hold one JSON value; `jq -c .` mends indented JSON, `jq -c .[]` an array",
+        f"each line must hold one JSON value; {_USE_JSON}",
     )

@@ -15,11 +15,14 @@ from exprser.errors import ExprserError, Span
 
 from .batch import Batch, Origin, item_places, joined_batch, line_places
 from .compression import decompressed
+from .parquet import RowGroups
 from .spec import InputFormat
-from .text import BLOCK, BOM, Block, Read, blocks, count_lines, read_lines, read_whole
+from .text import BLOCK, BOM, Block, Read, blocks, count_lines, decoded, read_lines, read_whole
+from .versions import Version, check_version
 
 if TYPE_CHECKING:
-    from .csv.header import Layout
+    from .csv.layout import Layout
+    from .parquet.reader import ReadAt
 
 
 class Piece(NamedTuple):
@@ -34,18 +37,46 @@ class Piece(NamedTuple):
     """How many lines of the file come before it; None if they have not been counted."""
     compression: str = ""
     layout: Layout | None = None
+    closing: bool = True
+    """It ends where the file does."""
+    version: Version | None = None
+    """What the file was when the job first opened it; None for a private copy."""
+    row_groups: RowGroups | None = None
+    """Which part of a Parquet file it is. Its bytes are the whole file's, for the footer."""
 
 
 def read_split(
     fmt: InputFormat, pieces: Sequence[Sequence[Any]], fds: Sequence[int]
 ) -> Iterator[Batch]:
     """The records of a split, given a descriptor for each of its pieces, or one for all."""
-    opened = zip(starmap(Piece, pieces), cycle(fds))
-    readers = (
-        read_piece(fmt, piece, range_reader(fd, piece), partial(_lines_before, fd, piece))
-        for piece, fd in opened
-    )
-    return in_turn(fmt, readers)
+    return in_turn(fmt, map(partial(_read_open_piece, fmt), starmap(Piece, pieces), cycle(fds)))
+
+
+def _read_open_piece(fmt: InputFormat, piece: Piece, fd: int) -> Iterator[Batch]:
+    if fmt.kind == "parquet" and not piece.compression:
+        return _read_parquet(fmt, piece, partial(_read_at, fd, piece), _size(fd, piece))
+    return read_piece(fmt, piece, range_reader(fd, piece), partial(_lines_before, fd, piece))
+
+
+def _read_parquet(fmt: InputFormat, piece: Piece, read_at: ReadAt, size: int) -> Iterator[Batch]:
+    from .parquet.reader import read_parquet
+
+    return read_parquet(fmt, read_at, size, RowGroups(*piece.row_groups or ()), piece.name)
+
+
+def detached(fd: int, piece: Piece) -> tuple[Piece, int, Iterator[bytes]]:
+    """A piece that `read_piece` can read with no file, the number of its bytes, and those bytes."""
+    ranges, groups = [range(piece.start, piece.start + _size(fd, piece))], piece.row_groups
+    if groups:
+        from .parquet.reader import needed_ranges
+
+        groups = RowGroups(*groups)
+        ranges = needed_ranges(partial(_read_at, fd, piece), len(ranges[0]), groups, piece.name)
+        groups = groups._replace(omitted=ranges[0].start)
+    reads = (range_reader(fd, piece._replace(start=r.start, stop=r.stop)) for r in ranges)
+    data = chain.from_iterable(iter(partial(read, BLOCK), b"") for read in reads)
+    alone = piece._replace(start=0, stop=None, version=None, row_groups=groups)
+    return alone, sum(map(len, ranges)), data
 
 
 def in_turn(fmt: InputFormat, readers: Iterable[Iterator[Batch]]) -> Iterator[Batch]:
@@ -75,7 +106,10 @@ def read_piece(
     """The records of a piece whose bytes `read` gives. `lines_before` stands in for its `line`."""
     origin = Origin(piece.name, lines_before if piece.line is None else piece.line)
     read = decompressed(read, piece.compression, piece.name)
-    return _read(fmt, read, origin, piece.relative, piece.layout, piece.line == 0)
+    if fmt.kind == "parquet":  # Its footer comes last, so it is held whole.
+        data = b"".join(iter(partial(read, BLOCK), b""))
+        return _read_parquet(fmt, piece, lambda at, size: data[at : at + size], len(data))
+    return _read(fmt, read, origin, piece.relative, piece.layout, piece.line == 0, piece.closing)
 
 
 def read_stream(
@@ -90,7 +124,7 @@ def read_stream(
 
     For part of a CSV file, pass the file's `layout`, and `opening=False` unless the part is first.
     """
-    return _read(fmt, read, Origin(name), name, layout, opening)
+    return read_piece(fmt, Piece(name, name, line=0 if opening else None, layout=layout), read)
 
 
 def read_items(
@@ -110,6 +144,8 @@ def read_items(
     """
     origin, unread, opening = Origin(name, first), iter(items), opening and not first
     groups = iter(lambda: list(islice(unread, size)), [])
+    if fmt.kind == "parquet":
+        raise _wrong_item(fmt, items, "files", Span(name))
     if fmt.kind in ("records", "files"):
         return _read_values(fmt, groups, origin)
     texts = _texts(fmt, groups, origin, opening)
@@ -119,7 +155,13 @@ def read_items(
 
 
 def _read(
-    fmt: InputFormat, read: Read, origin: Origin, name: str, layout: Layout | None, opening: bool
+    fmt: InputFormat,
+    read: Read,
+    origin: Origin,
+    name: str,
+    layout: Layout | None,
+    opening: bool,
+    closing: bool = True,
 ) -> Iterator[Batch]:
     if fmt.kind == "records":
         from .records import read_records
@@ -127,21 +169,34 @@ def _read(
         yield from read_records(read, origin)
     elif fmt.kind == "files":
         yield read_whole(fmt, read, origin, name)
+    elif fmt.kind == "json":
+        from .json_values import read_json
+
+        yield from read_json(fmt, decoded(fmt, read, origin, opening), origin)
     else:
-        yield from _parse(fmt, blocks(fmt, read, origin, opening), origin, layout, opening)
+        yield from _parse(fmt, blocks(fmt, read, origin, opening), origin, layout, opening, closing)
 
 
 def _parse(
-    fmt: InputFormat, source: Iterator[Block], origin: Origin, layout: Layout | None, opening: bool
+    fmt: InputFormat,
+    source: Iterator[Block],
+    origin: Origin,
+    layout: Layout | None,
+    opening: bool,
+    closing: bool = True,
 ) -> Iterator[Batch]:
     if fmt.kind == "csv":
         from .csv.reader import read_csv
 
-        return read_csv(fmt, source, origin, layout, opening)
+        return read_csv(fmt, source, origin, layout, opening, closing)
     if fmt.kind == "jsonl":
         from .jsonl import read_jsonl
 
-        return read_jsonl(fmt, source, origin)
+        return read_jsonl(fmt, source, origin, opening, closing)
+    if fmt.kind == "json":
+        from .json_values import read_json
+
+        return read_json(fmt, (block.text for block in source), origin)
     return read_lines(fmt, source, origin)
 
 
@@ -151,18 +206,22 @@ def range_reader(fd: int, piece: Piece) -> Read:
 
     def read(size: int) -> bytes:
         nonlocal position
-        data = os.pread(fd, size if stop is None else min(size, stop - position), position)
+        data = _read_at(fd, piece, position, size if stop is None else min(size, stop - position))
         position += len(data)
-        if size and not data and stop is not None and position < stop:
-            raise ExprserError(
-                "input-changed",
-                "the file became shorter while it was being read",
-                "run the job on a copy, or once the file is complete",
-                Span(piece.name),
-            )
         return data
 
     return read
+
+
+def _read_at(fd: int, piece: Piece, position: int, size: int) -> bytes:
+    data = os.pread(fd, size, position)
+    if piece.version:
+        check_version(fd, Version(*piece.version), piece.name)
+    return data
+
+
+def _size(fd: int, piece: Piece) -> int:
+    return (os.fstat(fd).st_size if piece.stop is None else piece.stop) - piece.start
 
 
 def _lines_before(fd: int, piece: Piece) -> int:

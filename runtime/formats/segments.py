@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import codecs
+import re
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, islice
 from operator import itemgetter
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from exprser.errors import Span
 
 from .batch import Origin
-from .csv.boundaries import ROW_LIMIT, endless_quote, last_line_end, last_row_end
+from .csv.boundaries import endless_quote, last_line_end, last_row_end, last_rows_start
 from .spec import InputFormat
-from .text import BLOCK, Read, blocks, count_lines
+from .text import BLOCK, LINE_LIMIT, Read, blocks, count_lines
 
 if TYPE_CHECKING:
-    from .csv.header import Layout
+    from .csv.layout import Layout
 
 _BYTEWISE = ("utf-8", "ascii", "iso8859-", "cp125", "cp437", "cp85", "mac-roman", "koi8-")
 """Encodings in which a byte under 128 always stands for that ASCII character."""
 _HEAD = 4096
+_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 class Segment(NamedTuple):
@@ -31,7 +33,8 @@ class Segment(NamedTuple):
 
 
 def can_cut(fmt: InputFormat) -> bool:
-    return fmt.kind != "files" and codecs.lookup(fmt.encoding).name.startswith(_BYTEWISE)
+    bytewise = codecs.lookup(fmt.encoding).name.startswith(_BYTEWISE)
+    return bytewise and fmt.kind not in ("files", "json", "parquet")
 
 
 def read_layout(fmt: InputFormat, read: Read, name: str) -> tuple[Layout | None, bytes]:
@@ -88,30 +91,54 @@ def _chunks(
     size: int,
     numbered: bool,
 ) -> Iterator[tuple[int, int | None, bytes]]:
-    """Whole records, each time with the number and the first line of their segment."""
-    start = len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8)
+    """The bytes in chunks, each with the number and the first line of its segment."""
+    start = _preamble(layout, data)
     first: int | None = 0
     number = lines = filled = 0
-    while more := read(max(min(size - filled - len(data), BLOCK), min(size, _HEAD), len(data))):
+    overlong = False  # The reader drops this line, so no quote in it counts.
+    while more := read(
+        max(min(size - filled - len(data), BLOCK), min(size, _HEAD), len(data) // 4)
+    ):
         data += more
         stop = len(data) - data.endswith(b"\r")  # It may be half of a CRLF.
-        if layout:
-            end = last_row_end(data, start, stop, layout.delimiter)
+        if overlong:
+            found = _LINE_END.search(data, 0, stop)
+            end = found.end() if found else 0
+        elif layout:
+            end = _cut_in_csv(fmt, layout, data, start, stop)
         else:
             end = last_line_end(data, 0, stop)
-        if not end:
-            if layout and len(data) > ROW_LIMIT and last_line_end(data, 0, stop):
-                text = data[:200].decode(fmt.encoding, "replace")
-                raise endless_quote(Span(name, 0 if first is None else lines + 1, text=text))
+        if not end and not overlong and len(data) - start <= LINE_LIMIT:
             continue
-        chunk, data, start, filled = data[:end], data[end:], 0, filled + end
+        if layout and not (end or overlong) and last_line_end(data, start, stop):
+            text = data[start : start + 200].decode(fmt.encoding, "replace")
+            line = 0 if first is None else lines + count_lines(data[:start]) + 1
+            raise endless_quote(Span(name, line, text=text))
+        overlong = not end
+        chunk, data, start = data[: end or stop], data[end or stop :], 0
+        filled += len(chunk)
         yield number, first, chunk
         if numbered or (layout and not number):
             lines += count_lines(chunk)
-        if filled + len(data) >= size:
+        if filled + len(data) >= size and not overlong:
             number, first, filled = number + 1, lines if numbered else None, 0
     if data:
         yield number, first, data
+
+
+def _preamble(layout: Layout | None, data: bytes) -> int:
+    """How many bytes come before a CSV file's first record. `data` holds them all."""
+    ends = [
+        found.end() for found in islice(_LINE_END.finditer(data), layout.lines if layout else 0)
+    ]
+    return ends[-1] if ends else len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8)
+
+
+def _cut_in_csv(fmt: InputFormat, layout: Layout, data: bytes, start: int, stop: int) -> int:
+    """The last row end that leaves a possible footer whole for the last segment, or 0."""
+    end = last_row_end(data, start, stop, layout.dialect)
+    cut = last_rows_start(data, start, end, layout.dialect, 1 if fmt.footer is None else fmt.footer)
+    return cut if cut > start else end * (len(data) > LINE_LIMIT)
 
 
 def _record_segments(read: Read, name: str, size: int) -> Iterator[Segment]:

@@ -18,6 +18,16 @@ class InputFormat(NamedTuple):
     """"strict" makes a line with undecodable bytes a bad record; "replace" reads them as U+FFFD."""
     header: bool = True
     delimiter: str | None = None
+    quoting: bool | None = None
+    """None reads quotes, but refuses a field that may be several rows with stray quotes."""
+    escape: str | None = None
+    comment: str | None = None
+    """None skips no line, but refuses a header that may be a comment."""
+    skip: int | None = None
+    """Lines above the header. None lets the columns that the job reads find the header."""
+    footer: int | None = None
+    """Rows to drop at the end. None drops none, but refuses a last row that looks like totals."""
+    pad: bool = False
     fields: Fields = Fields()
     """What the job reads of each record. It comes from the job's trees, not from its options."""
 
@@ -45,8 +55,10 @@ class OutputFormat(NamedTuple):
 _TEXT = ("encoding", "errors")
 INPUT_OPTIONS = {
     "lines": _TEXT,
-    "csv": (*_TEXT, "header", "delimiter"),
+    "csv": (*_TEXT, "header", "delimiter", "quoting", "escape", "comment", "skip", "footer", "pad"),
     "jsonl": _TEXT,
+    "json": _TEXT,
+    "parquet": (),
     "records": (),
     "files": _TEXT,
 }
@@ -60,7 +72,14 @@ OUTPUT_OPTIONS = {
 
 
 def input_format(kind: str, options: Mapping[str, Any] | None = None) -> InputFormat:
-    return InputFormat(kind, **_checked(kind, options or {}, INPUT_OPTIONS))
+    fmt = InputFormat(kind, **_checked(kind, options or {}, INPUT_OPTIONS))
+    if fmt.delimiter and fmt.delimiter in (fmt.escape, fmt.comment):
+        raise ExprserError(
+            "bad-format-option",
+            f"{fmt.delimiter!r} cannot be both the delimiter and the escape or comment mark",
+            "give each its own character",
+        )
+    return fmt
 
 
 def output_format(kind: str, options: Mapping[str, Any] | None = None) -> OutputFormat:
@@ -104,21 +123,37 @@ def _is_name_part(value: Any) -> bool:
     return type(value) is str and value.isprintable() and not {"/", "\\"} & set(value)
 
 
+def _is_mark(value: Any, lengths: range) -> bool:
+    """Whether `value` is None, or text that can mark something in a CSV file."""
+    if type(value) is not str:
+        return value is None
+    return len(value) in lengths and value.isascii() and not set('"?\r\n') & set(value)
+
+
+def _is_count(value: Any, most: int) -> bool:
+    return value is None or (type(value) is int and 0 <= value <= most)
+
+
 _Rule = tuple[Callable[[Any], bool], str]
 _FLAG: _Rule = (lambda value: type(value) is bool, "True or False")
+_CHARACTER: _Rule = (
+    lambda value: _is_mark(value, range(1, 2)),
+    "one ASCII character other than a quote, `?` or a line end",
+)
 _RULES: dict[str, _Rule] = {
     "encoding": (_is_encoding, 'the name of a text encoding, such as "cp1252" or "utf-16"'),
     "errors": (lambda value: value in ("strict", "replace"), '"strict" or "replace"'),
     "header": _FLAG,
-    "delimiter": (
-        lambda v: (
-            v is None or (type(v) is str and len(v) == 1 and v.isascii() and v not in '"?\r\n')
-        ),
-        "one ASCII character other than a quote, `?` or a line end",
-    ),
+    "delimiter": _CHARACTER,
+    "quoting": (lambda value: value is None or type(value) is bool, "True or False"),
+    "escape": _CHARACTER,
+    "comment": (lambda value: _is_mark(value, range(9)), 'up to 8 ASCII characters, such as "#"'),
+    "skip": (lambda value: _is_count(value, 100_000), "a number of lines, up to 100,000"),
+    "footer": (lambda value: _is_count(value, 100), "a number of rows, up to 100"),
+    "pad": _FLAG,
     "columns": (_is_columns, "a list of distinct column names"),
     "raw": _FLAG,
-    "indent": (lambda v: v is None or (type(v) is int and 0 <= v <= 16), "None or 0 to 16 spaces"),
+    "indent": (lambda value: _is_count(value, 16), "None or 0 to 16 spaces"),
     "sort_keys": _FLAG,
     "file": (
         lambda value: _is_name_part(value) and value[:1] not in ("", "."),

@@ -7,27 +7,37 @@ records.
 from __future__ import annotations
 
 import codecs
+import io
+import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from exprser.errors import ExprserError, Span
 
 from .batch import Batch, Origin, line_places, sifted_batch
+from .binary import HEAD, refusal
 from .spec import InputFormat
 
 Read = Callable[[int], bytes]
 """Gives up to so many bytes, and none only at the end."""
 
 BLOCK = 256 << 10
+LINE_LIMIT = 64 << 20
+"""The most bytes of UTF-8 in a line, a CSV row or field, or a JSON value."""
 BOM = "\ufeff"
 _MARK = "exprser-mark"
+_TOO_LONG = "\ud800"
+"""Stands for the rest of a line that is over the limit. No decoder gives this character."""
 
 
 class Block(NamedTuple):
     text: str
     """Ends with a line end."""
     damaged: bool = False
-    """Some of its lines hold bytes that could not be decoded."""
+    """Some of its lines hold bytes that could not be decoded, or were too long."""
+    unterminated: bool = False
+    """It is the last of a file whose final line end was missing."""
 
 
 def _mark(error: Any) -> tuple[str, int]:
@@ -38,13 +48,18 @@ def _mark(error: Any) -> tuple[str, int]:
 codecs.register_error(_MARK, _mark)
 
 
-def _decoded(fmt: InputFormat, read: Read, origin: Origin, opening: bool) -> Iterator[str]:
+def decoded(fmt: InputFormat, read: Read, origin: Origin, opening: bool) -> Iterator[str]:
+    """The text, as it arrives. `opening` says that `read` starts where a file does."""
     handler = _MARK if fmt.errors == "strict" else fmt.errors
     decoder = codecs.getincrementaldecoder(fmt.encoding)(handler)
     # The dicts of a smaller block are still cached when the job reads them.
     size, more = BLOCK // 4 if fmt.kind == "jsonl" else BLOCK, True
+    unchecked = opening and fmt.kind != "files"
     while more:
         more = bool(data := read(size))
+        if unchecked and (problem := refusal(fmt, data[:HEAD], origin.name)):
+            raise problem
+        unchecked = False
         try:
             text = decoder.decode(data, not more)
         except UnicodeError as error:  # UTF-16 with no byte order mark, for one.
@@ -54,24 +69,61 @@ def _decoded(fmt: InputFormat, read: Read, origin: Origin, opening: bool) -> Ite
         yield text
 
 
+def after(head: bytes, read: Read) -> Read:
+    """Reads `head`, which was taken from `read`, and then the rest."""
+    taken = io.BytesIO(head)
+    return lambda size: taken.read(size) or read(size)
+
+
 def blocks(fmt: InputFormat, read: Read, origin: Origin, opening: bool) -> Iterator[Block]:
-    """Whole lines, as soon as they arrive. `opening` says that `read` starts where a file does."""
-    for text in _whole_lines(_decoded(fmt, read, origin, opening)):
-        yield Block(text, _first_mark(text) >= 0)
-
-
-def _whole_lines(texts: Iterable[str]) -> Iterator[str]:
-    held: list[str] = []
+    """Whole lines, as soon as they arrive. Of a line over the limit, only the start is kept."""
+    held: list[str] = []  # The start of a line.
+    size = 0
+    texts = decoded(fmt, read, origin, opening)
     for text in texts:
+        if held and not held[-1].endswith("\r") and size + 4 * len(text) > LINE_LIMIT:
+            line, end = _first_line(text)
+            if size + _size(line) > LINE_LIMIT:
+                start = "".join(held[:2])[:200].replace('"', "")
+                yield Block(f"{start}...{_TOO_LONG}\n", damaged=True)
+                while not end:
+                    line, end = _first_line(text := next(texts, "\n"))
+                text = text[len(line) :]
+                text += next(texts, "") if text == "\r" else ""
+                text, held, size = text[1 + text.startswith("\r\n") :], [], 0
         # A final CR may be half of a CRLF.
-        end = text.rfind("\n") + 1
-        end = text.rfind("\r", end, len(text) - 1) + 1 or end
-        if end:
-            yield "".join([*held, text[:end]])
-            held.clear()
-        held.append(text[end:])
-    if rest := "".join(held):
-        yield rest + "\n"
+        stop = text.rfind("\n") + 1
+        stop = text.rfind("\r", stop, len(text) - 1) + 1 or stop
+        if stop or (text and held and held[-1].endswith("\r")):
+            lines, held, size = "".join([*held, text[:stop]]), [], 0
+            yield Block(lines, _first_mark(lines) >= 0)
+        if rest := text[stop:]:
+            held.append(rest)
+            size += _size(rest)
+    if held:
+        lines, unterminated = "".join([*held, "\n"]), not held[-1].endswith("\r")
+        held.clear()
+        yield Block(lines, _first_mark(lines) >= 0, unterminated)
+
+
+def _first_line(text: str) -> tuple[str, bool]:
+    """`text` up to its first line end, and whether it has one."""
+    line = text.partition("\n")[0].partition("\r")[0]
+    return line, len(line) < len(text)
+
+
+def _size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def without_lines(source: Iterator[Block], count: int) -> Iterator[Block]:
+    """`source`, less its first `count` lines."""
+    while count and (block := next(source, None)):
+        ends = [found.end() for found in islice(re.finditer(r"\r\n?|\n", block.text), count)]
+        count -= len(ends)
+        if ends[-1] < len(block.text):
+            yield block._replace(text=block.text[ends[-1] :])
+    yield from source
 
 
 def with_line_feeds(text: str) -> str:
@@ -103,8 +155,22 @@ def _first_mark(text: str) -> int:
 
 def damage(fmt: InputFormat, text: str) -> ExprserError | None:
     """Why `text`, from a damaged block, is a bad record, if it is one."""
+    if _TOO_LONG in text:
+        return too_long(fmt)
     at = _first_mark(text)
     return _undecodable(fmt, f"it has the byte {ord(text[at]) & 0xFF:#04x}") if at >= 0 else None
+
+
+def too_long(fmt: InputFormat, span: Span | None = None) -> ExprserError:
+    whole = "Job.files() reads a file as one text"
+    return ExprserError(
+        "line-too-long",
+        f"the {'value' if fmt.kind == 'json' else 'line'} is longer than {LINE_LIMIT >> 20} MiB",
+        f"Job.json() streams the items of a JSON array, and {whole}"
+        if fmt.kind != "json"
+        else whole,
+        span,
+    )
 
 
 def _undecodable(fmt: InputFormat, reason: str, span: Span | None = None) -> ExprserError:
@@ -119,7 +185,7 @@ def _undecodable(fmt: InputFormat, reason: str, span: Span | None = None) -> Exp
 
 def read_lines(fmt: InputFormat, source: Iterable[Block], origin: Origin) -> Iterator[Batch]:
     first = 0
-    for text, damaged in source:
+    for text, damaged, _ in source:
         lines = split_lines(text)
         suspects = enumerate(lines) if damaged else ()
         problems = {at: problem for at, line in suspects if (problem := damage(fmt, line))}
@@ -129,7 +195,10 @@ def read_lines(fmt: InputFormat, source: Iterable[Block], origin: Origin) -> Ite
 
 def read_whole(fmt: InputFormat, read: Read, origin: Origin, name: str) -> Batch:
     """One `(name, text)` record, with line ends as `open` in text mode gives them."""
-    text = with_line_feeds("".join(_decoded(fmt, read, origin, True)))
+    head = read(HEAD)
+    if problem := refusal(fmt, head, origin.name):
+        return sifted_batch([None], lambda _: Span(origin.name), {0: problem})
+    text = with_line_feeds("".join(decoded(fmt, after(head, read), origin, True)))
     problem = damage(fmt, text)
     line = text.count("\n", 0, _first_mark(text)) if problem else 0
     return sifted_batch(

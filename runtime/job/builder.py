@@ -29,12 +29,25 @@ class Builder(Graph):
         *,
         header: bool = True,
         delimiter: str | None = None,
+        quoting: bool | None = None,
+        escape: str | None = None,
+        comment: str | None = None,
+        skip: int | None = None,
+        footer: int | None = None,
+        pad: bool = False,
         encoding: str = "utf-8",
         errors: str = "strict",
     ) -> Self:
-        """Each row as a dict of strings by header, or as a list with `header=False`."""
-        options = {"name": name, "header": header, "delimiter": delimiter}
-        return cls.step("csv", options={**options, "encoding": encoding, "errors": errors})
+        """Each row as a dict of strings by header, or as a list with `header=False`.
+
+        `quoting=False` reads quotes as text, and `escape` is what makes a quote literal inside
+        quotes. Lines that start with `comment`, the first `skip` lines and the last `footer` rows
+        are no records. `pad` fills short rows with empty fields.
+        """
+        fields = {"delimiter": delimiter, "quoting": quoting, "escape": escape, "pad": pad}
+        rows = {"header": header, "comment": comment, "skip": skip, "footer": footer}
+        text = {"encoding": encoding, "errors": errors}
+        return cls.step("csv", options={"name": name, **fields, **rows, **text})
 
     @classmethod
     def jsonl(
@@ -42,6 +55,18 @@ class Builder(Graph):
     ) -> Self:
         """The JSON value on each line that is not blank."""
         return cls.step("jsonl", options={"name": name, "encoding": encoding, "errors": errors})
+
+    @classmethod
+    def json(
+        cls, name: str = DEFAULT_INPUT, *, encoding: str = "utf-8", errors: str = "strict"
+    ) -> Self:
+        """Each item of a top-level JSON array, or each of several values one after another."""
+        return cls.step("json", options={"name": name, "encoding": encoding, "errors": errors})
+
+    @classmethod
+    def parquet(cls, name: str = DEFAULT_INPUT) -> Self:
+        """Each row of Parquet files as a dict, with the fields that partition folders name."""
+        return cls.step("parquet", options={"name": name})
 
     @classmethod
     def records(cls, name: str = DEFAULT_INPUT) -> Self:

@@ -17,6 +17,7 @@ from exprser.errors import ExprserError
 
 from ..formats import Batch, InputFormat, Layout
 from ..formats.compression import compression_of
+from ..formats.parquet import RowGroups
 from ..formats.read import Piece, read_piece
 from ..formats.text import Read
 from ..sandbox import deadline
@@ -176,9 +177,12 @@ def _piece(labels: dict[str, str]) -> Piece:
         if line < 0 or compression != compression_of(f"name{compression}"):
             raise ValueError
         layout = None if layout is None else Layout(*layout)
+        groups = json.loads(labels.get("row_groups", "null"))
+        groups = None if groups is None else RowGroups(*groups)
     except (ValueError, TypeError, RecursionError):
         raise _malformed("a part's line, layout or compression makes no sense") from None
-    return Piece(path, labels.get("relative", path), 0, None, line, compression, layout)
+    piece = Piece(path, labels.get("relative", path), 0, None, line, compression, layout)
+    return piece._replace(closing=labels.get("closing") != "false", row_groups=groups)
 
 
 def _malformed(reason: str) -> ExprserError:

@@ -22,7 +22,7 @@ from .. import formats
 from ..api import bound_sources
 from ..execute.inputs import Items, Live, feed
 from ..formats import InputFormat, OutputFormat
-from ..formats.read import Piece, range_reader
+from ..formats.read import Piece, detached
 from ..io.files import Files
 
 _BLOCK = 256 << 10
@@ -101,15 +101,17 @@ def _parts(fmt: InputFormat, task: Any) -> Iterator[_Part]:
     else:
         with closing(task), task.open() as descriptors:
             for packed, descriptor in zip(task.pieces, descriptors, strict=True):
-                piece = Piece(*packed)
+                piece, _, data = detached(descriptor, Piece(*packed))
                 labels = {
                     "filename": piece.name,
                     "relative": piece.relative,
                     "compression": piece.compression,
                     "line": piece.line,
                     "layout": json.dumps(piece.layout),
+                    "closing": json.dumps(piece.closing),
+                    "row_groups": json.dumps(piece.row_groups),
                 }
-                yield labels, iter(partial(range_reader(descriptor, piece), _BLOCK), b"")
+                yield labels, data
 
 
 def _contents(fmt: InputFormat, task: Items | Live) -> Iterator[bytes]:

@@ -8,14 +8,18 @@ written as a file with one task on each line.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 from ...execute.inputs import feed
-from ...formats.compression import compression_of
-from ...io.files import Files, resolve
+from ...formats.compression import archive_of, compression_of
+from ...formats.versions import Version, check_version, version_of
+from ...io.files import File, Files, reading
+from ...io.listing import Listing
 from ...io.splits import Input
 from ...io.storage import is_url
+from ...io.urls import is_web
 from ...plan.stages import Source, Stage
 from ..parcels import is_linewise, packed
 from ..pipe import lines
@@ -36,6 +40,9 @@ class Staged(NamedTuple):
     tasks: Iterable[Any] | None = None
     paths: list[str] = []  # noqa: RUF012
     """What output must not replace."""
+    notes: Callable[[], list[str]] = list
+    check: Callable[[], object] = lambda: None
+    """Raises `input-changed` if a file has changed while Hadoop was reading it."""
 
     def write(self, folder: str) -> None:
         os.mkdir(folder)
@@ -59,17 +66,30 @@ def stage_input(
         if patterns and all(is_url(url) and _hadoop_reads(url) for url in patterns):
             return Staged(list(patterns), paths=[url.removeprefix("file://") for url in patterns])
         if shared_disk and not numbered and not any(map(is_url, patterns)):
-            files = resolve(source)
-            paths = [file.path for file in files]
-            regular = all(file.size and _hadoop_reads(file.path) for file in files)
+            listing = Listing(source)
+            paths = [file.path for file in listing.files]
+            regular = all(file.is_plain and _hadoop_reads(file.path) for file in listing.files)
             if regular and len(paths) < _MOST_LINKS:
-                return Staged(links=paths, paths=paths)
+                check = partial(_check_versions, {f.path: _version(f) for f in listing.files})
+                return Staged(links=paths, paths=paths, notes=listing.notes, check=check)
     if isinstance(source, Files) and split_size and not samples:
         found = Input(fmt, source, numbered=True, split_size=split_size)
-        return Staged(tasks=found.splits(), paths=found.paths)
+        return Staged(tasks=found.splits(), paths=found.paths, notes=found.listing.notes)
     fed = feed(fmt, source, name, eager=False, numbered=True)
-    return Staged(tasks=fed.tasks, paths=list(fed.paths))
+    return Staged(tasks=fed.tasks, paths=list(fed.paths), notes=fed.notes)
 
 
 def _hadoop_reads(path: str) -> bool:
-    return compression_of(path) in _HADOOP_READS and not path.startswith(("http:", "https:"))
+    is_own = archive_of(path) or is_web(path) or "::" in path
+    return compression_of(path) in _HADOOP_READS and not is_own
+
+
+def _version(file: File) -> Version:
+    with file.open() as raw:
+        return version_of(raw.fileno())
+
+
+def _check_versions(versions: dict[str, Version]) -> None:
+    for path, version in versions.items():
+        with reading(path), open(path, "rb") as raw:
+            check_version(raw.fileno(), version, path)

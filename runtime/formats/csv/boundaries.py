@@ -8,6 +8,7 @@ runs of quotes before it, as the `csv` module reads them:
 - any other odd run either closes them or is a stray quote, so what follows it is outside.
 
 Looking back can stop at the first run of the third kind, which almost every closing quote is.
+Escapes and comments hide quotes from that view, so a dialect that has them is scanned forwards.
 """
 
 from __future__ import annotations
@@ -17,8 +18,9 @@ from collections.abc import Iterator
 
 from exprser.errors import ExprserError, Span
 
-ROW_LIMIT = 64 << 20
-"""The most characters in a row that spans lines."""
+from ..text import LINE_LIMIT
+from .dialect import Dialect
+
 _ODD_RUN = re.compile(rb'"(?<!"")(?:"")*+(?!")')
 _WINDOW = 4096
 
@@ -26,8 +28,8 @@ _WINDOW = 4096
 def endless_quote(span: Span) -> ExprserError:
     return ExprserError(
         "unclosed-quote",
-        f"a quote in this row is still open after {ROW_LIMIT >> 20} MiB",
-        "close the quote, or read the file with Job.lines() if it does not use quoting",
+        f"a quote in this row is still open after {LINE_LIMIT >> 20} MiB",
+        "close the quote, or read quotes as plain text with Job.csv(quoting=False)",
         span,
     )
 
@@ -38,8 +40,13 @@ def last_line_end(data: bytes, start: int, stop: int) -> int:
     return data.rfind(b"\r", max(start, end), stop) + 1 or end
 
 
-def last_row_end(data: bytes, start: int, stop: int, delimiter: str) -> int:
+def last_row_end(data: bytes, start: int, stop: int, dialect: Dialect) -> int:
     """Like `last_line_end`, but outside quotes. A row must begin at `start`."""
+    if not dialect.quoting or data.find(b'"', start, stop) < 0:
+        return last_line_end(data, start, stop)
+    if not dialect.is_standard:
+        return _last_row_end_forwards(data, start, stop, dialect)
+    delimiter = dialect.delimiter
     field_starts = f"{delimiter[0]}\r\n".encode()
     edges = [stop]
     for run in _odd_runs_backwards(data, start, stop):
@@ -54,11 +61,32 @@ def last_row_end(data: bytes, start: int, stop: int, delimiter: str) -> int:
     return _last_end_outside(data, [*edges, start])
 
 
-def whole_rows_end(text: str, delimiter: str, quoted: bool = False) -> int:
+def whole_rows_end(text: str, dialect: Dialect, quoted: bool = False) -> int:
     """`last_row_end` for text, which starts inside quotes if `quoted`."""
     opening = b'"\n' * quoted
     data = opening + text.encode("ascii", "replace")  # One byte for each character.
-    return max(last_row_end(data, 0, len(data), delimiter) - len(opening), 0)
+    return max(last_row_end(data, 0, len(data), dialect) - len(opening), 0)
+
+
+def last_rows_start(data: bytes, start: int, end: int, dialect: Dialect, count: int) -> int:
+    """Where the last `count` rows of `data[start:end]` begin, not counting blank rows or comments.
+
+    A row must begin at `start`, which is the answer if there are fewer rows.
+    """
+    blank = f"{dialect.delimiter} \t\r\n".encode()
+    while count and end > start:
+        filled = start + len(data[start:end].rstrip(blank))
+        end = last_row_end(data, start, filled, dialect) or start
+        is_comment = dialect.comment and data.startswith(dialect.comment.encode(), end)
+        count -= bool(not is_comment and data[end:filled].strip(blank + b'"'))
+    return end
+
+
+def _last_row_end_forwards(data: bytes, start: int, stop: int, dialect: Dialect) -> int:
+    field, delimiter = dialect.field(), re.escape(dialect.delimiter[0])
+    rows = rf"(?:(?:{dialect.comment_line()}|{field}(?:{delimiter}{field})*+)(?:\r\n?|\n))*+"
+    found = re.match(rows.encode(), memoryview(data)[start:stop])
+    return start + found.end() if found and found.end() else 0
 
 
 def _last_end_outside(data: bytes, edges: list[int]) -> int:

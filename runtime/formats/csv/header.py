@@ -1,8 +1,8 @@
-"""The layout of a CSV file: its delimiter, where its header is, and each column's name.
+"""Finds a CSV file's delimiter and its header.
 
-The columns that the job always subscripts are the evidence. Where they and the first rows leave
-a choice open, that is an error and not a guess. The result depends on the file alone, never on
-how much of it had arrived.
+The columns that the job reads by name are the evidence. Where they and the first rows leave a
+choice open, that is an error and not a guess. The result depends on the file alone, never on how
+much of it had arrived.
 """
 
 from __future__ import annotations
@@ -12,35 +12,22 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from exprser.analysis.fields import Fields
 from exprser.errors import ExprserError, Span
 
 from ..spec import InputFormat
-from ..text import Block, damage
+from ..text import Block, damage, without_lines
 from .boundaries import whole_rows_end
-from .rows import Rows, is_empty
+from .checks import NUMBER, too_wide
+from .dialect import Dialect
+from .layout import Layout, folded, with_columns
+from .rows import MAX_COLUMNS, Rows, is_empty
 
 _LOOKAHEAD = 30
-"""How many rows, empty ones aside, are searched for the header."""
+"""How many rows are searched for the header, besides empty ones and leading comments."""
 _HEAD_LIMIT = 1 << 20
 _DELIMITERS = ",;\t"
 _EXCEL_HINT = re.compile(r"sep=([\t,;|:^~])(\r\n|\r|\n)")
-
-
-class Layout(NamedTuple):
-    delimiter: str
-    width: int
-    """The number of cells in a row."""
-    lines: int = 0
-    """The number of lines before the first record."""
-    keys: tuple[str, ...] = ()
-    columns: tuple[int, ...] = ()
-    """The column of each key."""
-    unnamed: tuple[int, ...] = ()
-    """Columns with no name, whose values would be lost."""
-    notes: tuple[str, ...] = ()
-    header: str = ""
-    """The header's text, if a row with that text could hardly be a record."""
+_OWN_TSV = re.compile(r"(?<![^/])part-\d{5,}\.tsv(\.\w+)?\Z")
 
 
 class _Row(NamedTuple):
@@ -66,27 +53,34 @@ class _Head:
 
     def __init__(self, fmt: InputFormat, text: str, name: str, complete: bool) -> None:
         self.delimiters = list(fmt.delimiter or _DELIMITERS + "|" * bool(fmt.fields.always))
-        self.skipped = 0
+        self.skipped = fmt.skip or 0
         if hint := _EXCEL_HINT.match(text):
-            self.delimiters, self.skipped, text = [fmt.delimiter or hint[1]], 1, text[hint.end() :]
-        self._text, self._name, self._complete = text, name, complete
+            self.delimiters, text = [fmt.delimiter or hint[1]], text[hint.end() :]
+            self.skipped += 1
+        self._fmt, self._text, self._name, self._complete = fmt, text, name, complete
+
+    def dialect(self, delimiter: str) -> Dialect:
+        fmt = self._fmt
+        return Dialect(delimiter, fmt.quoting is not False, fmt.escape or "", fmt.comment or "")
 
     def rows(self, delimiter: str) -> Iterator[_Row]:
         """Up to `_LOOKAHEAD` rows, parsed a little at a time since the first is often enough."""
-        rank, line, text, size = 0, self.skipped, self._text, 512
+        rank, comments, line, text, size = 0, 0, self.skipped, self._text, 512
+        dialect = self.dialect(delimiter)
         while text:
-            end = whole_rows_end(text[:size].removesuffix("\r" * (size < len(text))), delimiter)
+            end = whole_rows_end(text[:size].removesuffix("\r" * (size < len(text))), dialect)
             if not end and size >= len(text):
                 if not self._complete:
                     break
                 end = len(text)
-            rows = Rows(text[:end], delimiter)
+            rows = Rows(text[:end], dialect)
             for at, cells in enumerate(rows.cells):
                 if not is_empty(cells) and rows.text(at).strip("".join(self.delimiters) + ' "'):
                     span = Span(self._name, line + rows.start(at) + 1, text=rows.text(at))
                     yield _Row(delimiter, cells, rank, span, line + rows.start(at + 1))
+                    comments += rank == comments and span.text.startswith("#")
                     rank += 1
-                    if rank == _LOOKAHEAD:
+                    if rank - comments == _LOOKAHEAD:
                         return
             line, text, size = line + len(rows.lines), text[end:], size * 2
         if not self._complete:
@@ -101,14 +95,24 @@ def find_layout(
     fmt: InputFormat, source: Iterator[Block], name: str
 ) -> tuple[Layout | None, list[Block]]:
     """The layout (None if there are no rows), and the blocks that it took to find it."""
+    unset = fmt.quoting is None and fmt.escape is None and fmt.delimiter in (None, "\t")
+    if unset and not fmt.header and _OWN_TSV.search(name):
+        fmt = fmt._replace(delimiter="\t", quoting=False, escape="\\", comment=fmt.comment or "")
     taken: list[Block] = []
-    text = ""
-    while True:
-        if block := next(source, None):
+
+    def taking() -> Iterator[Block]:
+        while block := next(source, None):
             taken.append(block)
-            text += block.text
-        # An open quote under a wrong delimiter must not draw in the whole file.
+            yield block
+
+    text, unread = "", without_lines(taking(), fmt.skip or 0)
+    while True:
+        block = next(unread, None)
+        text += block.text if block else ""
+        # Neither an open quote under a wrong delimiter nor a huge row may draw in the whole file.
         complete = not block or len(text) > _HEAD_LIMIT
+        if complete and block:
+            text = text[: text.rfind("\n", 0, _HEAD_LIMIT) + 1] or text
         try:
             return _layout(fmt, _Head(fmt, text, name, complete), taken), taken
         except _Undecided:
@@ -119,20 +123,89 @@ def _layout(fmt: InputFormat, head: _Head, taken: list[Block]) -> Layout | None:
     firsts = head.firsts()
     if not firsts:
         return None
+    if max(len(first.cells) for first in firsts) > MAX_COLUMNS:
+        raise _at(too_wide(), firsts[0])
     if not fmt.header:
         first = _by_shape(head, firsts)
-        return Layout(first.delimiter, len(first.cells), first.span.line - 1)
-    required = fmt.fields.always
-    found = _by_names(head, firsts, required) if required else _by_shape(head, firsts)
+        if fmt.comment is None and first.span.text.startswith(("# ", "##")):
+            raise _comment(first)
+        return Layout(*head.dialect(first.delimiter), len(first.cells), first.span.line - 1)
+    required, wanted = fmt.fields.always, fmt.fields.always + fmt.fields.sometimes
+    found = _by_names(head, firsts, required) if required else _unprompted(fmt, head, firsts)
     row = found or max(firsts, key=lambda first: len(first.cells))
-    if any(block.damaged for block in taken) and (problem := damage(fmt, row.span.text)):
-        raise ExprserError(problem.code, problem.message, problem.hint, row.span)
+    problem = any(block.damaged for block in taken) and damage(fmt, row.span.text)
+    if problem and (fmt.fields.whole or problem.code == "line-too-long" or _lacking(row, wanted)):
+        raise _at(problem, row)
     if not fmt.delimiter and _is_spaced(row):
         head.delimiters = [row.delimiter + " "]
         return _layout(fmt, head, taken)
     if not found:
         raise _missing(head, required)
-    return _named(row, fmt.fields)
+    notes = [f"skipped a title above the header, which is on line {row.span.line}"] * bool(row.rank)
+    notes += ["skipped the spaces after each delimiter"] * (len(row.delimiter) > 1)
+    commented = fmt.comment is None and row.rank > 0 and firsts[0].span.text.startswith("#")
+    layout = Layout(*head.dialect(row.delimiter), len(row.cells), row.end, commented=commented)
+    return with_columns(layout._replace(notes=tuple(notes)), row.cells, fmt.fields, row.span)
+
+
+def _unprompted(fmt: InputFormat, head: _Head, firsts: list[_Row]) -> _Row:
+    """The header, for a job that requires no column. Its optional columns are still evidence."""
+    optional = fmt.fields.sometimes
+    if not fmt.delimiter and len(head.delimiters) > 1 and all(len(r.cells) == 1 for r in firsts):
+        head.delimiters = [*_DELIMITERS, "|"]
+        firsts = head.firsts()
+    if named := [row for row in firsts if _lacking(row, optional) != list(optional)]:
+        return _by_shape(head, named)
+    if optional:
+        below = (row for delimiter in head.delimiters for row in head.rows(delimiter))
+        for row in below:
+            present = tuple(name for name in optional if not _lacking(row, (name,)))
+            if present and row.filled > 1 and (header := _by_names(head, firsts, present)):
+                return header
+    first = _by_shape(head, firsts)
+    if len(first.cells) == 1 and not fmt.delimiter:
+        for mark in ":^~!\x01\x1f":
+            if _lacking(first._replace(cells=first.cells[0].split(mark)), optional) != [*optional]:
+                raise _ambiguous_delimiter(first, mark, ",")
+    if fmt.comment is None and first.cells[0].startswith("#") and first.cells[0] != "#":
+        # A header such as `#id,name` is followed by numbers, and a comment by the real header.
+        second = next(islice(head.rows(first.delimiter), 1, None), first)
+        is_data = any(NUMBER.fullmatch(x) and not x[0].isalpha() for x in second.cells)
+        if not is_data or len(second.cells) != len(first.cells) or first.span.text[1] in "# ":
+            raise _comment(first)
+    if fmt.skip is None and first.filled == 1 and first.cells[0].strip():
+        rows = list(head.rows(first.delimiter))
+        if header := next((row for row in rows[:-1] if row.filled == rows[-1].filled > 1), None):
+            raise ExprserError(
+                "ambiguous-header",
+                f"the first row looks like a title, and line {header.span.line} like the header",
+                f"pass over the title with Job.csv(skip={header.span.line - 1}), "
+                "or take it for the header with skip=0",
+                first.span,
+            )
+    return first
+
+
+def _at(problem: ExprserError, row: _Row) -> ExprserError:
+    return ExprserError(problem.code, problem.message, problem.hint, row.span)
+
+
+def _comment(row: _Row) -> ExprserError:
+    return ExprserError(
+        "ambiguous-header",
+        "the first row could be a comment",
+        'skip such lines with Job.csv(comment="#"), or read them as rows with comment=""',
+        row.span,
+    )
+
+
+def _ambiguous_delimiter(row: _Row, one: str, other: str) -> ExprserError:
+    return ExprserError(
+        "ambiguous-delimiter",
+        f"the delimiter could be {one!r} or {other!r}",
+        f"say which, as in Job.csv(delimiter={one!r})",
+        row.span,
+    )
 
 
 def _is_spaced(header: _Row) -> bool:
@@ -142,18 +215,14 @@ def _is_spaced(header: _Row) -> bool:
     return typed and bool(others) and len(header.delimiter) == 1
 
 
-def _folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
-
-
 def _lacking(row: _Row, names: tuple[str, ...]) -> list[str]:
-    present = set(map(_folded, row.cells))
-    return [name for name in names if _folded(name) not in present]
+    present = set(map(folded, row.cells))
+    return [name for name in names if folded(name) not in present]
 
 
 def _by_names(head: _Head, firsts: list[_Row], required: tuple[str, ...]) -> _Row | None:
     """The row that has all the required names."""
-    leading = [row for row in firsts if not _lacking(row, required)]
+    leading = [r for r in firsts if not _lacking(r, required) and not r.span.text.startswith("# ")]
     if wide := [row for row in leading if row.filled > 1]:
         return _by_shape(head, wide)
     matches = [r for d in head.delimiters for r in head.rows(d) if not _lacking(r, required)]
@@ -163,12 +232,14 @@ def _by_names(head: _Head, firsts: list[_Row], required: tuple[str, ...]) -> _Ro
         return max(leading, key=lambda row: len(row.cells))
     matches = wide or matches
     matches = [row for row in matches if set(required) <= set(row.cells)] or matches
-    lines = sorted({row.span.line for row in matches})
+    matches = [row for row in matches if not row.span.text.startswith("#")] or matches
+    # A row that repeats an earlier one is no rival to it.
+    lines = sorted({row.span.text: row.span.line for row in reversed(matches)}.values())
     if len(lines) > 1:
         raise ExprserError(
             "ambiguous-header",
             f"the first row is not the header, and lines {lines[0]} and {lines[1]} could both be",
-            "remove the rows above the header, or the repeated header",
+            f"say how many lines to pass over, as in Job.csv(skip={lines[0] - 1})",
             matches[0].span,
         )
     header = max(matches, key=lambda row: len(row.cells), default=None)
@@ -201,12 +272,7 @@ def _by_shape(head: _Head, firsts: list[_Row]) -> _Row:
     # A quote left inside a cell shows that the row was cut in the wrong places.
     best = [row for row in best if '"' not in "".join(row.cells)] or best
     if len(best) > 1:
-        raise ExprserError(
-            "ambiguous-delimiter",
-            f"the delimiter could be {best[0].delimiter!r} or {best[1].delimiter!r}",
-            f"say which, as in Job.csv(delimiter={best[0].delimiter!r})",
-            best[0].span,
-        )
+        raise _ambiguous_delimiter(best[0], best[0].delimiter, best[1].delimiter)
     return best[0]
 
 
@@ -223,65 +289,6 @@ def _missing(head: _Head, required: tuple[str, ...]) -> ExprserError:
         f"there is no column {' or '.join(map(repr, _lacking(nearest, required)))}; "
         f"the columns are {present}{', ...' * (len(nearest.cells) > 100)}",
         "correct the name, read an optional column with `.get(name)`, "
-        "or give Job.csv a delimiter= or header=False",
+        "or give Job.csv a delimiter=, skip=, comment= or header=False",
         nearest.span,
-    )
-
-
-def _named(header: _Row, fields: Fields) -> Layout:
-    """Names each column as the job spells it, or else as the header does."""
-    cells, wanted = header.cells, fields.always + fields.sometimes
-    similar: dict[str, list[int]] = {}
-    for at, cell in enumerate(cells):
-        similar.setdefault(_folded(cell), []).append(at)
-    notes = []
-    if header.rank:
-        notes.append(f"skipped a title above the header, which is on line {header.span.line}")
-
-    if len(header.delimiter) > 1:
-        notes.append("skipped the spaces after each delimiter")
-
-    keys: dict[int, list[str]] = {}
-    for name in wanted:
-        near = similar.get(_folded(name), [])
-        near = (
-            [at for at in near if cells[at] == name]
-            or [at for at in near if cells[at].strip() == name]
-            or near
-        )
-        if len({cells[at] for at in near}) > 1:
-            raise ExprserError(
-                "ambiguous-header",
-                f"{name!r} could be any of the columns {', '.join(repr(cells[at]) for at in near)}",
-                "spell the name exactly as the header does",
-                header.span,
-            )
-        for at in near:
-            keys.setdefault(at, []).append(name)
-            if cells[at] != name:
-                notes.append(f"read the column {cells[at]!r} as {name!r}")
-
-    # A first column with no name is an index, as pandas and R write it.
-    unnamed = [at for at in similar.get("", []) if at and at not in keys]
-    named: dict[str, int] = {}
-    for at, cell in enumerate(cells):
-        for key in keys.get(at) or [cell.strip()] * (at not in unnamed):
-            if named.setdefault(key, at) != at:
-                raise ExprserError(
-                    "duplicate-column",
-                    f"columns {named[key] + 1} and {at + 1} are both named {key!r}",
-                    "rename one, or read rows as lists with Job.csv(header=False)",
-                    header.span,
-                )
-    if not fields.whole:
-        named, unnamed = {key: at for key, at in named.items() if key in wanted}, []
-    return Layout(
-        header.delimiter,
-        len(cells),
-        header.end,
-        tuple(named),
-        tuple(named.values()),
-        tuple(unnamed),
-        tuple(f"{header.span.file}: {note}" for note in notes),
-        header.span.text * (header.filled > 1),
     )

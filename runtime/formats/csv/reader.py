@@ -6,29 +6,36 @@ taken from it. Any other block goes row by row. Both ways give the same records.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import chain
 from operator import itemgetter
 from typing import Any
 
-from exprser.errors import ExprserError, Span
+from exprser.errors import Span
 
 from ..batch import Bad, Batch, Origin, thinned_batch
 from ..spec import InputFormat
-from ..text import Block, damage
-from .boundaries import ROW_LIMIT, endless_quote, whole_rows_end
-from .header import Layout, find_layout
+from ..text import LINE_LIMIT, Block, without_lines
+from .boundaries import endless_quote, last_rows_start, whole_rows_end
+from .checks import looks_like_totals, names_in, problem_in, totals_row
+from .header import find_layout
+from .layout import Layout
 from .rows import Rows, flatten, is_empty
-
-_TITLES = "a title is skipped only if the job subscripts columns by name"
 
 
 def read_csv(
-    fmt: InputFormat, source: Iterator[Block], origin: Origin, layout: Layout | None, opening: bool
+    fmt: InputFormat,
+    source: Iterator[Block],
+    origin: Origin,
+    layout: Layout | None,
+    opening: bool,
+    closing: bool = True,
 ) -> Iterator[Batch]:
-    """Without a `layout`, `source` must start where a file does."""
+    """`opening` and `closing` say that `source` starts, and ends, where a file does.
+
+    Without a `layout`, it must be opening.
+    """
     if layout is None:
         layout, taken = find_layout(fmt, source, origin.name)
         if layout is None:
@@ -36,145 +43,160 @@ def read_csv(
         source = chain(taken, source)
     layout, first = Layout(*layout), 0  # It may have travelled as a plain tuple.
     if opening:
-        first, source = layout.lines, _without_lines(source, layout.lines)
+        first, source = layout.lines, without_lines(source, layout.lines)
         if layout.notes:
             yield Batch([], origin.span, notes=layout.notes)
-    reader = _Table(fmt, layout, origin, first)
+    table = Table(fmt, layout, origin, first)
+    last = Block("")  # Rows that are a footer or totals, if no others follow.
+    for block in _whole_rows(source, table):
+        if closing:
+            block, last = table.without_last_rows(_joined([last, block]))
+        if block.text:
+            yield table.batch(block)
+    if last.text and not fmt.footer:
+        yield table.by_rows(last, totals=True)
+
+
+def _whole_rows(source: Iterator[Block], table: Table) -> Iterator[Block]:
+    """`source`, cut only outside quotes."""
     held: list[Block] = []  # The start of a row whose quotes are still open.
     held_size = 0
     for block in source:
         text, end = block.text, len(block.text)
         if held or '"' in text:
-            end = whole_rows_end(text, layout.delimiter, bool(held))
+            end = whole_rows_end(text, table.dialect, bool(held))
         if end:
-            yield reader.batch(_joined([*held, block._replace(text=text[:end])]))
+            yield _joined([*held, _part(block, 0, end)])
             held, held_size = [], 0
         if end < len(text):
             held_size += len(text) - end
-            held.append(block._replace(text=text[end:]))
-            if held_size > ROW_LIMIT:
-                raise endless_quote(origin.span(reader.line))
+            held.append(_part(block, end, len(text)))
+            if held_size > LINE_LIMIT:
+                raise endless_quote(table.next_span())
     if held:
-        yield reader.batch(_joined(held))
+        yield _joined(held)
+
+
+def _part(block: Block, start: int, stop: int) -> Block:
+    unterminated = block.unterminated and stop == len(block.text)
+    return Block(block.text[start:stop], block.damaged and start < stop, unterminated)
 
 
 def _joined(blocks: list[Block]) -> Block:
-    return Block("".join(block.text for block in blocks), any(block.damaged for block in blocks))
+    text = "".join(block.text for block in blocks if block.text)
+    return Block(text, any(block.damaged for block in blocks), blocks[-1].unterminated)
 
 
-def _without_lines(source: Iterator[Block], count: int) -> Iterator[Block]:
-    while count and (block := next(source, None)):
-        start = 0
-        for line in re.finditer(r"\r\n?|\n", block.text):
-            start, count = line.end(), count - 1
-            if not count:
-                break
-        if start < len(block.text):
-            yield block._replace(text=block.text[start:])
-    yield from source
-
-
-class _Table:
+class Table:
     """Turns consecutive blocks of whole rows into batches."""
 
     def __init__(self, fmt: InputFormat, layout: Layout, origin: Origin, line: int) -> None:
-        self._fmt, self._layout, self._origin = fmt, layout, origin
-        self.line = line
+        self._fmt, self._layout, self._origin, self._line = fmt, layout, origin, line
+        self.dialect = layout.dialect
+        self._least = len(layout.names) or layout.width
+        """The fewest cells that a row may have."""
+        self._names = {spaces + name for name in layout.names if name for spaces in ("", " ")}
+        """A row may be a header only if the last of its `_least` cells is one of these."""
         self._messy = False
+
+    def next_span(self) -> Span:
+        return self._origin.span(self._line)
+
+    def without_last_rows(self, block: Block) -> tuple[Block, Block]:
+        """`block`, cut before the rows that would be no records if the file ended with them."""
+        text, footer = block.text, self._fmt.footer
+        data = text.encode("ascii", "replace")  # One byte for each character.
+        start = last_rows_start(data, 0, len(data), self.dialect, 1 if footer is None else footer)
+        if footer is None:
+            rows = Rows(text[start:], self.dialect).cells if len(text) - start < 1 << 20 else []
+            start = start if rows and looks_like_totals(rows[0]) else len(text)
+        return _part(block, 0, start), _part(block, start, len(text))
 
     def batch(self, block: Block) -> Batch:
         # After a block with odd rows, the next is likely to have some too.
-        hopeful = not (block.damaged or self._messy)
-        notes = self._repeated_header(block.text)
-        batch = (self._whole_block(block.text) if hopeful else None) or self._by_rows(block)
-        return batch._replace(notes=notes)
-
-    def _repeated_header(self, text: str) -> tuple[str, ...]:
-        """Files that were joined with `cat` have one. It stays a record, but not a silent one."""
-        header = self._layout.header
-        if (
-            header
-            and header in text
-            and re.search(rf"(?<![^\r\n]){re.escape(header)}(?![^\r\n])", text)
-        ):
-            return (f"{self._origin.name}: a row repeats the header, and was read as a record",)
-        return ()
+        commented = self._layout.commented and "# " in block.text
+        hopeful = not (block.damaged or self._messy or commented)
+        return (self._whole_block(block.text) if hopeful else None) or self.by_rows(block)
 
     def _whole_block(self, text: str) -> Batch | None:
-        layout, origin, first = self._layout, self._origin, self.line
-        flat = flatten(text, layout.delimiter)
+        layout, origin, first = self._layout, self._origin, self._line
+        flat = flatten(text, self.dialect)
         if flat is None:
             return None
-        cells, step = flat.cells, layout.width + 1
+        cells, width = flat.cells, layout.width
+        step = len(cells) // flat.rows
         # A ragged row puts the row ends out of step.
         if len(cells) != flat.rows * step or cells[step - 1 :: step].count(flat.end) != flat.rows:
             return None
-        filled = (all(map(str.strip, cells[at::step])) for at in range(layout.width))
-        if not any(filled) or any("".join(cells[at::step]).strip() for at in layout.unnamed):
+        unnamed = (*layout.unnamed, *range(width, step - 1))
+        if step <= width or any("".join(cells[at::step]).strip() for at in unnamed):
+            return None
+        if not any(all(map(str.strip, cells[at::step])) for at in range(width)):
+            return None
+        if self._names and not self._names.isdisjoint(
+            map(str.rstrip, cells[self._least - 1 :: step])
+        ):
+            return None
+        if flat.lines > flat.rows and self._fmt.quoting is None:
             return None
         if self._fmt.header:
             records = _dicts(layout.keys, [cells[at::step] for at in layout.columns], flat.rows)
         else:
-            records = [cells[at : at + step - 1] for at in range(0, len(cells), step)]
-        self.line += flat.lines
-        rows = cache(lambda: Rows(text, layout.delimiter))
+            records = [cells[at : at + width] for at in range(0, len(cells), step)]
+        self._line += flat.lines
+        rows = cache(lambda: Rows(text, self.dialect))
         return Batch(records, lambda at: origin.span(first + rows().start(at), rows().text(at)))
 
-    def _by_rows(self, block: Block) -> Batch:
-        layout, origin, first = self._layout, self._origin, self.line
-        rows = Rows(block.text, layout.delimiter)
-        self.line += len(rows.lines)
+    def by_rows(self, block: Block, totals: bool = False) -> Batch:
+        """With `totals`, the block's first row is the file's last, and looks like totals."""
+        fmt, layout, origin, first = self._fmt, self._layout, self._origin, self._line
+        rows = Rows(block.text, self.dialect)
+        self._line += len(rows.lines)
 
         def place(at: int) -> Span:
             return origin.span(first + rows.start(at), rows.text(at))
 
-        cells, width = rows.cells, layout.width
-        suspects: Iterable[int] = range(len(cells))
-        if not (block.damaged or rows.unclosed or layout.unnamed):
-            suspects = [at for at, r in enumerate(cells) if len(r) != width or not r[0].strip()]
+        records: list[Any] = rows.cells.copy()
         dropped: list[int] = []
         bad: list[Bad] = []
-        for at in suspects:
-            if is_empty(cells[at]) and at not in rows.unclosed:
+        notes: tuple[str, ...] = ()
+        for at in range(len(records)) if totals else self._suspects(block, rows):
+            row = records[at]
+            if is_empty(row) and at not in rows.unclosed:
                 dropped.append(at)
-            elif problem := self._problem(rows, at, block.damaged):
+                continue
+            if names_in(row) == list(layout.names):
+                # In a file of one column, such as a list of words, the name may well be a value.
+                is_header = len(layout.names) > 1
+                fate = "was skipped" if is_header else "was read as a record"
+                notes = (f"{origin.name}: a row repeats the header, and {fate}",)
+                if is_header:
+                    dropped.append(at)
+                    continue
+            if problem := totals_row() if totals else problem_in(fmt, layout, block, rows, at):
                 bad.append(Bad(at - len(dropped), problem, place, at))
                 dropped.append(at)
-        self._messy = bool(dropped)
-        records: list[Any] = cells.copy()
+            elif len(row) != layout.width:
+                records[at] = row[: layout.width] + [""] * (layout.width - len(row))
+        self._messy = bool(dropped) or len(rows.lines) > len(records)
         for at in reversed(dropped):
             del records[at]
-        if self._fmt.header:
+        if fmt.header:
             columns = [map(itemgetter(at), records) for at in layout.columns]
             records = _dicts(layout.keys, columns, len(records))
-        return thinned_batch(records, place, dropped, bad)
+        return thinned_batch(records, place, dropped, bad)._replace(notes=notes)
 
-    def _problem(self, rows: Rows, at: int, damaged: bool) -> ExprserError | None:
-        row, layout = rows.cells[at], self._layout
-        if damaged and (problem := damage(self._fmt, rows.text(at))):
-            return problem
-        if at in rows.unclosed:
-            return ExprserError(
-                "unclosed-quote",
-                "a quote in this row is not closed properly",
-                'inside a quoted field, write a quote as ""',
-            )
-        if len(row) != layout.width:
-            model = "the header" if self._fmt.header else "the first row"
-            return ExprserError(
-                "ragged-row",
-                f"the row has {len(row)} field{'s' * (len(row) != 1)}, "
-                f"but {model} has {layout.width}",
-                f"quote fields that hold {layout.delimiter[0]!r}; {_TITLES}",
-            )
-        for column in layout.unnamed:
-            if row[column].strip():
-                return ExprserError(
-                    "ragged-row",
-                    f"the row has a value in column {column + 1}, which has no name in the header",
-                    f"name the column; {_TITLES}",
-                )
-        return None
+    def _suspects(self, block: Block, rows: Rows) -> Iterable[int]:
+        """The rows that may be anything but a plain record."""
+        layout, names, last = self._layout, self._names, self._least - 1
+        if block.damaged or layout.unnamed or layout.commented:
+            return range(len(rows.cells))
+        odd = {
+            at
+            for at, row in enumerate(rows.cells)
+            if len(row) != layout.width or not row[0].strip() or row[last].rstrip() in names
+        }
+        return sorted(odd.union(rows.unclosed, rows.misquoted, rows.spanning()))
 
 
 def _dicts(keys: tuple[str, ...], columns: Sequence[Iterable[str]], count: int) -> list[Any]:

@@ -19,6 +19,7 @@ from exprser.values.records import declared_fields, field_values
 
 from ..forms import Column, by_type, cell_texts, columns_of, key_text, unwritable
 from ..spec import OutputFormat
+from .dialect import Dialect
 from .rows import Rows
 
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?([eE][-+]?\d+)?\Z)(\s*[-=+@]|[\t\r])", re.ASCII)
@@ -45,7 +46,8 @@ def split_chunk(chunk: bytes) -> tuple[bytes, bytes]:
 
 def rearranged(rows: bytes, header: bytes, wanted: bytes) -> bytes:
     """`rows`, whose columns are `header`'s, with the columns in the order of `wanted`."""
-    order, names, *cells = Rows((wanted + header + rows).decode(errors="replace"), ",").cells
+    text = (wanted + header + rows).decode(errors="replace")
+    order, names, *cells = Rows(text, Dialect(",")).cells
     if sorted(order) != sorted(names):
         raise _uneven(order, names)
     return _written(zip(*columns_of(cells, map(names.index, order)), strict=True))

@@ -11,7 +11,7 @@ import pytest
 
 from exprser import ExprserError
 from exprser.analysis.fields import Fields
-from exprser_runtime.formats import InputFormat, read_split
+from exprser_runtime.formats import InputFormat
 from exprser_runtime.formats.compression import codec
 from exprser_runtime.io.files import Files
 from exprser_runtime.io.splits import Input
@@ -127,7 +127,7 @@ def test_a_damaged_archive_is_an_error(tmp_path, suffix, keep):
 
 def test_folders_and_globs_give_sorted_files_without_markers_or_hidden_ones(tmp_path):
     make(
-        tmp_path, ["b.txt", "a/z.txt", "_kept.txt", "_SUCCESS", ".x.txt", ".git/y.txt", "c[1].log"]
+        tmp_path, ["b.txt", "a/z.txt", "_side.txt", "_SUCCESS", ".x.txt", ".git/y.txt", "c[1].log"]
     )
     (tmp_path / "empty").touch()
     (tmp_path / "a" / "loop").symlink_to(tmp_path)
@@ -135,10 +135,11 @@ def test_folders_and_globs_give_sorted_files_without_markers_or_hidden_ones(tmp_
     def names(pattern):
         return [name for name, _ in records(split_batches(FILES, f"{tmp_path}/{pattern}"))]
 
-    assert names("") == ["_kept.txt", "a/z.txt", "b.txt", "c[1].log", "empty"]
+    assert names("") == ["a/z.txt", "b.txt", "c[1].log", "empty"]
     (tmp_path / "a" / "loop").unlink()
     assert names("*") == names("**") == names("")
-    assert names("**/*.txt") == ["_kept.txt", "a/z.txt", "b.txt"]
+    assert names("**/*.txt") == ["a/z.txt", "b.txt"]
+    assert names("_side.txt") == names("_s*") == ["_side.txt"]
     assert names("c[1].log") == ["c[1].log"]
     assert names(".x.txt") == [".x.txt"]
 
@@ -179,11 +180,3 @@ def test_a_missing_column_in_a_later_file_fails_before_any_task(tmp_path):
     (tmp_path / "b.csv").write_text("x,z\n1,2\n")
     with pytest.raises(ExprserError, match=r"(?s)missing-column.*b\.csv:1"):
         Input(InputFormat("csv", fields=Fields(("y",))), Files(tmp_path))
-
-
-def test_a_file_that_shrinks_under_a_task_is_an_error(tmp_path):
-    (path := tmp_path / "in").write_bytes(TEXT)
-    *_, last = Input(LINES, Files(path), split_size=5000).splits()
-    os.truncate(path, len(TEXT) - 10)
-    with last.open() as fds, pytest.raises(ExprserError, match="input-changed"):
-        list(read_split(LINES, last.pieces, fds))

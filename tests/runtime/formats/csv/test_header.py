@@ -3,7 +3,7 @@ import pytest
 from exprser import ExprserError
 from exprser.analysis.fields import Fields
 from exprser_runtime.formats import InputFormat, read_stream
-from reading import batches_of, outcomes, records
+from reading import batches_of, records
 
 SALES = InputFormat("csv", fields=Fields(("item", "qty"), (), True))
 EXPECTED = [{"item": "nail, long", "qty": "2"}, {"item": "saw", "qty": "1"}]
@@ -82,7 +82,7 @@ def test_a_file_with_no_rows_has_no_records(text):
     [
         ("item;count\na;1\n", ("item", "qty"), "no column 'qty'; the columns are 'item', 'count'"),
         ("Title\nitem,count\n", ("qty",), "no column 'qty'; the columns are 'item', 'count'"),
-        ("Title\nitem,qty\na,1\nitem,qty\n", ("qty",), "lines 2 and 4 could both be"),
+        ("Title\nitem,qty\na,1\nkind,qty\n", ("qty",), "lines 2 and 4 could both be"),
         ("item,kind\na,b\nc,qty\n", ("qty",), "no column 'qty'; the columns are 'item', 'kind'"),
         ("Qty,QTY\n", ("qty",), "'qty' could be any of the columns 'Qty', 'QTY'"),
         ("a,qty,qty\n", ("qty",), "columns 2 and 3 are both named 'qty'"),
@@ -98,8 +98,8 @@ def test_a_header_that_does_not_settle_the_columns_is_an_error(text, always, sho
 
 @pytest.mark.parametrize("title", ["Sales", "Sales;"])
 def test_a_title_that_no_column_name_rules_out_is_never_read_silently(title):
-    found = batches_of(InputFormat("csv"), f"{title}\nitem;qty\na;1\nb;2\n".encode())
-    assert {outcome for _, outcome in outcomes(found)} == {"ragged-row"}
+    with pytest.raises(ExprserError, match="skip=1"):
+        read(f"{title}\nitem;qty\na;1\nb;2\n")
 
 
 def test_a_header_in_another_encoding_names_the_option_and_not_a_column():
@@ -110,11 +110,3 @@ def test_a_header_in_another_encoding_names_the_option_and_not_a_column():
 def test_a_plain_header_is_settled_without_waiting_for_more_rows():
     arrivals = [b"item,qty\nsaw,1\n"]
     assert next(read_stream(SALES, lambda size: arrivals.pop())).records == EXPECTED[1:]
-
-
-@pytest.mark.parametrize(("row", "noted"), [("item,qty", True), ("an item,qty", False)])
-def test_a_row_that_repeats_the_header_is_read_and_noted(row, noted):
-    batches = batches_of(SALES, f"item,qty\r\nsaw,1\r\n{row}\r\n".encode())
-    assert [record["qty"] for record in records(batches)] == ["1", "qty"]
-    notes = [note for batch in batches for note in batch.notes]
-    assert notes == ["in: a row repeats the header, and was read as a record"] * noted

@@ -12,6 +12,7 @@ from exprser.analysis.fields import Fields
 from exprser_runtime.formats import InputFormat, read_items
 from exprser_runtime.formats.csv import reader
 from exprser_runtime.formats.csv.boundaries import last_row_end
+from exprser_runtime.formats.csv.dialect import Dialect
 from exprser_runtime.formats.csv.rows import flatten
 from exprser_runtime.formats.segments import read_layout
 from reading import batches_of, outcomes, records, split_batches
@@ -42,7 +43,7 @@ def test_looking_back_finds_the_row_end_that_parsing_forward_does(delimiter):
             reader = csv.reader(lines, skipinitialspace=" " in delimiter)
             ends = [0, *(reader.line_num for _ in reader)]
             expected = len("".join(lines[: ends[-2]]))
-            assert last_row_end(text.encode(), 0, len(text), delimiter) == expected, text
+            assert last_row_end(text.encode(), 0, len(text), Dialect(delimiter)) == expected, text
 
 
 def test_a_flattened_block_has_the_cells_that_the_csv_module_finds():
@@ -50,7 +51,7 @@ def test_a_flattened_block_has_the_cells_that_the_csv_module_finds():
     for size in range(7):
         for letters in product('a,"\n\r', repeat=size):
             text = "".join(letters) + "\n"
-            if flat := flatten(text, ","):
+            if flat := flatten(text, Dialect(",")):
                 reader = csv.reader(io.StringIO(text, newline=""), strict=True)
                 assert flat.cells == [cell for row in reader for cell in [*(row or [""]), flat.end]]
                 assert (flat.rows, flat.lines) == (flat.cells.count(flat.end), reader.line_num)
@@ -95,14 +96,14 @@ def test_a_quote_opened_by_mistake_costs_one_row_not_the_rows_below():
         (2, "unclosed-quote"),
         (3, {"x": "2", "y": "b"}),
         (4, {"x": "3", "y": "c"}),
-        (5, {"x": "4", "y": "Big Joe"}),
+        (5, "bad-quoting"),
         (6, "unclosed-quote"),
         (7, {"x": "6", "y": "f"}),
     ]
 
 
 def test_a_quote_that_stays_open_past_the_limit_stops_the_read(monkeypatch):
-    monkeypatch.setattr(reader, "ROW_LIMIT", 100)
+    monkeypatch.setattr(reader, "LINE_LIMIT", 100)
     with pytest.raises(ExprserError, match=r"(?s)unclosed-quote.*in:3"):
         batches_of(CSV, b'x,y\n1,2\n3,"' + b"4,5\n" * 100, 16)
 
