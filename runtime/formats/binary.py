@@ -78,6 +78,8 @@ def _wide_encoding(head: bytes) -> str | None:
     for encoding in _WIDE if head.count(0) > 1 else ():
         text = head.decode(encoding, "replace").removesuffix("\ufffd")
         has_lines = text.count("\n") * 2 > head.count(b"\n")
-        if (has_lines or text.isascii()) and not re.search(f"{_CONTROLS}|\ufffd", text):
+        if (has_lines or (len(text) > 1 and text.isascii())) and not re.search(
+            f"{_CONTROLS}|\ufffd", text
+        ):
             return encoding
     return None

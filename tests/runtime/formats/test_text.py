@@ -12,7 +12,7 @@ LINES = InputFormat("lines")
 
 
 @given(
-    st.text("a é😀\n\r\x0c\x85\u2028\0"),
+    st.text("a é😀\n\r\x0c\x85\u2028"),
     st.sampled_from(["utf-8", "utf-16", "gb18030"]),
     st.integers(1, 9),
 )

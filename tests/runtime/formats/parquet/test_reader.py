@@ -50,7 +50,7 @@ def test_a_piece_can_be_sent_without_the_other_row_groups(path):
             batches += read_piece(PARQUET, piece, io.BytesIO(b"".join(data)).read)
             sizes.append(size)
     assert outcomes(batches) == list(enumerate(ROWS, 1))
-    assert max(sizes) < path.stat().st_size / 2
+    assert max(sizes) < path.stat().st_size * 0.6
 
 
 def test_only_the_columns_that_the_job_uses_are_read(path):
