@@ -114,12 +114,20 @@ class Job(Builder):
             raise ExprserError("bad-setting", f"reads cannot be {reads!r}", "use jsonl or records")
         return self._finish(ReduceSide(self._request(source, options), reads), sink)
 
-    def explain(self) -> str:
-        """The stages that the job runs as, and the steps that are fused in each."""
+    def explain(self, *, columnar: bool = False) -> str:
+        """The stages that the job runs as, and the steps that are fused in each.
+
+        With `columnar`, it also says which steps run in columns, and why others do not.
+        """
         from .plan.explain import explain
         from .plan.planner import plan
 
-        return explain(plan(parameters.with_placeholders(self.steps())))
+        planned = plan(parameters.with_placeholders(self.steps()))
+        if not columnar:
+            return explain(planned)
+        from .codegen.columns.remarks import remarks
+
+        return explain(planned, remarks(planned))
 
     if not TYPE_CHECKING:
 

@@ -46,6 +46,10 @@ _POSITIVE = click.IntRange(min=1)
 )
 @click.option("--classpath", metavar="JARS", help="Run Hadoop from these jars, not by `mapred`.")
 @click.option("--dry-run", is_flag=True, help="Print Hadoop's commands, and run nothing.")
+@running.columnar_option
+@click.option(
+    "--explain", is_flag=True, help="Print the stages and which steps run in columns; run nothing."
+)
 @policy_options
 @running.summary_option
 def run(
@@ -58,6 +62,7 @@ def run(
     defines: tuple[str, ...],
     classpath: str | None,
     dry_run: bool,
+    explain: bool,
     **settings: Any,
 ) -> None:
     """Run a job on files, folders, globs, URLs or standard input.
@@ -73,6 +78,9 @@ def run(
     running.unwind_on_signals()
     with ExitStack() as cleanup:
         loaded, options["policy"] = load_job(job, policy)
+        if explain:
+            click.echo(loaded.explain(columnar=options["columnar"]))
+            return
 
         from exprser import parameters
 

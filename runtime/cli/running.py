@@ -57,6 +57,11 @@ params_option = click.option(
     callback=lambda _context, _option, given: _named_texts(given),
     help="The value of one of the job's parameters. Repeatable.",
 )
+columnar_option = click.option(
+    "--columnar/--no-columnar",
+    default=True,
+    help="Whether large inputs may run in Arrow columns. The results are the same.",
+)
 summary_option = click.option(
     "--summary/--quiet",
     " /-q",

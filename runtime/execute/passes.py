@@ -10,8 +10,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ..codegen.rows import StageLoop
 from ..failures import Failure
-from ..shuffle.pairs import Columns
 
+LaneItems: TypeAlias = tuple[Sequence[Any], Sequence[Any]]
+"""A lane's keys and values, or its records and nothing. Each is a list or `ColumnRecords`."""
 Failures: TypeAlias = list[tuple[int, Failure]]
 """Each with the position of its record."""
 Marks: TypeAlias = list[list[int]]
@@ -19,8 +20,7 @@ Marks: TypeAlias = list[list[int]]
 
 
 class Pass(NamedTuple):
-    items: list[Columns]
-    """For each lane, its keys and values, or its records and nothing."""
+    items: Sequence[LaneItems]
     marks: Marks
     """Empty unless the loop keeps marks. Only then are a failed record's items removed."""
     failures: Failures
@@ -37,7 +37,7 @@ def run_pass(
 
     A failure that is not skipped ends the job, so the remaining records are then discarded.
     """
-    items: list[Columns] = [([], []) for _ in loop.counting]
+    items: list[tuple[list[Any], list[Any]]] = [([], []) for _ in loop.counting]
     marks: Marks = [[] for _ in items if loop.marks]
     lists = [half for pair in items for half in pair]
     failures: Failures = []

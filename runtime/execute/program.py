@@ -1,21 +1,30 @@
-"""A plan with its loops, each compiled on first use. Runs can share a program: it has no state."""
+"""A plan with its code, each part compiled on first use. Runs can share a program."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from exprser import tree
+from exprser.library.shapes import ANY
 from exprser.policy import Policy
 
 from ..codegen import rows
+from ..formats import InputFormat
 from ..formats.batch import Batch
-from ..plan.stages import Plan
+from ..formats.columns.pacer import Pacer
+from ..job.settings import Handling
+from ..plan.lowering import Lowering, lowering
+from ..plan.stages import Plan, Source
 from ..shuffle import reduce
 from ..shuffle.buffers import FoldLoop
 from ..shuffle.merge import Window
 from ..shuffle.pairs import Columns
 from .summary import Tally
+
+if TYPE_CHECKING:
+    from ..codegen.columns.stage import ColumnStage
 
 
 class Program:
@@ -24,6 +33,9 @@ class Program:
         self._policy = policy
         self._stages: dict[tuple[int, bool], rows.StageLoop] = {}
         self._folds: dict[tuple[int, bool], FoldLoop] = {}
+        self._column_stages: dict[int, ColumnStage] = {}
+        self._later_loops: dict[int, rows.StageLoop] = {}
+        self._pacers = [Pacer() for _ in plan.stages]
 
     @cached_property
     def calls_hosts(self) -> bool:
@@ -37,6 +49,38 @@ class Program:
             planned = self.plan.stages[stage]
             self._stages[key] = rows.stage_loop(self.plan, planned, self._policy, marks)
         return self._stages[key]
+
+    @cached_property
+    def _lowerings(self) -> list[Lowering]:
+        return [lowering(self.plan, stage) for stage in self.plan.stages]
+
+    def pacer(self, stage: int, handling: Handling) -> Pacer | None:
+        """What chooses between columns and rows; None if the stage must run in rows."""
+        in_columns = handling.columnar and self._lowerings[stage].uses_columns
+        return self._pacers[stage] if in_columns else None
+
+    def input_format(self, stage: int, handling: Handling) -> InputFormat:
+        """How to read a stage's input, for `run_task`: in columns, wherever that pays."""
+        source = self.plan.stages[stage].source
+        assert isinstance(source, Source)
+        return source.format._replace(pacer=self.pacer(stage, handling))
+
+    def column_stage(self, stage: int) -> ColumnStage:
+        from ..codegen.columns.stage import ColumnStage
+
+        if stage not in self._column_stages:
+            planned, handover = self.plan.stages[stage], self._lowerings[stage].handover
+            self._column_stages[stage] = ColumnStage(planned, self._policy, handover)
+        return self._column_stages[stage]
+
+    def later_loop(self, stage: int) -> rows.StageLoop:
+        """The loop over the steps that follow those which run in columns."""
+        if stage not in self._later_loops:
+            handover = self._lowerings[stage].handover
+            assert handover
+            rest = self.plan.stages[stage]._replace(flow=[handover], shape=ANY)
+            self._later_loops[stage] = rows.stage_loop(self.plan, rest, self._policy, marks=True)
+        return self._later_loops[stage]
 
     def fold_loop(self, number: int, merging: bool) -> FoldLoop | None:
         shuffle = self.plan.shuffles[number]

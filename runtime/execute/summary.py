@@ -43,8 +43,15 @@ class Summary(NamedTuple):
     stage_seconds: tuple[float, ...]
     retries: int
     """Tasks that were run again because their process was killed."""
+    records_in_columns: int = 0
+    """How many of `records_in` column kernels ran, rather than the row loop."""
     params: Mapping[str, Any] = {}
     """The value that each of the job's parameters had."""
+
+    @property
+    def columnar_share(self) -> float:
+        """`records_in_columns`, as a share of `records_in` from 0 to 1."""
+        return self.records_in_columns / (self.records_in or 1)
 
     def __str__(self) -> str:
         records = "record" if self.records_in == 1 else "records"
@@ -55,6 +62,8 @@ class Summary(NamedTuple):
         lines += [
             f"  {printable(f'{name}={to_text(value)}')}" for name, value in self.params.items()
         ]
+        if self.records_in_columns:  # Rounded down, so that 100% means all.
+            lines[0] += f", {1000 * self.records_in_columns // self.records_in / 10:g}% in columns"
         lines += [f"  {name}: {count:,} out" for name, count in self.outputs.items()]
         lines += [
             f"  {join.step}: left {join.matched_left:,} matched, {join.unmatched_left:,} unmatched;"
@@ -71,7 +80,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.counts: dict[str, int] = defaultdict(int)
-        """"in", "rejected", "retries", "out N" by output, "lane N", and "join N FIELD"."""
+        """"in", "in columns", "rejected", "retries", "out N", "lane N" and "join N FIELD"."""
         self.notes: dict[str, None] = {}
         self.key_types: dict[str, str] = {}
         """A key, as text, by "SHUFFLE SIDE TYPE", for each side of each join.
@@ -168,6 +177,7 @@ class Tally:
             notes=tuple(self.notes)[:_MAX_NOTES],
             stage_seconds=stage_seconds,
             retries=counts["retries"],
+            records_in_columns=min(counts["in columns"], counts["in"]),
         )
 
 

@@ -7,23 +7,27 @@ it appended is cut back if a step fails, and folds are undone if a lane refuses 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from operator import length_hint
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from exprser.errors import ExprserError
 
+from ..codegen.rows import StageLoop
 from ..failures import Failure, RecordError, ValuesOf
-from ..formats.batch import Bad, Batch
+from ..formats.batch import Bad, Batch, ColumnRecords, as_list
+from ..formats.columns.pacer import paced
 from ..job.settings import Handling
-from ..plan.stages import Source
+from ..plan.stages import Node, Source
 from ..sandbox.deadline import tick
-from ..shuffle.pairs import Columns
 from .events import Pairs, Provisional, Records, Rejected
 from .lanes import LaneRefused, Lanes
-from .passes import Failures, Marks, run_pass
+from .passes import Failures, LaneItems, Marks, run_pass
 from .program import Program
 from .summary import Tally
+
+if TYPE_CHECKING:
+    from .columnar import ColumnPass, Stretch
 
 Event: TypeAlias = Records | Pairs | Rejected | Provisional
 
@@ -31,6 +35,8 @@ _CAP = 2048
 """Items that the loop may append before the lanes get them: few, so that they are still cached."""
 _AFTER_FAILURE = 64
 """Records to fold at a time once one has been refused, so that little is undone for the next."""
+_KERNEL_FAILURES: tuple[type[Exception], ...] = (Exception,)
+"""What makes a batch go to the row loop instead, such as a column outgrowing Arrow's limits."""
 
 
 def run_task(
@@ -48,7 +54,9 @@ def run_task(
     `scheduled` says that a `Schedule` reads the events, and so settles any `Provisional`.
     """
     takes = program.plan.quota(program.plan.stages[stage]) is not None
-    kind = _TakingTask if takes and scheduled else _Task
+    kind: type[_Task] = _TakingTask if takes and scheduled else _Task
+    if program.pacer(stage, handling):
+        kind = _ColumnTask
     return kind(program, stage, tally, handling, ordinal).run(iter(batches))
 
 
@@ -81,15 +89,25 @@ class _Task:
         return max(0, min(_CAP, self._quota - min(self._lanes.taken)))
 
     def _feed(self, batch: Batch) -> Iterator[Event]:
-        records, skip = batch.records, self._handling.skip
-        if batch.bad and not skip:
-            records = records[: batch.bad[0].index]
-        unread = iter(records)
+        records = batch.records
+        if batch.bad and not self._handling.skip:
+            records = as_list(records)[: batch.bad[0].index]
         failures: Failures = []
-        while length_hint(unread) and self._wanted() and (skip or not failures):
-            failures += self._pass(records, unread)
+        done = yield from self._run(records, failures)
+        yield from self._account(batch, done, failures)
+
+    def _run(self, records: Sequence[Any], failures: Failures) -> Generator[Event, None, int]:
+        """Runs records, and adds to `failures`. Returns how many of the records it reached."""
+        return self._run_rows(self._loop, as_list(records), failures)
+
+    def _run_rows(
+        self, loop: StageLoop, records: list[Any], failures: Failures
+    ) -> Generator[Event, None, int]:
+        unread = iter(records)
+        while length_hint(unread) and self._wanted() and (self._handling.skip or not failures):
+            failures += self._pass(loop, records, unread)
             yield from self._lanes.due()
-        yield from self._account(batch, len(records) - length_hint(unread), failures)
+        return len(records) - length_hint(unread)
 
     def _account(self, batch: Batch, done: int, failures: Failures) -> Iterator[Event]:
         """Counts the batch's first `done` records, and raises or reports those that failed."""
@@ -112,14 +130,14 @@ class _Task:
     def _is_fatal(self, failure: Failure | Bad) -> bool:
         return not self._handling.skip or (isinstance(failure, Failure) and not failure.can_skip)
 
-    def _pass(self, records: list[Any], unread: Iterator[Any]) -> Failures:
+    def _pass(self, loop: StageLoop, records: list[Any], unread: Iterator[Any]) -> Failures:
         """Runs the loop until the records end or its lists are full, and feeds the lanes."""
         start, skip = len(records) - length_hint(unread), self._handling.skip
-        items, marks, failures = run_pass(self._loop, unread, self._wanted(), self._states, skip)
+        items, marks, failures = run_pass(loop, unread, self._wanted(), self._states, skip)
         self._note_marks(marks)
         if skip:
             failures += self._add_skipping(items, marks)
-        elif not (failures and self._loop.fans_out and not marks):  # Or part of a record is there.
+        elif not (failures and loop.fans_out and not marks):  # Or part of a record is there.
             try:
                 self._lanes.add(items)
             except LaneRefused as refused:
@@ -142,7 +160,7 @@ class _Task:
         failure = Failure(self._stage.lanes[failed.lane].step, refused.value, refused.cause)
         return bisect_right(mark, mark[start] + refused.position) - 1, failure
 
-    def _add_skipping(self, items: list[Columns], marks: Marks) -> Failures:
+    def _add_skipping(self, items: Sequence[LaneItems], marks: Marks) -> Failures:
         """Adds every record that no lane refuses, a stretch at a time. Returns the others."""
         failures: Failures = []
         start = 0
@@ -173,6 +191,65 @@ class _Task:
         error, label = failure.error(), self._plan.label(self._stage.step)
         message = f"{label} cannot read a record: {error.message}"
         return Rejected(RecordError(error.code, message, error.hint, error.span), label)
+
+
+class _ColumnTask(_Task):
+    """A task that runs in columns each batch that comes in a column."""
+
+    def _read(self, batches: Iterator[Batch]) -> Iterator[Event]:
+        pacer = self._program.pacer(self._position, self._handling)
+        if pacer and any(isinstance(step, Node) for step in self._stage.flow):
+            batches = paced(batches, pacer)
+        return super()._read(batches)
+
+    def _run(self, records: Sequence[Any], failures: Failures) -> Generator[Event, None, int]:
+        if not isinstance(records, ColumnRecords):
+            return (yield from super()._run(records, failures))
+        from . import columnar
+
+        steps, skip = self._program.column_stage(self._position), self._handling.skip
+        loop = self._program.stage_loop(self._position, marks=True)
+        found: ColumnPass | list[Stretch] | None
+        try:  # Nothing here has an effect, so the row loop can still run the batch.
+            lowered = columnar.lowered(steps, records)
+            if steps.handover:
+                found = list(columnar.stretches(steps, lowered))
+            else:
+                found = columnar.completed(steps, lowered, loop, skip)
+        except _KERNEL_FAILURES:
+            found = None
+        if found is None:
+            return (yield from super()._run(records, failures))
+        if isinstance(self._stage.source, Source):
+            self._tally.counts["in columns"] += len(records) - len(lowered.odd_positions)
+        if isinstance(found, list):
+            yield from self._finish_in_rows(found, failures)
+        else:
+            failures += found.failures + self._add(found, len(records))
+            yield from self._lanes.due()
+        return len(records)
+
+    def _add(self, found: ColumnPass, count: int) -> Failures:
+        """Feeds the lanes. Returns the records of which one refused a pair."""
+        try:
+            self._lanes.add(found.items)
+        except LaneRefused as refused:
+            if not self._handling.skip:
+                return [self._culprit(refused, found.marks(count), 0)]
+            lists = [(as_list(keys), as_list(values)) for keys, values in found.items]
+            return self._add_skipping(lists, found.marks(count))
+        return []
+
+    def _finish_in_rows(self, stretches: list[Stretch], failures: Failures) -> Iterator[Event]:
+        for handed_over, records, positions, unpruned in stretches:
+            loop = self._program.later_loop(self._position) if handed_over else self._loop
+            failed: Failures = []
+            yield from self._run_rows(loop, records, failed)
+            for at, failure in failed:
+                shown = unpruned[at] if failure.value is records[at] else failure.value
+                failures.append((positions[at], failure._replace(value=shown)))
+            if any(self._is_fatal(failure) for _, failure in failed):
+                return
 
 
 class _TakingTask(_Task):

@@ -27,6 +27,10 @@ class Origin:
         self.name = name
         self._before = before
 
+    def after(self, lines: int) -> Origin:
+        """The origin of what follows the run's first `lines` lines."""
+        return Origin(self.name, lambda: self.span(lines).line - 1)
+
     def span(self, line: int, text: str = "") -> Span:
         """The place of the run's line `line`, counting from 0."""
         if callable(self._before):
@@ -50,20 +54,23 @@ class Bad(NamedTuple):
 
 
 class ColumnRecords(Sequence[Any]):
-    """Records held in a column. Whatever does not know of columns can use this as a list."""
+    """Records held in a column. Whatever does not know of columns can use this as a list.
 
-    def __init__(self, column: Column) -> None:
-        self.column = column
+    Only a reader's batch has `strays`: records that are not in the column, by ascending position.
+    """
+
+    def __init__(self, column: Column, strays: dict[int, Any] | None = None) -> None:
+        self.column, self.strays = column, strays or {}
 
     def __len__(self) -> int:
-        return len(self.column)
+        return len(self.column) + len(self.strays)
 
     def __getitem__(self, at: Any) -> Any:
         rows = range(len(self))[at]
+        if self.strays or (isinstance(rows, range) and rows.step != 1):
+            return self.tolist()[at]
         if isinstance(rows, int):
             return self.column.slice(rows, rows + 1).to_python()[0]
-        if rows.step != 1:
-            return self.tolist()[at]
         whole = len(rows) == len(self)
         return self if whole else ColumnRecords(self.column.slice(rows.start, rows.stop))
 
@@ -71,7 +78,10 @@ class ColumnRecords(Sequence[Any]):
         return iter(self.tolist())
 
     def tolist(self) -> list[Any]:
-        return self.column.to_python()
+        records = self.column.to_python()
+        for position, record in self.strays.items():
+            records.insert(position, record)
+        return records
 
 
 def as_list(records: Sequence[Any]) -> list[Any]:

@@ -32,7 +32,7 @@ def read_jsonl(
     """`opening` and `closing` say that `source` starts, and ends, where a file does."""
     if opening:
         source = _unless_one_document(fmt, iter(source), origin, closing)
-    decode = _decoder(fmt.fields)
+    decode = line_decoder(fmt.fields)
     first = 0
     for text, damaged, _ in source:
         lines = split_lines(text)
@@ -85,7 +85,7 @@ def _one_document(what: str, span: Span) -> ExprserError:
 
 
 @lru_cache(maxsize=16)
-def _decoder(fields: Fields) -> Callable[[str], Any]:
+def line_decoder(fields: Fields) -> Callable[[str], Any]:
     names = fields.always + fields.sometimes
     # msgspec misses the members of a TypedDict whose names are not ASCII.
     if fields.whole or not all(name.isascii() and name.isprintable() for name in names):

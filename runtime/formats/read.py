@@ -55,6 +55,8 @@ def read_split(
 def _read_open_piece(fmt: InputFormat, piece: Piece, fd: int) -> Iterator[Batch]:
     if fmt.kind == "parquet" and not piece.compression:
         return _read_parquet(fmt, piece, partial(_read_at, fd, piece), _size(fd, piece))
+    if fmt.pacer:
+        fmt.pacer.expect(_size(fd, piece))
     return read_piece(fmt, piece, range_reader(fd, piece), partial(_lines_before, fd, piece))
 
 
@@ -163,7 +165,16 @@ def _read(
     opening: bool,
     closing: bool = True,
 ) -> Iterator[Batch]:
-    if fmt.kind == "records":
+    if fmt.pacer:
+        from .columns.chunks import read_chunks
+
+        plain = fmt._replace(pacer=None)
+
+        def read_rows(read: Read, origin: Origin, *place: Any) -> Iterator[Batch]:
+            return _read(plain, read, origin, name, *place)
+
+        yield from read_chunks(plain, fmt.pacer, read_rows, read, origin, layout, opening, closing)
+    elif fmt.kind == "records":
         from .records import read_records
 
         yield from read_records(read, origin)

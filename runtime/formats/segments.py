@@ -92,7 +92,7 @@ def _chunks(
     numbered: bool,
 ) -> Iterator[tuple[int, int | None, bytes]]:
     """The bytes in chunks, each with the number and the first line of its segment."""
-    start = _preamble(layout, data)
+    start = preamble_size(layout, data)
     first: int | None = 0
     number = lines = filled = 0
     overlong = False  # The reader drops this line, so no quote in it counts.
@@ -126,7 +126,7 @@ def _chunks(
         yield number, first, data
 
 
-def _preamble(layout: Layout | None, data: bytes) -> int:
+def preamble_size(layout: Layout | None, data: bytes) -> int:
     """How many bytes come before a CSV file's first record. `data` holds them all."""
     ends = [
         found.end() for found in islice(_LINE_END.finditer(data), layout.lines if layout else 0)

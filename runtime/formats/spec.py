@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from exprser.analysis.fields import Fields
 from exprser.errors import ExprserError
 from exprser.library.shapes import ANY, STR, Shape, tuple_of
+
+if TYPE_CHECKING:
+    from .columns.pacer import Pacer
 
 
 class InputFormat(NamedTuple):
@@ -28,6 +31,8 @@ class InputFormat(NamedTuple):
     footer: int | None = None
     """Rows to drop at the end. None drops none, but refuses a last row that looks like totals."""
     pad: bool = False
+    pacer: Pacer | None = None
+    """If set, by the process that reads, records may come in columns where that pays."""
     fields: Fields = Fields()
     """What the job reads of each record. It comes from the job's trees, not from its options."""
 

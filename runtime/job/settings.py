@@ -11,6 +11,7 @@ from exprser.policy import Policy
 from exprser.tree import Step
 
 from ..formats import OutputFormat, output_format
+from ..formats.columns.pacer import LARGE_INPUT
 from ..sandbox.limits import parse_size
 
 MEMORY_PER_WORKER = 512 << 20
@@ -25,6 +26,7 @@ _KINDS: tuple[tuple[str, Any, str], ...] = (
     ("progress", Callable, "give a function of the bytes read and their total"),
     ("overwrite", bool, "give True or False"),
     ("isolate", bool, "give True or False"),
+    ("columnar", bool, "give True or False"),
 )
 
 
@@ -46,6 +48,7 @@ class Options(TypedDict, total=False):
     columns: Sequence[str] | None
     raw: bool
     reducers: int | None
+    columnar: bool
 
 
 class Handling(NamedTuple):
@@ -63,6 +66,8 @@ class Handling(NamedTuple):
     """
     ordered: bool = True
     """If not, combined pairs leave in any order, for an engine that sorts them anyway."""
+    columnar: bool = False
+    """It may use Arrow, which a confined process must then have imported."""
 
     @property
     def merging(self) -> int:
@@ -81,6 +86,7 @@ class Settings(NamedTuple):
     progress: Callable[[int, int | None], object] | None = None
     format: OutputFormat = OutputFormat()
     reducers: int | None = None
+    columnar: bool = True
 
     def worker_count(self) -> int:
         if self.workers:
@@ -101,7 +107,8 @@ class Settings(NamedTuple):
         fitting = min(max(self.share(workers) // 8, _SMALLEST_BUFFER), _LARGEST_BUFFER)
         run = max(size // 32, _SHORTEST_RUN) if exact and size else None
         buffer = fitting if exact else _STEADY_BUFFER
-        return Handling(buffer, self.skip, self.rejects is not None, run)
+        columnar = self.columnar and (size is None or size >= LARGE_INPUT)
+        return Handling(buffer, self.skip, self.rejects is not None, run, columnar=columnar)
 
 
 class Request(NamedTuple):
@@ -151,6 +158,7 @@ def settings_from(options: Options) -> Settings:
         progress=options.get("progress"),
         format=_format(options),
         reducers=options.get("reducers"),
+        columnar=options.get("columnar") is not False,
     )
 
 

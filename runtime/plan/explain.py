@@ -2,38 +2,63 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+from exprser.errors import printable
 
 from .stages import Lane, Node, Plan, Shuffle, Source
 
 _INDENT = "  "
 
 
-def explain(plan: Plan) -> str:
+class Remark(NamedTuple):
+    verdict: str
+    """A few words that follow the step's name."""
+    details: Sequence[str] = ()
+    """Lines that go under it."""
+
+
+Remarks: TypeAlias = Mapping[tuple[int, int], Remark]
+"""By the position of a stage and that of a step."""
+
+
+def explain(plan: Plan, remarks: Remarks | None = None) -> str:
     lines = []
     for position, stage in enumerate(plan.stages):
         if isinstance(stage.source, Source):
             start = f"read {stage.source.format.kind} from {stage.source.name!r}"
         else:
             start = f"{_work(plan.shuffles[stage.source])}, for {plan.label(stage.step)}"
-        lines.append(f"stage {position + 1}: {start}")
-        lines += _flow(plan, stage.flow, _INDENT, stage.step)
-    return "\n".join(lines)
+        own = {step: remark for (at, step), remark in (remarks or {}).items() if at == position}
+        lines += _remarked(f"stage {position + 1}: {start}", "", own.get(stage.step))
+        lines += _flow(plan, own, stage.flow, _INDENT, stage.step)
+    return "\n".join(map(printable, lines))
 
 
-def _flow(plan: Plan, flow: list[Node | Lane], indent: str, previous: int) -> Iterator[str]:
+def _remarked(text: str, indent: str, remark: Remark | None) -> Iterator[str]:
+    yield f"{indent}{text} [{remark.verdict}]" if remark else indent + text
+    for detail in remark.details if remark else ():
+        yield f"{indent}{_INDENT * 2}{detail}"
+
+
+def _flow(
+    plan: Plan, remarks: dict[int, Remark], flow: list[Node | Lane], indent: str, previous: int
+) -> Iterator[str]:
     for item in flow:
-        lines = _branch(plan, item, indent + _INDENT * (len(flow) > 1), previous)
+        lines = _branch(plan, remarks, item, indent + _INDENT * (len(flow) > 1), previous)
         if len(flow) > 1:
             yield f"{indent}- {next(lines).lstrip()}"
         yield from lines
 
 
-def _branch(plan: Plan, item: Node | Lane, indent: str, previous: int) -> Iterator[str]:
+def _branch(
+    plan: Plan, remarks: dict[int, Remark], item: Node | Lane, indent: str, previous: int
+) -> Iterator[str]:
     if isinstance(item, Node):
         if item.step != previous:  # One step may have become several nodes.
-            yield indent + plan.label(item.step)
-        yield from _flow(plan, item.then, indent, item.step)
+            yield from _remarked(plan.label(item.step), indent, remarks.get(item.step))
+        yield from _flow(plan, remarks, item.then, indent, item.step)
     elif item.shuffle is None:
         output = plan.outputs[item.side]
         name = f" {output.name!r}" if output.name else ""

@@ -38,6 +38,8 @@ class StageLoop(NamedTuple):
     """
     counting: tuple[bool, ...]
     """For each lane: whether its values are all 1 and are to be summed, and so are left out."""
+    has_values: tuple[bool, ...]
+    """For each lane: whether the loop appends to its second list."""
     states: tuple[Callable[[int, int], Any], ...]
     """Each makes, from a stage's position and a task's, a callable that lasts for that task."""
     marks: bool
@@ -70,6 +72,7 @@ class _StageWriter:
         self._unit = unit = Unit(policy)
         self._lists = {lane.number: (unit.temp(), unit.temp()) for lane in stage.lanes}
         self._counting: dict[int, bool] = {}
+        self._with_values: set[int] = set()
         self._states: dict[str, Callable[[int, int], Any]] = {}
         self._site = unit.temp()
         self._sites: list[tuple[int, ast.expr]] = []
@@ -93,7 +96,8 @@ class _StageWriter:
         run = unit.define(params, [ast.For(s.store(record), s.load(records), body, [])])
         counting = tuple(self._counting[number] for number in self._lists)
         states, sites = tuple(self._states.values()), tuple(self._sites)
-        return StageLoop(run, counting, states, marks, self._fans_out, sites, self._site)
+        values = tuple(number in self._with_values for number in self._lists)
+        return StageLoop(run, counting, values, states, marks, self._fans_out, sites, self._site)
 
     def _flow(self, flow: Sequence[Node | Lane], record: Value, block: Block) -> None:
         for item in flow:
@@ -233,6 +237,7 @@ class _StageWriter:
         block.append(_append(keys, key.expr))
         if not counting and not (self._plan.combined and shuffle.kind == "distinct"):
             block.append(_append(values, value.expr))
+            self._with_values.add(lane.number)
 
     def _arguments(self, function: Function, given: Sequence[Value], block: Block) -> list[Value]:
         return list(self._split(given[0], block) if function.arity == 2 else given)

@@ -1,0 +1,149 @@
+"""One pass over a batch that is held in a column.
+
+Kernels run the records that they can vouch for. The row loop runs the others, and its results are
+merged back in order, so the lanes get exactly what the row loop alone would have given them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from heapq import merge as merge_sorted
+from itertools import chain, pairwise, repeat
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from exprser.analysis.fields import Fields
+
+from ..codegen.columns.stage import ColumnStage, Items
+from ..codegen.rows import StageLoop
+from ..columns import Array, Column, Dicts, Struct, from_python, merge
+from ..columns.arrays import INT, mask_at, positions
+from ..formats.batch import ColumnRecords
+from ..plan.lowering import fields_read
+from .passes import Failures, LaneItems, Marks, run_pass
+
+_MOST_ITEMS = 1 << 18
+"""The most items that the row loop may give for one batch's odd records, which are held whole."""
+
+
+class Lowered(NamedTuple):
+    """A batch after the kernels have run. Positions are among all of the batch's records."""
+
+    lanes: list[Items]
+    odd_positions: list[int]
+    odd_records: list[Any]
+
+
+def lowered(steps: ColumnStage, records: ColumnRecords) -> Lowered:
+    column, strays = records.column, records.strays
+    lanes, unsure = steps.run(column)
+    rows = pa.arange(0, 0) if unsure is None else positions(unsure)
+    odd = [] if unsure is None else column.take(rows).to_python()
+    if not strays:
+        return Lowered(lanes, rows.to_pylist(), odd)
+    places = _other_positions(pa.array(list(strays), INT), len(records))
+    lanes = [items._replace(sources=places.take(items.sources)) for items in lanes]
+    placed = dict(
+        merge_sorted(strays.items(), zip(places.take(rows).to_pylist(), odd, strict=True))
+    )
+    return Lowered(lanes, list(placed), list(placed.values()))
+
+
+def _other_positions(taken: Array, length: int) -> Array:
+    return positions(pc.invert(mask_at(taken, length)))
+
+
+class ColumnPass(NamedTuple):
+    items: list[LaneItems]
+    sources: list[Array]
+    """For each lane, the position of each item's record."""
+    failures: Failures
+
+    def marks(self, count: int) -> Marks:
+        """As for a `Pass`, given the number of records."""
+        return [
+            pc.search_sorted(lane, pa.arange(0, count + 1)).to_pylist() for lane in self.sources
+        ]
+
+
+def completed(steps: ColumnStage, batch: Lowered, loop: StageLoop, skip: bool) -> ColumnPass | None:
+    """Runs the odd records through `loop`, which keeps marks, and merges the results.
+
+    Returns None if the row loop should run the whole batch: one of its records ends the job, or
+    they give more items than should be held at once.
+    """
+    odd = run_pass(loop, iter(batch.odd_records), _MOST_ITEMS, skip=skip)
+    if any(not (skip and failure.can_skip) for _, failure in odd.failures):
+        return None
+    if len(odd.marks[0]) <= len(batch.odd_records):
+        return None
+    failures = [(batch.odd_positions[at], failure) for at, failure in odd.failures]
+    result = ColumnPass([], [], failures)
+    for at, (column, sources) in enumerate(batch.lanes):
+        halves = [column] if steps.stage.lanes[at].shuffle is None else column.parts  # type: ignore[attr-defined]
+        halves = halves[: 1 + loop.has_values[at]]
+        if odd.items[at][0]:
+            counts = (stop - start for start, stop in pairwise(odd.marks[at]))
+            others = pa.array(list(chain(*map(repeat, batch.odd_positions, counts))), INT)
+            halves, sources = _merged(halves, sources, odd.items[at], others)
+        keys, *values = map(ColumnRecords, halves)
+        result.items.append((keys, values[0] if values else []))
+        result.sources.append(sources)
+    return result
+
+
+def _merged(
+    halves: Sequence[Column], sources: Array, lists: LaneItems, others: Array
+) -> tuple[list[Column], Array]:
+    """Merges items from kernels and items from the row loop, by the positions of their records."""
+    length = len(sources) + len(others)
+    late = pc.add(pc.search_sorted(sources, others).view(INT), pa.arange(0, len(others)))
+    early = _other_positions(late, length)
+    columns = [
+        merge([(early, half), (late, from_python(list(values)))], length)
+        for half, values in zip(halves, lists, strict=False)
+    ]
+    both = pa.concat_arrays([sources, others])
+    return columns, pc.scatter(both, pa.concat_arrays([early, late]))
+
+
+class Stretch(NamedTuple):
+    """Consecutive records of a batch whose later steps run in rows."""
+
+    handed_over: bool
+    """The kernels have run the earlier steps. If not, these are the batch's own records."""
+    records: list[Any]
+    positions: list[int]
+    unpruned: Sequence[Any]
+    """`records`, with the fields that no later step reads."""
+
+
+def stretches(steps: ColumnStage, batch: Lowered) -> Iterator[Stretch]:
+    """What the row loop must run, in order, for a stage that runs in columns only in part."""
+    assert steps.handover
+    ((column, sources),) = batch.lanes
+    handed, places = _pruned(column, fields_read(steps.handover)).to_python(), sources.to_pylist()
+    cuts = pc.search_sorted(sources, pa.array(batch.odd_positions, INT)).to_pylist()
+    for at, (start, stop) in enumerate(pairwise([0, *cuts, len(handed)])):
+        if start < stop:
+            unpruned = ColumnRecords(column)[start:stop]
+            yield Stretch(True, handed[start:stop], places[start:stop], unpruned)
+        if odd := batch.odd_records[at : at + 1]:
+            yield Stretch(False, odd, batch.odd_positions[at : at + 1], odd)
+
+
+def _pruned(column: Column, read: Fields) -> Column:
+    """`column` with only the fields `read`, if it is of dicts that all have the same ones."""
+    names = read.always + read.sometimes
+    if read.whole or column.cls is not dict:
+        return column
+    if isinstance(column, Struct):
+        kept = {n: part for n, part in zip(column.names, column.parts, strict=True) if n in names}
+        return Struct(dict, [*kept.values()], len(column), [*kept])
+    if isinstance(column, Dicts):
+        fields = [*map(column.field, names)]
+        if all(absent is None for _, absent in fields):
+            return Struct(dict, [part for part, _ in fields], len(column), names)
+    return column

@@ -1,0 +1,112 @@
+"""Chooses, batch by batch, between running a stage in columns and running it in rows.
+
+Both give the same results, so the choice rests on cost alone. Cost is measured, not predicted: it
+depends on the data, on which functions have kernels and on where the results go.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import thread_time
+from typing import NamedTuple
+
+from ..batch import Batch, ColumnRecords
+
+LARGE_INPUT = 2 << 20
+"""Bytes that the row loop gets through in about the time that Arrow takes to import."""
+_TRIAL_SHARE = 1 / 50
+"""The most of a stage's time that goes to trying the slower way again."""
+_REMEMBERED = 3
+_FEWEST = 512
+"""Below this many records, the fixed cost of calling each kernel outweighs what kernels save."""
+
+
+class Turn(NamedTuple):
+    columns: bool
+    scale: float
+    """The size of the batch to run, as a share of the usual size."""
+
+
+_FULL = {columns: Turn(columns, 1) for columns in (True, False)}
+_TRIAL = {True: Turn(True, 1 / 4), False: Turn(False, 1 / 16)}
+_OPENING = (_TRIAL[True], _TRIAL[True], _TRIAL[False], _TRIAL[True])
+"""Columns get more trials, since their first ones fill caches."""
+
+
+class Pacer:
+    """One serves all the tasks of a stage that a process runs."""
+
+    def __init__(self) -> None:
+        self.is_timing = False
+        self._expected = self._read = 0
+        self._turns = 0
+        self._spent = {True: 0.0, False: 0.0}
+        self._costs = {columns: deque[float](maxlen=_REMEMBERED) for columns in (True, False)}
+
+    def expect(self, size: int) -> None:
+        """Notes that the input has `size` more bytes, which are yet to be read."""
+        self._expected += size
+
+    def note_read(self, size: int) -> None:
+        self._read += size
+
+    def is_worth_importing(self) -> bool:
+        return max(self._expected, self._read) >= LARGE_INPUT or "pyarrow.compute" in sys.modules
+
+    def next_turn(self) -> Turn:
+        if self._turns < len(_OPENING):
+            return _OPENING[self._turns]
+        # The lowest cost is the truest, since a batch may also have paid for a spill.
+        best = min(self._costs[True]) <= min(self._costs[False])
+        close = min(self._costs[not best]) < 2 * min(self._costs[best])
+        # Columns may only have met a stretch of odd records, so they are always tried again.
+        if (close or not best) and self._spent[not best] < _TRIAL_SHARE * self._spent[best]:
+            return _TRIAL[not best]
+        return _FULL[best]
+
+    @contextmanager
+    def timing(self, turn: Turn, amount: int) -> Iterator[None]:
+        """Times a turn over `amount` bytes or records.
+
+        In a generator, the block also takes in what the consumer does with each batch.
+        """
+        start, self.is_timing = thread_time(), True
+        try:
+            yield
+        finally:
+            self.is_timing = False
+        seconds = thread_time() - start
+        self._turns += 1
+        self._spent[turn.columns] += seconds
+        self._costs[turn.columns].append(seconds / amount)
+
+
+def paced(batches: Iterator[Batch], pacer: Pacer) -> Iterator[Batch]:
+    """`batches`, with those that should run in rows made lists.
+
+    This is for sources that hold columns in any case, such as Parquet. A reader of text asks the
+    pacer itself, before it parses.
+    """
+    for batch in batches:
+        records = batch.records
+        if pacer.is_timing or not isinstance(records, ColumnRecords):
+            yield batch
+            continue
+        if len(records) < _FEWEST:
+            yield batch._replace(records=records.tolist())
+            continue
+        turn = pacer.next_turn()
+        count = len(records) if turn.columns or batch.bad else math.ceil(len(records) * turn.scale)
+        head = records[:count]
+        with pacer.timing(turn, count):
+            yield batch._replace(records=head if turn.columns else list(head))
+        if count < len(records):
+            yield from paced(iter([_after(batch, count)]), pacer)
+
+
+def _after(batch: Batch, count: int) -> Batch:
+    return Batch(batch.records[count:], lambda at: batch.locate(count + at))

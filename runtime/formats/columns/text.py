@@ -1,0 +1,134 @@
+"""A chunk of UTF-8 as an array of bytes, in which kernels find and cut out rows and cells.
+
+Positions are 32-bit, which halves the memory that a scan touches.
+"""
+
+from __future__ import annotations
+
+import sys
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...columns import Array, Column, Mask
+from ...columns.arrays import INT, TEXT, integer, mask_at
+
+POSITION = pa.int32()
+LINE_FEED, RETURN = b"\n\r"
+
+
+@cache
+def byte(value: int) -> Any:
+    return pa.scalar(value, pa.uint8())
+
+
+def shifted(places: Array, by: int) -> Array:
+    return pc.add(places, pa.scalar(by, POSITION))
+
+
+@cache
+def _counting(bits: int) -> Array:
+    return pa.arange(0, 1 << bits).cast(POSITION)
+
+
+def where(flags: Array) -> Array:
+    """The positions at which `flags` is true. A filter is quicker than `indices_nonzero`."""
+    return _counting(len(flags).bit_length())[: len(flags)].filter(flags)
+
+
+def _as_array(data: bytes) -> Array:
+    return pa.Array.from_buffers(pa.uint8(), len(data), [None, pa.py_buffer(data)])
+
+
+class Text:
+    """Whole lines. Each byte that is not UTF-8 is replaced by `?`, and noted in `damaged`."""
+
+    def __init__(self, data: bytes) -> None:
+        self.damaged: Array | None = None
+        if not data.isascii() and not _is_utf8(data):
+            mended = data.decode(errors="surrogateescape").encode(errors="replace")
+            self.damaged = where(pc.not_equal(_as_array(data), _as_array(mended)))
+            data = mended
+        self.data, self.bytes = data, _as_array(data)
+        self.is_line_feed = self.equals(LINE_FEED)
+
+    def equals(self, value: int) -> Array:
+        return pc.equal(self.bytes, byte(value))
+
+    def holds(self, places: Array, value: int) -> Array:
+        """Whether the byte at each of `places` is `value`."""
+        return pc.equal(self.bytes.take(places), byte(value))
+
+    def before(self, places: Array) -> Array:
+        """The byte before each of `places`; before the first byte is taken to be the last."""
+        earlier = shifted(places, -1)
+        if len(places) and places[0].as_py() == 0:
+            earlier = pa.concat_arrays([pa.array([len(self.data) - 1], POSITION), earlier[1:]])
+        return self.bytes.take(earlier)
+
+    @cached_property
+    def line_feeds(self) -> Array:
+        return where(self.is_line_feed)
+
+    def has_lone_returns(self) -> bool:
+        """Whether some line ends with CR alone."""
+        if RETURN not in self.data:
+            return False
+        paired = pc.equal(self.before(self.line_feeds), byte(RETURN))
+        return bool(self.equals(RETURN).true_count != paired.true_count)
+
+    def without_returns(self, line_feeds: Array) -> Array:
+        """Where the lines that end at `line_feeds` stop, before any CR."""
+        if RETURN not in self.data:
+            return line_feeds
+        paired = pc.equal(self.before(line_feeds), byte(RETURN))
+        return pc.subtract(line_feeds, paired.cast(POSITION))
+
+    def substrings(self, starts: Array, stops: Array) -> Array:
+        """The text from each of `starts` to each of `stops`, which need not ascend."""
+        if not len(starts):
+            return pa.array([], TEXT)
+        # Two 32-bit halves of a 64-bit number are the two offsets of a string, so every other
+        # string of this array is wanted. `take` reads no others.
+        low, high = (starts, stops) if sys.byteorder == "little" else (stops, starts)
+        pairs = pc.add(low.cast(INT), pc.multiply(high.cast(INT), integer(1 << 32)))
+        buffers = [None, pairs.buffers()[1], self.bytes.buffers()[1]]
+        spans = pa.Array.from_buffers(TEXT, 2 * len(pairs) - 1, buffers)
+        return spans.take(pa.arange(0, len(spans), 2))
+
+
+def _is_utf8(data: bytes) -> bool:
+    ends = pa.array([0, len(data)], POSITION).buffers()[1]
+    try:
+        pa.Array.from_buffers(TEXT, 1, [None, ends, pa.py_buffer(data)]).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def starts_after(ends: Array) -> Array:
+    """Where each of some pieces starts, given the position of the byte that ends each."""
+    return pa.concat_arrays([pa.array([0], POSITION), shifted(ends[:-1], 1)])
+
+
+def rows_at(ends: Array, places: Array | None) -> Mask:
+    """The rows, ending at `ends`, that hold any of `places`."""
+    if places is None or not len(places):
+        return None
+    return mask_at(pc.search_sorted(ends, places).view(INT), len(ends))
+
+
+def others(mask: Mask, array: Array) -> Array:
+    """The items of `array` that `mask` does not pick."""
+    return array if mask is None else array.filter(pc.invert(mask))
+
+
+class Parsed(NamedTuple):
+    ends: Array
+    """The position of the line feed that ends each row."""
+    odd: Mask
+    """The rows that are left to the row reader."""
+    column: Column
+    """The records of the other rows."""

@@ -1,0 +1,96 @@
+"""Which of a stage's steps run in columns. It is decided from the plan alone, without Arrow."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from exprser import tree
+from exprser.analysis.fields import Fields, combined, read_by
+
+from .stages import Lane, Node, Plan, Source, Stage
+
+_ONE_OR_NONE = ("map", "filter", "key_by", "keys", "values", "map_keys", "map_values", "share")
+"""The steps that give at most one item for each that they are given."""
+
+
+class Obstacle(NamedTuple):
+    reason: str
+    hint: str = ""
+    """What to write instead."""
+
+
+class Lowering(NamedTuple):
+    obstacle: Obstacle | None = None
+    """Why some steps run in rows; None if all run in columns."""
+    handover: Node | None = None
+    """The first step that runs in rows, if earlier ones run in columns."""
+    blocked: Node | None = None
+    """The step that the obstacle is in, unless it is in the stage as a whole."""
+
+    @property
+    def uses_columns(self) -> bool:
+        return self.obstacle is None or self.handover is not None
+
+
+def lowering(plan: Plan, stage: Stage) -> Lowering:
+    if obstacle := _stage_obstacle(plan, stage):
+        return Lowering(obstacle)
+    obstacles = ((node, _node_obstacle(node)) for node in nodes(stage.flow))
+    blocked, obstacle = next(((n, found) for n, found in obstacles if found), (None, None))
+    if blocked is None:
+        return Lowering()
+    # The row loop takes over before a record has become several items. So a record's calls and
+    # draws come in the same order as if the row loop had run every step.
+    flow = stage.flow
+    while len(flow) == 1 and isinstance(node := flow[0], Node):
+        goes_on = len(node.then) == 1 and node.op in _ONE_OR_NONE
+        if node is blocked or not goes_on:
+            return Lowering(obstacle, None if flow is stage.flow else node, blocked)
+        flow = node.then
+    return Lowering(obstacle, None, blocked)
+
+
+def nodes(flow: Sequence[Node | Lane]) -> Iterator[Node]:
+    """Every step of `flow`, each before those that follow it."""
+    for item in flow:
+        if isinstance(item, Node):
+            yield item
+            yield from nodes(item.then)
+
+
+def fields_read(node: Node | Lane) -> Fields:
+    """What the steps from `node` on read of the records that `node` is given."""
+    if isinstance(node, Lane) or node.op not in ("map", "flat_map", "mapper", "filter", "sample"):
+        return Fields()
+    if node.function and node.function.arity != 1:
+        return Fields()
+    own = [read_by(node.function)] if node.function else []
+    return combined(*own, *map(fields_read, node.then if node.op in ("filter", "sample") else ()))
+
+
+def _stage_obstacle(plan: Plan, stage: Stage) -> Obstacle | None:
+    outputs = [lane.side for lane in stage.lanes if lane.shuffle is None]
+    if plan.quota(stage) is not None:
+        return Obstacle("take stops at the record that fills it")
+    if len(set(outputs)) < len(outputs):
+        hint = "give the branches their own names, with Job.outputs"
+        return Obstacle("the branches of a union take turns to write one output", hint)
+    if isinstance(stage.source, Source) and stage.source.format.kind == "files":
+        return Obstacle("each record is a whole file", "read lines, with Job.lines()")
+    return None
+
+
+def _node_obstacle(node: Node) -> Obstacle | None:
+    if node.op == "sample":
+        return Obstacle("sample draws for one record after another", "put it after the filters")
+    if node.op in ("name", "settle"):
+        return Obstacle("a JSON report keeps its members in the order of their first records")
+    functions = tree.functions(node.function) if node.function else []
+    for part in (part for function in functions for part in tree.walk(function.body)):
+        if type(part) is tree.Host:
+            return Obstacle(
+                f"the host function {part.name} is called once for each record, in order",
+                "call it in a step of its own, after the filters and before any flat_map",
+            )
+    return None
