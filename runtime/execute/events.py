@@ -28,8 +28,8 @@ class Pairs(NamedTuple):
     """Bound for a shuffle: combined if the plan combines, and in the order `Handling` asks."""
 
     lane: Lane
-    keys: list[Any]
-    values: list[Any]
+    keys: Sequence[Any]
+    values: Sequence[Any]
     """Empty for `distinct`, which has none."""
     weight: int
 

@@ -10,10 +10,11 @@ from exprser.errors import CaptureError, ExprserError
 from ..formats.batch import Batch
 from ..job.settings import Handling, Settings
 from ..shuffle.merge import merged
-from ..shuffle.pairs import Columns, weigh
+from ..shuffle.pairs import Columns, compacted
 from ..shuffle.reduce import ordered
 from ..shuffle.runs import Block, Run, Share, write_blocks
 from ..shuffle.scratch import Scratch
+from ..shuffle.weights import weigh_all
 from .events import Pairs
 from .inputs import read_task
 from .program import Program
@@ -67,8 +68,9 @@ class Inline:
 
     def _compact(self, number: int, runs: list[Run]) -> Run:
         shuffle, blocks = self.program.plan.shuffles[number], []
-        for keys, values in ordered(shuffle, self._windows(number, Share(runs)), runs[0].side):
-            blocks += self._store(number, (keys[:], values[:]), weigh(keys) + weigh(values))
+        for pairs in ordered(shuffle, self._windows(number, Share(runs)), runs[0].side):
+            keys, values = (compacted(half[:]) for half in pairs)
+            blocks += self._store(number, (keys, values), weigh_all(keys) + weigh_all(values))
         return runs[0]._replace(blocks=blocks)
 
     def _store(self, number: int, columns: Columns, weight: int) -> list[Block]:
@@ -114,4 +116,4 @@ def in_process(
         scratch = Scratch(lambda _: files, room, builtin)
     else:
         scratch = Scratch(files, room, builtin, files.release)
-    return Inline(program, scratch, settings.handling(1, program.plan.exact))
+    return Inline(program, scratch, settings.handling(1))

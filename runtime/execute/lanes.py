@@ -7,16 +7,25 @@ it can, until the task ends or the buffers outgrow their memory.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ..failures import Refused
 from ..job.settings import Handling
 from ..plan.stages import Lane, Stage
 from ..sandbox.deadline import tick
-from ..shuffle.buffers import Buffer, Counts, Distinct, Folded, Grouping
-from ..shuffle.pairs import Columns
+from ..shuffle.buffers import Buffer, Grouping, Undo
+from ..shuffle.pairs import Columns, key_examples
+from ..shuffle.runs import index_rank
+from ..shuffle.tables import Counts, Distinct, Folded, SteadyFolded
+from ..shuffle.weights import weigh
 from .events import Pairs, Records
 from .program import Program
 from .summary import Tally
+
+_STEADY_CAPACITY = 16 << 20
+"""Bytes that a task's inexact folds share, whatever the memory, as cuts decide how they round."""
+_SAMPLED = 8192
+"""One in this many of a steady shuffle's keys is sampled, to cut the shuffle into shares by."""
 
 
 class LaneRefused(Exception):
@@ -43,44 +52,47 @@ class Lanes:
         self.taken = [0] * len(stage.lanes)
         """How many items each lane has been given."""
 
-    def add(self, items: list[Columns]) -> None:
+    def add(self, items: Sequence[Columns]) -> None:
         """Gives each lane its items or, if one refuses and records are being skipped, none."""
         lanes = [(at, buffer) for at, buffer in enumerate(self._buffers) if buffer and items[at][0]]
-        undo, at = [], 0
+        undo: Undo = []
+        at, prepared = 0, {}
         try:
-            prepared = {}
             for at, buffer in lanes:
                 prepared[at] = buffer.prepare(items[at][0])
             # Only a fold can fail from here on, and only a fold can be undone, so folds go first.
-            for at, buffer in sorted(lanes, key=lambda lane: not isinstance(lane[1], Folded)):
-                if self._handling.skip and isinstance(buffer, Folded):
-                    undo.append(buffer.checkpoint(prepared[at]))
-                buffer.add(prepared[at], items[at][1])
+            for at, buffer in sorted(lanes, key=lambda lane: not lane[1].can_fail):
+                buffer.add(prepared[at], items[at][1], undo if self._handling.skip else None)
         except Refused as refused:
-            for action in undo:
+            for action in reversed(undo):
                 action()
             raise LaneRefused(at, refused) from None
-        for at, (lane, (records, _)) in enumerate(zip(self._lanes, items, strict=True)):
-            self.taken[at] += len(records)
-            if lane.shuffle is None and records:
-                self._tally.counts[f"out {lane.side}"] += len(records)
-                self._ready.append(Records(lane.side, records))
-            elif lane.shuffle is not None and self._plan.shuffles[lane.shuffle].kind == "join":
-                self._tally.note_keys(lane, records)
+        for at, (lane, (keys, values)) in enumerate(zip(self._lanes, items, strict=True)):
+            if keys and lane.shuffle is None:
+                self._tally.counts[f"out {lane.side}"] += len(keys)
+                self._ready.append(Records(lane.side, keys))
+            elif keys:
+                self._note(lane, keys, values, self.taken[at])
+            self.taken[at] += len(keys)
 
     def due(self) -> Iterator[Records | Pairs]:
         """Outputs' records, the buffers that gain nothing by waiting, and any that do not fit."""
         ready, self._ready = self._ready, []
         yield from ready
-        lanes = [(lane, b) for lane, b in zip(self._lanes, self._buffers, strict=True) if b]
-        for lane, buffer in lanes:
-            if self._handling.run and buffer.is_due(self._handling.run):
+        lanes = []
+        for lane, buffer in zip(self._lanes, self._buffers, strict=True):
+            if buffer and buffer.cuts_own_runs:
+                yield from (Pairs(lane, *run) for run in buffer.full_runs())
+            elif buffer and self._handling.run and buffer.is_due(self._handling.run):
                 yield from self._drain(lane, buffer)
+            elif buffer:
+                lanes.append((lane, buffer))
         while sum(buffer.weight for _, buffer in lanes) > self._handling.buffer:
             yield from self._drain(*max(lanes, key=lambda lane: lane[1].weight))
 
-    def finish(self) -> Iterator[Pairs]:
+    def finish(self) -> Iterator[Records | Pairs]:
         """What is left in the buffers."""
+        yield from self.due()
         for lane, buffer, taken in zip(self._lanes, self._buffers, self.taken, strict=True):
             self._tally.counts[f"lane {lane.number}"] += taken
             if buffer:
@@ -89,20 +101,33 @@ class Lanes:
     def _buffer(self, lane: Lane, counting: bool) -> Buffer | None:
         if lane.shuffle is None:
             return None
-        shuffle = self._plan.shuffles[lane.shuffle]
+        shuffles = self._plan.shuffles
+        shuffle = shuffles[lane.shuffle]
         if not self._plan.combined:
             return Buffer(shuffle)
         if counting:
             return Counts(shuffle)
-        if fold := self._program.fold_loop(lane.shuffle, merging=False):
+        if not (fold := self._program.fold_loop(lane.shuffle, merging=False)):
+            if shuffle.kind == "distinct":
+                return Distinct(shuffle)
+            return Grouping(shuffle) if shuffle.limit is None else Buffer(shuffle)
+        if shuffle.exact:
             return Folded(shuffle, fold)
-        if shuffle.kind == "distinct":
-            return Distinct(shuffle)
-        return Grouping(shuffle) if shuffle.limit is None else Buffer(shuffle)
+        inexact = sum(x.shuffle is not None and not shuffles[x.shuffle].exact for x in self._lanes)
+        return SteadyFolded(shuffle, fold, _STEADY_CAPACITY // inexact)
+
+    def _note(self, lane: Lane, keys: Sequence[Any], values: Sequence[Any], before: int) -> None:
+        """Tells the tally what the schedule must know of keys, `before` of which came earlier."""
+        assert lane.shuffle is not None
+        shuffle = self._plan.shuffles[lane.shuffle]
+        if shuffle.kind == "join":
+            self._tally.note_keys(lane, key_examples(keys))
+        for at in range(~before % _SAMPLED, len(keys), _SAMPLED) if shuffle.steady else ():
+            key = keys[at]
+            weight = _SAMPLED * (weigh(key) + (weigh(values[at]) if values else 0))
+            self._tally.samples.append((lane.shuffle, index_rank(shuffle, key), weight))
 
     def _drain(self, lane: Lane, buffer: Buffer) -> Iterator[Pairs]:
         tick()
-        weight = buffer.weight
-        keys, values = buffer.drain(self._handling.ordered)
-        if keys:
-            yield Pairs(lane, keys, values, weight)
+        if (run := buffer.drain(self._handling.ordered)).keys:
+            yield Pairs(lane, *run)

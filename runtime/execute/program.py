@@ -18,9 +18,9 @@ from ..job.settings import Handling
 from ..plan.lowering import Lowering, lowering
 from ..plan.stages import Plan, Source
 from ..shuffle import reduce
-from ..shuffle.buffers import FoldLoop
 from ..shuffle.merge import Window
 from ..shuffle.pairs import Columns
+from ..shuffle.tables import FoldLoop
 from .summary import Tally
 
 if TYPE_CHECKING:

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 from ..job.settings import Handling
 from ..plan.stages import Plan, Stage
 from ..shuffle import runs as limits
-from ..shuffle.runs import Run, Share, share_out
+from ..shuffle.runs import Run, Share, block_samples, share_out
 from .events import Chunk, Provisional, Records, Rejected
 from .summary import Summary, Tally
 
 _SHARES, _MOST_SHARES = 8, 64
-_LIGHTEST_SHARE = 1 << 20
+_LIGHTEST_SHARE, _STEADY_SHARE = 1 << 20, 16 << 20
 _MERGED_BUFFERS = 3
 """How much a merge may hold, with a block of each run. A worker's memory is eight buffers."""
 
@@ -111,24 +111,43 @@ class Schedule:
     def _shares(self, position: int) -> list[Share]:
         plan, executor = self._plan, self._executor
         number: Any = plan.stages[position].source
-        handling = executor.handling
-        shuffle = plan.shuffles[number]
+        shuffle, buffer = plan.shuffles[number], executor.handling.buffer
         if shuffle.kind == "join":
             executor.tally.check_join(plan, number)
         runs = sorted(self._runs.pop(number, ()), key=lambda run: (run.side, run.lane))
-        while len(runs) * handling.merging > limits.FAN_IN * _MERGED_BUFFERS * handling.buffer:
+        while len(runs) > limits.FEW_RUNS and _merge_weight(runs) > _MERGED_BUFFERS * buffer:
             merged = executor.run(position, _compactions(runs))
             runs = [run for done in merged if isinstance(done, Done) for run in done.runs]
-        if shuffle.single or (plan.exact and executor.workers == 1):
+        if shuffle.single or not runs:
             return [Share(runs)]
-        buffers = Share(runs).weight / handling.buffer
-        most = max(_SHARES, 2 * executor.workers if plan.exact else 0, int(buffers / 16))
-        fewest = min(executor.workers, Share(runs).weight // _LIGHTEST_SHARE) if plan.exact else 1
-        return share_out(runs, min(most, _MOST_SHARES, max(fewest, int(4 * buffers))))
+        if (
+            shuffle.steady
+        ):  # Blocks depend on the memory and the back end, but these samples do not.
+            samples = executor.tally.take_samples(number)
+            if shuffle.combines:
+                samples = list(dict(samples).items())
+            weight = sum(weight for _, weight in samples)
+            return share_out(runs, samples, _share_count(weight / _STEADY_SHARE, 1, _SHARES))
+        if executor.workers == 1:
+            return [Share(runs)]
+        weight = Share(runs).weight
+        fewest = min(executor.workers, weight // _LIGHTEST_SHARE)
+        count = _share_count(4 * weight / buffer, fewest, max(_SHARES, 2 * executor.workers))
+        return share_out(runs, block_samples(runs), count)
+
+
+def _share_count(wanted: float, fewest: int, usual: int) -> int:
+    """Past the `usual` number, shares grow large before they grow more."""
+    return min(max(fewest, int(wanted)), max(usual, int(wanted / 64)), _MOST_SHARES)
+
+
+def _merge_weight(runs: list[Run]) -> int:
+    """How much a merge of `runs` holds, since it needs a block from each."""
+    return sum(run.blocks[0].weight for run in runs)
 
 
 def _compactions(runs: list[Run]) -> Iterator[Compaction]:
-    size = min(limits.FAN_IN, max(16, 2 * len(runs) // limits.FAN_IN + 1))
+    size = min(limits.FAN_IN, limits.FEW_RUNS)
     for _, found in groupby(runs, key=lambda run: run.side):
         side = list(found)
         yield from (Compaction(side[at : at + size]) for at in range(0, len(side), size))

@@ -14,6 +14,7 @@ from exprser.parameters import to_text
 from ..failures import brief
 from ..plan.stages import Lane, Plan
 from ..shuffle.keys import family
+from ..shuffle.runs import Sample
 
 _MAX_NOTES = 20
 _MAX_WIDTH, _MAX_DEPTH = 8, 2
@@ -87,22 +88,32 @@ class Tally:
 
         The TYPE of a key's part is a path, such as "tuple of 2/0/str".
         """
+        self.samples: list[tuple[int, bytes, int]] = []
+        """Keys that went to steady shuffles: each is a shuffle's number and then a `Sample`."""
 
     def data(self) -> list[Any]:
-        return [dict(self.counts), list(self.notes)[:_MAX_NOTES], self.key_types]
+        return [dict(self.counts), list(self.notes)[:_MAX_NOTES], self.key_types, self.samples]
 
     def absorb(self, data: Any) -> None:
         """Adds another's `data`. Raises ValueError if it is anything else."""
         match data:
-            case [dict(counts), list(notes), dict(key_types)] if {
-                *map(type, [*counts, *notes, *key_types, *key_types.values()])
-            } <= {str} and {*map(type, counts.values())} <= {int}:
+            case [dict(counts), list(notes), dict(key_types), list(samples)] if (
+                {*map(type, [*counts, *notes, *key_types, *key_types.values()])} <= {str}
+                and {*map(type, counts.values())} <= {int}
+                and all(map(_is_sample, samples))
+            ):
                 for name, count in counts.items():
                     self.counts[name] += count
                 self.notes.update(dict.fromkeys(notes[: max(0, _MAX_NOTES - len(self.notes))]))
                 self.key_types = key_types | self.key_types
+                self.samples += map(tuple, samples)
             case _:
                 raise ValueError("not a tally")
+
+    def take_samples(self, shuffle: int) -> list[Sample]:
+        taken = [(rank, weight) for number, rank, weight in self.samples if number == shuffle]
+        self.samples = [sample for sample in self.samples if sample[0] != shuffle]
+        return taken
 
     def note_keys(self, lane: Lane, keys: list[Any]) -> None:
         """Keeps an example of each type of key that goes to one side of a join."""
@@ -179,6 +190,10 @@ class Tally:
             retries=counts["retries"],
             records_in_columns=min(counts["in columns"], counts["in"]),
         )
+
+
+def _is_sample(data: Any) -> bool:
+    return isinstance(data, list | tuple) and [*map(type, data)] == [int, bytes, int]
 
 
 def _having(

@@ -17,7 +17,7 @@ from ..sandbox.limits import parse_size
 MEMORY_PER_WORKER = 512 << 20
 _LEAST_PER_WORKER = 64 << 20
 _MAX_DEFAULT_WORKERS = 32
-_SMALLEST_BUFFER, _STEADY_BUFFER, _LARGEST_BUFFER = 1 << 20, 16 << 20, 32 << 20
+_SMALLEST_BUFFER, _LARGEST_BUFFER = 1 << 20, 32 << 20
 _SHORTEST_RUN = 3 << 20
 _KINDS: tuple[tuple[str, Any, str], ...] = (
     ("policy", Policy, "give a Policy, such as Policy.from_file(path)"),
@@ -54,13 +54,13 @@ class Options(TypedDict, total=False):
 class Handling(NamedTuple):
     """How a task treats its memory and its bad records."""
 
-    buffer: int = _STEADY_BUFFER
-    """About how many bytes of pairs it holds before it gives them up."""
+    buffer: int = _LARGEST_BUFFER
+    """About how many bytes of pairs a task holds before it spills them."""
     skip: bool = False
     report: bool = False
     """Each skipped record is located and given as `Rejected`, and not only counted."""
     run: int | None = None
-    """How few bytes of pairs it may give up at a time, where holding more would combine none.
+    """The size at which a task spills early when its keys do not repeat.
 
     Pairs that fit in the processor's cache are sorted and written twice as fast.
     """
@@ -99,14 +99,10 @@ class Settings(NamedTuple):
         """Each worker's memory."""
         return self.memory // workers if self.memory else MEMORY_PER_WORKER
 
-    def handling(self, workers: int, exact: bool, size: int | None = None) -> Handling:
-        """Unless a plan is `exact`, its buffers have one size, since they decide its rounding.
-
-        `size` is the input's, in bytes. A larger one needs longer runs, to be merged in one pass.
-        """
-        fitting = min(max(self.share(workers) // 8, _SMALLEST_BUFFER), _LARGEST_BUFFER)
-        run = max(size // 32, _SHORTEST_RUN) if exact and size else None
-        buffer = fitting if exact else _STEADY_BUFFER
+    def handling(self, workers: int, size: int | None = None) -> Handling:
+        """`size` is the input's bytes. A larger input needs longer runs, to merge in one pass."""
+        buffer = min(max(self.share(workers) // 8, _SMALLEST_BUFFER), _LARGEST_BUFFER)
+        run = max(size // 32, _SHORTEST_RUN) if size else None
         columnar = self.columnar and (size is None or size >= LARGE_INPUT)
         return Handling(buffer, self.skip, self.rejects is not None, run, columnar=columnar)
 

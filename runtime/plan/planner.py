@@ -20,6 +20,7 @@ from exprser.tree import Function, Step
 
 from ..job.operators import option, source_format
 from . import rewrites
+from .aggregates import aggregate_of, is_exact
 from .projection import input_fields
 from .rewrites import ADD, IDENTITY, ONE, ZERO, Values
 from .stages import Fold, Lane, Node, Output, Plan, Shuffle, Source, Stage
@@ -172,7 +173,6 @@ class _Planner:
         self._stages: list[Stage] = []
         self._shuffles: list[Shuffle] = []
         self._lanes = 0
-        self._exact = True
         self._at = 0
         """The step being lowered."""
         self._functions = [step.functions for step in steps]
@@ -208,7 +208,11 @@ class _Planner:
             step = self._steps[self._at]
             report = step if step.op == "json_report" else None
             outputs.append(Output(name, report, map_only[self._at]))
-        return Plan(self._steps, self._stages, self._shuffles, outputs, self._exact, self._combine)
+        whole = Plan(self._steps, self._stages, self._shuffles, outputs, self._combine)
+        for stage in reversed(self._stages):
+            if isinstance(stage.source, int) and whole.is_steady(stage):
+                self._shuffles[stage.source] = self._shuffles[stage.source]._replace(steady=True)
+        return whole
 
     def _lower(self, step: Step, inputs: list[list[_End]]) -> list[_End]:
         op = step.op
@@ -229,7 +233,6 @@ class _Planner:
                 ends = [end._replace(unique=False) for side in inputs for end in side]
                 return ends if len(ends) <= _MAX_ENDS else self._in_order(ends)
             case "sample":
-                self._exact = False
                 how = [option(step, name) for name in ("with_replacement", "fraction", "seed")]
                 return self._narrow(ends, op, option=how)
             case "mapper":
@@ -337,10 +340,10 @@ class _Planner:
 
     def _fold(self, ends: list[_End], fold: Fold, **how: Any) -> list[_End]:
         value = self._pair_shape(ends)[1]
-        fold = fold._replace(shape=_accumulator(fold, value))
-        if self._steps[self._at].op in _FOLDS:
-            self._exact &= value == INT and fold.sums
-        return self._shuffle("fold", ends, fold=fold, **how)
+        aggregate = aggregate_of(fold.add, fold.merge, fold.create)
+        fold = fold._replace(shape=_accumulator(fold, value), aggregate=aggregate)
+        exact = self._steps[self._at].op not in _FOLDS or is_exact(aggregate, fold.zero, value)
+        return self._shuffle("fold", ends, fold=fold, exact=exact, **how)
 
     def _fold_all(self, ends: list[_End], fold: Fold, empty: tuple[Any, ...] | None) -> list[_End]:
         keyed = self._narrow(ends, "key_by", ZERO)

@@ -36,19 +36,6 @@ ONE = unary(Const(1))
 ADD = binary(Binary("+", _A, _B))
 
 
-def is_addition(function: Function) -> bool:
-    """Whether a function of two parameters only adds them."""
-    operands: tuple[Any, ...]
-    match function.body:
-        case Binary("+", left, right):
-            operands = (left, right)
-        case Call("operator.add", arguments, ()):
-            operands = arguments
-        case _:
-            return False
-    return sorted(x.slot if type(x) is Var else -1 for x in operands) == [0, 1]
-
-
 def guarded(function: Function) -> tuple[Function, Function] | None:
     """A mapper `pairs if test else None`, as a filter and a mapper whose shape is known."""
     body = function.body

@@ -6,13 +6,14 @@ tree's leaves are lanes. A lane ends in one side of a later shuffle, or in an ou
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from exprser.library.shapes import ANY, Shape
 from exprser.tree import Function, Step
 
 from ..formats import InputFormat
-from .rewrites import is_addition
+from .aggregates import Aggregate, Sum
 
 
 class Source(NamedTuple):
@@ -50,12 +51,8 @@ class Fold(NamedTuple):
     """Holds the value to start from, if there is one. With no `create` either, the first is."""
     shape: Shape = ANY
     """Of the accumulator."""
-
-    @property
-    def sums(self) -> bool:
-        """Whether it is plain addition, so that folding ones is counting."""
-        plain_start = not self.create and all(type(z) is int and z == 0 for z in self.zero)
-        return plain_start and is_addition(self.add) and is_addition(self.merge)
+    aggregate: Aggregate | None = None
+    """What `add` does, if the fold can run as a hash aggregation."""
 
 
 class Shuffle(NamedTuple):
@@ -81,6 +78,20 @@ class Shuffle(NamedTuple):
     """Every pair has the same key."""
     empty: tuple[Any, ...] | None = ()
     """Its records when no pair came; None if that is an error."""
+    exact: bool = True
+    """Its records do not depend on where its pairs were cut into runs, as a float sum's do."""
+    steady: bool = False
+    """The stage that reads it is steady: see `Plan.is_steady`."""
+
+    @property
+    def combines(self) -> bool:
+        """Whether it gives one pair for each key, so that the map side can combine pairs."""
+        return self.kind in ("fold", "distinct")
+
+    @property
+    def counts(self) -> bool:
+        """Whether it is a plain sum of ints, so that a lane whose values are all 1 can count."""
+        return self.exact and self.fold is not None and repr(self.fold.aggregate) == repr(Sum(()))
 
     @property
     def single(self) -> bool:
@@ -98,6 +109,17 @@ class Stage(NamedTuple):
     """The leaves of `flow`, in order of number."""
 
 
+def sampling_step(stage: Stage) -> int | None:
+    """The position of a `sample` step that the stage runs."""
+
+    def steps(flow: Iterable[Node | Lane]) -> Iterable[int]:
+        for node in flow:
+            if isinstance(node, Node):
+                yield from [node.step] if node.op == "sample" else steps(node.then)
+
+    return next(iter(steps(stage.flow)), None)
+
+
 class Output(NamedTuple):
     name: str
     """Empty unless the job has several."""
@@ -112,8 +134,6 @@ class Plan(NamedTuple):
     """Each comes after every stage that feeds its shuffle."""
     shuffles: list[Shuffle]
     outputs: list[Output]
-    exact: bool
-    """No result depends on where records are cut into tasks and runs, as a float sum does."""
     combined: bool
     """Lanes fold their values, so that a shuffle carries accumulators."""
 
@@ -129,9 +149,18 @@ class Plan(NamedTuple):
         """Whether a stage can give results, or finish, before its input has ended."""
         return any(lane.shuffle is None for lane in stage.lanes) or self.quota(stage) is not None
 
+    def is_steady(self, stage: Stage) -> bool:
+        """Whether a result could show where a stage's records are cut into tasks.
+
+        A steady stage's cuts must depend on the input alone, and not on the workers, the memory or
+        the back end. The same then goes for every stage that feeds it.
+        """
+        fed = (self.shuffles[lane.shuffle] for lane in stage.lanes if lane.shuffle is not None)
+        return sampling_step(stage) is not None or any(x.steady or not x.exact for x in fed)
+
     def splits_freely(self, stage: Stage) -> bool:
         """Whether a stage's input may be split to suit the number of workers."""
-        return self.exact and bool(self.shuffles) and self.quota(stage) is None
+        return not self.is_steady(stage) and bool(self.shuffles) and self.quota(stage) is None
 
     def quota(self, stage: Stage) -> int | None:
         """How many records each of a stage's lanes needs, if all end in `take`."""

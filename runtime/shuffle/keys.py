@@ -4,8 +4,8 @@ Keys that are equal in Python encode alike, and so do all NaNs, so an engine tha
 groups as a dict would. Bytes sort as their keys do wherever Python orders the keys, and otherwise
 by the rank of their types. No encoding is a prefix of another, so inverting one reverses its order.
 
-Encoding costs about a microsecond. For most keys a dict and `sorted` already agree with it, and
-`are_native` finds that out for a whole list at C speed.
+Encoding costs about a microsecond. Most keys are *native*: a dict groups them, and `sorted` orders
+them, as their bytes would. `are_native` finds that out for a whole list at C speed.
 """
 
 from __future__ import annotations
@@ -63,7 +63,7 @@ def always_native(shape: Shape) -> bool:
 
 
 def are_native(keys: list[Any], depth: int = 8) -> bool:
-    """Whether these keys hash, and their `==`, and their `<` if it works, match their bytes."""
+    """Whether the keys are hashable, and `==` and `<` agree with their bytes unless `<` raises."""
     kinds = set(map(type, keys))
     for kind in kinds - _SIMPLE:
         some: list[Any] = keys if len(kinds) == 1 else [key for key in keys if type(key) is kind]
@@ -103,7 +103,7 @@ def _count(n: int) -> bytes:
 
 
 def _number(number: Any) -> bytes:
-    """The nearest float and, if that is not exact, the side it lies on and its decimal digits."""
+    """The nearest float. A number that is not a float adds whether it is above, and its digits."""
     try:
         nearest = float(number)
     except OverflowError:

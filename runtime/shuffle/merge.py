@@ -1,67 +1,77 @@
 """Turns sorted pairs into windows: as many whole groups as fit in memory, in key order.
 
-A window has columns for each side of the shuffle. Within one, keys may be in any order, but equal
-keys are in input order. A key with too many values for a window comes alone, as `Hot`, and its
-values stay in the scratch space.
+A window has pairs for each side of the shuffle. Within a window, keys may be in any order, but
+equal keys are in input order. A key with too many values for a window comes alone, as `Hot`, and
+its values stay in the scratch space.
 """
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from heapq import heapify, heappop, heappush
 from itertools import chain
 from operator import ge, le
 from typing import Any, NamedTuple, TypeAlias
 
+from ..formats.batch import ColumnRecords, as_list
 from ..plan.stages import Shuffle
 from ..sandbox.deadline import tick
 from .keys import always_native
-from .pairs import Columns, weigh
-from .runs import Run, Share, rank_of
+from .pairs import Columns, Lists, concatenated
+from .runs import COLUMN_SCALE, Run, Share, rank_of
 from .scratch import Scratch
+from .weights import weigh
 
 
 class Spilled:
     """One side's values for a hot key. Like a list, it has a length and can be read again."""
 
     def __init__(self) -> None:
-        self._parts: list[Callable[[], Columns]] = []
-        self._length = 0
+        self._reads: list[Callable[[], Columns]] = []
+        self._ends = [0]
+        """How many values come before each part, and then how many there are in all."""
+        self._indexed: dict[int, Any] = {}
+        """The values read by position. The planner allows only literal positions, so few are."""
 
     def add(self, read: Callable[[], Columns], length: int) -> None:
         if length:
-            self._parts.append(read)
-            self._length += length
+            self._reads.append(read)
+            self._ends.append(len(self) + length)
 
-    def parts(self) -> Iterator[Columns]:
-        for read in self._parts:
+    def parts(self, first: int = 0) -> Iterator[Columns]:
+        for read in self._reads[first:]:
             tick()
             yield read()
 
+    @cached_property
+    def _first_values(self) -> list[Any]:
+        """Kept in memory, so that a loop that stops early reads nothing, however often it runs."""
+        return as_list(next(self.parts(), ([], []))[1])
+
     def __len__(self) -> int:
-        return self._length
+        return self._ends[-1]
 
     def __iter__(self) -> Iterator[Any]:
-        return chain.from_iterable(values for _, values in self.parts())
+        return chain(self._first_values, chain.from_iterable(v for _, v in self.parts(1)))
 
     def __getitem__(self, position: int) -> Any:
-        skip = position + self._length if position < 0 else position
-        for _, values in self.parts() if 0 <= skip < self._length else ():
-            if skip < len(values):
-                return values[skip]
-            skip -= len(values)
-        raise IndexError("list index out of range")
+        if position not in self._indexed:
+            if not -len(self) <= position < len(self):
+                raise IndexError("list index out of range")
+            at = position % len(self)
+            part = bisect_right(self._ends, at) - 1
+            self._indexed[position] = next(self.parts(part))[1][at - self._ends[part]]
+        return self._indexed[position]
 
     def __elements__(self) -> int:
-        """Its size for a call's budget, judged from its first block."""
-        values = next(self.parts())[1]
-        return self._length * (1 + weigh(values) // len(values) // 8)
+        """The size for a call's budget, judged from the first value."""
+        return len(self) * (2 + weigh(self[0]) // 8)
 
     def __repr__(self) -> str:
-        return f"[{self._length:,} values]"
+        return f"[{len(self):,} values]"
 
 
 class Hot(NamedTuple):
@@ -72,7 +82,7 @@ class Hot(NamedTuple):
         return next(keys[0] for side in self.sides for keys, _ in side.parts())
 
 
-Window: TypeAlias = list[Columns] | Hot
+Window: TypeAlias = Sequence[Columns] | Hot
 
 
 class _Cursor:
@@ -90,35 +100,40 @@ class _Cursor:
         self.bound = self.unread[0].first
         """No unread key ranks lower."""
         self.last: list[Any] = []
-        """Holds the key that `bound` is the rank of, once a block has been read."""
+        """Once a block has been read, holds its last key, whose rank is `bound`."""
         self._low, self._get, self._rank = low, get, rank
-        self._keys: list[Any] = []
-        self._values: list[Any] = []
+        self._held: deque[Columns] = deque()
 
     def read(self) -> int:
-        """Reads one more block, and gives its weight."""
+        """Reads one more block. Gives how much of a window the block fills."""
         block = self.unread.popleft()
         keys, values = self._get(block.offset, block.size)
-        self.bound, self.last = self._rank(keys[-1]), keys[-1:]
+        self.last = [keys[-1]]
+        self.bound = self._rank(self.last[0])
         start = bisect_left(keys, self._low, key=self._rank) if block.first < self._low else 0
-        self._keys += keys[start:]
-        self._values += values[start:]
-        return block.weight
+        if start < len(keys):
+            self._held.append((keys[start:], values[start:]) if start else (keys, values))
+        return 1 + block.weight // COLUMN_SCALE if isinstance(keys, ColumnRecords) else block.weight
 
-    def take(self, reached: Callable[[Any], bool] | None) -> Columns:
-        """The pairs before the first whose key is `reached`."""
-        stop = bisect_left(self._keys, True, key=reached) if reached else len(self._keys)
-        taken = self._keys[:stop], self._values[:stop]
-        del self._keys[:stop], self._values[:stop]
+    def take(self, reached: Callable[[Any], bool] | None) -> list[Columns]:
+        """The pairs before the first whose key is `reached`, in pieces."""
+        taken = []
+        while self._held and not (reached and reached(self._held[0][0][-1])):
+            taken.append(self._held.popleft())
+        if self._held and reached and not reached(self._held[0][0][0]):
+            keys, values = self._held[0]
+            stop = bisect_left(keys, True, key=reached)
+            taken.append((keys[:stop], values[:stop]))
+            self._held[0] = keys[stop:], values[stop:]
         return taken
 
     def take_hot(self, rank: bytes, into: Spilled) -> None:
-        """Takes the lowest key's pairs. Blocks that hold nothing else are not kept in memory."""
+        """Takes the lowest key's pairs. Blocks that hold no other key are not kept in memory."""
 
         def is_past(key: Any) -> bool:
             return self._rank(key) > rank
 
-        _hold(into, self.take(is_past))
+        _hold(into, *self.take(is_past))
         while self.unread and self.bound <= rank:
             tick()
             block = self.unread[0]
@@ -128,8 +143,8 @@ class _Cursor:
                 continue
             self.read()
             taken = self.take(is_past)
-            if self._keys or block.first < self._low:
-                _hold(into, taken)
+            if self._held or block.first < self._low:
+                _hold(into, *taken)
             else:
                 into.add(later, block.pairs)
 
@@ -161,13 +176,11 @@ def merged(
             continue
         frontier = heap[0][0] if heap else share.high
         reached = _reaching(shuffle, frontier, cursors[heap[0][1]].last if heap else [])
-        window = _empty(shuffle)
+        sides: list[list[Columns]] = [[] for _ in shuffle.values]
         for cursor in cursors:
-            (keys, values), taken = window[cursor.side], cursor.take(reached)
-            keys += taken[0]
-            values += taken[1]
-        if any(keys for keys, _ in window):
-            yield window
+            sides[cursor.side] += cursor.take(reached)
+        if any(sides):
+            yield [concatenated(sides.pop(0)) for _ in shuffle.values]
         if not heap:
             return
 
@@ -192,7 +205,7 @@ def streamed(
     for rank, side, key, value, heft in entries:
         if rank != previous:
             if weight and (hot or eager or weight >= size):
-                yield _cooled(hot, window)
+                yield _finished(hot, window)
                 window, weight, hot = _empty(shuffle), 0, None
             previous = rank
             starts = [len(keys) for keys, _ in window]
@@ -210,7 +223,7 @@ def streamed(
         values.append(value)
         weight += heft or 1
     if weight:
-        yield _cooled(hot, window)
+        yield _finished(hot, window)
 
 
 def _reaching(
@@ -223,15 +236,17 @@ def _reaching(
     return None if bound is None else lambda key: rank(key) >= bound
 
 
-def _empty(shuffle: Shuffle) -> list[Columns]:
+def _empty(shuffle: Shuffle) -> list[Lists]:
     return [([], []) for _ in shuffle.values]
 
 
-def _hold(into: Spilled, columns: Columns) -> None:
-    into.add(lambda: columns, len(columns[0]))
+def _hold(into: Spilled, *pieces: Columns) -> None:
+    for keys, values in pieces:
+        into.add(partial(tuple, (keys, values)), len(keys))
 
 
-def _cooled(hot: Hot | None, rest: list[Columns]) -> Window:
+def _finished(hot: Hot | None, rest: list[Lists]) -> Window:
+    """The window that ends with the pairs in `rest`."""
     if hot is None:
         return rest
     for into, columns in zip(hot.sides, rest, strict=True):

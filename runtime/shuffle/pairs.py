@@ -1,6 +1,6 @@
-"""Pairs as two lists: their order, their groups, and how much memory they take.
+"""Pairs as two parallel sequences: joining them end to end, sorting them and grouping them.
 
-Where only keys matter, the list of values is empty.
+Where only keys matter, the sequence of values is empty.
 """
 
 from __future__ import annotations
@@ -8,22 +8,91 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
-from itertools import chain, islice
-from operator import attrgetter, itemgetter
-from typing import Any, TypeAlias
+from functools import partial, reduce
+from operator import attrgetter, iadd, itemgetter
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from exprser.library.shapes import Shape
 
+from ..formats.batch import ColumnRecords, as_list
 from .keys import StandIn, always_native, are_native, encode
 
-Columns: TypeAlias = tuple[list[Any], list[Any]]
+if TYPE_CHECKING:
+    from ..columns import Column
 
-_SAMPLES = 4
+Columns: TypeAlias = tuple[Sequence[Any], Sequence[Any]]
+"""Keys and values. Each is a list or `ColumnRecords`."""
+Lists: TypeAlias = tuple[list[Any], list[Any]]
+
+
+def as_lists(pairs: Columns) -> Lists:
+    return as_list(pairs[0]), as_list(pairs[1])
+
+
+def as_column(values: Sequence[Any]) -> Column:
+    """The values as a compact column."""
+    from ..columns import from_python
+    from ..columns.storage import compact
+
+    is_column = isinstance(values, ColumnRecords)
+    return compact(values.column if is_column else from_python(as_list(values)))
+
+
+def compacted(values: Sequence[Any]) -> Sequence[Any]:
+    """The values, in a form that holds no more memory than they need."""
+    return ColumnRecords(as_column(values)) if isinstance(values, ColumnRecords) else values
+
+
+def concatenated(pieces: Sequence[Columns]) -> Columns:
+    """The pairs of all `pieces`. A half is a column if most of it already was."""
+    return _concatenated([keys for keys, _ in pieces]), _concatenated([v for _, v in pieces])
+
+
+def _concatenated(pieces: list[Sequence[Any]]) -> Sequence[Any]:
+    in_columns = sum(len(piece) for piece in pieces if isinstance(piece, ColumnRecords))
+    if 2 * in_columns <= sum(map(len, pieces)):
+        return reduce(iadd, map(as_list, pieces), [])
+    from ..columns import concat
+
+    return compacted(ColumnRecords(concat([as_column(piece) for piece in pieces if piece])))
+
+
+def typed_keys(keys: Sequence[Any]) -> Column | None:
+    """The keys as a compact column, if they are held in a column that Arrow can sort and group."""
+    if not isinstance(keys, ColumnRecords) or not keys:
+        return None
+    from .columnar.ranks import key_type
+
+    column = as_column(keys)
+    return None if key_type(column) is None else column
+
+
+def key_examples(keys: Sequence[Any]) -> list[Any]:
+    """Some of the keys, in order, among which is the first that has each type in each part."""
+    if not (column := typed_keys(keys)):
+        return as_list(keys)
+    from .columnar.ranks import first_of_each_type
+
+    return [keys[row] for row in first_of_each_type(column)]
+
+
+def sorted_pairs(
+    shape: Shape, pairs: Columns, descending: bool = False, limit: int | None = None
+) -> Columns:
+    """The pairs in key order, or only the first `limit`. Ties keep their order."""
+    if column := typed_keys(pairs[0]):
+        from .columnar.ranks import order_of
+
+        order = order_of(column, descending, limit)
+        values = ColumnRecords(as_column(pairs[1]).take(order)) if pairs[1] else []
+        return ColumnRecords(column.take(order)), values
+    [keys] = comparable(shape, as_list(pairs[0]))
+    keys, ordered = in_order(keys, as_list(pairs[1]), descending, limit)
+    return spelled(keys), ordered
 
 
 def comparable(shape: Shape, *keys: list[Any]) -> Sequence[list[Any]]:
-    """These lists of keys or, unless all are native, lists of stand-ins for them."""
+    """These lists of keys or, unless all the keys are native, lists of stand-ins for the keys."""
     if always_native(shape) or all(map(are_native, keys)):
         return keys
     return [list(map(StandIn, some)) for some in keys]
@@ -31,19 +100,23 @@ def comparable(shape: Shape, *keys: list[Any]) -> Sequence[list[Any]]:
 
 def spelled(keys: list[Any]) -> list[Any]:
     """Undoes `comparable`."""
-    return list(map(attrgetter("key"), keys)) if _stand_in(keys) else keys
+    return list(map(attrgetter("key"), keys)) if are_stand_ins(keys) else keys
+
+
+def are_stand_ins(keys: Sequence[Any]) -> bool:
+    return type(keys) is list and bool(keys) and type(keys[0]) is StandIn
 
 
 def in_order(
     keys: list[Any], values: list[Any], descending: bool = False, limit: int | None = None
-) -> Columns:
+) -> Lists:
     """Sorts pairs by their `comparable` keys. Ties keep their order."""
     try:
-        if not values and not _stand_in(keys):
+        if not values and not are_stand_ins(keys):
             return sorted(keys, reverse=descending)[:limit], []
-        ranks = list(map(attrgetter("encoded"), keys)) if _stand_in(keys) else keys
+        ranks = list(map(attrgetter("encoded"), keys)) if are_stand_ins(keys) else keys
         order = _order(ranks, descending, limit)
-    except TypeError:  # Python does not order these types; their bytes do.
+    except TypeError:  # Python does not order these types, but their canonical bytes do.
         order = _order(list(map(encode, keys)), descending, limit)
     if len(order) < 2:
         return [keys[at] for at in order], [values[at] for at in order if values]
@@ -52,14 +125,14 @@ def in_order(
 
 
 def values_in_order(keys: list[Any], values: list[Any], descending: bool) -> list[Any]:
-    """The second half of `in_order`, in half the time."""
-    if not _stand_in(keys):
+    """The values that `in_order` gives, in half the time."""
+    if not are_stand_ins(keys):
         with suppress(TypeError):
             return sorted(values, key=partial(next, iter(keys)), reverse=descending)
     return in_order(keys, values, descending)[1]
 
 
-def emptied(table: dict[Any, Any], with_values: bool = True, ordered: bool = True) -> Columns:
+def emptied(table: dict[Any, Any], with_values: bool = True, ordered: bool = True) -> Lists:
     """Takes out the entries of a table of `comparable` keys, in key order if `ordered`."""
     keys = in_order(list(table), [])[0] if ordered else list(table)
     values = list(map(table.get, keys) if ordered else table.values()) if with_values else []
@@ -75,32 +148,6 @@ def grouped(
     for key, value in zip(keys, values, strict=True):
         groups[key].append(value)
     return groups
-
-
-def weigh(value: Any, depth: int = 5) -> int:
-    """About how many bytes a value takes, judged from a few of its parts.
-
-    Unlike `sys.getsizeof`, it depends on the value alone, so it may decide where runs are cut.
-    """
-    if isinstance(value, str | bytes):
-        return 48 + len(value)
-    if isinstance(value, int):
-        return 32 + value.bit_length() // 8
-    if isinstance(value, set | frozenset):
-        return 200 + 100 * len(value)  # A sample would depend on the hash seed.
-    if not isinstance(value, tuple | list | dict) or not value or not depth:
-        return 32
-    sample: Sequence[Any]
-    if isinstance(value, dict):
-        items = list(islice(value.items(), 4 * _SAMPLES))
-        return 64 + len(value) * sum(16 + weigh(x, depth - 1) for x in chain(*items)) // len(items)
-    short = len(value) <= 2 * _SAMPLES and isinstance(value, tuple)
-    sample = value if short else value[:: -(-len(value) // _SAMPLES)]
-    return 48 + len(value) * sum(8 + weigh(item, depth - 1) for item in sample) // len(sample)
-
-
-def _stand_in(keys: list[Any]) -> bool:
-    return bool(keys) and type(keys[0]) is StandIn
 
 
 def _order(ranks: list[Any], descending: bool, limit: int | None) -> list[int]:

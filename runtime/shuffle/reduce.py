@@ -1,38 +1,57 @@
-"""The reduce side: what each kind of shuffle makes of its windows."""
+"""The reduce side: the records that each kind of shuffle makes of its windows.
+
+A window of columns with typed keys gives columns. Any other window is reduced as lists.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import filterfalse, islice, repeat
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from exprser.errors import ExprserError, Span
 
 from ..execute.summary import JoinCounts, Tally
 from ..failures import Failure, Refused, ValuesOf, brief
-from ..formats.batch import Batch
+from ..formats.batch import Batch, ColumnRecords, as_list
 from ..plan.stages import Plan, Shuffle
-from .buffers import FoldLoop
 from .keys import always_native, are_native
 from .merge import Hot, Window
-from .pairs import Columns, comparable, emptied, grouped, in_order, spelled, values_in_order
+from .pairs import (
+    Columns,
+    Lists,
+    as_column,
+    as_lists,
+    comparable,
+    concatenated,
+    emptied,
+    grouped,
+    in_order,
+    sorted_pairs,
+    spelled,
+    values_in_order,
+)
 from .scratch import dump, load
+from .tables import FoldLoop
 
 if TYPE_CHECKING:
-    from ..execute.summary import Tally
+    from .columnar.groups import Cogroup
 
-_BATCH = 2048
+_Joined: TypeAlias = tuple[Iterable[Iterable[Any]], tuple[int, ...]]
+"""Stretches of a join's records, and its `JoinCounts`."""
+
+_BATCH, _COLUMN_BATCH = 2048, 1 << 16
 _NO_PARTNER = (None,)
 
 
 def batches(
     plan: Plan, number: int, fold: FoldLoop | None, windows: Iterable[Window], tally: Tally
 ) -> Iterator[Batch]:
-    """The records of shuffle `number`, for the stage that reads it."""
+    """The records of shuffle `number`, for the stage that reads the shuffle."""
     shuffle = plan.shuffles[number]
     place = f"a record from {plan.label(shuffle.step)}"
 
-    def batch(records: list[Any]) -> Batch:
+    def batch(records: Sequence[Any]) -> Batch:
         def locate(at: int) -> Span:
             record = ValuesOf(records[at][0]) if plan.hides_values(shuffle) else records[at]
             return Span(place, text=brief(record))
@@ -41,8 +60,8 @@ def batches(
 
     wanted, empty = shuffle.limit, True
     for records in _records(plan, number, fold, windows, tally):
-        unread, empty = iter(records), False
-        while some := list(islice(unread, _BATCH if wanted is None else min(wanted, _BATCH))):
+        empty = False
+        for some in _in_batches(records, wanted):
             yield batch(some)
             wanted = wanted and wanted - len(some)
         if wanted == 0:
@@ -60,15 +79,18 @@ def batches(
 def combined(
     plan: Plan, number: int, fold: FoldLoop | None, windows: Iterable[Window]
 ) -> Iterator[Columns]:
-    """The pairs of a shuffle with one side, in key order, folded or made distinct if it does so.
+    """The pairs of a shuffle with one side, in key order, and one to a key if the shuffle combines.
 
-    They may be sent through the shuffle again, so this is also a combiner.
+    The pairs may be sent through the shuffle again, so this also serves as a combiner.
     """
     shuffle = plan.shuffles[number]
-    if not fold and shuffle.kind != "distinct":
+    if not shuffle.combines:
         yield from ordered(shuffle, windows)
         return
     for window in windows:
+        if plan.combined and (pairs := _aggregated(shuffle, window)):
+            yield pairs
+            continue
         table: dict[Any, Any] = {}
         for keys, values in _parts(shuffle, window):
             try:
@@ -86,46 +108,59 @@ def ordered(shuffle: Shuffle, windows: Iterable[Window], side: int = 0) -> Itera
         if isinstance(window, Hot):
             yield from window.sides[side].parts()
         else:
-            keys, values = window[side]
-            [keys] = comparable(shuffle.key, keys)
-            keys, values = in_order(keys, values, shuffle.descending)
-            yield spelled(keys), values
+            yield sorted_pairs(shuffle.key, window[side], shuffle.descending)
+
+
+def _in_batches(records: Iterable[Any], limit: int | None) -> Iterator[Sequence[Any]]:
+    if isinstance(records, ColumnRecords):
+        kept = records[:limit]
+        yield from (kept[at : at + _COLUMN_BATCH] for at in range(0, len(kept), _COLUMN_BATCH))
+        return
+    unread = islice(records, limit)
+    while some := list(islice(unread, _BATCH)):
+        yield some
 
 
 def _records(
     plan: Plan, number: int, fold: FoldLoop | None, windows: Iterable[Window], tally: Tally
 ) -> Iterator[Iterable[Any]]:
     shuffle = plan.shuffles[number]
-    if shuffle.kind == "group":
-        yield from (_groups(shuffle, window) for window in windows)
-    elif shuffle.kind == "join":
-        for window in windows:
-            join = _join_hot(shuffle, window) if isinstance(window, Hot) else _join(shuffle, window)
-            for field, count in zip(JoinCounts._fields[1:], join[1], strict=True):
+    for window in windows:
+        if shuffle.kind == "group":
+            yield _groups(shuffle, window)
+        elif shuffle.kind == "join":
+            stretches, counts = _join(shuffle, window)
+            for field, count in zip(JoinCounts._fields[1:], counts, strict=True):
                 tally.counts[f"join {number} {field}"] += count
-            yield join[0]
-    else:
-        for window in windows:
-            if not isinstance(window, Hot) and _only_sorts(plan, shuffle, window[0][0]):
-                yield _sorted(shuffle, *window[0])
-                continue
-            for keys, values in combined(plan, number, fold, [window]):
-                yield _given(shuffle, keys, values)
+            yield from stretches
+        elif not isinstance(window, Hot) and _only_sorts(plan, shuffle, window[0][0]):
+            yield _sorted(shuffle, *as_lists(window[0]))
+        else:
+            yield from (_given(shuffle, *pairs) for pairs in combined(plan, number, fold, [window]))
 
 
-def _given(shuffle: Shuffle, keys: list[Any], values: list[Any]) -> Iterable[Any]:
-    return {"keys": keys, "values": values}.get(shuffle.gives, zip(keys, values, strict=True))
+def _given(shuffle: Shuffle, keys: Sequence[Any], values: Sequence[Any]) -> Iterable[Any]:
+    """The pairs, or the half of them that the shuffle gives."""
+    if shuffle.gives != "pairs":
+        return keys if shuffle.gives == "keys" else values
+    if not isinstance(keys, ColumnRecords):
+        return zip(keys, values, strict=True)
+    from ..columns import Struct
+
+    return ColumnRecords(Struct(tuple, [as_column(keys), as_column(values)], len(keys)))
 
 
-def _only_sorts(plan: Plan, shuffle: Shuffle, keys: list[Any]) -> bool:
-    """Whether a window's pairs need nothing else, as accumulators do if no key has two."""
+def _only_sorts(plan: Plan, shuffle: Shuffle, keys: Sequence[Any]) -> bool:
+    """Whether a window of lists needs only sorting, as accumulators do if no key has two."""
+    if not isinstance(keys, list):
+        return False
     if shuffle.fold and plan.combined and (always_native(shuffle.key) or are_native(keys)):
         return len(set(keys)) == len(keys)
     return shuffle.kind == "sort"
 
 
 def _sorted(shuffle: Shuffle, keys: list[Any], values: list[Any]) -> list[Any]:
-    """The records of a window, which it empties: see `write_blocks`."""
+    """The records of a window. The lists are emptied, which makes the records quicker to send."""
     [ranks] = comparable(shuffle.key, keys)
     records = values_in_order(ranks, list(_given(shuffle, keys, values)), shuffle.descending)
     keys.clear()
@@ -133,23 +168,46 @@ def _sorted(shuffle: Shuffle, keys: list[Any], values: list[Any]) -> list[Any]:
     return records
 
 
-def _parts(shuffle: Shuffle, window: Window) -> Iterator[Columns]:
+def _aggregated(shuffle: Shuffle, window: Window) -> Columns | None:
+    """A window's accumulators joined by key in Arrow. None if the row loop must join them."""
+    if isinstance(window, Hot) or not isinstance(window[0][0], ColumnRecords):
+        return None
+    from .columnar.folds import Aggregation
+
+    keys, values = window[0]
+    found = Aggregation(shuffle.fold).plus_accumulators(as_column(keys), as_column(values))
+    return found and found.pairs()
+
+
+def _parts(shuffle: Shuffle, window: Window) -> Iterator[Lists]:
     """A window's pairs, with keys that a dict can take."""
     if isinstance(window, Hot):
         [key] = comparable(shuffle.key, [window.key])
-        for keys, values in window.sides[0].parts():
-            yield key * len(keys), values
+        for part, items in window.sides[0].parts():
+            yield key * len(part), as_list(items)
     else:
-        keys, values = window[0]
+        keys, values = as_lists(window[0])
         yield comparable(shuffle.key, keys)[0], values
+
+
+def _cogroup(window: Sequence[Columns]) -> Cogroup | None:
+    """The groups of a window that is mostly columns, if its keys are typed."""
+    sizes = [len(keys) if isinstance(keys, ColumnRecords) else -len(keys) for keys, _ in window]
+    if sum(sizes) <= 0:
+        return None
+    from .columnar.groups import cogroup
+
+    return cogroup([as_column(keys) for keys, _ in window])
 
 
 def _groups(shuffle: Shuffle, window: Window) -> Iterable[Any]:
     if isinstance(window, Hot):
         sides = window.sides if shuffle.lazy else [list(side) for side in window.sides]
         return [(window.key, sides[0] if len(sides) == 1 else tuple(sides))]
-    columns = comparable(shuffle.key, *(keys for keys, _ in window))
-    tables = [grouped(keys, values) for keys, (_, values) in zip(columns, window, strict=True)]
+    if groups := _cogroup(window):
+        return ColumnRecords(groups.records([as_column(values) for _, values in window]))
+    ranks = comparable(shuffle.key, *(as_list(keys) for keys, _ in window))
+    tables = [grouped(keys, as_list(side[1])) for keys, side in zip(ranks, window, strict=True)]
     if len(tables) == 1:
         return zip(*emptied(tables[0]), strict=True)
     keys, _ = in_order(list({key: None for table in tables for key in table}), [])
@@ -157,9 +215,18 @@ def _groups(shuffle: Shuffle, window: Window) -> Iterable[Any]:
     return zip(spelled(keys), zip(*lists, strict=True), strict=True)
 
 
-def _join(shuffle: Shuffle, window: list[Columns]) -> tuple[Iterable[Any], tuple[int, ...]]:
+def _join(shuffle: Shuffle, window: Window) -> _Joined:
+    if isinstance(window, Hot):
+        return _join_hot(shuffle, window)
+    if groups := _cogroup(window):
+        columns = groups.joined(shuffle.keeps, *(as_column(values) for _, values in window))
+        return map(ColumnRecords, columns), groups.counts()
+    return _join_lists(shuffle, *map(as_lists, window))
+
+
+def _join_lists(shuffle: Shuffle, left: Lists, right: Lists) -> _Joined:
     matches, lone_left, lone_right = shuffle.keeps
-    (keys, values), (right_keys, right_values) = window
+    (keys, values), (right_keys, right_values) = left, right
     keys, right_keys = comparable(shuffle.key, keys, right_keys)
     partners = grouped(right_keys, right_values)
     spellings: dict[Any, Any] = {}
@@ -174,18 +241,26 @@ def _join(shuffle: Shuffle, window: list[Columns]) -> tuple[Iterable[Any], tuple
     found = map(partners.get, keys, repeat(_NO_PARTNER if lone_left and matches else ()))
     rows = zip(spelled(keys), values, found, strict=True)
     if matches:
-        return ((key, (left, right)) for key, left, rights in rows for right in rights), counts
-    return ((key, left) for key, left, rights in rows if not rights), counts
+        return [((key, (a, b)) for key, a, rights in rows for b in rights)], counts
+    return [((key, a) for key, a, rights in rows if not rights)], counts
 
 
-def _join_hot(shuffle: Shuffle, hot: Hot) -> tuple[Iterable[Any], tuple[int, ...]]:
-    matches, lone_left, lone_right = shuffle.keeps
+def _join_hot(shuffle: Shuffle, hot: Hot) -> _Joined:
     key, (left, right) = hot.key, hot.sides
     counts = (len(left), 0, len(right), 0) if left and right else (0, len(left), 0, len(right))
-    if not matches:
-        return zip(repeat(key), () if right else left), counts
-    lefts: Iterable[Any] = left or (_NO_PARTNER if lone_right else ())
-    rights: Iterable[Any] = right or (_NO_PARTNER if lone_left else ())
-    if 0 < len(right) <= _BATCH:
-        rights = list(right)  # It is read again for each value on the left.
-    return ((key, (a, b)) for a in lefts for b in rights), counts
+    if left and len(right) <= _BATCH:  # The right side fits in a window with each part of the left.
+        partners = concatenated(list(right.parts()))
+        windows = ([(_repeated(key, keys), values), partners] for keys, values in left.parts())
+        return (records for window in windows for records in _join(shuffle, window)[0]), counts
+    matches, _, lone_right = shuffle.keeps
+    lefts: Iterable[Any] = (left or (_NO_PARTNER if lone_right else ())) if matches else ()
+    return [((key, (a, b)) for a in lefts for b in right)], counts
+
+
+def _repeated(key: Any, keys: Sequence[Any]) -> Sequence[Any]:
+    """`keys`, which all equal `key`, spelled as `key` is."""
+    if not isinstance(keys, ColumnRecords):
+        return [key] * len(keys)
+    from ..columns import Constant
+
+    return ColumnRecords(Constant(key, len(keys)))

@@ -1,31 +1,36 @@
-"""A run is pairs in key order, stored as blocks. Its index is enough to share out a shuffle.
+"""A run is pairs in key order, stored as blocks. A share is the range of keys that one task reads.
 
-The index holds only numbers and the first bytes of keys, so the process that plans tasks never
-decodes a record. Blocks are about equally heavy, which makes their first keys a fair sample.
+A run's index holds only numbers and the first bytes of keys, so the process that plans tasks never
+decodes a record. A key's *rank* is its canonical bytes, inverted if the shuffle is descending.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise, zip_longest
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
+from ..formats.batch import ColumnRecords
 from ..plan.stages import Shuffle
-from . import keys
+from .keys import encode, encode_descending
 from .pairs import Columns
 from .scratch import Scratch
 
 FAN_IN = 256
-"""A block from each of so many runs weighs as much as one buffer."""
+"""A merge holds a block from each run. This many blocks of lists weigh as much as one buffer."""
+FEW_RUNS = 64
+"""This many runs are merged in one pass, however heavy their blocks."""
+COLUMN_SCALE = 8
+"""Blocks and windows of columns are this much heavier, since each Arrow call has a fixed cost."""
 _LIGHTEST_BLOCK = 2048
 _INDEXED_BYTES = 256
 
 
 class Block(NamedTuple):
     first: bytes
-    """The start of its first key's rank: no key in it ranks lower."""
+    """The start of the first key's rank. No key in the block ranks lower."""
     offset: int
     size: int
     weight: int
@@ -36,6 +41,10 @@ class Run(NamedTuple):
     lane: int
     side: int
     blocks: Sequence[Block]
+
+
+Sample: TypeAlias = tuple[bytes, int]
+"""The start of a key's rank, and how many bytes of a shuffle's pairs the key stands for."""
 
 
 class Share(NamedTuple):
@@ -51,43 +60,60 @@ class Share(NamedTuple):
 
 
 def rank_of(shuffle: Shuffle) -> Callable[[Any], bytes]:
-    """The function whose bytes sort a shuffle's keys into the order that it gives them in."""
-    return keys.encode_descending if shuffle.descending else keys.encode
+    """The function that gives a key's rank in this shuffle."""
+    return encode_descending if shuffle.descending else encode
+
+
+def index_rank(shuffle: Shuffle, key: Any) -> bytes:
+    """As much of a key's rank as an index keeps."""
+    return rank_of(shuffle)(key)[:_INDEXED_BYTES]
 
 
 def write_blocks(
-    scratch: Scratch, number: int, shuffle: Shuffle, columns: Columns, weight: int, buffer: int
+    scratch: Scratch, number: int, shuffle: Shuffle, pairs: Columns, weight: int, buffer: int
 ) -> list[Block]:
-    """Stores sorted pairs of the given total weight, in blocks that suit buffers of `buffer`.
+    """Stores sorted pairs of the given total weight, in blocks that suit a merge of `buffer` bytes.
 
-    It empties the lists as it goes. A value that only its block holds is written twice as fast,
-    and is freed while it is still in the cache.
+    Lists are emptied on the way.
     """
-    count, rank = len(columns[0]), rank_of(shuffle)
-    step = max(1, count * max(buffer // FAN_IN, _LIGHTEST_BLOCK) // (weight + 1))
-    for column in columns:
-        column.reverse()
-    blocks = []
-    while columns[0]:
-        part = columns[0][: -step - 1 : -1], columns[1][: -step - 1 : -1]
-        del columns[0][-step:], columns[1][-step:]
-        share = 1 + weight * len(part[0]) // count
-        first = rank(part[0][0])[:_INDEXED_BYTES]
-        blocks.append(Block(first, *scratch.put(number, part, share), share, len(part[0])))
+    count, size = len(pairs[0]), max(buffer // FAN_IN, _LIGHTEST_BLOCK)
+    if isinstance(pairs[0], ColumnRecords):
+        size *= COLUMN_SCALE
+    step, blocks = max(1, count * size // (weight + 1)), []
+    for keys, values in zip_longest(*(_slices(half, step) for half in pairs), fillvalue=[]):
+        share = 1 + weight * len(keys) // count
+        place = scratch.put(number, (keys, values), share)
+        blocks.append(Block(index_rank(shuffle, keys[0]), *place, share, len(keys)))
     return blocks
 
 
-def share_out(runs: Sequence[Run], count: int) -> list[Share]:
-    """Up to `count` ranges of keys, in order and of about equal weight, that cover `runs`."""
+def _slices(values: Sequence[Any], step: int) -> Iterator[Sequence[Any]]:
+    if not isinstance(values, list):
+        yield from (values[start : start + step] for start in range(0, len(values), step))
+        return
+    # `marshal` writes an object twice as fast if nothing else refers to it, so the list lets go.
+    values.reverse()
+    while values:
+        part = values[: -step - 1 : -1]
+        del values[-step:]
+        yield part
+
+
+def block_samples(runs: Sequence[Run]) -> list[Sample]:
+    return [(block.first, block.weight) for run in runs for block in run.blocks]
+
+
+def share_out(runs: Sequence[Run], samples: Sequence[Sample], count: int) -> list[Share]:
+    """Up to `count` ranges of keys that cover `runs`, in order and of about equal weight."""
     if count <= 1:
         return [Share(runs)]
-    blocks = sorted(block for run in runs for block in run.blocks)
-    total, done = sum(block.weight for block in blocks), 0
-    bounds = [blocks[0].first]
-    for block in blocks:
-        if done * count >= total * len(bounds) and block.first > bounds[-1]:
-            bounds.append(block.first)
-        done += block.weight
+    samples = sorted(samples)
+    total, done = sum(weight for _, weight in samples), 0
+    bounds = [samples[0][0]]
+    for rank, weight in samples:
+        if done * count >= total * len(bounds) and rank > bounds[-1]:
+            bounds.append(rank)
+        done += weight
     shares = []
     for low, high in pairwise([b"", *bounds[1:], None]):
         parts = [run._replace(blocks=_between(run.blocks, low or b"", high)) for run in runs]

@@ -1,7 +1,7 @@
 """Where blocks of pairs wait between stages: in memory while there is room, and then in a file.
 
-A file is only a descriptor, handed over by whoever may open one. It is appended to and read by
-position, so the tasks of one shuffle can share it.
+A confined child cannot open files, so a file here is a descriptor that the caller supplies. Blocks
+are appended and are read by position, so the tasks of one shuffle can share a file.
 """
 
 from __future__ import annotations
@@ -9,13 +9,14 @@ from __future__ import annotations
 import errno
 import marshal
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from exprser import values
 
+from ..formats.batch import ColumnRecords
 from ..io.storage import storage_error
-from .pairs import Columns
+from .pairs import Columns, compacted
 
 _MARSHAL, _VALUES = b"m", b"v"
 
@@ -41,7 +42,7 @@ def load(data: bytes) -> Any:
 
 
 class Scratch:
-    """`file` gives a shuffle's descriptor, and `free` is told when it is done with.
+    """`file(n)` gives shuffle n's descriptor, and `free(n)` is called once shuffle n is read.
 
     Up to `room` bytes are held in memory instead. `builtin` is as for `dump`.
     """
@@ -63,30 +64,47 @@ class Scratch:
         if weight <= self._room:
             self._room -= weight
             held = self._held.setdefault(shuffle, [])
-            held.append((columns, weight))
+            held.append(((compacted(columns[0]), compacted(columns[1])), weight))
             return len(held) - 1, 0
-        data = dump(columns, builtin=self._builtin)
+        data = dump([*map(_packed, columns)], builtin=self._builtin)
         try:
             file = self._file(shuffle)
             if (written := os.write(file, data)) < len(data):
-                # Another task may append next, so the block is lost. Writing on tells why.
+                # Another task may append next, so the block is lost. A second write gets the cause.
                 os.write(file, data[written:])
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         except OSError as error:
             error.filename = "the temporary folder"
-            if error.errno == errno.EFBIG:  # A limit on spill space, which its setter explains.
+            if error.errno == errno.EFBIG:  # The worker set this limit, and words the error.
                 raise
             raise storage_error(error) from None
         return os.lseek(file, 0, os.SEEK_CUR) - len(data), len(data)
 
     def get(self, shuffle: int, offset: int, size: int) -> Columns:
-        """A block's lists, which the caller must not change."""
+        """A block's keys and values, which the caller must not change."""
         if not size:
             return self._held[shuffle][offset][0]
-        columns: Columns = load(os.pread(self._file(shuffle), size, offset))
-        return columns
+        keys, items = load(os.pread(self._file(shuffle), size, offset))
+        return _unpacked(keys), _unpacked(items)
 
     def release(self, shuffle: int) -> None:
         """Frees a shuffle's blocks."""
         self._free(shuffle)
         self._room += sum(weight for _, weight in self._held.pop(shuffle, ()))
+
+
+def _packed(half: Sequence[Any]) -> Sequence[Any]:
+    """A list as it is, or a column as a tuple."""
+    if not isinstance(half, ColumnRecords):
+        return half
+    from ..columns.storage import pack
+
+    return pack(half.column)
+
+
+def _unpacked(data: Sequence[Any]) -> Sequence[Any]:
+    if isinstance(data, list):
+        return data
+    from ..columns.storage import unpack
+
+    return ColumnRecords(unpack(data))

@@ -89,7 +89,7 @@ class _Session:
             for position, source in self._sources.items()
         }
         self._settings = Settings(memory=(link.limits.memory or 0) // _SPILL_SHARE)
-        failing = self._settings.handling(1, self._plan.exact)
+        failing = self._settings.handling(1)
         self._handlings = {
             "fail": failing,
             "skip": failing._replace(skip=True),

@@ -6,6 +6,7 @@ from unittest import mock
 
 from exprser_runtime import Job
 from exprser_runtime.execute import inputs as tasks
+from exprser_runtime.execute import lanes, schedule
 from exprser_runtime.job import settings
 from exprser_runtime.shuffle import runs
 
@@ -15,8 +16,10 @@ def cramped():
     """A few records now make many tasks, runs, blocks and hot keys. Give `memory=1` too."""
     with (
         mock.patch.multiple(tasks, _BATCH=3, _FEWEST_ITEMS=7),
-        mock.patch.multiple(settings, _SMALLEST_BUFFER=900, _STEADY_BUFFER=900),
-        mock.patch.multiple(runs, _LIGHTEST_BLOCK=150, FAN_IN=4),
+        mock.patch.multiple(settings, _SMALLEST_BUFFER=900),
+        mock.patch.multiple(lanes, _STEADY_CAPACITY=900, _SAMPLED=3),
+        mock.patch.multiple(schedule, _STEADY_SHARE=900),
+        mock.patch.multiple(runs, _LIGHTEST_BLOCK=150, FAN_IN=4, FEW_RUNS=4, COLUMN_SCALE=2),
     ):
         yield
 

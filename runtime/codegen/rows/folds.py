@@ -10,7 +10,7 @@ from exprser.compile import syntax as s
 from exprser.policy import Policy
 
 from ...plan.stages import Fold, Shuffle
-from ...shuffle.buffers import FoldLoop, owned
+from ...shuffle.tables import FoldLoop, owned
 from . import narrow
 
 Block = list[ast.stmt]

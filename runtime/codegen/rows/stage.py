@@ -232,7 +232,7 @@ class _StageWriter:
         key, value = self._split(record, block)
         shuffle = self._plan.shuffles[lane.shuffle]
         one = isinstance(value.expr, ast.Constant) and repr(value.expr.value) == "1"
-        counting = bool(self._plan.combined and one and shuffle.fold and shuffle.fold.sums)
+        counting = bool(self._plan.combined and one and shuffle.counts)
         self._counting[lane.number] = counting
         block.append(_append(keys, key.expr))
         if not counting and not (self._plan.combined and shuffle.kind == "distinct"):

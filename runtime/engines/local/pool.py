@@ -74,7 +74,7 @@ class Pool:
         """`size` is the input's, if it is all files."""
         settings = request.settings
         self.workers = settings.worker_count()
-        self.handling = settings.handling(self.workers, plan.exact, size)
+        self.handling = settings.handling(self.workers, size)
         self.tally = Tally()
         self._reads_ahead = size is not None
         self._request, self._plan, self._encoding = request, plan, encoding

@@ -22,8 +22,8 @@ from ...plan.planner import plan
 from ...plan.rewrites import IDENTITY
 from ...plan.stages import Lane, Node, Output, Plan, Shuffle, Source
 from ...shuffle.merge import streamed
-from ...shuffle.pairs import weigh
 from ...shuffle.runs import rank_of
+from ...shuffle.weights import weigh
 from .engine import Execution
 
 

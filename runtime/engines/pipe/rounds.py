@@ -6,11 +6,9 @@ round, or is already a result, passes through the rounds in between.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from exprser.errors import ExprserError
 
-from ...plan.stages import Lane, Node, Plan, Source, Stage
+from ...plan.stages import Plan, Source, sampling_step
 
 
 class Rounds:
@@ -58,17 +56,6 @@ class Rounds:
             if shuffles[later].limit is not None or (feeds and shuffles[later].kind == "sort"):
                 ordering.add(later)
         return False
-
-
-def sampling_step(stage: Stage) -> int | None:
-    """The position of a `sample` step that the stage runs."""
-
-    def steps(flow: Iterable[Node | Lane]) -> Iterable[int]:
-        for node in flow:
-            if isinstance(node, Node):
-                yield from [node.step] if node.op == "sample" else steps(node.then)
-
-    return next(iter(steps(stage.flow)), None)
 
 
 def refuse_sampling(plan: Plan, *, inputs_too: bool) -> None:

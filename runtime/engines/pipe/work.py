@@ -38,8 +38,9 @@ from ...sandbox import carry, deadline
 from ...sandbox.link import Link
 from ...shuffle.buffers import Buffer
 from ...shuffle.merge import merged
-from ...shuffle.pairs import Columns, weigh
+from ...shuffle.pairs import Columns, as_lists
 from ...shuffle.runs import Block, Run, Share, write_blocks
+from ...shuffle.weights import weigh_all
 from ..parcels import unpacked
 from . import lines
 from .limits import check, check_marks
@@ -167,7 +168,7 @@ class _Work:
             lane, place = event.lane, writer.place()
             if self._plan.shuffles[lane.shuffle or 0].limit is not None:
                 place = writer.origin + place
-            texts = pair_lines(self._plan, lane, (event.keys, event.values), place)
+            texts = pair_lines(self._plan, lane, as_lists((event.keys, event.values)), place)
             yield from (["lines", text] for text in texts)
         elif isinstance(event, Rejected):
             if order.driven:
@@ -208,7 +209,7 @@ class _Work:
         places = dict(zip(reversed(fields.keys), reversed(fields.places), strict=True))
         for lane, columns in read_columns(self._plan, number, fields).items():
             [fewer] = self._program.combine(number, [[columns]])
-            for text in b"".join(pair_lines(self._plan, lane, fewer, b"")).splitlines():
+            for text in b"".join(pair_lines(self._plan, lane, as_lists(fewer), b"")).splitlines():
                 key, _, data = text.split(b"\t")
                 if key not in places:
                     raise lines.foreign()
@@ -280,9 +281,9 @@ class _Work:
             self._tally.counts["in"] += len(keys)
             buffer.add(keys, items)
             if buffer.weight > self._executor.handling.buffer:
-                runs.append(Run(lane.number, 0, self._stored(lane, buffer.drain())))
+                runs.append(Run(lane.number, 0, self._stored(lane, buffer.drain()[:2])))
         if buffer.weight:
-            runs.append(Run(lane.number, 0, self._stored(lane, buffer.drain())))
+            runs.append(Run(lane.number, 0, self._stored(lane, buffer.drain()[:2])))
         yield from self._finish(runs)
 
     def _finish(self, runs: list[Run]) -> Messages:
@@ -299,6 +300,6 @@ class _Work:
 
     def _stored(self, lane: Lane, columns: Columns) -> list[Block]:
         assert lane.shuffle is not None
-        executor, weight = self._executor, sum(map(weigh, columns))
+        executor, weight = self._executor, sum(map(weigh_all, columns))
         shuffle, buffer = self._plan.shuffles[lane.shuffle], executor.handling.buffer
         return write_blocks(executor.scratch, lane.shuffle, shuffle, columns, weight, buffer)

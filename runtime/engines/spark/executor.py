@@ -49,7 +49,7 @@ class SparkExecutor:
     ) -> None:
         settings, payload = request.settings, request.payload
         self.workers = context.defaultParallelism
-        self.handling = settings.handling(1, plan.exact)
+        self.handling = settings.handling(1)
         self.tally = Tally()
         self.kept: list[Any] | None = None
         """If a list, results stay on the cluster, in the RDDs that are added to it."""

@@ -37,9 +37,9 @@ from ...job.settings import Handling, Request, Settings
 from ...plan.planner import plan
 from ...sandbox import carry
 from ...sandbox.child import ChildDied
-from ...shuffle.pairs import weigh
 from ...shuffle.runs import Block, Run, Share
 from ...shuffle.scratch import Scratch, dump, load
+from ...shuffle.weights import weigh
 from ..local.pool import Pool
 
 RESULT, REJECTED, DONE, FAILED, TASKS = "result", "rejected", "done", "failed", "tasks"

@@ -17,5 +17,6 @@ def test_repeated_keys_are_sorted_stably_and_keep_their_spelling(choices, last, 
         for at in range(0, len(keys), 2000):
             buffer.add(buffer.prepare(keys[at : at + 2000]), values[at : at + 2000])
         expected = sorted(zip(keys, values), key=lambda pair: pair[0], reverse=descending)
-        assert repr([*zip(*buffer.drain())]) == repr(expected)
+        run = buffer.drain()
+        assert repr([*zip(run.keys, run.values)]) == repr(expected)
         assert buffer.weight == 0

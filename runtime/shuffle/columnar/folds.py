@@ -1,0 +1,289 @@
+"""Folds as hash aggregations, with exactly the row loop's results.
+
+Each value first becomes an accumulator of its own, and accumulators are then joined by key. Arrow's
+grouped sum adds in row order on one thread, so a float sum is the row loop's if the accumulators
+so far come first. Values on which Arrow could differ, or Python could raise, are declined.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# `pyarrow.acero` exports these same classes, but imports pandas if it can, which takes a second.
+from pyarrow._acero import AggregateNodeOptions, Declaration, TableSourceNodeOptions
+
+from exprser.tree import Const
+
+from ...columns import Array, Column, Constant, Dicts, Mixed, Scalars, Struct, concat, merge
+from ...columns.arrays import FLOAT, INT, fits, positions, repeat
+from ...columns.storage import compact
+from ...formats.batch import ColumnRecords
+from ...plan.aggregates import Aggregate, Parts, Pick, Sum, Term, merging
+from ...plan.stages import Fold
+from .ranks import Groups, arrays_of, groups_of, has_odd_floats, key_type, negative_zeros
+
+_EXACT_INTS, _EXACT_FLOATS = 1 << 63, 1 << 53
+_FEWEST_WAITING = 1 << 15
+
+
+class _Declined(Exception):
+    """Only the row loop can fold these values."""
+
+
+class _Summed(NamedTuple):
+    """What is known of all the terms of one sum."""
+
+    ints: int
+    """No sum of its integers is further from zero."""
+    floats: bool
+
+
+class Aggregation(NamedTuple):
+    """Pairs that are folded, or waiting to be. With no fold, only distinct keys are kept."""
+
+    fold: Fold | None
+    keys: tuple[Column, ...] = ()
+    accumulators: tuple[Column, ...] = ()
+    """A column for each of `keys`."""
+    settled: int = 0
+    """How many of the first rows are known to have distinct keys, in key order."""
+    reduces: bool = True
+    """The last folding left clearly fewer rows than it was given."""
+    types: tuple[Hashable, ...] = ()
+    """That of the keys, and then one for each sum or pick. Later pairs must agree with them."""
+
+    @property
+    def rows(self) -> int:
+        return sum(map(len, self.keys))
+
+    def plus(self, keys: Column, values: Column | None) -> Aggregation | None:
+        """With more pairs, whose keys are compact. None if the row loop must fold the pairs."""
+        fold = self.fold
+        if not (fold and fold.aggregate and values and (fold.zero or fold.create)):
+            return self.plus_accumulators(keys, values)
+        return self._plus(keys, fold.aggregate, fold.zero, values)
+
+    def plus_accumulators(self, keys: Column, accumulators: Column | None) -> Aggregation | None:
+        """As `plus`, for values that are results of the fold."""
+        if not self.fold:
+            return self._plus(keys, None, (), keys)
+        if not self.fold.aggregate or not accumulators:
+            return None
+        aggregate, accumulators = merging(self.fold.aggregate), compact(accumulators)
+        fitting = _has_form(aggregate, accumulators)
+        return self._plus(keys, aggregate, (), accumulators) if fitting else None
+
+    def folded(self) -> Aggregation:
+        """With one row for each key, in key order."""
+        if self.settled == self.rows:
+            return self
+        keys = compact(concat(self.keys))
+        groups = groups_of(keys)
+        rows, joined = groups.examples(), []
+        if self.fold and self.fold.aggregate:
+            terms, alone = compact(concat(self.accumulators)), groups.size == len(keys)
+            joined.append(
+                terms.take(rows) if alone else _joined(self.fold.aggregate, terms, groups)
+            )
+        return self._replace(
+            keys=(compact(keys.take(rows)),),
+            accumulators=tuple(map(compact, joined)),
+            settled=groups.size,
+            reduces=10 * groups.size < 9 * len(keys),
+        )
+
+    def pairs(self) -> tuple[Sequence[Any], Sequence[Any]]:
+        """The distinct keys in order, and their accumulators if there is a fold."""
+        done = self.folded()
+        return ColumnRecords(done.keys[0]), ColumnRecords(*done.accumulators) if self.fold else []
+
+    def _plus(
+        self, keys: Column, aggregate: Aggregate | None, zero: tuple[Any, ...], values: Column
+    ) -> Aggregation | None:
+        try:
+            types = [key_type(keys)]
+            added = (_started(aggregate, zero, values, types),) if aggregate else ()
+            types = list(map(_agreed, self.types or [None] * len(types), types))
+        except _Declined:
+            return None
+        more = self._replace(
+            keys=(*self.keys, keys), accumulators=self.accumulators + added, types=tuple(types)
+        )
+        due = self.reduces and more.rows > 3 * self.settled + _FEWEST_WAITING
+        return more.folded() if due else more
+
+
+def _agreed(earlier: Hashable, now: Hashable) -> Hashable:
+    if isinstance(now, _Summed):
+        if isinstance(earlier, _Summed):
+            now = _Summed(earlier.ints + now.ints, earlier.floats or now.floats)
+        if now.ints >= (_EXACT_FLOATS if now.floats else _EXACT_INTS):
+            raise _Declined
+    elif now is None or earlier not in (None, now):
+        raise _Declined
+    return now
+
+
+def _started(
+    aggregate: Aggregate, zero: tuple[Any, ...], values: Column, types: list[Hashable]
+) -> Column:
+    """For each value, the accumulator that it alone would give. Appends to `types`."""
+    if isinstance(aggregate, Parts):
+        count = len(aggregate.parts)
+        if zero and not (type(zero[0]) is tuple and len(zero[0]) == count):
+            raise _Declined
+        zeros = zip(zero[0]) if zero else [()] * count
+        parts = zip(aggregate.parts, zeros, strict=True)
+        return Struct(tuple, [_started(*part, values, types) for part in parts], len(values))
+    terms = compact(_term(aggregate.term, values))
+    if isinstance(aggregate, Sum):
+        return _addends(terms, zero, types)
+    compared = Scalars(repeat(0, 1)) if aggregate.by is None else _term(aggregate.by, terms)
+    compared = compact(compared)
+    types.append(key_type(compared))
+    if types[-1] is None or any(array.null_count for array in arrays_of(compared)):
+        raise _Declined
+    return _against(aggregate, zero[0], terms) if zero else terms
+
+
+def _has_form(aggregate: Aggregate, values: Column) -> bool:
+    """Whether each value is already of the accumulator's form, as a key's first value must be."""
+    if not isinstance(aggregate, Parts):
+        return True
+    if not isinstance(values, Struct) or values.cls is not tuple:
+        return False
+    count = len(aggregate.parts)
+    return len(values.parts) == count and all(map(_has_form, aggregate.parts, values.parts))
+
+
+def _term(term: Term, values: Column) -> Column:
+    if isinstance(term, Const):
+        return Constant(term.value, len(values))
+    for key in term:
+        values = _part(values, key)
+    return values
+
+
+def _part(values: Column, key: int | str) -> Column:
+    if isinstance(values, Dicts) and isinstance(key, str):
+        part, absent = values.field(key)
+        if absent is None:
+            return part
+    elif not isinstance(values, Struct):
+        values = compact(values)
+    if isinstance(values, Mixed):
+        return merge([(rows, _part(piece, key)) for rows, piece in values.pieces], len(values))
+    if isinstance(values, Struct):
+        count = len(values.parts)
+        if values.cls is dict and isinstance(key, str) and key in values.names:
+            return values.parts[values.names.index(key)]
+        if values.cls in (tuple, list) and isinstance(key, int) and -count <= key < count:
+            return values.parts[key]
+    raise _Declined
+
+
+def _addends(terms: Column, zero: tuple[Any, ...], types: list[Hashable]) -> Column:
+    if zero and repr(zero[0]) not in ("0", "0.0"):
+        raise _Declined
+    if zero:
+        terms = _from_zero(terms)
+    ints, floats = 0, False
+    for part in terms.parts if isinstance(terms, Mixed) else [terms]:
+        if not isinstance(part, Scalars) or part.array.null_count:
+            raise _Declined
+        if part.cls is int:
+            ints += len(part) * max(map(abs, pc.min_max(part.array).as_py().values()))
+        elif part.cls is not float:
+            raise _Declined
+        floats |= part.cls is float
+    to_floats = bool(zero) and type(zero[0]) is float
+    types.append(_Summed(ints, floats or to_floats))
+    return Scalars(_as_floats(terms)[0]) if to_floats else terms
+
+
+def _from_zero(terms: Column) -> Column:
+    """`0 + term` for each term that this changes: a bool, or -0.0."""
+    if isinstance(terms, Mixed):
+        return Mixed(terms.indices, [*map(_from_zero, terms.parts)])
+    if isinstance(terms, Scalars) and terms.cls is bool:
+        return Scalars(terms.array.cast(INT))
+    if isinstance(terms, Scalars) and terms.cls is float:
+        return Scalars(pc.add(terms.array, pa.scalar(0.0, FLOAT)))
+    return terms
+
+
+def _as_floats(numbers: Column) -> tuple[Array, Array]:
+    """Numbers as floats, and which of them were floats already."""
+    parts: Any = numbers.parts if isinstance(numbers, Mixed) else [numbers]
+    floats = pa.concat_arrays([part.array.cast(FLOAT, safe=False) for part in parts])
+    were = pa.concat_arrays([repeat(part.cls is float, len(part)) for part in parts])
+    if isinstance(numbers, Mixed):
+        return floats.take(numbers.indices), were.take(numbers.indices)
+    return floats, were
+
+
+def _against(pick: Pick, zero: Any, terms: Column) -> Column:
+    """What `pick` keeps of `zero` and each term."""
+    if pick.by != () or not isinstance(terms, Scalars) or not fits(zero):
+        raise _Declined
+    if type(zero) is terms.cls and not has_odd_floats(start := repeat(zero, len(terms))):
+        beats = pc.greater if pick.largest else pc.less
+        return Scalars(pc.if_else(beats(terms.array, start), terms.array, start))
+    if {type(zero), terms.cls} == {int, float}:  # As in a minimum of ints that starts from inf.
+        lowest, highest = pc.min_max(terms.array).as_py().values()
+        if lowest > zero if pick.largest else highest < zero:
+            return terms
+    raise _Declined
+
+
+def _joined(aggregate: Aggregate, accumulators: Column, groups: Groups) -> Column:
+    """One accumulator for each group."""
+    if isinstance(aggregate, Parts):
+        assert isinstance(accumulators, Struct)
+        parts = zip(aggregate.parts, accumulators.parts, strict=True)
+        return Struct(tuple, [_joined(*part, groups) for part in parts], groups.size)
+    if isinstance(aggregate, Pick):
+        return _picked(aggregate, accumulators, groups)
+    if isinstance(accumulators, Scalars):
+        return Scalars(_sums(accumulators.array, groups.ranks))
+    # A sum stays an int until it meets a float, and floats hold these ints' sums exactly.
+    floats, were_floats = _as_floats(accumulators)
+    sums = _sums(floats, groups.ranks)
+    is_float = _by_group("any", were_floats, groups.ranks)
+    inexact, exact = positions(is_float), positions(pc.invert(is_float))
+    pieces = (inexact, sums.take(inexact)), (exact, sums.take(exact).cast(INT))
+    return merge([(rows, Scalars(array)) for rows, array in pieces], groups.size)
+
+
+def _sums(terms: Array, ranks: Array) -> Array:
+    sums = _by_group("sum", terms, ranks)
+    if terms.type == FLOAT and (zeros := negative_zeros(terms)).true_count:
+        # Arrow starts from 0.0, and so never gives the -0.0 that is the sum of only those.
+        return pc.if_else(_by_group("all", zeros, ranks), pa.scalar(-0.0, FLOAT), sums)
+    return sums
+
+
+def _picked(pick: Pick, terms: Column, groups: Groups) -> Column:
+    extreme = "max" if pick.largest else "min"
+    if pick.by == () and isinstance(terms, Scalars) and terms.cls in (int, float, str):
+        return Scalars(_by_group(extreme, terms.array, groups.ranks))
+    rows = pa.arange(0, len(terms))
+    if pick.by is not None:
+        part = compact(_term(pick.by, terms))
+        compared = part.array if part.cls in (int, float) else groups_of(part).ranks
+        best = _by_group(extreme, compared, groups.ranks)
+        rows = positions(pc.equal(compared, best.take(groups.ranks)))
+    return terms.take(_by_group("max" if pick.last else "min", rows, groups.ranks.take(rows)))
+
+
+def _by_group(function: str, values: Array, ranks: Array) -> Array:
+    """Applies an aggregate function to each rank's values. Every rank must occur."""
+    source = TableSourceNodeOptions(pa.Table.from_arrays([ranks, values], ["rank", "value"]))
+    options = AggregateNodeOptions([("value", f"hash_{function}", None, "result")], ["rank"])
+    steps = [Declaration("table_source", source), Declaration("aggregate", options)]
+    table = Declaration.from_sequence(steps).to_table(use_threads=False)
+    return pc.scatter(table["result"].combine_chunks(), table["rank"].combine_chunks())

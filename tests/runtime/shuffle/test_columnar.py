@@ -1,0 +1,228 @@
+"""A shuffle gives the same records whether its pairs come as lists, as columns or as both."""
+
+import datetime as dt
+import functools
+import math
+import random
+from collections import namedtuple
+from contextlib import contextmanager, nullcontext
+from unittest import mock
+
+import pytest
+
+from exprser import ExprserError
+from exprser_runtime import Job
+from exprser_runtime.columns import from_python
+from exprser_runtime.execute import inputs
+from exprser_runtime.execute.lanes import Lanes
+from exprser_runtime.formats.batch import ColumnRecords, as_list
+from exprser_runtime.plan.planner import plan
+from exprser_runtime.shuffle import reduce
+from exprser_runtime.shuffle.columnar import folds, groups, ranks
+from exprser_runtime.shuffle.tables import FoldLoop
+from plain_jobs import cramped, job_of, plainly
+
+Point = namedtuple("Point", "x y")
+TEXTS = ["", "a", "a\0", "ab", "é", "\uffff", "\U00010000", "z"]
+DAY = dt.date(2024, 2, 28)
+KEYS = {
+    "few ints": lambda r: r.randrange(-2, 3),
+    "ints": lambda r: r.randrange(-(10**3), 10**3) * 10**15,
+    "floats": lambda r: r.choice([-math.inf, 0.0, r.randrange(40) / 7]),
+    "texts": lambda r: r.choice(TEXTS) + r.choice(TEXTS),
+    "tuples": lambda r: (r.random() < 0.5, (r.choice(TEXTS).encode(), r.randrange(99))),
+    "records": lambda r: Point(
+        DAY + dt.timedelta(r.randrange(9)), dt.timedelta(r.randrange(-2, 2))
+    ),
+    "optional": lambda r: (r.choice([None, "a", "b"]), r.choice([None, r.randrange(50)])),
+}
+ODD_KEYS = [1.0, True, -0.0, math.nan, None, 2**70, "\ud800", (), [1], ("a",)]
+NUMBERS = {
+    "ints": lambda r: r.randrange(-99, 99),
+    "huge ints": lambda r: r.choice([2**61, -(2**52), 3]),
+    "floats": lambda r: r.uniform(-1, 1) * 10 ** r.randrange(-9, 9),
+    "zeros": lambda r: r.choice([-0.0, -0.0, -0.0, 0.0, 0]),
+    "ints and floats": lambda r: r.choice([r.randrange(9), r.randrange(9), r.random()]),
+    "bools": lambda r: r.random() < 0.5,
+}
+ODD_NUMBERS = [1, 0.1, True, math.inf, math.nan, 2**53 + 1, 2**70, None, "x"]
+ADD_PAIRS = "lambda a, b: (a[0] + b[0], b[1] + a[1])"
+TAGGED = ("map", "lambda p: (p[0], (p[1], str(p)))")
+FOLDS = [
+    [("reduce_by_key", "lambda a, b: a + b")],
+    [("reduce_by_key", "lambda a, b: max(a, b)")],
+    [("reduce_by_key", "lambda a, b: a if a < b else b")],
+    [TAGGED, ("reduce_by_key", "lambda a, b: a")],
+    [TAGGED, ("reduce_by_key", "lambda a, b: b")],
+    [TAGGED, ("reduce_by_key", "lambda a, b: min(a, b)")],
+    [TAGGED, ("reduce_by_key", "lambda a, b: max(b, a, key=lambda v: v[0])")],
+    [TAGGED, ("reduce_by_key", "lambda a, b: min(a, b, key=lambda v: v[0])")],
+    [TAGGED, ("reduce_by_key", "lambda a, b: a if a[0] >= b[0] else b")],
+    [TAGGED, ("reduce_by_key", "lambda a, b: b if a[0] >= b[0] else a")],
+    [TAGGED, ("reduce_by_key", "lambda a, b: a if b[0] > a[0] else b")],
+    [TAGGED, ("reduce_by_key", "lambda a, b: (a[0] + b[0], max(a[1], b[1]))")],
+    [("map_values", "lambda v: (v, 1)"), ("reduce_by_key", ADD_PAIRS)],
+    [("aggregate_by_key", (0.0, 0), "lambda a, v: (a[0] + v, a[1] + 1)", ADD_PAIRS)],
+    [("aggregate_by_key", 0, "lambda a, v: a + v", "lambda a, b: a + b")],
+    [("aggregate_by_key", 0, "lambda a, v: max(a, v)", "lambda a, b: max(a, b)")],
+    [("aggregate_by_key", math.inf, "lambda a, v: min(a, v)", "lambda a, b: min(a, b)")],
+    [("combine_by_key", "lambda v: (v, 1)", "lambda a, v: (a[0] + v, a[1] + 1)", ADD_PAIRS)],
+    [("values",), ("reduce", "lambda a, b: a + b")],
+    [("count_by_key",)],
+]
+OTHERS = [
+    [("keys",), ("distinct",)],
+    [("keys",), ("count_by_value",)],
+    [("group_by_key",)],
+    [("group_by_key",), ("map_values", "lambda vs: (vs[-1], len(vs), [v for v in vs])")],
+    [("sort_by_key",)],
+    [("sort_by_key", False)],
+    [("sort_by", "lambda p: p[0]", False)],
+    [("top", 3, "lambda p: p[0]")],
+    [("top", 0, "lambda p: p[0]")],
+]
+JOINS = ["join", "left_join", "right_join", "full_join", "cogroup", "subtract_by_key"]
+VALUES = [
+    lambda r: r.randrange(99),
+    lambda r: (r.choice(TEXTS), [r.random()] * r.randrange(3), {"a": r.choice([None, 1])}),
+    lambda r: r.choice([None, 1, 1.0, "a", Point(1, "b"), {1}, (), {"a": 1}, {"b": [()]}]),
+]
+
+
+@contextmanager
+def in_columns(share=1.0, seed=0):
+    """Gives this share of each shuffle's keys, and of its values, as columns."""
+    draw, add = random.Random(seed).random, Lanes.add
+
+    def some(half):
+        values = as_list(half)
+        return ColumnRecords(from_python(values)) if values and draw() < share else values
+
+    def converted(lanes, items):
+        halves = zip(lanes._lanes, items)
+        add(lanes, [x if lane.shuffle is None else (*map(some, x),) for lane, x in halves])
+
+    with mock.patch.object(Lanes, "add", converted), mock.patch.object(groups, "_BATCH_ROWS", 50):
+        yield
+
+
+def outcome(job, source, **options):
+    try:
+        summary = job.run(source, records := [], **options)
+    except ExprserError as error:
+        return error.code, error.message
+    return repr(records), summary.rejected, summary.joins
+
+
+def assert_one_answer(job, source, r):
+    """The lists' outcome is also the columns', whatever the mix, the batches and the memory."""
+    options = {"on_error": r.choice(["fail", "skip"])}
+    with r.choice([cramped, nullcontext])():
+        with in_columns(0):
+            expected = outcome(job, source, **options)
+        for share in 1, 0.7:
+            with in_columns(share, r.random()), mock.patch.object(folds, "_FEWEST_WAITING", 9):
+                found = outcome(job, source, memory=r.choice([1, 9000, None]), **options)
+            assert found == expected
+
+
+def drawn(r, make, odd, count):
+    rate = r.choice([0, 0, 0.02])
+    return [r.choice(odd) if r.random() < rate else make(r) for _ in range(count)]
+
+
+def pairs(r, key, value, odd_values=(None,), count=120):
+    return list(zip(drawn(r, key, ODD_KEYS, count), drawn(r, value, odd_values, count)))
+
+
+@pytest.mark.parametrize("steps", FOLDS, ids=lambda steps: str(steps[-1][1:]))
+def test_folds_give_one_answer(steps):
+    job = job_of(steps)
+    for name, number in NUMBERS.items():
+        r = random.Random(f"{steps} {name}")
+        assert_one_answer(job, pairs(r, r.choice([*KEYS.values()]), number, ODD_NUMBERS), r)
+
+
+@pytest.mark.parametrize("steps", OTHERS, ids=str)
+def test_sorts_and_groups_give_one_answer(steps):
+    for name, key in KEYS.items():
+        r = random.Random(f"{steps} {name}")
+        assert_one_answer(job_of(steps), pairs(r, key, r.choice(VALUES)), r)
+
+
+@pytest.mark.parametrize("op", JOINS)
+def test_joins_give_one_answer(op):
+    job = getattr(Job.records(name="left"), op)(Job.records(name="right"))
+    for name, key in KEYS.items():
+        r = random.Random(f"{op} {name}")
+        sizes = zip(("left", "right"), r.sample([0, 5, 40, 60], 2))
+        assert_one_answer(
+            job, {side: pairs(r, key, r.choice(VALUES), count=n) for side, n in sizes}, r
+        )
+
+
+@pytest.mark.parametrize("steps", FOLDS + OTHERS, ids=lambda steps: str(steps[-1]))
+def test_typed_pairs_stay_in_arrow_and_match_a_plain_loop(steps):
+    r = random.Random(1)
+    records = [(KEYS["texts"](r), r.randrange(1, 9)) for _ in range(600)]
+    with (
+        in_columns(),
+        mock.patch.object(FoldLoop, "__call__", side_effect=AssertionError),
+        mock.patch.object(ranks, "_sort", side_effect=ranks._sort) as sorts,
+        mock.patch.object(reduce, "comparable", side_effect=AssertionError),
+    ):
+        assert repr(job_of(steps).collect(records)) == repr(plainly(steps, records))
+    assert sorts.called or steps[-1][0] == "reduce"
+
+
+def test_a_long_float_sum_is_the_plain_loops_bit_for_bit():
+    r = random.Random(2)
+    records = [(r.randrange(3), NUMBERS["floats"](r)) for _ in range(150_000)]
+    with in_columns(), mock.patch.multiple(inputs, _FEWEST_ITEMS=len(records)):
+        found = job_of(FOLDS[0]).collect(records)
+    assert found == plainly(FOLDS[0], records)
+
+
+@pytest.mark.parametrize("last", ["sum", "sample"])
+def test_what_follows_a_join_is_cut_alike_on_any_back_end(last):
+    joined = Job.records(name="left").join(Job.records(name="right"))
+    numbers = joined.map(lambda p: (p[0] % 2, p[1][0] * p[1][1]))
+    job = numbers.reduce_by_key(lambda a, b: a + b) if last == "sum" else numbers.sample(0.5)
+    assert plan(job.steps()).shuffles[0].steady
+    r, found = random.Random(3), set()
+    source = {
+        side: [(r.randrange(99), r.random()) for _ in range(150)] for side in ("left", "right")
+    }
+    with cramped():
+        for share, options in (0, {}), (1, {}), (0.5, {"memory": 1}):
+            with in_columns(share):
+                found.add(outcome(job, source, **options))
+    assert len(found) == 1
+    assert outcome(job, source) not in found  # So the cuts do show in this job's result.
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        "lambda a, b: a - b",
+        "lambda a, b: a + a",
+        "lambda a, b: (a[0] + b[1], a[1] + b[0])",
+        "lambda a, b: (a[1] + b[1], a[0] + b[0])",
+        "lambda a, b: a if a[0] > b[1] else b",
+        "lambda a, b: (a[0] if a[1] > b[1] else b[0], max(a[1], b[1]))",
+        "lambda a, b: max(a, b, key=lambda v: -v[0])",
+        "lambda a, b: (a[0] + b[0],)",
+        "lambda a, b: a + b",
+    ],
+)
+def test_a_fold_that_only_looks_like_an_aggregate_keeps_its_own_meaning(function):
+    values = [(3, 1), (1, 4), (2, 2)]
+    job = Job.records().reduce_by_key(function)
+    try:
+        expected = [("a", functools.reduce(eval(function), values)), ("b", (9, 9))]
+    except TypeError:
+        expected = [("a", values[0]), ("b", (9, 9))]
+    with in_columns():
+        assert (
+            job.collect([("b", (9, 9)), *(("a", v) for v in values)], on_error="skip") == expected
+        )
