@@ -86,10 +86,11 @@ def test_a_combiner_keeps_the_order_in_which_values_are_folded(tmp_path):
     pairs = Job.lines().map(lambda line: (int(line) % 3000, line))
     job = pairs.union(pairs.map_values(lambda v: "-" + v)).reduce_by_key(lambda a, b: a + b)
     file, text = saved(job, tmp_path), "".join(f"{n}\n" for n in range(30_000))
-    lines = sort(exprser("map", file, "--memory", "1M", stdin=text).stdout)
+    lines = sort(*[exprser("map", file, stdin=text).stdout] * 2)
     combined = exprser("combine", file, stdin=lines).stdout
     assert combined.count("\n") < lines.count("\n")
-    assert exprser("reduce", file, stdin=combined).stdout == exprser("run", file, stdin=text).stdout
+    expected = exprser("run", file, stdin=text * 2).stdout
+    assert exprser("reduce", file, stdin=combined).stdout == expected
 
 
 def test_the_mapper_combines_and_gives_up_what_does_not_fit(count):
