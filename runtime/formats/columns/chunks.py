@@ -30,6 +30,8 @@ _CHUNK = 1 << 20
 _SMALLEST = 24 << 10
 """Below this many bytes, the fixed cost of calling each kernel outweighs what kernels save."""
 _LONGEST_RECORD = 4 << 20
+_OPENING = 2 * HEAD
+"""About how many of a file's first bytes the row reader gets."""
 _TWO_LINES = re.compile(rb"[!-~][ \t]*[\r\n]\s*[!-~]")
 
 ReadRows: TypeAlias = Callable[[Read, Origin, Layout | None, bool, bool], Iterator[Batch]]
@@ -60,7 +62,7 @@ def read_chunks(
         layout, held = read_layout(fmt, read, origin.name)
         chunked = layout is not None
     elif chunked and fmt.kind == "jsonl" and opening:
-        held = read(_SMALLEST)
+        held = read(_OPENING)
         # A single line may turn out to be the whole file, and a JSON array.
         chunked = held.lstrip()[:2] == b'{"' or bool(_TWO_LINES.search(held, 0, HEAD))
     layout = layout and Layout(*layout)  # It may have travelled as a plain tuple.
@@ -76,7 +78,7 @@ def read_chunks(
             pacer.note_read(len(more))
             end = reader.whole_records_end(held)
         if reader.opening:
-            end = reader.whole_records_end(held[: reader.preamble(held) + 2 * HEAD]) or end
+            end = reader.whole_records_end(held[: reader.preamble(held) + _OPENING]) or end
         data, held = held[:end], held[end:]
         if reader.opening or end < _SMALLEST or not pacer.is_worth_importing():
             yield from reader.in_rows(data) if data else ()

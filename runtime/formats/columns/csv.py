@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...columns import Array, Column, Mask, Scalars, Struct, either
-from ...columns.arrays import TEXT, as_mask, integer, mask_at, positions
+from ...columns.arrays import TEXT, as_mask, mask_at, positions
 from ..csv.layout import Layout
 from ..spec import InputFormat
 from .text import (
@@ -27,6 +27,7 @@ from .text import (
 )
 
 _QUOTE = ord('"')
+_MOST_REPEATS = 100
 _MARGINS = '"\ufeff' + "".join(filter(str.isspace, map(chr, range(0x3001))))
 """What may surround the text of a blank cell, or of a cell in a repeated header."""
 
@@ -105,14 +106,18 @@ def _is_any(found: Array, first: int, *more: int) -> Array:
 
 
 def _maybe_several(layout: Layout, text: Text, ends: Array, quotes: _Quotes) -> Mask:
-    """The rows that span lines, and have delimiters enough to be two rows with stray quotes."""
+    """The rows that span lines, of which each is blank or has as many delimiters as a row."""
     if len(ends) == text.is_line_feed.true_count:
         return None
     rows = positions(rows_at(ends, where(pc.and_(text.is_line_feed, quotes.inside))))
     texts = text.substrings(starts_after(ends).take(rows), ends.take(rows))
-    enough = integer(2 * (layout.width - 1))
-    several = pc.greater_equal(pc.count_substring(texts, layout.delimiter), enough)
-    return mask_at(rows.filter(several), len(ends))
+    delimiter, count = rf"\x{ord(layout.delimiter):02x}", min(layout.width - 1, _MOST_REPEATS)
+    cell = rf"[^{delimiter}\n]*"
+    last_cell = cell if count < _MOST_REPEATS else ".*"
+    line = rf"(?:(?:{cell}{delimiter}){{{count}}}{last_cell}|[^!-~\n]*)"
+    return mask_at(
+        rows.filter(pc.match_substring_regex(texts, rf"^{line}(?:\n{line})*$")), len(ends)
+    )
 
 
 def _blanks_and_headers(layout: Layout, table: _Table, first_cells: Array, rows: Array) -> Array:
