@@ -41,7 +41,7 @@ class Inline:
                 yield Done([self._compact(source, task.runs)])
                 continue
             runs = []
-            batches = self._batches(source, task)
+            batches = self._batches(stage, task)
             for event in run_task(
                 self.program, stage, batches, self.tally, self.handling, ordinal, scheduled=True
             ):
@@ -57,10 +57,13 @@ class Inline:
     def release(self, shuffle: int) -> None:
         self.scratch.release(shuffle)
 
-    def _batches(self, source: Any, task: Any) -> Iterator[Batch]:
+    def _batches(self, stage: int, task: Any) -> Iterator[Batch]:
+        source: Any = self.program.plan.stages[stage].source
         if isinstance(task, Share):
             return self.program.reduce(source, self._windows(source, task), self.tally)
-        return task if isinstance(task, Iterator) else read_task(source.format, task)
+        if isinstance(task, Iterator):
+            return task
+        return read_task(self.program.input_format(stage, self.handling), task)
 
     def _windows(self, number: int, share: Share) -> Any:
         shuffle = self.program.plan.shuffles[number]

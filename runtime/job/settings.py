@@ -104,6 +104,7 @@ class Settings(NamedTuple):
         buffer = min(max(self.share(workers) // 8, _SMALLEST_BUFFER), _LARGEST_BUFFER)
         run = max(size // 32, _SHORTEST_RUN) if size else None
         columnar = self.columnar and (size is None or size >= LARGE_INPUT)
+        columnar &= not (self.isolate or self.timeout)
         return Handling(buffer, self.skip, self.rejects is not None, run, columnar=columnar)
 
 

@@ -44,12 +44,14 @@ def order_for(task: Any) -> Order:
     return Order(["split", task.pieces], task.open, task.close, task.size)
 
 
-def task_from(message: list[Any], descriptors: list[int], source: Any) -> Any:
+def task_from(
+    message: list[Any], descriptors: list[int], input_format: Callable[[], InputFormat]
+) -> Any:
     kind, *parts = message
     if kind in ("share", "compaction"):
         runs = [Run(lane, side, [*map(Block._make, blocks)]) for lane, side, blocks in parts[0]]
         return Share(runs, *parts[1:]) if kind == "share" else Compaction(runs)
-    fmt: InputFormat = source.format
+    fmt = input_format()
     if kind == "split":
         return formats.read_split(fmt, parts[0], descriptors)
     if kind != "live":

@@ -18,6 +18,7 @@ from ...execute.program import Program
 from ...execute.schedule import Done
 from ...execute.sinks import Encoding
 from ...formats import unpack_output
+from ...formats.batch import as_list
 from ...io.storage import file_errors
 from ...job.operators import load_steps
 from ...job.settings import Handling
@@ -54,7 +55,11 @@ def _run(link: Link) -> None:
         stage, ordinal, shuffles, order = message
         files = dict(zip(shuffles, descriptors, strict=False))
         executor = Inline(program, Scratch(files.__getitem__, 0, builtin), Handling(*handling))
-        task = task_from(order, descriptors[len(files) :], program.plan.stages[stage].source)
+        task = task_from(
+            order,
+            descriptors[len(files) :],
+            partial(program.input_format, stage, executor.handling),
+        )
         for event in executor.run(stage, [task], ordinal):
             if isinstance(event, Done):
                 link.send(["done", event.runs, executor.tally.data()])
@@ -66,7 +71,14 @@ def _run(link: Link) -> None:
                 for chunk in encoding.chunks(event):
                     link.send(["chunk", *chunk])
             elif isinstance(event, Records):
-                link.send(["chunk", event.output, len(event.records), _sent(encode, event.records)])
+                link.send(
+                    [
+                        "chunk",
+                        event.output,
+                        len(event.records),
+                        _sent(encode, as_list(event.records)),
+                    ]
+                )
         for descriptor in descriptors:
             os.close(descriptor)
 

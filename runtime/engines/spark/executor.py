@@ -57,7 +57,13 @@ class SparkExecutor:
         self._job = Assignment(
             context.broadcast(payload) if len(payload) > _BROADCAST else payload,
             values.encode(carry.policy_data(request.policy)),
-            Settings(1, settings.memory, isolate=settings.isolate, timeout=settings.timeout),
+            Settings(
+                1,
+                settings.memory,
+                isolate=settings.isolate,
+                timeout=settings.timeout,
+                columnar=settings.columnar,
+            ),
             self.handling,
             encoding,
             builtin,

@@ -32,6 +32,7 @@ from ...execute.program import Program
 from ...execute.schedule import Compaction, Done
 from ...execute.sinks import Encoding
 from ...execute.summary import Tally
+from ...formats.batch import as_list
 from ...job.operators import load_steps
 from ...job.settings import Handling, Request, Settings
 from ...plan.planner import plan
@@ -140,7 +141,9 @@ def _items(job: Assignment, first: int, tasks: list[Any], fd: int) -> Iterator[I
                 yield from ((RESULT, chunk) for chunk in job.encoding.chunks(event))
             elif isinstance(event, Records) and builtin:
                 # Spark pickles an item each time it changes hands, and bytes cost it nothing.
-                yield RESULT, Chunk(event.output, len(event.records), dump(event.records))
+                yield RESULT, Chunk(event.output, len(event.records), dump(as_list(event.records)))
+            elif isinstance(event, Records):
+                yield RESULT, event._replace(records=as_list(event.records))
             else:
                 yield RESULT, event
 

@@ -220,8 +220,9 @@ def test_a_record_that_outgrows_its_budget_ends_the_job_as_in_rows():
 def test_a_shared_record_that_holds_an_iterator_is_refused_as_in_rows():
     shared = Job.lines().map(lambda x: iter(x) if x == "96" else x)
     job = Job.outputs(a=shared.flat_map(list), b=shared.count())
-    assert "lazy-record" in outcome(job, LINES, columnar=False)[0][0]
-    agree(job, LINES)
+    with in_columns():
+        assert outcome(job, LINES)[0][0].startswith("error[lazy-record]")
+    assert outcome(job, LINES, columnar=False)[0][0].startswith("error[lazy-record]")
 
 
 IMPORTS = """
