@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-cluster lint bench
+.PHONY: demo test test-cluster fuzz lint bench
 
 demo: .venv/.has-test
 	$(BIN)/python examples/demo.py $(TEXT)
@@ -11,6 +11,10 @@ test: .venv/.has-test
 
 test-cluster: .venv/.has-test .venv/.has-spark
 	$(BIN)/python -m pytest -q -m cluster
+
+# An input that shows a fault is written to tests/fuzz/cases/, which `make test` replays.
+fuzz: .venv/.has-test .venv/.has-fuzz
+	PYTHONPATH=tests/support $(BIN)/python -m fuzzing $(ARGS)
 
 lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff check .
