@@ -83,7 +83,7 @@ def _compile(payload: bytes, policy: Policy, params: Mapping[str, Any] | None) -
             "load it with exprser_runtime.Job.deserialize",
         )
     function = parameters.bind(loaded, params, policy)
-    analysis = analyse(function, groups=policy.groups)
+    analysis = analyse(function)
     compiled = cast(FunctionType, compile_analysed(analysis, policy))
     # Bound values and keys belong to one caller. So does a constant that a result may hold, since
     # changing that result would change what the function reads.

@@ -1,8 +1,13 @@
-"""The types and cost of a tree, without running or compiling it.
+"""What can be known of a validated function without running it.
 
-`analyse` follows a validated function once and gives a `Term` for each node: its shape, a bound
-on its size, and the sites at which the compiled code must charge its budget. `terms.py` has the
-model, `ledger.py` the accounting, and the other files one rule per kind of node.
+Each pass has its own result, and uses only the passes before it:
+
+    flow      a term for each evaluation of a node, and the assignments that reach each variable
+    types     each term's shape
+    aliasing  which values may be changed, or may hold an iterator or a constant
+    cost      where the compiled code must charge its budget
+
+No pass is trusted to keep a payload inside the library: `compile/verify.py` checks the result.
 """
 
 from __future__ import annotations
@@ -11,73 +16,77 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .. import tree as t
-from ..budget.meter import Constant
 from ..errors import PayloadError
-from ..library.shapes import ANY, Shape
-from . import calls, data, effects, operators  # noqa: F401  (they register their rules)
+from ..library.shapes import Shape
 from .accumulators import growing_nodes
-from .context import Context, Frame
-from .functions import enter
-from .ledger import SMALL_TYPES
-from .terms import HOLDS, LAZY, SHARED, WHOLE, Term
+from .aliasing import Aliases, find_aliases
+from .cost import Charges, find_charges
+from .flow import Invocation, follow
+from .types import Types, infer_types
 
-__all__ = ["Analysis", "analyse", "grows_in_place"]
+__all__ = ["Analysis", "analyse", "changes_accumulator", "grows_accumulator", "result_shape"]
 
 
 class Analysis(NamedTuple):
-    shape: Shape
-    """The result's."""
-    cost: str
-    """One of "constant", "linear", "polynomial" and "metered"."""
-    superlinear: bool
-    """It has a loop over the whole of something inside another loop."""
-    shares_constants: bool
-    """The result may be, or hold, a mutable constant."""
-    call: Term
-    frame: Frame
-    constants: dict[int, Constant]
-    decimal: bool
-    """It makes or holds a Decimal."""
+    root: Invocation
+    types: Types
+    aliases: Aliases
+    charges: Charges
+
+    @property
+    def shape(self) -> Shape:
+        """The result's."""
+        return self.types.shapes[self.root]
+
+    @property
+    def cost(self) -> str:
+        """One of "constant", "linear", "polynomial" and "metered"."""
+        return self.charges.cost_class
+
+    @property
+    def superlinear(self) -> bool:
+        """Whether a loop over the whole of something lies inside another loop."""
+        return self.charges.superlinear
+
+    @property
+    def shares_constants(self) -> bool:
+        """Whether a caller or a host function may get hold of a mutable constant."""
+        return self.aliases.leaks_constant
 
 
-def _argument(shape: Shape) -> Term:
-    arg = Term(None).small(shape)
-    return arg if shape.type in SMALL_TYPES else arg.sized(WHOLE)
+def analyse(function: t.Function, shapes: Sequence[Shape] = (), *, fold: bool = False) -> Analysis:
+    """Runs every pass on a call whose arguments have these shapes.
 
-
-_ANY_ARGUMENT = _argument(ANY)
-
-
-def analyse(
-    function: t.Function,
-    shapes: Sequence[Shape] = (),
-    *,
-    groups: frozenset[str] | None = None,
-    owned: bool = False,
-) -> Analysis:
-    """What holds for `function` when its arguments have these shapes.
-
-    With `owned`, nothing else holds its first argument, which may then be updated in place.
+    With `fold`, nothing else holds the first argument, and the result is the next call's.
     """
-    cx = Context(groups)
-    args = [*map(_argument, shapes)] if shapes else [_ANY_ARGUMENT] * function.arity
     try:
-        call = enter(cx, function, args, growing_nodes(function.body, 0) if owned else None)
+        root = follow(function, fold=fold)
+        types = infer_types(root, shapes)
+        aliases = find_aliases(root, types, fold=fold)
+        return Analysis(root, types, aliases, find_charges(root, types, aliases, fold=fold))
     except RecursionError:
-        raise PayloadError("too-deep", "the function nests too deeply to be followed") from None
-    ledger = cx.ledger
-    if call.size is None and (ledger.tangled or call.shape.type is range) and not owned:
-        ledger.read(call, 1 / 2, walks=call.shape.type is range or bool(call.taint & LAZY))
-    if cx.polynomial:
-        cost = "polynomial"
-    else:
-        cost = "metered" if ledger.metered else "linear" if ledger.passes else "constant"
-    shares = bool((call.taint | cx.frame.taint) & (SHARED | SHARED << HOLDS))
-    return Analysis(
-        call.shape, cost, cx.superlinear, shares, call, cx.frame, cx.constants, cx.decimal
-    )
+        raise _too_deep() from None
 
 
-def grows_in_place(function: t.Function) -> bool:
-    """Whether `function` only extends its first argument, as `acc + [x]` does."""
-    return function.arity > 0 and bool(growing_nodes(function.body, 0))
+def result_shape(function: t.Function, shapes: Sequence[Shape] = ()) -> Shape:
+    """The shape of a call's result, from type inference alone."""
+    try:
+        root = follow(function)
+        return infer_types(root, shapes).shapes[root]
+    except RecursionError:
+        raise _too_deep() from None
+
+
+def changes_accumulator(function: t.Function) -> bool:
+    """Whether a fold's function may change its first argument, as `acc.append(x)` does."""
+    root = follow(function)
+    return root.mutates and root.kids[0] in find_aliases(root, infer_types(root)).copies
+
+
+def grows_accumulator(function: t.Function) -> bool:
+    """Whether a fold's function only extends its first argument, as `acc + [x]` does."""
+    return bool(growing_nodes(function.body, 0))
+
+
+def _too_deep() -> PayloadError:
+    return PayloadError("too-deep", "the function nests too deeply to be followed")

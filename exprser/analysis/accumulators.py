@@ -1,31 +1,16 @@
-"""Folds such as `acc + [x]`, which are linear only if the accumulator is updated in place.
+"""Folds such as `acc + [x]`, which take linear time only if the accumulator is not copied.
 
-That is safe when each result is the accumulator itself or the accumulator extended, and nothing
-else in the body can hold on to it.
+Extending the accumulator in place gives the same answer when each result is the accumulator or the
+accumulator extended, and nothing else in the body can hold on to the accumulator.
 """
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 from .. import tree as t
-
-SPELLED = {
-    "operator.add": "+",
-    "operator.sub": "-",
-    "operator.mul": "*",
-    "operator.truediv": "/",
-    "operator.floordiv": "//",
-    "operator.mod": "%",
-    "operator.pow": "**",
-    "operator.or_": "|",
-    "operator.and_": "&",
-    "pow": "**",
-}
-"""The entries that, with two arguments, are an operator by another name."""
-
-_LOOKING_METHODS = ("get", "count", "index")
-_LOOKING_CALLS = ("len", "bool")
+from ..library.entry import Entry, Param, Reads, Trait
+from ..validate.calls import arguments, fits
 
 
 def growing_nodes(body: Any, slot: int) -> set[int]:
@@ -46,12 +31,8 @@ def growing_nodes(body: Any, slot: int) -> set[int]:
         if kind is t.Compare or (kind is t.Unary and node.op == "not"):
             kids = [kid for kid in kids if not is_accumulator(kid)]
         elif kids and is_accumulator(kids[0]):
-            method = kind is t.Method and node.name in _LOOKING_METHODS
-            if (
-                method
-                or kind in (t.Index, t.If)
-                or (kind is t.Call and node.name in _LOOKING_CALLS)
-            ):
+            calls = kind is t.Call or kind is t.Method
+            if kind in (t.Index, t.If) or (calls and all(_looks(*fit) for fit in fits(node))):
                 kids = kids[1:]
         return not is_accumulator(node) and all(map(only_looks, kids))
 
@@ -76,22 +57,40 @@ def _passes_on(call: t.Apply) -> bool:
     return bool(plain and growing_nodes(call.function.body, 0))
 
 
+def _looks(entry: Entry, params: tuple[Param, ...]) -> bool:
+    """Whether a call neither changes its first argument nor keeps it."""
+    small = not entry.cost.growth and not entry.lazy and params[0].reads is not Reads.SPINE
+    return not entry.mutates and (small or Trait.PICKS in entry.traits)
+
+
+def as_operator(node: Any) -> Any:
+    """`a + b` for `operator.add(a, b)` and its like; any other node as it is."""
+    if type(node) is t.Call and is_pair(node) and (op := fits(node)[0][0].operator):
+        left, right = cast(Any, node.args)
+        return t.Binary(op, left, right)
+    return node
+
+
+def is_pair(call: Any) -> bool:
+    """Whether a library call has exactly two arguments, a receiver included, both by position."""
+    given = arguments(call)
+    return len(given) == 2 and not call.keywords and t.Star not in map(type, given)
+
+
 def split(node: Any) -> tuple[Any, tuple[Any, ...]]:
     """What `node` extends, and with what; None if it is no extension."""
-    match node:
-        case t.Binary("+" | "|", left, right):
+    node = as_operator(node)
+    kind = type(node)
+    if kind is t.Binary and node.op in ("+", "|"):
+        return node.left, (node.right,)
+    if kind in (t.Call, t.Method) and is_pair(node) and Trait.UNION in fits(node)[0][0].traits:
+        left, right = arguments(node)
+        # `right` is compiled twice, so it must hold no further fold.
+        if t.Lambda not in map(type, t.walk(right)):
             return left, (right,)
-        case t.Call("operator.add" | "operator.or_", (left, right), ()) if (
-            type(right) is not t.Star
-        ):
-            return left, (right,)
-        case t.Call("set.union", (left, right), ()) | t.Method(left, "union", (right,), ()) if (
-            # `right` is compiled twice, so it must hold no further fold.
-            type(right) is not t.Star and t.Lambda not in map(type, t.walk(right))
-        ):
-            return left, (right,)
-        case t.Display("list" | "set", (t.Star(first), *rest)) if rest:
-            return first, tuple(rest)
-        case t.Dict((t.Pair(None, first), *rest)) if rest:
-            return first, tuple(rest)
+    elif kind is t.Display and node.kind != "tuple" and node.items[1:]:
+        if type(node.items[0]) is t.Star:
+            return node.items[0].value, node.items[1:]
+    elif kind is t.Dict and node.pairs[1:] and node.pairs[0].key is None:
+        return node.pairs[0].value, node.pairs[1:]
     return None, ()

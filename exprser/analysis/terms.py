@@ -1,198 +1,137 @@
-"""What analysis knows of each evaluation of a node. The compiler reads nothing else.
+"""Terms: the form of a function that the passes and the compiler read.
 
-A `Size` is a bound on a value's elements, as a sum of multiples of sources: the call's `INPUT`,
-whatever passed a `Site`, and `FIXED` for a plain number of elements. Inside a loop, the `FIXED`
-part holds for each trip and the others for all trips together, which is what makes a loop over
-the input linear. None stands for no bound: whoever reads such a value must charge for it.
+A tree shares nodes, and calls one helper from many places. A term stands for one place, so a pass
+can keep its result in a dict keyed by terms. A term's `kids` are in order of evaluation:
+
+    Call, Method    the receiver and arguments        Let       value, targets...
+    Apply           arguments..., Invocation          Update    old, value (, the Var assigned)
+    Comprehension   Loops..., element                 When      test, Block, Block
+    Loop            source, target, tests...          Fold      source, target, Block, Block
+    Lambda          parameters..., body               Try       Block, Block, Handlers...
+    Attempt         default, the action's body        Handler   (message,) Block
+
+Other kinds have their node's children. A `Var` that is assigned is a plain `Term`, called a
+definition. A `Var` that is read is a `Read`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import Any, get_args
 
-from ..budget.meter import Site
-from ..library.entry import Demand, Entry
-from ..library.shapes import ANY, Shape
-
-Size: TypeAlias = dict[Site, float] | None
-
-FIXED = Site()
-INPUT = Site()
-ONE: dict[Site, float] = {FIXED: 1}
-WHOLE: dict[Site, float] = {INPUT: 1}
-_FREE = frozenset({FIXED, INPUT})
-
-MAX_FIXED = 1024
-MAX_INPUT_FACTOR = 128
-MAX_SITE_FACTOR = 16
-MAX_SOURCES = 16
-_LIMITS = {FIXED: MAX_FIXED, INPUT: MAX_INPUT_FACTOR}
-
-LAZY = 1
-"""An iterator that this call made."""
-SHARED = 2
-"""A mutable constant."""
-HOLDS = 2
-"""Shifts a taint from "is one" to "holds one"."""
-HELD = (LAZY | SHARED) << HOLDS
-ANY_LAZY = LAZY | LAZY << HOLDS
-
-TAME, WILD, NESTED, CHAINED = range(4)
-"""How a value without a bound may have grown: at most polynomially; round a loop or past a
-factor; by holding such a value; or as an iterator over such a value."""
-
-UNKNOWN: Any = object()
-
-
-class Route(NamedTuple):
-    """How to call one library entry from one place."""
-
-    entry: Entry
-    run: Callable[..., Any]
-    predict: Callable[..., Demand] | None
-    gathered: tuple[int, ...]
-    """The arguments whose iterators `predict` needs as lists."""
-    window: tuple[int, Site] | None = None
-    """The argument that is charged only for what a search covers of it, and at which site."""
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether Python's own method can be called with no more ado."""
-        own = self.run is self.entry.original or self.entry.accepts is not None
-        return own and not self.predict and not self.window and not self.entry.cost.endless
+from .. import tree as t
+from ..library.entry import Entry, Param, Trait
+from ..validate.calls import Fit
+from .variables import Variables
 
 
 class Term:
-    __slots__ = (
-        *("node", "kids", "shape", "size", "spine", "count", "part", "mutable", "made", "value"),
-        *("taint", "wild", "level", "bound", "steady", "charge", "trips", "site", "uncallable"),
-        *("paces", "zipped", "chained", "detail"),
-    )
+    __slots__ = ("extends", "kids", "node")
 
     def __init__(self, node: Any, kids: Sequence[Term] = ()) -> None:
         self.node = node
         self.kids = kids
-        self.shape: Shape = ANY
-        self.size: Size = ONE
-        self.spine: Size = ONE
-        """A bound on its length."""
-        self.count: Size = None
-        """A bound on an int's magnitude, for `range`."""
-        self.part: float | None = None
-        """For a constant container, the elements in its largest item."""
-        self.mutable: int | None = None
-        """For a constant, or an item looked up in one: its last level that can be changed."""
-        self.made: float = 0
-        """The fixed bytes of new memory that it holds."""
-        self.value = UNKNOWN
-        self.taint = 0
-        self.wild = TAME
+        self.extends = False
+        """It adds to an accumulator or a text that nothing else holds, so it need not copy."""
 
-        self.level = 0
-        """For a variable: how many loops were open when it was bound."""
-        self.bound = True
-        """For a variable: it surely has a value."""
-        self.steady = False
-        """For a variable: it has a value that nothing replaces while it is in use."""
+    def walk(self) -> Iterator[Term]:
+        pending = [self]
+        for term in pending:
+            pending += term.kids
+            yield term
 
-        self.charge: Site | None = None
-        """Charge for its value before use."""
-        self.trips: Site | None = None
-        """Charge for looping over its value."""
-        self.site: Site | None = None
-        """Charge for what this operation predicts, or for each item that it gives."""
-        self.paces = False
-        """Its `trips` are those of a loop over a `zip` or an `enumerate` of it."""
-        self.zipped = False
-        """It is endless, but ends with something beside it that the input bounds."""
-        self.uncallable = False
-        """Refuse its value if that can be called."""
-        self.chained = False
-        """Count it: it may wrap an iterator once more on each trip of a loop."""
-        self.detail: Any = None
-        """What the compiler needs for this kind of node."""
 
-    def like(self, other: Term) -> Term:
-        """Takes on what is known of `other`'s value."""
-        self.shape, self.size, self.spine = other.shape, other.size, other.spine
-        self.taint, self.wild = other.taint, other.wild
-        if other.count is not None or other.value is not UNKNOWN:
-            self.count, self.part, self.value = other.count, other.part, other.value
-        return self
+class Variable:
+    """One variable of one invocation."""
 
-    def small(self, shape: Shape) -> Term:
-        self.shape = shape
-        return self
+    __slots__ = ("counter", "definitions")
 
-    def sized(self, size: Size) -> Term:
-        if size is not ONE and size is not None and bounded(size) is None:
-            size, self.wild = None, max(self.wild, WILD)
-        self.size = self.spine = size
-        return self
+    def __init__(self, counter: bool) -> None:
+        self.counter = counter
+        """It only ever holds small ints."""
+        self.definitions: list[Term] = []
+
+
+class Read(Term):
+    __slots__ = ("reaching", "steady", "variable")
+
+    def __init__(
+        self, node: t.Var, variable: Variable, reaching: tuple[Term, ...], steady: bool
+    ) -> None:
+        super().__init__(node)
+        self.variable = variable
+        self.reaching = reaching
+        """The definitions that may have given the value. Empty if any of the variable's may have,
+        on any trip of a loop."""
+        self.steady = steady
+        """The variable has a value, and nothing replaces that value while it is in use."""
+
+
+class LibraryCall(Term):
+    __slots__ = ("fits",)
+
+    def __init__(self, node: Any, kids: Sequence[Term], fits: tuple[Fit, ...]) -> None:
+        super().__init__(node, kids)
+        self.fits = fits
+        """The entries that the call may reach, the likeliest first."""
 
     @property
-    def chains(self) -> bool:
-        return self.wild == CHAINED and bool(self.taint & ANY_LAZY)
-
-    @property
-    def endless(self) -> bool:
-        """It is an iterator whose `site` charges for each item."""
-        return self.site is not None and self.site.deep
-
-    @property
-    def fixed(self) -> bool:
-        return is_fixed(self.size)
+    def starred(self) -> bool:
+        return t.Star in map(type, self.node.args)
 
 
-def is_fixed(size: Size) -> bool:
-    return size is not None and len(size) == 1 and FIXED in size
+class Invocation(Term):
+    """One call of a function, whose kids are its parameters and then its body."""
+
+    __slots__ = (
+        "falls_off",
+        "leaves_loop",
+        "mutates",
+        "nesting",
+        "results",
+        "unbound",
+        "variables",
+    )
+
+    def __init__(self, function: t.Function, variables: Variables) -> None:
+        super().__init__(function)
+        self.variables = variables
+        self.results: list[Term] = []
+        """The values that it returns or, if it is a generator, yields."""
+        self.falls_off = False
+        """It may reach the end of its statements."""
+        self.unbound = False
+        """It may read a variable that has no value."""
+        self.leaves_loop = False
+        """It returns from inside a loop."""
+        self.mutates = False
+        """It, or a helper that it calls, may change a container."""
+        self.nesting = 0
+        """How many of Python's blocks its loops and tries need."""
 
 
-def is_free(size: Size) -> bool:
-    """Whether the input alone accounts for this size."""
-    return size is not None and _FREE.issuperset(size)
+def callback_sources(call: Term, entry_params: Sequence[Param], at: int) -> list[Term]:
+    """The arguments whose items the callback at position `at` is called with."""
+    callback = entry_params[at].callback
+    over = callback.over if callback else ()
+    return [kid for kid, param in zip(call.kids, entry_params, strict=True) if param.name in over]
 
 
-def total(sizes: Sequence[Size], factor: float = 1, more: float = 0) -> Size:
-    if len(sizes) == 1 and factor == 1 and not more:
-        return sizes[0]
-    result: dict[Site, float] = {FIXED: more} if more else {}
-    for size in sizes:
-        if size is None:
-            return None
-        if not result and factor == 1:
-            result = size.copy()
-            continue
-        for source in size:
-            amount = size[source] * factor
-            result[source] = result[source] + amount if source in result else amount
-    return result or ONE
+def is_lazy(entry: Entry) -> bool:
+    return entry.lazy or Trait.NESTS in entry.traits
 
 
-def larger(first: Size, second: Size) -> Size:
-    if first is None or second is None:
+def rules_of(visitor: type) -> dict[type, Any]:
+    """For each kind of node `Name`, the visitor's method `_name`, if it has one."""
+    names = {kind: f"_{kind.__name__.lower()}" for kind in (*get_args(t.Node), t.Function)}
+    return {kind: getattr(visitor, name) for kind, name in names.items() if hasattr(visitor, name)}
+
+
+def helper_arguments(apply: Term) -> list[Term] | None:
+    """The argument for each parameter of a helper; None if a `*` hides the positions."""
+    node, given = apply.node, apply.kids[:-1]
+    if t.Star in map(type, node.args):
         return None
-    if first is second:
-        return first
-    return first | {source: max(n, first.get(source, 0)) for source, n in second.items()}
-
-
-def bounded(size: Size) -> Size:
-    """`size`, unless it has grown so far that measuring the value is the better guide."""
-    if size is None or len(size) > MAX_SOURCES:
-        return None
-    for source in size:
-        if size[source] > MAX_SITE_FACTOR and size[source] > _LIMITS.get(source, MAX_SITE_FACTOR):
-            return None
-    return size
-
-
-def held(taint: int) -> int:
-    """The taint of a container, from that of its items."""
-    return (taint | taint << HOLDS) & HELD
-
-
-def taken(taint: int) -> int:
-    """The taint of an item, from that of its container."""
-    return taint & HELD | taint >> HOLDS
+    named = dict(zip([each.name for each in node.keywords], given[len(node.args) :], strict=True))
+    names = node.function.variables[len(node.args) : node.function.arity]
+    return [*given[: len(node.args)], *[named[name] for name in names]]

@@ -1,4 +1,4 @@
-"""How a function assigns its variables, found before its body is followed in order."""
+"""How a function assigns its variables, wherever in its body that happens."""
 
 from __future__ import annotations
 
@@ -7,113 +7,69 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .. import tree as t
+from ..library.entry import Trait
+from ..validate.calls import fits
+
+_STORES = frozenset({t.Let, t.Update, t.Fold, t.Handler})
 
 
 class Variables:
-    assigned: frozenset[int] = frozenset()
-    """Bound by an assignment, a helper's loop or a handler."""
-    rebound: frozenset[int] = frozenset()
-    """May be given a value more than once in a call."""
-    volatile: frozenset[int] = frozenset()
-    """Assigned by a generator expression, and so at any time."""
-    owned: frozenset[int] = frozenset()
-    totals: frozenset[int] = frozenset()
-    """Start as a small number, and are only ever added to or subtracted from, in loops."""
-    counters: frozenset[int] = frozenset()
-    """Totals of small constant ints, which can never grow large."""
-    texts: frozenset[int] = frozenset()
-    """Start as a string, and are only ever added to."""
-    generator = False
-
     def __init__(self, function: t.Function) -> None:
-        if type(function.body) is not t.Block and not _has_let(function.body):
-            return
-        stores: dict[int, list[Any]] = {}
-        looped: set[int] = set()
-        volatile: set[int] = set()
-        self._seeded: set[int] = set()
-        self._survey(function.body, stores, looped, volatile, ())
-        if not stores:
-            return
-        self._kept: dict[int, Counter[int]] = {}
-        self.assigned = frozenset(stores)
-        again = {slot for slot, by in stores.items() if len(by) > 1 or slot < function.arity}
-        self.rebound = frozenset(again | looped)
-        self.volatile = frozenset(volatile)
-        if type(function.body) is t.Block:
-            from ..validate.ownership import owned  # only a helper has statements
+        self.generator = False
+        self.volatile: set[int] = set()
+        """Assigned by a generator expression, and so at any time."""
+        self._stores: dict[int, list[Any]] = {}
+        self._repeated: set[int] = set()
+        self._survey(function.body, in_loop=False, lazy=False)
+        local = {slot: by for slot, by in self._stores.items() if slot >= function.arity}
+        self.assigned = frozenset(self._stores)
+        """Bound by an assignment, a helper's loop or a handler."""
+        self.rebound = self._repeated | self.assigned - {s for s in local if len(local[s]) == 1}
+        """May be given a value more than once in a call."""
+        self.counters = {slot for slot, by in local.items() if all(map(_counts, by))}
+        """Only set to, raised by and lowered by small constants, so never large."""
+        self.texts = {slot for slot, by in local.items() if all(map(_builds_text, by))}
+        """Only set to literal text and added to."""
 
-            self.owned = owned(function)
-        local = {slot: by for slot, by in stores.items() if slot >= function.arity}
-        totals = frozenset(s for s, by in local.items() if _adds(by, (int, float), "+-"))
-        self.totals = totals - self._seeded
-        self.counters = frozenset(s for s in self.totals if all(map(_is_small, local[s])))
-        self.texts = frozenset(s for s, by in local.items() if _adds(by, (str,), "+"))
-
-    def _survey(
-        self,
-        node: Any,
-        stores: dict[int, list[Any]],
-        looped: set[int],
-        volatile: set[int],
-        marks: tuple[set[int], ...],
-    ) -> None:
+    def _survey(self, node: Any, in_loop: bool, lazy: bool) -> None:
         kind = type(node)
         if kind is t.Yield:
             self.generator = True
         elif kind is t.Lambda:
-            marks = ()
-            looped.update(set(self.assigned_in([node.body])) & {p.slot for p in node.params})
-        elif kind is t.Comprehension and node.kind == "generator":
-            marks = (looped, volatile)
-        elif (kind is t.Fold or kind is t.Comprehension) and not marks:
-            marks = (looped,)
+            in_loop = lazy = False
+            self._repeated |= assigned_in([node.body]) & {param.slot for param in node.params}
+        elif kind is t.Fold or kind is t.Comprehension:
+            in_loop, lazy = True, lazy or (kind is t.Comprehension and node.kind == "generator")
         for slot in _stored(node) if kind in _STORES else ():
-            stores.setdefault(slot, []).append(node)
-            if kind is t.Update and not marks and not _is_small(node):
-                self._seeded.add(slot)
-            for marked in marks:
-                marked.add(slot)
+            self._stores.setdefault(slot, []).append(node)
+            if in_loop:
+                self._repeated.add(slot)
+            if lazy:
+                self.volatile.add(slot)
         for child in t.children(node):
-            if type(child) not in _LEAVES:
-                self._survey(child, stores, looped, volatile, marks)
-
-    def kept_in(self, loop: t.Fold) -> Counter[int]:
-        """The variables whose values `loop` may hold on to."""
-        if id(loop) not in self._kept:
-            nodes = [*t.walk(loop)]
-            harmless = [kid for node in nodes for kid in _not_kept(node)]
-            used, let_go = (
-                Counter(n.slot for n in x if type(n) is t.Var) for x in (nodes, harmless)
-            )
-            self._kept[id(loop)] = used - let_go
-        return self._kept[id(loop)]
-
-    def assigned_in(self, nodes: Iterable[Any]) -> set[int]:
-        """The variables that `nodes` give a new value. Changing an owned container gives none."""
-        return {
-            slot
-            for root in nodes
-            for node in t.walk(root)
-            if type(node) in _STORES
-            for slot in _stored(node)
-            if type(node) is not t.Update or slot not in self.owned
-        }
+            self._survey(child, in_loop, lazy)
 
 
-_LEAVES = frozenset({t.Var, t.Const, t.Captured, t.Function, t.RecordType, str, type(None)})
-_STORES = frozenset({t.Let, t.Update, t.Fold, t.Handler})
+def assigned_in(nodes: Iterable[Any]) -> set[int]:
+    found = (node for root in nodes for node in t.walk(root) if type(node) in _STORES)
+    return {slot for node in found for slot in _stored(node)}
 
 
-def _has_let(body: Any) -> bool:
-    """Most expressions assign nothing, and this finds that out much sooner than a survey."""
-    pending = [body]
-    for field in pending:
-        if type(field) not in _LEAVES:
-            if type(field) is t.Let:
-                return True
-            pending += field
-    return False
+def kept_in(loop: t.Fold) -> set[int]:
+    """The variables whose values `loop` may hold on to."""
+    nodes = [*t.walk(loop)]
+    uses = Counter(node.slot for node in nodes if type(node) is t.Var)
+    uses.subtract(kid.slot for node in nodes for kid in _not_kept(node) if type(kid) is t.Var)
+    return set(+uses)
+
+
+def as_update(node: Any) -> Any:
+    """`a += b` for `a = a + b`, which is the same for a string; any other node as it is."""
+    if type(node) is t.Let and type(node.value) is t.Binary and len(node.targets) == 1:
+        (op, left, added), target = node.value, node.targets[0]
+        if op == "+" and type(left) is t.Var and type(target) is t.Var and left == target:
+            return t.Update(target, "+", added)
+    return node
 
 
 def _stored(node: Any) -> Iterator[int]:
@@ -130,44 +86,32 @@ def _stored(node: Any) -> Iterator[int]:
             pending.append(target.value)
 
 
-def as_update(node: Any) -> Any:
-    """`a += b` for `a = a + b`, which is the same for a string; any other node as it is."""
-    if type(node) is t.Let and type(node.value) is t.Binary and len(node.targets) == 1:
-        (op, left, added), target = node.value, node.targets[0]
-        if op == "+" and type(left) is t.Var and type(target) is t.Var and left == target:
-            return t.Update(target, "+", added)
-    return node
-
-
-def _not_kept(node: t.Node) -> Iterable[t.Node]:
+def _not_kept(node: Any) -> Iterable[Any]:
     """Those of a node's children that it assigns, appends to, tests or takes the length of."""
-    match node:
-        case t.Let(t.Binary(_, left), (target,)) if as_update(node) is not node:
-            return left, target
-        case t.Let(_, kids) | t.Call("len", kids):
-            return kids
-        case t.Update(kid) | t.When(kid) | t.If(kid) | t.Unary("not", kid):
-            return (kid,)
-    return ()
+    kind = type(node)
+    if kind is t.Let:
+        return node.targets if as_update(node) is node else (node.value.left, *node.targets)
+    if kind is t.Call and Trait.LENGTH in fits(node)[0][0].traits:
+        return [*node.args]
+    if kind is t.Unary and node.op == "not":
+        return [node.operand]
+    return [node[0]] if kind in (t.Update, t.When, t.If) else []
 
 
-def _adds(stores: list[Any], starts: tuple[type, ...], ops: str) -> bool:
-    for node in map(as_update, stores) if str in starts else stores:
-        if type(node) is t.Update:
-            fits = node.op in ops
-        else:
-            fits = (
-                type(node) is t.Let
-                and type(node.value) is t.Const
-                and type(node.value.value) in starts
-                and (type(node.value.value) is not int or _is_small(node))
-                and {*map(type, node.targets)} == {t.Var}
-            )
-        if not fits:
-            return False
-    return True
+def _literal(store: Any) -> Any:
+    """The constant that a statement assigns or applies to plain variables; else None."""
+    plain = type(store) is t.Update or (
+        type(store) is t.Let and {*map(type, store.targets)} == {t.Var}
+    )
+    return store.value.value if plain and type(store.value) is t.Const else None
 
 
-def _is_small(store: t.Let | t.Update) -> bool:
-    step = store.value
-    return type(step) is t.Const and type(step.value) is int and abs(step.value) < 1 << 32
+def _counts(store: Any) -> bool:
+    step = _literal(store)
+    adds = type(store) is not t.Update or store.op in ("+", "-")
+    return adds and type(step) is int and abs(step) < 1 << 32
+
+
+def _builds_text(store: Any) -> bool:
+    store = as_update(store)
+    return store.op == "+" if type(store) is t.Update else type(_literal(store)) is str

@@ -1,9 +1,8 @@
 """The first wall against runaway work: what one call may spend.
 
-Analysis proves most work linear in the call's input, and that work is never counted. Where it
-cannot, it leaves a `Site`, and the compiled code charges the data that passes the site for all
-the uncounted work that will follow from it, before that work starts. A `Meter` belongs to one
-call and is made only when a site first needs it.
+Cost analysis proves most work linear in the call's input, and that work is never counted. Where it
+cannot, it leaves a `Site`, and the compiled code charges the data that passes the site for all the
+uncounted work that follows from it. A `Meter` belongs to one call, and is made when first needed.
 """
 
 from __future__ import annotations
@@ -31,8 +30,15 @@ _MEASURING_STEPS = 32
 _GLANCED = 256
 """An iterator's item is measured only if it weighs more than this."""
 
-_FIRST_TRIPS = 64
-"""How many trips are charged ahead when a loop may not reach its source's end."""
+FREE_STEPS = 20_000
+"""The work of one read or loop, outright or per element of input, that goes uncharged."""
+
+_FREE_BYTES = 1 << 20
+_MAX_TRIPS = 256
+"""CPython keeps the ints up to this, so counting down from it allocates nothing."""
+
+_CHARGING_STEPS = 6
+"""The work of making a charge."""
 
 _HASHED: tuple[type, ...] = (set, frozenset, dict, type({}.keys()))
 
@@ -43,25 +49,26 @@ _MAX_INPUT_SLOTS = 1 << 27
 class Site:
     """A place where data of unproven size enters, with what each element of it leads to."""
 
-    __slots__ = ("deep", "kept", "peak", "rate", "stable", "toll", "walked")
+    __slots__ = ("deep", "hashed", "kept", "peak", "rate", "stable", "streamed", "toll", "walked")
 
     def __init__(self, *, deep: bool = False, stable: bool = False) -> None:
         self.deep = deep
         self.stable = stable
         """The value cannot change during the call, so its size may be remembered."""
+        self.hashed = False
+        """Of a dict or set only the top level is read, since those keep their hashes."""
+        self.streamed = False
+        """An iterator's consumer lets go of each item before it takes the next."""
         self.walked = False
-        """Something may iterate over it."""
+        """Something may iterate over the value."""
         self.rate: float = 0
         """Steps per element."""
         self.peak: float = 0
-        """The largest value made from it, in multiples of its own size."""
+        """The largest value made from the data, in multiples of its size; for a loop, in bytes."""
         self.toll: float = 0
         """Steps that an iterator takes to make each item."""
         self.kept = False
-        """What is made from it may stay in memory, so it adds up over the call."""
-
-
-_NO_LOOP = Site()
+        """What is made from the data may stay in memory, so it adds up over the call."""
 
 
 class Constant:
@@ -106,17 +113,19 @@ class Meter:
     def grant(self, demand: Demand, site: Site) -> None:
         """Charges for a result that is about to be made."""
         elements, width, steps = demand
+        steps += _CHARGING_STEPS
         rate = site.rate + BULK * width / SLOT
         self.spend(steps + elements * rate, elements * width * site.peak, site.kept)
 
     def read(self, value: Any, site: Site) -> Any:
         """Charges for `value`, or for each of its items as they come if it is an iterator."""
         cls = type(value)
+        self.steps -= _CHARGING_STEPS
         if cls is str:
             self.spend(len(value) * site.rate, len(value) * site.peak, site.kept)
         elif cls is not list and hasattr(cls, "__next__"):
             return self._each(value, site)
-        elif site.deep:
+        elif site.deep and not (site.hashed and cls in _HASHED):
             slots, characters = self._measure(value, site)
             steps = slots * max(site.rate, _SLOT_STEPS) + characters * site.rate
             self.spend(steps, (slots * SLOT + characters) * site.peak, site.kept)
@@ -126,47 +135,36 @@ class Meter:
             self.spend(count * site.rate, count * width * site.peak, site.kept)
         return value
 
-    def trips(self, source: Any, site: Site) -> Any:
-        """Charges for a loop over `source`. The site's `peak` is in bytes per trip."""
-        count: float
-        if type(source) is list:
-            count = len(source)
-        elif hasattr(source, "__next__"):
-            return self._each(source, site, 1)
-        else:
-            count = length(source)
-        self.spend(1 + count * site.rate, count * site.peak, site.kept)
-        return source
+    def trips(self, site: Site) -> int:
+        """Charges for a batch of a loop's trips, and says how many that is."""
+        count = first_trips(site, 1)
+        self.spend(count * site.rate, count * site.peak, site.kept)
+        return count
 
-    def pace(self, source: Any, site: Site) -> Any:
-        """As `trips`, for an argument of `zip` or `enumerate`, whose loop may end far sooner."""
-        if (most := length(source)) <= _FIRST_TRIPS:
-            return self.trips(source, site)
-        counts = _doubling(_FIRST_TRIPS, most)
-        batches = self._batches(iter(source), counts, site.rate, site.peak, site.kept)
-        return chain.from_iterable(batches)
+    def scan(self, count: float, site: Site) -> None:
+        """Charges for a search that has covered `count` elements."""
+        self.spend(_CHARGING_STEPS + count * site.rate, count * site.peak, site.kept)
 
-    def endless(
-        self, items: Iterator[Any], weight: int, site: Site, loop: Site | None
-    ) -> Iterator[Any]:
-        """Charges for `items`, none above `weight` if that is not 0, and for a `loop` over them."""
+    def endless(self, items: Iterator[Any], weight: int, site: Site) -> Iterator[Any]:
+        """Charges for `items`, of which none weighs more than `weight` unless that is 0."""
         if not weight:
-            items = self._each(items, site)
-            return self._each(items, loop, 1) if loop else items
-        loop = loop or _NO_LOOP
-        steps = 1 + site.toll + weight * site.rate + loop.rate
-        size = (SLOT + 2 * weight) * site.peak + loop.peak
-        batches = self._batches(items, _doubling(1, inf), steps, size, site.kept or loop.kept)
-        return chain.from_iterable(batches)
+            return self._each(items, site)
+        steps = (site.toll + weight * site.rate) / 2
+        return chain.from_iterable(
+            self._batches(items, steps, (SLOT + 2 * weight) * site.peak, site)
+        )
 
     def _batches(
-        self, items: Iterator[Any], counts: Iterator[int], steps: float, size: float, kept: bool
+        self, items: Iterator[Any], steps: float, size: float, site: Site
     ) -> Iterator[Iterable[Any]]:
         """Charges `steps` and `size` for each item, ahead of each batch of them."""
-        for first, count in zip(items, counts, strict=False):
-            self.spend(count * steps, count * size, kept)
+        count, alive = 1, 0
+        for first in items:
+            alive = count if site.kept or site.streamed else alive + count
+            self.spend(count * steps, alive * size, site.kept)
             yield (first,)
             yield islice(items, count - 1)
+            count = min(2 * count, 1024)
 
     def search(self, item: Any, container: Any) -> Any:
         """Charges for `item in container`, where `item` has been charged for once already."""
@@ -180,13 +178,13 @@ class Meter:
             return container
         if hasattr(container, "num_addresses") or (type(container) is range and type(item) is int):
             return container
+        slots, characters = self._measure(item, Site())
         site = Site()
-        slots, characters = self._measure(item, site)
         site.rate = (1 + slots + characters * BULK / 8) / 4
-        return self.trips(container, site)
+        return self.read(container, site)
 
     def link(self) -> None:
-        """Counts a trip of a loop that wraps an iterator from the trip before in another."""
+        """Counts an iterator that may wrap one that an earlier trip of a loop made."""
         self.links += 1
         if self.links > MAX_LINKS:
             raise LimitError(
@@ -202,9 +200,9 @@ class Meter:
         self.read(error.args, site)
         return str(error)
 
-    def _each(self, items: Iterator[Any], site: Site, width: int = SLOT) -> Iterator[Any]:
-        each_steps, each_size = max(site.rate, 1) + 2 + site.toll, site.peak * width
-        deep, kept = site.deep, site.kept
+    def _each(self, items: Iterator[Any], site: Site) -> Iterator[Any]:
+        each_steps, each_size = max(site.rate, 1) + 2 + site.toll, site.peak * SLOT
+        deep, kept, alive = site.deep, site.kept, 0.0
         rate, peak = max(site.rate, _SLOT_STEPS), 2 * site.peak
         for item in items:
             steps, size = each_steps, each_size
@@ -217,8 +215,9 @@ class Meter:
                 else:
                     steps += _MEASURING_STEPS
                     item = self.read(item, site)
-            if steps > self.steps or size > self.output:
-                self._credit_input(steps, size)
+            alive = size if kept or site.streamed else alive + size
+            if steps > self.steps or alive > self.output:
+                self._credit_input(steps, alive)
             self.steps -= steps
             if kept:
                 self.output -= size
@@ -261,13 +260,19 @@ class Meter:
             raise LimitError("step-limit", *_past(self.allowance.steps, "max_steps"))
 
 
-def _doubling(count: int, most: float) -> Iterator[int]:
-    """Sizes of batches without end, which do not overshoot a total of `most`."""
-    while True:
-        yield count if count <= most else max(int(most), 1)
-        most -= count
-        if count < 1024:
-            count *= 2
+def first_trips(site: Site, loops: int) -> int:
+    """The trips that a loop makes before its first charge, in a function with so many loops."""
+    most = min(FREE_STEPS / max(site.rate, 1), _FREE_BYTES / max(site.peak, 1)) / loops
+    return int(max(1, min(most, _MAX_TRIPS)))
+
+
+def gather(value: Any) -> Any:
+    """A list in place of an iterator, so that a prediction can see the items."""
+    return list(value) if hasattr(value, "__next__") else value
+
+
+def gather_each(values: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(map(gather, values))
 
 
 def _past(limit: int, setting: str) -> tuple[str, str]:

@@ -18,7 +18,8 @@ from typing import Any
 MAX_LEVELS = 500
 """Hashing a tuple recurses in C without a check, so deeper values count as endless."""
 
-_FIXED = frozenset({type(None), bool, float, complex})
+FIXED_SIZE: set[type] = {type(None), bool, float, complex}
+"""The classes whose values are all small. Dates and times join when one is first measured."""
 _GLANCED = frozenset({list, tuple, set, frozenset})
 _VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _COLLECTIONS = (list, tuple, set, frozenset, deque, *_VIEWS)
@@ -44,7 +45,7 @@ def glance(value: Any, limit: int) -> int:
         if cls is str:
             return len(value) + 1 if len(value) <= limit else 0
         if cls is not dict or 6 * len(value) >= limit:
-            return 1 if cls in _FIXED or (cls is int and value.bit_length() <= 64) else 0
+            return 1 if cls in FIXED_SIZE or (cls is int and value.bit_length() <= 64) else 0
         value = [*value, *value.values()]
     weight = 1 + 3 * len(value)
     if weight > limit:
@@ -56,7 +57,7 @@ def glance(value: Any, limit: int) -> int:
         elif cls is int:
             if item.bit_length() > 64:
                 return 0
-        elif cls not in _FIXED:
+        elif cls not in FIXED_SIZE:
             # The cap also bounds how deep this recurses.
             inner = glance(item, min(limit - weight, 128))
             if not inner:
@@ -97,7 +98,7 @@ def measure(
         for item in value:
             if type(item) is str:
                 characters += len(item)
-            elif type(item) not in _FIXED and (type(item) is not int or item.bit_length() > 64):
+            elif type(item) not in FIXED_SIZE and (type(item) is not int or item.bit_length() > 64):
                 characters = 0
                 break
         else:
@@ -115,7 +116,7 @@ def measure(
             return slots, characters
         below: list[Iterable[Any]] = []
         classes: set[Any] = set(map(type, level))
-        for cls in classes - _FIXED:
+        for cls in classes - FIXED_SIZE:
             group: list[Any] = (
                 level if len(classes) == 1 else [item for item in level if type(item) is cls]
             )
@@ -167,6 +168,8 @@ def _kind(cls: type) -> str:
         return "dict"
     if hasattr(cls, "__elements__"):
         return "stored"
+    if cls.__module__ == "datetime" and cls.__name__ in ("date", "datetime", "time", "timedelta"):
+        FIXED_SIZE.add(cls)
     if cls.__module__ == "re" and cls.__name__ == "Match":
         return "match"
     if cls.__module__ == "ipaddress" and hasattr(cls, "num_addresses"):

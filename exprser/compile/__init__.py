@@ -1,7 +1,8 @@
 """Validated trees to callables, through `ast` nodes and never through text.
 
-Generated code has empty builtins. It names nothing from a payload but the methods, fields and
-keywords that validation has passed, and reaches other objects only through made-up globals.
+Generated code has empty builtins, and reaches other objects only through made-up globals.
+`verify.py` checks every module just before it is executed. `guards.py`, `changes.py` and
+`decimals.py` hold what the generated code calls; the other files write that code.
 """
 
 from .unit import Unit, Value, compile_analysed, compile_function

@@ -3,38 +3,37 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Sequence
 from functools import lru_cache
 
 from .. import library
 from .. import tree as t
-from ..analysis.terms import Term
+from ..analysis.terms import Read, Term
+from ..budget.meter import Meter
 from ..library import symbols
-from ..library.operators import format_demand
-from . import checks, guards
+from ..library.entry import Trait
+from ..library.formats import format_demand, formatted, spec_growth
+from ..library.shapes import FLOAT
+from . import changes, metering, mutation
 from . import syntax as s
-from .emitter import Block, Emitter, rule
+from .emitter import Emitter, Statements, rule
+from .guards import FieldGuard
 
-_LITERALS = frozenset({type(None), bool, int, float, complex, str, bytes})
-_SIMPLE = frozenset({int, float, str, bool})
 _CONVERTERS = {"s": str, "r": repr, "a": ascii}
 _CONTAINERS = {"list": list, "set": set}
 
 
-@rule(t.Const)
-@rule(t.Captured)
+@rule(t.Const, t.Captured)
 def _constant(e: Emitter, term: Term) -> ast.expr:
-    value = term.value
+    value = term.node.value
     if value is None:
         return s.NONE
-    # Python's compiler would fold operators on large literals, and merge equal NaNs.
-    if type(value) in _LITERALS and term.size is not None and value == value:
-        return s.Constant(value)
-    return e.bind(value)
+    return s.Constant(value) if s.is_literal(value) else e.bind(value)
 
 
 @rule(t.Var)
-def _variable(e: Emitter, term: Term) -> ast.expr:
-    value = e.active.variables.get(term.node.slot) or e.variable(term.node.slot)
+def _variable(e: Emitter, term: Read) -> ast.expr:
+    value = e.variable(term.node.slot)
     if not term.steady and isinstance(value, ast.Name):
         e.changing.add(value.id)
     return value
@@ -43,16 +42,23 @@ def _variable(e: Emitter, term: Term) -> ast.expr:
 def assign(e: Emitter, target: Term, value: ast.expr) -> None:
     """Stores `value` in `target`."""
     later: list[tuple[Term, ast.expr]] = []
-    if target.charge:
-        value = e.charge("read", value, e.bind(target.charge))
+    if site := e.charges.reads.get(target):
+        value = e.charge(Meter.read, value, e.bind(site))
     if type(target.node) is t.Index:
         value = e.atom(value)
-        container, key = e.operands(target.kids)
-        e.block.append(s.Assign([s.Subscript(container, key, s.STORE)], value))
+        container, key = e.atoms(target.kids)
+        store_item(e, target, container, key, value)
         return
     e.block.append(s.Assign([pattern(e, target, later, top=True)], value))
     for inner, held in later:
         assign(e, inner, held)
+
+
+def store_item(
+    e: Emitter, target: Term, container: ast.expr, key: ast.expr, value: ast.expr
+) -> None:
+    mutation.before_change(e, target.kids[0], container, Trait.SETS_KEY, key)
+    e.block.append(s.Assign([s.Subscript(container, key, s.STORE)], value))
 
 
 def pattern(
@@ -60,11 +66,9 @@ def pattern(
 ) -> ast.expr:
     """A Python target. What cannot be stored directly is left in `later`, in order."""
     kind = type(target.node)
-    if target.chained:
-        e.block.append(s.Expr(e.charge("link")))
     if kind is t.Star:
         return s.Starred(pattern(e, target.kids[0], later), s.STORE)
-    if later or kind is t.Index or (target.charge and not top):
+    if later or kind is t.Index or (target in e.charges.reads and not top):
         name = e.names.temp()
         later.append((target, s.load(name)))
         return s.store(name)
@@ -97,9 +101,9 @@ def _logic(e: Emitter, term: Term) -> ast.expr:
     return short_circuit(e, term.node.op, [e.emit_apart(kid) for kid in term.kids])
 
 
-def short_circuit(e: Emitter, op: str, parts: list[tuple[Block, ast.expr]]) -> ast.expr:
+def short_circuit(e: Emitter, op: str, parts: list[tuple[Statements, ast.expr]]) -> ast.expr:
     """`and` or `or` over values, each of which has its statements. The result is flat."""
-    runs: list[tuple[Block, list[ast.expr]]] = []
+    runs: list[tuple[Statements, list[ast.expr]]] = []
     for block, value in parts:
         if block or not runs:
             runs.append((block, []))
@@ -122,6 +126,13 @@ def _index(e: Emitter, term: Term) -> ast.expr:
         at = key.value
         if type(at) is int and -len(container.elts) <= at < len(container.elts):
             return container.elts[at]
+    return load_item(e, term, container, key)
+
+
+def load_item(e: Emitter, term: Term, container: ast.expr, key: ast.expr) -> ast.expr:
+    if e.journal and term.kids[0] in e.aliases.accumulator:
+        container, key = e.atom(container), e.atom(key)
+        mutation.before_lookup(e, term.kids[0], container)
     return s.Subscript(opaque(e, container), key, s.LOAD)
 
 
@@ -140,28 +151,15 @@ def _slice(e: Emitter, term: Term) -> ast.expr:
     return s.Subscript(opaque(e, whole), s.Slice(lower, upper, step), s.LOAD)
 
 
-_fields = lru_cache(1024)(checks.Fields)
+_field_guard = lru_cache(1024)(FieldGuard)
 
 
 @rule(t.Field)
 def _field(e: Emitter, term: Term) -> ast.expr:
-    record, name = e.emit(term.kids[0]), term.node.name
-    if not term.detail:
-        record, names = e.atom(record), e.active.frame.fields
-        if record in e.inputs and isinstance(record, ast.Name) and type(term.node.value) is t.Var:
-            # One test, at the start, serves all the fields that are read from an argument.
-            fields = _fields(frozenset(names[term.node.value.slot]))
-            seen = e.at_start((record, fields), lambda: _is_seen(e, record, fields))
-        else:
-            fields = _fields(frozenset({name}))
-            seen = _is_seen(e, record, fields)
-        admit = s.call(e.bind(fields.admitters[name]), record)
-        e.block.append(s.Expr(s.any_of(seen, admit)))
-    return s.Attribute(record, name, s.LOAD)
-
-
-def _is_seen(e: Emitter, record: ast.expr, fields: checks.Fields) -> ast.expr:
-    return s.compare(guards.type_of(record), "in", e.bind(fields.classes))
+    record, guard = e.emit(term.kids[0]), _field_guard(term.node.name)
+    record = record if isinstance(record, ast.Name) else e.hold(record)
+    seen = s.compare(e.call(type, record), "in", e.bind(guard.classes))
+    return s.Attribute(s.IfExp(seen, record, e.call(guard.admit, record)), guard.name, s.LOAD)
 
 
 @rule(t.Star)
@@ -172,9 +170,13 @@ def _star(e: Emitter, term: Term) -> ast.expr:
 @rule(t.Display)
 def _display(e: Emitter, term: Term) -> ast.expr:
     kind = term.node.kind
-    if term.detail:
-        return _grown(e, term, _CONTAINERS[kind])
-    items = e.operands(term.kids)
+    if term.extends:
+        return _extended(e, term, _CONTAINERS[kind])
+    return _items(e, kind, term.kids)
+
+
+def _items(e: Emitter, kind: str, terms: Sequence[Term]) -> ast.expr:
+    items = e.operands(terms)
     if kind == "set":
         return s.Set(items)
     return s.Tuple(items, s.LOAD) if kind == "tuple" else s.List(items, s.LOAD)
@@ -182,12 +184,14 @@ def _display(e: Emitter, term: Term) -> ast.expr:
 
 @rule(t.Dict)
 def _dict(e: Emitter, term: Term) -> ast.expr:
-    if term.detail:
-        return _grown(e, term, dict)
-    flat = iter(e.operands([part for pair in term.kids for part in _parts(pair)]))
+    return _extended(e, term, dict) if term.extends else _pairs(e, term.kids)
+
+
+def _pairs(e: Emitter, pairs: Sequence[Term]) -> ast.expr:
+    flat = iter(e.operands([part for pair in pairs for part in _parts(pair)]))
     keys: list[ast.expr | None] = []
     values = []
-    for pair in term.kids:
+    for pair in pairs:
         keys.append(next(flat) if pair.node.key is not None else None)
         values.append(next(flat))
     return s.Dict(keys, values)
@@ -201,53 +205,60 @@ def _parts(pair: Term) -> list[Term]:
 def _spread(e: Emitter, term: Term) -> ast.expr:
     source = e.emit(term.kids[0])
     # Checked where it stands, as its value may be held until later operands are ready.
-    return source if term.kids[0].shape.type is dict else s.Dict([None], [source])
+    return source if _is_settled_dict(e, term.kids[0]) else s.Dict([None], [source])
 
 
-def _grown(e: Emitter, term: Term, cls: type) -> ast.expr:
+def _is_settled_dict(e: Emitter, term: Term) -> bool:
+    return e.types.of(term) is dict and term not in e.aliases.unsettled
+
+
+def _extended(e: Emitter, term: Term, cls: type) -> ast.expr:
     """`[*acc, x]`, `{*acc, x}` or `{**acc, k: v}`: the accumulator, or a copy, extended."""
-    old = e.atom(e.emit(term.kids[0]))
-    source = e.charge("read", old, e.bind(term.detail))
-    if cls is dict:
-        copy: ast.expr = s.Dict([None], [source])
-    else:
-        copy = s.call(e.bind(cls), source)
-    result = e.hold(s.IfExp(is_mine(e, term.kids[0], old, frozenset({cls})), old, copy))
-    if e.active.mine:
-        e.block.append(s.assign(e.active.mine, result))
-    added = e.emit(term.kids[1])
-    e.block.append(
-        s.AugAssign(s.store(result.id), symbols.BINARY["+" if cls is list else "|"], added)
-    )
+    old_term, rest = term.kids[0].kids[0], term.kids[1:]
+    source = old = e.atom(e.emit(old_term))
+    if site := e.charges.copies.get(term):
+        source = e.charge(Meter.read, old, e.bind(site))
+    copy = s.Dict([None], [source]) if cls is dict else e.call(cls, source)
+    result = e.hold(s.choose(may_extend(e, old_term, old, cls), old, copy))
+    if e.active.own_total:
+        e.block.append(s.assign(e.active.own_total, result))
+    added = _pairs(e, rest) if cls is dict else _items(e, term.node.kind, rest)
+    e.block += extend(e, result.id, "+" if cls is list else "|", e.atom(added))
     return result
 
 
-def is_mine(e: Emitter, term: Term, value: ast.expr, classes: frozenset[type]) -> ast.expr:
-    """Whether the accumulator `value` is of one of these classes, and may be changed."""
-    mine = s.compare(value, "is", s.load(e.active.mine)) if e.active.mine else s.TRUE
-    return s.all_of(mine, guards.is_among(e, term, value, classes))
+def may_extend(e: Emitter, term: Term, value: ast.expr, *classes: type) -> ast.expr:
+    """Whether the accumulator `value` is of one of these classes, and nothing else holds it."""
+    own = e.active.own_total
+    return s.all_of(
+        s.compare(value, "is", s.load(own)) if own else s.TRUE, e.is_a(term, value, *classes)
+    )
+
+
+def extend(e: Emitter, name: str, op: str, added: ast.expr) -> Statements:
+    """`name op= added`, for an accumulator."""
+    noted = mutation.journal(e, changes.record_operator, s.load(name), s.Constant(op), added)
+    return [*noted, s.AugAssign(s.store(name), symbols.BINARY[op], added)]
 
 
 @rule(t.Hole)
 def _hole(e: Emitter, term: Term) -> ast.expr:
-    node, (subject, spec_term) = term.node, term.kids
+    conversion, written = term.node.conversion, e.types.value(term.kids[1])
     value, spec = e.operands(term.kids)
-    conversion = ord(node.conversion) if node.conversion else -1
-    if term.site is None:
-        written = None if spec_term.value == "" else s.JoinedStr([spec])
-        return s.JoinedStr([s.FormattedValue(value, conversion, written)])
+    if written == "":
+        return s.JoinedStr([s.FormattedValue(value, ord(conversion) if conversion else -1, None)])
     value, spec = e.atom(value), e.atom(spec)
-    if node.conversion:
-        value = e.hold(s.call(e.bind(_CONVERTERS[node.conversion]), value))
-    simple = s.FALSE
-    if term.detail and not node.conversion:
-        simple = guards.is_among(e, subject, value, _SIMPLE)
-    name = e.names.temp()
-    slow = guards.predicted(e, format_demand, term.site, simple, [value, spec])
-    slow.append(s.assign(name, s.call(e.bind(checks.formatted), value, spec)))
-    fast = s.JoinedStr([s.FormattedValue(value, -1, s.JoinedStr([spec]))])
-    e.block += s.branch(simple, [s.assign(name, fast)], slow)
-    return s.load(name)
+    if conversion:
+        value = e.hold(e.call(_CONVERTERS[conversion], value))
+    # With a modest spec, numbers and text need neither a prediction nor a check of the locale.
+    simple = s.TRUE if conversion else e.is_a(term.kids[0], value, int, float, str, bool)
+    simple = s.FALSE if spec_growth(written, FLOAT) is None else simple
+    site = e.charges.results.get(term)
+    if simple is not s.TRUE:
+        e.block += s.unless(simple, *metering.predicted(e, format_demand, site, [value, spec]))
+    spec_text = spec if isinstance(spec, ast.Constant) else s.FormattedValue(spec, -1, None)
+    fast = s.JoinedStr([s.FormattedValue(value, -1, s.JoinedStr([spec_text]))])
+    return s.choose(simple, fast, e.call(formatted, value, spec))
 
 
 @rule(t.Format)
@@ -265,11 +276,11 @@ def _format(e: Emitter, term: Term) -> ast.expr:
 def _is_instance(e: Emitter, term: Term) -> ast.expr:
     classes = tuple(map(library.plain_type, term.node.types))
     tested = e.bind(classes[0] if len(classes) == 1 else classes)
-    return s.call(e.bind(isinstance), e.emit(term.kids[0]), tested)
+    return e.call(isinstance, e.emit(term.kids[0]), tested)
 
 
 @rule(t.IsType)
 def _is_type(e: Emitter, term: Term) -> ast.expr:
     first, *others = classes = tuple(map(library.plain_type, term.node.types))
-    found = guards.type_of(e.emit(term.kids[0]))
+    found = e.call(type, e.emit(term.kids[0]))
     return s.compare(found, "in" if others else "is", e.bind(classes if others else first))

@@ -7,17 +7,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..library.topics.decimal import CONTEXT
-from . import syntax as s
-from .emitter import Block, Namespace
 
 
-def in_default_context(names: Namespace, body: Block) -> Block:
-    saved, switch = names.temp(), names.bind(decimal.setcontext)
-    return [
-        s.assign(saved, s.call(names.bind(decimal.getcontext))),
-        s.Expr(s.call(switch, names.bind(CONTEXT))),
-        s.Try(body, [], [], [s.Expr(s.call(switch, s.load(saved)))]),
-    ]
+def switch_context(context: decimal.Context = CONTEXT) -> decimal.Context:
+    """Sets the thread's context, and gives the one that it had."""
+    saved = decimal.getcontext()
+    decimal.setcontext(context)
+    return saved
 
 
 def resumed_in_default_context(result: Any) -> Any:

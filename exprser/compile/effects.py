@@ -7,11 +7,13 @@ from collections.abc import Callable, Sequence
 
 from .. import library
 from .. import tree as t
-from ..analysis.terms import ANY_LAZY, Term
-from . import guards
+from ..analysis.terms import Term
+from ..budget.meter import Meter
+from . import metering
 from . import syntax as s
 from .data import assign, pattern
-from .emitter import Block, Emitter, rule
+from .emitter import Emitter, Statements, rule
+from .guards import UNCATCHABLE
 
 
 def run(e: Emitter, effects: Sequence[Term]) -> None:
@@ -22,34 +24,45 @@ def run(e: Emitter, effects: Sequence[Term]) -> None:
             e.block.append(s.Expr(value))
 
 
-def _block(e: Emitter, effects: Term) -> Block:
-    block: Block = e.apart(lambda: run(e, effects.kids))[0]
-    return block
+def _block(e: Emitter, effects: Term) -> Statements:
+    return e.apart(lambda: run(e, effects.kids))[0]
 
 
-def _for(e: Emitter, source: ast.expr, target: Term, fill: Callable[[], object]) -> ast.For:
+def _for(e: Emitter, loop_term: Term, source: ast.expr, fill: Callable[[], object]) -> ast.For:
     outer, e.block = e.block, []
+    e.depth += 1
+    e.loops += 1
+    metering.count_trip(e, loop_term)
     later: list[tuple[Term, ast.expr]] = []
-    stored = pattern(e, target, later)
+    stored = pattern(e, loop_term.kids[1], later)
     for inner, held in later:
         assign(e, inner, held)
-    e.depth += 1
     fill()
     e.depth -= 1
+    e.loops -= 1
     loop = s.For(stored, source, e.block or [s.Pass()], [])
     e.block = outer
     outer.append(loop)
     return loop
 
 
+def may_be_read_later(e: Emitter, value: Term) -> bool:
+    """Whether the variables that make `value` must be its own, rather than serve the next one."""
+    return e.active.call.unbound or value in e.aliases.lazy or e.aliases.stores_iterator
+
+
+def rethrow(e: Emitter) -> ast.ExceptHandler:
+    """The handler that goes before any other, so that shipped code cannot catch a refusal."""
+    return s.ExceptHandler(e.bind(UNCATCHABLE), None, [s.Raise()])
+
+
 def loop_over(
     e: Emitter, term: Term, source: ast.expr, each: Callable[[Term], object], at: int = 0
 ) -> None:
     """A comprehension's loops from the one `at`, given its source. `each` gets the element."""
-    _, target, *tests = term.kids[at].kids
 
     def body() -> None:
-        for test in tests:
+        for test in term.kids[at].kids[2:]:
             passed = e.emit(test)
             e.block.append(s.If(s.negate(passed), [s.Continue()], []))
         if at + 2 < len(term.kids):
@@ -57,17 +70,15 @@ def loop_over(
         else:
             each(term.kids[-1])
 
-    _for(e, source, target, body)
+    _for(e, term.kids[at], source, body)
 
 
 @rule(t.Comprehension)
 def _comprehension(e: Emitter, term: Term) -> ast.expr:
     source = e.atom(e.emit(term.kids[0].kids[0]))
     lazy = term.node.kind == "generator"
-    if not lazy and not e.active.frame.unbound and not term.kids[-1].taint & ANY_LAZY:
-        collected: ast.expr = e.looping(lambda: _collect(e, term, source))
-        return collected
-    # Its variables must be its own: they are read later, or perhaps before they have a value.
+    if not lazy and not may_be_read_later(e, term.kids[-1]):
+        return _collect(e, term, source)
     param = e.names.temp()
 
     def give(element: Term) -> None:
@@ -81,7 +92,7 @@ def _comprehension(e: Emitter, term: Term) -> ast.expr:
             result = _collect(e, term, s.load(param))
             e.block.append(s.Return(result))
 
-    return s.call(e.looping(lambda: e.define([param], body)), s.call(e.bind(iter), source))
+    return s.call(e.define([param], body), e.call(iter, source))
 
 
 def _collect(e: Emitter, term: Term, source: ast.expr) -> ast.expr:
@@ -96,7 +107,9 @@ def _collect(e: Emitter, term: Term, source: ast.expr) -> ast.expr:
             e.block.append(s.Assign([s.Subscript(result, key, s.STORE)], value))
         else:
             value = e.emit(element)
-            e.block.append(s.Expr(s.method(result, "append" if kind == "list" else "add", value)))
+            e.block.append(
+                s.Expr(e.call(list.append if kind == "list" else set.add, result, value))
+            )
 
     loop_over(e, term, source, add)
     return result
@@ -104,9 +117,9 @@ def _collect(e: Emitter, term: Term, source: ast.expr) -> ast.expr:
 
 @rule(t.Fold)
 def _fold(e: Emitter, term: Term) -> ast.expr:
-    source, target, body, otherwise = term.kids
+    source, _, body, otherwise = term.kids
     items = e.atom(e.emit(source))
-    loop = e.looping(lambda: _for(e, items, target, lambda: run(e, body.kids)))
+    loop = _for(e, term, items, lambda: run(e, body.kids))
     loop.orelse = _block(e, otherwise)
     return s.NONE
 
@@ -123,13 +136,16 @@ def _when(e: Emitter, term: Term) -> ast.expr:
 def _try(e: Emitter, term: Term) -> ast.expr:
     e.depth += 3
     body, otherwise = _block(e, term.kids[0]), _block(e, term.kids[1])
-    handlers = [guards.rethrow(e)]
-    for node, effects in zip(term.node.handlers, term.kids[2:], strict=True):
+    handlers = [rethrow(e)]
+    for handler in term.kids[2:]:
+        node = handler.node
         errors = e.bind(tuple(map(library.error_type, node.errors)))
-        name, block = None, _block(e, effects)
+        name, block = None, _block(e, handler.kids[-1])
         if node.message:
             name = e.names.temp()
-            text = e.charge("describe", s.load(name))
+            text = (
+                e.charge(Meter.describe, s.load(name)) if e.metered else e.call(str, s.load(name))
+            )
             block.insert(0, s.Assign([e.target(node.message.slot)], text))
         handlers.append(s.ExceptHandler(errors, name, block or [s.Pass()]))
     e.depth -= 3
@@ -141,7 +157,7 @@ def _try(e: Emitter, term: Term) -> ast.expr:
 def _raise(e: Emitter, term: Term) -> ast.expr:
     args = e.operands(term.kids)
     name = term.node.error
-    e.block.append(s.Raise(s.call(e.bind(library.error_type(name)), *args) if name else None))
+    e.block.append(s.Raise(e.call(library.error_type(name), *args) if name else None))
     return s.NONE
 
 

@@ -9,29 +9,28 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
-from math import ceil
 from typing import Any, TypeVar
 
-from ..analysis.context import Frame
-from ..analysis.ledger import FREE_STEPS
-from ..analysis.terms import Term
+from ..analysis import Analysis
+from ..analysis.cost import Charges
+from ..analysis.terms import Invocation, Term
+from ..budget import is_limited
 from ..budget.meter import Allowance, Meter
-from ..library.symbols import BINARY
+from ..library.entry import Entry
 from ..policy import Policy
-from . import guards
+from . import metering
 from . import syntax as s
 
-Block = list[ast.stmt]
+Statements = list[ast.stmt]
 Rule = TypeVar("Rule", bound=Callable[..., ast.expr])
+Result = TypeVar("Result")
 
-_COMMON: dict[int, ast.expr] = {id(value): s.load(name) for name, value in s.COMMON.items()}
-
-RULES: dict[type, Callable[[Emitter, Term], ast.expr]] = {}
+RULES: dict[type, Callable[[Emitter, Any], ast.expr]] = {}
 
 
-def rule(kind: type) -> Callable[[Rule], Rule]:
+def rule(*kinds: type) -> Callable[[Rule], Rule]:
     def register(function: Rule) -> Rule:
-        RULES[kind] = function
+        RULES.update(dict.fromkeys(kinds, function))
         return function
 
     return register
@@ -42,33 +41,28 @@ class Namespace:
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        self.globals: dict[str, Any] = {**s.COMMON, "__builtins__": {}}
-        self.definitions: Block = []
-        self._bound = _COMMON.copy()
-        self._temps = 0
+        self.globals: dict[str, Any] = {"__builtins__": {}}
+        self.entries: dict[str, Entry] = {}
+        self.hosts: set[str] = set()
+        self.temps = 0
+        self._bound: dict[int, ast.Name] = {}
 
     def temp(self) -> str:
-        self._temps += 1
-        return f"v{self._temps}"
+        self.temps += 1
+        return f"v{self.temps}"
 
-    @property
-    def is_large(self) -> bool:
-        """Whether so much code is made that quick tests would cost more to load than they save."""
-        return self._temps + len(self._bound) > 2000
-
-    def bind(self, value: object) -> ast.expr:
-        """An expression for any Python object."""
-        key, bound = id(value), self._bound
-        if key not in bound:
-            found = bound[key] = s.global_at(len(bound))
-            self.globals[found.id] = value
-        return bound[key]
+    def name_for(self, value: object) -> ast.Name:
+        """A global that holds any Python object."""
+        if id(value) not in self._bound:
+            name = self._bound[id(value)] = s.load(f"g{len(self._bound)}")
+            self.globals[name.id] = value
+        return self._bound[id(value)]
 
 
 class Definition:
     """One generated `def`."""
 
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: Statements) -> None:
         self.block = block
         self.nonlocals: set[str] = set()
 
@@ -76,74 +70,71 @@ class Definition:
 class Activation:
     """One call of a function or a Lambda: where its variables live, and how it returns."""
 
-    def __init__(self, frame: Frame, variables: dict[int, ast.expr], home: Definition) -> None:
-        self.frame = frame
+    def __init__(self, call: Invocation, variables: dict[int, ast.expr], home: Definition) -> None:
+        self.call = call
         self.variables = variables
         self.home = home
         self.result: str | None = None
         """Where `Return` leaves its value, if the body is inline."""
-        self.mine: str | None = None
-        """Holds the accumulator that this fold made itself; None if it owns whichever it gets."""
+        self.own_total: str | None = None
+        """In a `reduce`: holds the accumulator if the callback made it, and so may extend it."""
 
 
 class Emitter:
-    active: Activation
-
-    def __init__(self, names: Namespace, block: Block, allowance: Allowance) -> None:
-        self.names = names
-        self.bind = names.bind
-        self.block = block
-        self.root = self.definition = Definition(block)
-        self.allowance = allowance
-        self.inputs: Sequence[ast.expr] = ()
-        self.meter_name: str | None = None
-        self._first: dict[object, tuple[str, ast.expr]] = {}
-        self.spare_name: str | None = None
-        self.meter_first = False
-        """The meter is made before anything else, so that its uses need no test."""
+    def __init__(self, names: Namespace, analysis: Analysis, inputs: Sequence[ast.expr]) -> None:
+        policy = names.policy
+        self.names, self.bind = names, names.name_for
+        self.types, self.aliases = analysis.types, analysis.aliases
+        self.settled_calls = analysis.charges.settled
+        self.metered = is_limited(policy)
+        self.charges = analysis.charges if self.metered else Charges()
+        self.block: Statements = []
+        self.root = self.definition = Definition(self.block)
+        self.active = Activation(analysis.root, {}, self.root)
+        limits = policy.max_steps, policy.max_output_bytes, policy.input_multiple
+        self._allowance = Allowance(*limits, self.charges.constants)
+        self._inputs = inputs
+        self._starts: dict[str, ast.expr] = {}
+        self._meter: str | None = None
+        self.journal: ast.expr | None = None
+        """In a fold: holds the journal for its accumulator's changes, or None."""
         self.changing: set[str] = set()
         """The names that may be reassigned, or have no value."""
+        self.forwardable: set[Term] = set()
+        """The callbacks that are sure to get as many arguments as they take."""
         self.depth = 0
         """How many blocks are open in this `def`."""
         self.loops = 0
-        self.before_loop: Block | None = None
-        """Runs once, before the outermost open loop."""
-        self.hoisted: dict[tuple[ast.expr, str], ast.expr] = {}
 
     def emit(self, term: Term) -> ast.expr:
-        value = RULES[type(term.node)](self, term)
-        if term.charge or term.trips or term.uncallable or term.chained:
-            return guards.checked(self, term, value)
-        return value
+        return metering.charged(self, term, RULES[type(term.node)](self, term))
 
-    def apart(self, make: Callable[[], Any]) -> tuple[Block, Any]:
+    def call(self, function: object, *args: ast.expr) -> ast.expr:
+        return s.call(self.bind(function), *args)
+
+    def apart(self, make: Callable[[], Result]) -> tuple[Statements, Result]:
         """The statements that `make` adds, in a block of their own, and what it gives."""
         outer, self.block = self.block, []
         result = make()
         block, self.block = self.block, outer
         return block, result
 
-    def emit_apart(self, term: Term) -> tuple[Block, ast.expr]:
+    def emit_apart(self, term: Term) -> tuple[Statements, ast.expr]:
         outer, self.block = self.block, []
         value = self.emit(term)
         block, self.block = self.block, outer
         return block, value
 
-    def operands(self, terms: Sequence[Term], before: Sequence[ast.expr] = ()) -> list[ast.expr]:
-        """The values of `terms`, after those that are evaluated `before` them."""
-        values = [*before]
-        outer, held = self.block, 0
-        block = self.block = []
+    def operands(self, terms: Sequence[Term]) -> list[ast.expr]:
+        values: list[ast.expr] = []
+        held = 0
         for term in terms:
-            value = self.emit(term)
+            block, value = self.emit_apart(term)
             if block:
-                self.block = outer
                 values[held:] = map(self.atom, values[held:])
                 held = len(values)
-                outer += block
-                block = self.block = []
+                self.block += block
             values.append(value)
-        self.block = outer
         return values
 
     def atoms(self, terms: Sequence[Term]) -> list[ast.expr]:
@@ -176,6 +167,18 @@ class Emitter:
         self.block.append(s.assign(name, value))
         return s.load(name)
 
+    # Tests of classes. One that a term's shape answers is TRUE or FALSE, and costs nothing.
+
+    def is_a(self, term: Term, value: ast.expr, *classes: type) -> ast.expr:
+        if (known := self.types.of(term)) is not None:
+            return s.TRUE if known in classes else s.FALSE
+        found = self.call(type, value)
+        if len(classes) == 1:
+            return s.compare(found, "is", self.bind(classes[0]))
+        return s.compare(found, "in", self.bind(s.class_set(*classes)))
+
+    # Variables and functions
+
     def variable(self, slot: int) -> ast.expr:
         variables = self.active.variables
         if slot not in variables:
@@ -183,18 +186,14 @@ class Emitter:
         return variables[slot]
 
     def target(self, slot: int) -> ast.Name:
-        variable = self.variable(slot)
+        variable, home = self.variable(slot), self.active.home
         assert isinstance(variable, ast.Name)
-        if slot in self.active.frame.variables.assigned:
-            self.claim(variable.id, self.active.home)
+        outer = home is not self.definition and slot in self.active.call.variables.assigned
+        if outer and variable.id not in self.definition.nonlocals:
+            self.definition.nonlocals.add(variable.id)
+            # An annotation makes the name a local there, without giving it a value.
+            home.block.append(s.AnnAssign(s.store(variable.id), s.NONE, None, 1))
         return s.store(variable.id)
-
-    def claim(self, name: str, home: Definition) -> None:
-        """Lets the open `def` assign a variable that belongs to `home`."""
-        if home is not self.definition and name not in self.definition.nonlocals:
-            self.definition.nonlocals.add(name)
-            # An annotation makes it a local there, without giving it a value.
-            home.block.append(s.AnnAssign(s.store(name), s.NONE, None, 1))
 
     def define(self, params: list[str], fill: Callable[[], object]) -> ast.expr:
         """Defines a function here, whose body `fill` adds."""
@@ -209,63 +208,24 @@ class Emitter:
         self.block.append(s.define(name, params, inner.block))
         return s.load(name)
 
-    def looping(self, fill: Callable[[], Any]) -> Any:
-        """Runs `fill`, which adds a loop or a callback, after the tests that it hoists."""
-        self.loops += 1
-        if self.loops > 1:
-            result = fill()
-        else:
-            self.before_loop, self.hoisted = self.block, {}
-            block, result = self.apart(fill)
-            self.block += block
-            self.before_loop = None
-        self.loops -= 1
-        return result
+    # The budget
 
-    def charge(self, action: str, *args: ast.expr) -> ast.expr:
-        """A call of the meter's method `action`."""
-        return s.method(self.meter(), action, *args)
-
-    def affords(self, count: ast.expr, steps: float) -> ast.expr:
-        """Whether `count` times `steps` is left of the few steps that a call gets unmetered."""
-        name = self.spare_name = self.spare_name or self.names.temp()
-        cost = s.BinOp(count, BINARY["*"], s.Constant(ceil(steps)))
-        left = s.NamedExpr(s.store(name), s.BinOp(self._shared(name), BINARY["-"], cost))
-        return s.compare(left, ">=", s.Constant(0))
-
-    def meter_if_made(self) -> ast.Name:
-        self.meter_name = self.meter_name or self.names.temp()
-        return self._shared(self.meter_name)
-
-    def _shared(self, name: str) -> ast.Name:
+    def per_call(self, start: ast.expr, name: str | None = None) -> str:
+        """A variable that lasts for the whole call, and that the open `def` may assign."""
+        name = name or self.names.temp()
+        self._starts.setdefault(name, start)
         if self.definition is not self.root:
             self.definition.nonlocals.add(name)
-        return s.load(name)
+        return name
 
-    def meter(self) -> ast.expr:
-        """The call's meter, which is made on first use."""
-        made = self.meter_if_made()
-        if self.names.is_large:
-            self.meter_first = True
-            return made
-        return s.any_of(made, s.NamedExpr(s.store(made.id), self._new_meter()))
+    def charge(self, action: Callable[..., Any], *args: ast.expr) -> ast.expr:
+        """A call of a method of the call's meter, which is made on first use."""
+        name = self._meter = self.per_call(s.NONE, self._meter)
+        if len(self._inputs) > 4:  # Each charge spells the inputs out.
+            self._inputs = [s.load(self.per_call(s.Tuple([*self._inputs], s.LOAD)))]
+        made = self.call(Meter, self.bind(self._allowance), *self._inputs)
+        return self.call(action, s.any_of(s.load(name), s.NamedExpr(s.store(name), made)), *args)
 
-    def _new_meter(self) -> ast.expr:
-        return s.call(self.bind(Meter), self.bind(self.allowance), *self.inputs)
-
-    def at_start(self, key: object, test: Callable[[], ast.expr]) -> ast.expr:
-        """The result of a test of the call's inputs, which is made once, before all else."""
-        if key not in self._first:
-            self._first[key] = self.names.temp(), test()
-        return s.load(self._first[key][0])
-
-    def opened(self) -> Block:
+    def finished(self) -> Statements:
         """The call's statements, after those that start its budget."""
-        start = [s.assign(*first) for first in self._first.values()] if self._first else []
-        if self.meter_name:
-            start.append(
-                s.assign(self.meter_name, self._new_meter() if self.meter_first else s.NONE)
-            )
-        if self.spare_name:
-            start.append(s.assign(self.spare_name, s.Constant(FREE_STEPS)))
-        return start + self.block
+        return [*map(s.assign, self._starts, self._starts.values()), *self.block]

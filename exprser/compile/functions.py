@@ -6,43 +6,50 @@ A helper's body goes inline unless its variables must be its own.
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import cast
 
 from .. import tree as t
-from ..analysis.context import Frame
-from ..analysis.terms import ANY_LAZY, Term
+from ..analysis.terms import Invocation, Term
 from ..values.records import record_class
-from . import guards
+from . import mutation
 from . import syntax as s
 from .calls import split
-from .effects import run
+from .effects import may_be_read_later, rethrow, run
 from .emitter import Activation, Emitter, rule
 
-MAX_INLINE_DEPTH = 8
+_MAX_INLINE_DEPTH = 8
 """Python allows 20 nested blocks in one `def`."""
+_MAX_INLINE_NAMES = 2000
+"""Python's compiler copies all of a `def`'s variables for each `def` inside it."""
 
 
-def activate(e: Emitter, frame: Frame, args: Sequence[ast.expr]) -> None:
+def is_self_contained(e: Emitter, call: Invocation) -> bool:
+    """Whether a call's variables can belong to the code around it, and serve call after call."""
+    escapes = call in e.aliases.lazy or e.aliases.stores_iterator
+    return not (escapes or call.unbound or call.leaves_loop or call.variables.generator)
+
+
+def activate(e: Emitter, call: Invocation, args: Sequence[ast.expr]) -> None:
     """Starts a call whose arguments are these atoms."""
-    variables = dict(enumerate(args))
-    for slot in variables if frame.variables.assigned else ():
-        if slot in frame.variables.assigned:
-            variables[slot] = e.hold(args[slot])
-    caller = getattr(e, "active", None) if frame.growing else None
-    e.active = Activation(frame, variables, e.definition)
-    if caller and caller.mine:
-        e.active.mine = caller.mine
-        e.definition.nonlocals.add(caller.mine)
+    variables = {slot: mutation.private(e, call.kids[slot], arg) for slot, arg in enumerate(args)}
+    for slot in call.variables.assigned.intersection(variables):
+        variables[slot] = e.hold(variables[slot])
+    own_total = e.active.own_total if call.extends else None
+    e.active = Activation(call, variables, e.definition)
+    if own_total:
+        e.active.own_total = own_total
+        e.definition.nonlocals.add(own_total)
 
 
-def inline(e: Emitter, call: Term, args: Sequence[ast.expr]) -> ast.expr:
+def _inline(e: Emitter, call: Invocation, args: Sequence[ast.expr]) -> ast.expr:
     """The value of a call, computed in the open block."""
-    activate(e, call.detail, args)
-    body = call.kids[0]
+    activate(e, call, args)
+    body = call.kids[-1]
     if type(body.node) is not t.Block:
         return e.emit(body)
     *first, last = body.kids or [body]
-    if type(last.node) is t.Return and not any(map(_returns, body.node.effects[:-1])):
+    if type(last.node) is t.Return and len(call.results) == 1:
         run(e, first)
         return e.emit(last.kids[0])
     result = e.active.result = e.names.temp()
@@ -53,14 +60,10 @@ def inline(e: Emitter, call: Term, args: Sequence[ast.expr]) -> ast.expr:
     return s.load(result)
 
 
-def _returns(effect: t.Effect) -> bool:
-    return any(type(node) is t.Return for node in t.walk(effect))
-
-
-def whole_body(e: Emitter, call: Term, params: Sequence[ast.expr]) -> None:
+def whole_body(e: Emitter, call: Invocation, params: Sequence[ast.expr]) -> None:
     """A call as the body of the open `def`."""
-    activate(e, call.detail, params)
-    body = call.kids[0]
+    activate(e, call, params)
+    body = call.kids[-1]
     if type(body.node) is t.Block:
         run(e, body.kids)
     else:
@@ -68,13 +71,11 @@ def whole_body(e: Emitter, call: Term, params: Sequence[ast.expr]) -> None:
         e.block.append(s.Return(result))
 
 
-def evaluate(e: Emitter, call: Term, args: Sequence[ast.expr]) -> ast.expr:
+def evaluate(e: Emitter, call: Invocation, args: Sequence[ast.expr]) -> ast.expr:
     """The value of a call: inline if it can be, and else through a `def` of its own."""
-    frame: Frame = call.detail
-    # Python's compiler copies all of a `def`'s variables for each `def` inside it.
-    crowded = e.names.is_large and len(frame.function.variables) > len(args)
-    if frame.self_contained and e.depth + frame.nesting < MAX_INLINE_DEPTH and not crowded:
-        return inline(e, call, args)
+    crowded = e.names.temps > _MAX_INLINE_NAMES and len(call.node.variables) > len(args)
+    if is_self_contained(e, call) and e.depth + call.nesting < _MAX_INLINE_DEPTH and not crowded:
+        return _inline(e, call, args)
     params = [e.names.temp() for _ in args]
     return s.call(e.define(params, lambda: whole_body(e, call, [*map(s.load, params)])), *args)
 
@@ -82,7 +83,7 @@ def evaluate(e: Emitter, call: Term, args: Sequence[ast.expr]) -> ast.expr:
 @rule(t.Apply)
 def _apply(e: Emitter, term: Term) -> ast.expr:
     function: t.Function = term.node.function
-    args, keywords = split(term.node, e.atoms(term.kids))
+    args, keywords = split(term.node, e.atoms(term.kids[:-1]))
     names = function.variables[: function.arity]
     named = {keyword.arg: keyword.value for keyword in keywords}
     if any(isinstance(arg, ast.Starred) for arg in args):
@@ -96,7 +97,7 @@ def _apply(e: Emitter, term: Term) -> ast.expr:
     else:
         args += [named[name] for name in names[len(args) :]]
     caller = e.active
-    value = evaluate(e, term.detail, args)
+    value = evaluate(e, cast(Invocation, term.kids[-1]), args)
     e.active = caller
     return value
 
@@ -104,7 +105,8 @@ def _apply(e: Emitter, term: Term) -> ast.expr:
 @rule(t.Host)
 def _host(e: Emitter, term: Term) -> ast.expr:
     function = e.bind(e.names.policy.host(term.node.name))
-    return s.Call(function, *split(term.node, e.operands(term.kids)))
+    e.names.hosts.add(term.node.name)
+    return mutation.private(e, term, s.Call(function, *split(term.node, e.operands(term.kids))))
 
 
 @rule(t.Build)
@@ -115,11 +117,8 @@ def _build(e: Emitter, term: Term) -> ast.expr:
     in_order = [keyword.arg for keyword in keywords] == [*record.fields[len(args) :]]
     if record.kind == "namedtuple" and in_order and t.Star not in map(type, term.node.args):
         items = s.Tuple(args + [keyword.value for keyword in keywords], s.LOAD)
-        return s.call(e.bind(_NEW_TUPLE), cls, items)
+        return e.call(tuple.__new__, cls, items)
     return s.Call(cls, args, keywords)
-
-
-_NEW_TUPLE: Callable[..., object] = tuple.__new__
 
 
 @rule(t.Attempt)
@@ -128,7 +127,7 @@ def _attempt(e: Emitter, term: Term) -> ast.expr:
     outer, name = e.active, e.names.temp()
 
     def compute() -> ast.expr:
-        e.active = Activation(outer.frame, outer.variables, e.definition)
+        e.active = Activation(outer.call, outer.variables, e.definition)
         value = e.emit(action)
         e.active = outer
         return value
@@ -138,11 +137,11 @@ def _attempt(e: Emitter, term: Term) -> ast.expr:
         e.block.append(s.Return(value))
 
     e.depth += 3
-    if outer.frame.unbound or action.taint & ANY_LAZY:
+    if may_be_read_later(e, action):
         block, value = e.apart(lambda: s.call(e.define([], compute_and_return)))
     else:
         block, value = e.apart(compute)
     e.depth -= 3
     caught = s.ExceptHandler(e.bind(Exception), None, [s.assign(name, default)])
-    e.block.append(s.Try([*block, s.assign(name, value)], [guards.rethrow(e), caught], [], []))
+    e.block.append(s.Try([*block, s.assign(name, value)], [rethrow(e), caught], [], []))
     return s.load(name)

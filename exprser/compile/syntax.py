@@ -6,7 +6,7 @@ Each node class here carries its own position, so a finished tree needs no pass 
 from __future__ import annotations
 
 import ast
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TypeVar
 
 from ..library.symbols import COMPARISONS, LOGIC, UNARY
@@ -78,14 +78,19 @@ def store(name: str) -> ast.Name:
     return Name(name, STORE)
 
 
-@lru_cache(1024)
-def global_at(position: int) -> ast.Name:
-    return load(f"g{position}")
+@cache
+def class_set(*classes: type) -> frozenset[type]:
+    """One object for each set of classes, so that a module binds it once."""
+    return frozenset(classes)
 
 
-COMMON = {f"g{at}": value for at, value in enumerate((type, len, int, float, str))}
-"""The globals that every module starts with, so that the usual tests are the same in each."""
-TYPE, LEN = global_at(0), global_at(1)
+def is_literal(value: object) -> bool:
+    """Python's compiler would fold operators on large literals, and merge equal NaNs."""
+    if type(value) is str or type(value) is bytes:
+        return len(value) <= 1024
+    if type(value) is int:
+        return value.bit_length() <= 4096
+    return type(value) in (type(None), bool, float, complex) and value == value
 
 
 def assign(name: str, value: ast.expr) -> ast.stmt:
@@ -123,8 +128,12 @@ def _logic(op: str, idle: ast.expr, final: ast.expr, tests: tuple[ast.expr, ...]
     return BoolOp(LOGIC[op], left) if len(left) > 1 else left[0] if left else idle
 
 
+def choose(test: ast.expr, then: ast.expr, otherwise: ast.expr) -> ast.expr:
+    return then if test is TRUE else otherwise if test is FALSE else IfExp(test, then, otherwise)
+
+
 def unless(test: ast.expr, *body: ast.stmt) -> list[ast.stmt]:
-    if test is TRUE:
+    if test is TRUE or not body:
         return []
     return [*body] if test is FALSE else [If(negate(test), [*body], [])]
 
@@ -132,7 +141,7 @@ def unless(test: ast.expr, *body: ast.stmt) -> list[ast.stmt]:
 def branch(test: ast.expr, then: list[ast.stmt], otherwise: list[ast.stmt]) -> list[ast.stmt]:
     if test is TRUE or test is FALSE:
         return then if test is TRUE else otherwise
-    return [If(test, then or [Pass()], otherwise)]
+    return [If(test, then or [Pass()], otherwise)] if then or otherwise else []
 
 
 def define(name: str, params: list[str], body: list[ast.stmt]) -> ast.stmt:

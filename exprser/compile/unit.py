@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import ast
-import gc
 from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any, NamedTuple
 
 from .. import tree as t
 from ..analysis import Analysis, analyse
-from ..analysis.terms import LAZY, Term
-from ..budget.meter import Allowance
+from ..analysis.terms import LibraryCall, Term
 from ..errors import PayloadError
+from ..library.entry import Trait
 from ..library.shapes import ANY, Shape, item_of
 from ..policy import Policy
-from . import guards, operators  # noqa: F401  (`operators` registers its rules)
+from . import metering, operators, verify  # noqa: F401  (`operators` registers its rules)
 from . import syntax as s
-from .effects import loop_over
-from .emitter import Block, Emitter, Namespace
-from .functions import activate, evaluate, whole_body
+from .effects import loop_over, may_be_read_later
+from .emitter import Emitter, Namespace, Statements
+from .functions import activate, evaluate, is_self_contained, whole_body
 
 _MAX_FUSED_NESTING = 4
 
@@ -39,125 +38,151 @@ class Value(NamedTuple):
 
 
 class Unit(Namespace):
-    _decimal = False
+    def __init__(self, policy: Policy) -> None:
+        super().__init__(policy)
+        self._definitions: Statements = []
+        self._provided: set[int] = set()
+        self._decimal = False
+
+    def bind(self, value: object) -> ast.expr:
+        """An expression for an object of the caller's own, which the loop is trusted to call."""
+        self._provided.add(id(value))
+        return self.name_for(value)
 
     def inline(
-        self, function: t.Function, args: Sequence[Value], block: Block, *, owned: bool = False
+        self,
+        function: t.Function,
+        args: Sequence[Value],
+        block: Statements,
+        *,
+        journal: ast.expr | None = None,
     ) -> Value:
         """Appends one call of `function`, with a budget of its own, to `block`.
 
-        With `owned`, nothing else holds the first argument if it is a list, set or dict.
+        A `journal` makes the call a step of a fold, which changes its first argument in place.
+        The expression holds a `changes.Journal`, or None if nothing will be undone.
         """
-        return self._inline(self._analyse(function, args, owned), args, block)
+        analysis = analyse(function, [arg.shape for arg in args], fold=journal is not None)
+        return self._inline(analysis, [arg.expr for arg in args], block, journal)
 
     def each(
         self,
         function: t.Function,
         args: Sequence[Value],
-        block: Block,
-        body: Callable[[Value, Block], None],
+        block: Statements,
+        body: Callable[[Value, Statements], None],
     ) -> None:
         """Appends a loop over the result of a call, which is not built if it need not be."""
-        analysis = self._analyse(function, args)
-        root, frame = analysis.call.kids[0], analysis.frame
+        analysis, inputs = analyse(function, [arg.shape for arg in args]), [x.expr for x in args]
+        call, e = analysis.root, self._emitter(analysis, inputs)
+        root = call.kids[-1]
         if (
             type(root.node) is t.Comprehension
-            and root.node.kind in ("list", "generator")
-            and not (frame.unbound or root.kids[-1].taint or analysis.call.charge)
-            and frame.nesting <= _MAX_FUSED_NESTING
+            and (root.node.kind == "generator" or (root.node.kind == "list" and not call.mutates))
+            and not (may_be_read_later(e, root.kids[-1]) or call in e.charges.reads)
+            and call.nesting <= _MAX_FUSED_NESTING
         ):
-            e = self._emitter(analysis, [arg.expr for arg in args])
 
             def give(element: Term) -> None:
-                value = Value(e.settled(e.emit(element)), element.shape)
+                value = Value(e.settled(e.emit(element)), e.types.shapes[element])
                 body(value, e.block)
 
-            activate(e, frame, e.inputs)
-            source = e.atom(e.emit(root.kids[0].kids[0]))
-            e.looping(lambda: loop_over(e, root, source, give))
-            block += e.opened()
+            activate(e, call, inputs)
+            loop_over(e, root, e.atom(e.emit(root.kids[0].kids[0])), give)
+            block += e.finished()
         else:
-            items, name = self._inline(analysis, args, block), self.temp()
-            inner: Block = []
+            items, name = self._inline(analysis, inputs, block), self.temp()
+            inner: Statements = []
             body(Value(s.load(name), item_of(items.shape)), inner)
             block.append(s.For(s.store(name), items.expr, inner or [s.Pass()], []))
 
-    def define(self, params: Sequence[str], body: Block) -> Callable[..., Any]:
-        """Compiles a function from statements, which need no positions."""
+    def define(self, params: Sequence[str], body: Statements) -> Callable[..., Any]:
+        """Compiles a fused loop, whose parameters are the caller's own lists and functions."""
         for statement in body:
             ast.fix_missing_locations(statement)
-        return self.finish(params, body)
+        return self._finish(params, body, own=params)
 
-    def whole(self, analysis: Analysis) -> tuple[list[str], Block]:
-        """The parameters and body of a `def` that is one call."""
-        params = [self.temp() for _ in range(analysis.frame.function.arity)]
-        e = self._emitter(analysis, [*map(s.load, params)])
-        resumed = analysis.decimal and analysis.call.taint & LAZY
-        if analysis.call.charge or resumed:
-            result = guards.checked(e, analysis.call, evaluate(e, analysis.call, e.inputs))
+    def function(self, analysis: Analysis) -> FunctionType:
+        """Compiles one call as a function of its own."""
+        return self._finish(*self._whole(analysis))
+
+    def _whole(self, analysis: Analysis, fold: bool = False) -> tuple[list[str], Statements]:
+        """The parameters and body of a `def` that is one call. A fold's journal comes last."""
+        call = analysis.root
+        params = [self.temp() for _ in range(call.node.arity + fold)]
+        args: list[ast.expr] = [*map(s.load, params)]
+        e = self._emitter(analysis, args, args.pop() if fold else None)
+        resumed = call in e.aliases.lazy and _uses_decimals(analysis)
+        if call in e.charges.reads or resumed:
+            result = metering.charged(e, call, evaluate(e, call, args))
             if resumed:
                 from .decimals import resumed_in_default_context
 
-                result = s.call(self.bind(resumed_in_default_context), result)
+                result = e.call(resumed_in_default_context, result)
             e.block.append(s.Return(result))
         else:
-            whole_body(e, analysis.call, e.inputs)
-        return params, e.opened()
+            whole_body(e, call, args)
+        return params, e.finished()
 
-    def finish(self, params: Sequence[str], body: Block) -> FunctionType:
+    def _finish(
+        self, params: Sequence[str], body: Statements, own: Sequence[str] = ()
+    ) -> FunctionType:
         name = self.temp()
         if self._decimal:
-            from .decimals import in_default_context
+            from .decimals import switch_context
 
-            body = in_default_context(self, body)
-        module = ast.Module([*self.definitions, s.define(name, [*params], body)], [])
-        self.definitions = []
-        exec(compile(module, "<exprser>", "exec", dont_inherit=True), self.globals)
+            saved, switch = self.temp(), self.name_for(switch_context)
+            restore: Statements = [s.Expr(s.call(switch, s.load(saved)))]
+            body = [s.assign(saved, s.call(switch)), s.Try(body, [], [], restore)]
+        module = ast.Module([*self._definitions, s.define(name, [*params], body)], [])
+        self._definitions = []
+        used = self.entries.values(), self.hosts, self._provided
+        verify.execute(verify.Program(module, self.globals, *used, own), self.policy)
         function: FunctionType = self.globals.pop(name)
         return function
 
-    def _analyse(
-        self, function: t.Function, args: Sequence[Value], owned: bool = False
-    ) -> Analysis:
-        shapes = [arg.shape for arg in args]
-        return analyse(function, shapes, groups=self.policy.groups, owned=owned)
-
-    def _emitter(self, analysis: Analysis, inputs: list[ast.expr]) -> Emitter:
-        policy = self.policy
-        limits = policy.max_steps, policy.max_output_bytes, policy.input_multiple
-        e = Emitter(self, [], Allowance(*limits, analysis.constants))
-        e.inputs = inputs
-        self._decimal |= analysis.decimal
+    def _emitter(
+        self, analysis: Analysis, inputs: list[ast.expr], journal: ast.expr | None = None
+    ) -> Emitter:
+        # An accumulator may grow during the call, so it earns no share of the budget.
+        e = Emitter(self, analysis, inputs[1:] if journal else inputs)
+        e.journal = journal
+        self._decimal |= _uses_decimals(analysis)
         return e
 
-    def _inline(self, analysis: Analysis, args: Sequence[Value], block: Block) -> Value:
-        inputs = [arg.expr for arg in args]
-        frame = analysis.frame
-        if frame.self_contained and frame.nesting <= _MAX_FUSED_NESTING:
-            e = self._emitter(analysis, inputs)
-            result = guards.checked(e, analysis.call, evaluate(e, analysis.call, inputs))
-            result = e.settled(result)
-            block += e.opened()
+    def _inline(
+        self,
+        analysis: Analysis,
+        inputs: list[ast.expr],
+        block: Statements,
+        journal: ast.expr | None = None,
+    ) -> Value:
+        call, e = analysis.root, self._emitter(analysis, inputs, journal)
+        if is_self_contained(e, call) and call.nesting <= _MAX_FUSED_NESTING:
+            result = e.settled(metering.charged(e, call, evaluate(e, call, inputs)))
+            block += e.finished()
             return Value(result, analysis.shape)
         name, held = self.temp(), self.temp()
-        self.definitions.append(s.define(name, *self.whole(analysis)))
-        block.append(s.assign(held, s.call(s.load(name), *inputs)))
+        self._definitions.append(s.define(name, *self._whole(analysis, journal is not None)))
+        block.append(s.assign(held, s.call(s.load(name), *inputs, *filter(None, [journal]))))
         return Value(s.load(held), analysis.shape)
 
 
+def _uses_decimals(analysis: Analysis) -> bool:
+    """Whether a function makes a Decimal, calls a method of one, or has captured one."""
+    types = analysis.types
+    calls = [term for term in types.shapes if isinstance(term, LibraryCall)]
+    if any(Trait.DECIMAL in entry.traits for call in calls for entry, _ in types.fits(call)[:1]):
+        return True
+    return any(cls.__name__ == "Decimal" for cls in analysis.aliases.constant_classes)
+
+
 def compile_analysed(analysis: Analysis, policy: Policy) -> Callable[..., Any]:
-    unit, collecting = Unit(policy), gc.isenabled()
-    # Nodes are not garbage, and searching them for it doubles the time that a large function takes.
-    if collecting:  # Otherwise another thread's pause may be about to end.
-        gc.disable()
     try:
-        compiled = unit.finish(*unit.whole(analysis))
+        compiled = Unit(policy).function(analysis)
     except RecursionError:
         raise PayloadError("too-deep", "the function nests too deeply to be compiled") from None
-    finally:
-        if collecting:
-            gc.enable()
-    function = analysis.frame.function
+    function = analysis.root.node
     # Python never resolves these names; they let callers pass keywords, and read tracebacks.
     code = compiled.__code__
     params = function.variables[: function.arity]
@@ -175,4 +200,4 @@ def compile_analysed(analysis: Analysis, policy: Policy) -> Callable[..., Any]:
 
 def compile_function(function: t.Function, policy: Policy) -> Callable[..., Any]:
     """A callable for a validated function."""
-    return compile_analysed(analyse(function, groups=policy.groups), policy)
+    return compile_analysed(analyse(function), policy)

@@ -76,6 +76,10 @@ class Trait(Flag):
     """The result is a range, with no more items than its first two arguments add up to."""
     COMPARES = auto()
     """Given two arguments, it compares them and returns one."""
+    STREAMS = auto()
+    """It lets go of each item of an iterator before it takes the next."""
+    COPIES = auto()
+    """Given a dict or a set, it copies only the top level, since those keep their hashes."""
     PRINTS = auto()
     """It reads its argument without iterating over it, so a range counts as small."""
     EXPANDS = auto()

@@ -24,8 +24,8 @@ MODULES: dict[str, str] = {
     "operator": "",
     "functools": "",
     "itertools": "",
-    "collections": "_asdict _replace append appendleft asDict clear copy count elements extend "
-    "extendleft items keys most_common move_to_end pop popitem popleft remove reverse "
+    "collections": "_asdict _replace append appendleft asDict clear copy elements extend "
+    "extendleft items keys most_common move_to_end pop popitem popleft remove reverse rotate "
     "setdefault subtract total update values",
     "re": "end expand findall finditer fullmatch group groupdict groups match search span split "
     "start sub subn",

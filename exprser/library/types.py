@@ -19,6 +19,7 @@ PLAIN_TYPES = frozenset(
     collections.abc.Mapping collections.abc.Sequence collections.abc.Set datetime.date
     datetime.datetime datetime.time datetime.timedelta datetime.timezone decimal.Decimal
     ipaddress.IPv4Address ipaddress.IPv4Network ipaddress.IPv6Address ipaddress.IPv6Network
+    collections.deque
     numbers.Integral numbers.Number numbers.Real re.Match re.Pattern""".split()  # noqa: SIM905
 )
 

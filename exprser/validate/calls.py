@@ -7,7 +7,7 @@ from itertools import islice
 
 from .. import library
 from .. import tree as t
-from ..library.entry import Entry, Feed, Param
+from ..library.entry import Entry, Feed, Param, Trait
 from ..policy import Policy
 from .invalid import Invalid
 
@@ -31,17 +31,13 @@ def arguments(call: t.Call | t.Method) -> list[t.Node]:
 
 def fits(call: t.Call | t.Method) -> tuple[Fit, ...]:
     """Every entry of the call's name that takes its arguments, whatever the policy."""
-    return fits_of(form_of(call))
-
-
-def form_of(call: t.Call | t.Method) -> Form:
     form = []
     for arg in arguments(call):
         form.append(
             len(arg.params) if type(arg) is t.Lambda else _STAR if type(arg) is t.Star else _PLAIN
         )
     keywords = tuple([keyword.name for keyword in call.keywords]) if call.keywords else ()
-    return type(call) is t.Method, call.name, tuple(form), keywords
+    return _fits((type(call) is t.Method, call.name, tuple(form), keywords))
 
 
 def candidates(call: t.Call | t.Method, policy: Policy) -> list[Entry]:
@@ -51,14 +47,21 @@ def candidates(call: t.Call | t.Method, policy: Policy) -> list[Entry]:
 
 
 def check_call(call: t.Call | t.Method, policy: Policy) -> bool:
-    """Refuses a call that reaches no allowed entry. Says whether it may mutate its receiver."""
-    found = fits_of(form_of(call))
+    """Refuses a call that reaches no allowed entry. Says whether the call may change a value."""
+    found = fits(call)
     if not found:
         raise _misfit(call)
-    if call.name == "collections.defaultdict" and not all(map(_is_factory, call.args)):
-        message = "a defaultdict's factory must give a small constant or an empty container"
-        hint = "pass int, list, set or the like; or use a dict and `setdefault`"
-        raise Invalid("bad-callback", message, hint, node=call)
+    entry, params = found[0]
+    for arg, param in zip(arguments(call), params, strict=True):
+        if param.callback and param.callback.outlives and not _is_factory(arg):
+            message = (
+                f"the factory of `{call.name}` must give a small constant or an empty container"
+            )
+            hint = "pass int, list, set or the like; or use a dict and `setdefault`"
+            raise Invalid("bad-callback", message, hint, node=call)
+    if entry.mutates and type(arguments(call)[0]) is t.Star:
+        message = f"`*` hides what `{call.name}` would change"
+        raise Invalid("bad-arguments", message, "name the container", node=call)
     if policy.groups is not None and not candidates(call, policy):
         raise Invalid(
             "group-not-allowed",
@@ -66,11 +69,7 @@ def check_call(call: t.Call | t.Method, policy: Policy) -> bool:
             "do without it, or add the group to the loader's policy",
             node=call,
         )
-    return mutates(found)
-
-
-def mutates(found: tuple[Fit, ...]) -> bool:
-    return True in [entry.mutates for entry, _ in found]
+    return any(entry.mutates for entry, _ in found)
 
 
 def _is_factory(node: t.Node) -> bool:
@@ -78,7 +77,7 @@ def _is_factory(node: t.Node) -> bool:
     parts = [*islice(t.walk(node), _MAX_FACTORY + 1)]
     return len(parts) <= _MAX_FACTORY and all(
         type(part) in (t.Lambda, t.Const, t.Display, t.Dict, t.Pair)
-        or (type(part) is t.Call and part.name == "collections.defaultdict")
+        or (type(part) is t.Call and Trait.FILLS in fits(part)[0][0].traits)
         or (type(part) is t.Call and not arguments(part) and not fits(part)[0][0].lazy)
         for part in parts
     )
@@ -92,7 +91,7 @@ def _named(is_method: bool, name: str) -> tuple[Entry, ...]:
 
 
 @lru_cache(maxsize=2048)
-def fits_of(call: Form) -> tuple[Fit, ...]:
+def _fits(call: Form) -> tuple[Fit, ...]:
     is_method, name, form, keywords = call
     positional = len(form) - len(keywords)
     found = []

@@ -22,6 +22,13 @@ _ITEM = EXPR | {t.Star}
 _VALUE = EXPR | {t.Lambda}
 _ARGUMENT = _ITEM | _VALUE
 _SCALARS = frozenset({type(None), bool, float, complex, str, bytes})
+_INTERNALS = frozenset(
+    """ag_await ag_code ag_frame co_code co_consts co_names cr_await cr_code cr_frame f_back
+    f_builtins f_code f_generator f_globals f_locals f_trace gi_code gi_frame gi_yieldfrom tb_frame
+    tb_next""".split()  # noqa: SIM905
+)
+"""The attributes that lead from a generator or an error to frames, code and globals. A field's
+guard would refuse them too, but a payload that names one has no business loading."""
 
 
 def _one_of(choice: str, choices: Collection[str], node: object) -> None:
@@ -133,7 +140,7 @@ class Checker(Walk):
     _index = _slice = _if
 
     def _field(self, node: t.Field) -> None:
-        if node.name.startswith("__") or not records.is_name(node.name):
+        if node.name.startswith("__") or node.name in _INTERNALS or not records.is_name(node.name):
             raise Invalid(
                 "bad-field",
                 f"`{node.name[:100]}` is not a field that can be read",
@@ -232,6 +239,7 @@ class Checker(Walk):
             raise too_deep(node, f"with its helpers, this is nested more than {limit} deep")
         check_signature(node, helper.name, helper.variables[: helper.arity])
         self.deepest = max(self.deepest, self.depth + size.depth)
+        self.mutates |= bool(size.changes)
         self.called_nodes += size.nodes
         self.called_literals += size.literals
 

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, NamedTuple, get_args
 from .. import tree as t
 from ..policy import Policy
 from ..values import records
+from .constants import check_changes
 from .invalid import Invalid, malformed
 
 EXPANSION = 5
@@ -35,6 +36,8 @@ class Size(NamedTuple):
     nodes: int
     literals: int
     depth: int
+    changes: frozenset[int] = frozenset()
+    """The parameters that it plainly changes."""
 
 
 def too_many(node: object, what: str) -> Invalid:
@@ -112,11 +115,11 @@ class Walk:
                 raise malformed(body, "a variable's name is not an identifier")
         if self.nodes - self.literals > self.policy.max_nodes:
             raise too_many(body, "the function")
+        size = self.size(body)
         if self.mutates:
-            from .ownership import check_ownership  # few functions need it
-
-            check_ownership(self.function)
-        return self.size(body)
+            changes = check_changes(self.function, lambda helper: self.sizes[id(helper)].changes)
+            size = size._replace(changes=changes)
+        return size
 
     def size(self, node: object) -> Size:
         nodes = self.nodes - self.literals + self.called_nodes

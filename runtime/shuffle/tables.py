@@ -7,13 +7,15 @@ in input order, so the result is the same.
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial
 from itertools import islice, repeat
 from operator import length_hint
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from exprser.compile.changes import Journal
 
 from ..failures import Refused
 from ..formats.batch import ColumnRecords, as_list
@@ -25,26 +27,28 @@ from .weights import weigh, weigh_all
 if TYPE_CHECKING:
     from .columnar.folds import Aggregation
 
-_GROWING = (list, set, dict)
+_GROWING = (list, set, dict, tuple, Counter, defaultdict, deque)
 
 
 class FoldLoop(NamedTuple):
-    run: Callable[[dict[Any, Any], Any, list[Any]], None]
+    run: Callable[[dict[Any, Any], Any, list[Any], Journal | None], None]
     """Folds pairs, given as an iterator of keys and a list of values, into a table."""
     in_place: bool
+    """It changes accumulators, and notes each change in the journal if it is given one."""
 
-    def __call__(self, table: dict[Any, Any], keys: list[Any], values: list[Any]) -> None:
+    def __call__(
+        self,
+        table: dict[Any, Any],
+        keys: list[Any],
+        values: list[Any],
+        journal: Journal | None = None,
+    ) -> None:
         unread = iter(keys)
         try:
-            self.run(table, unread, values)
+            self.run(table, unread, values, journal)
         except Exception as cause:
             at = len(keys) - length_hint(unread) - 1
             raise Refused(at, (*spelled([keys[at]]), values[at]), cause) from None
-
-
-def owned(value: Any) -> Any:
-    """A value that may be updated in place without anyone else seeing the change."""
-    return value.copy() if type(value) in _GROWING else value
 
 
 class Distinct(Buffer):
@@ -161,21 +165,22 @@ class Folded(Distinct):
         super().add(keys, values, undo)
 
     def _add_rows(self, keys: list[Any], values: list[Any], undo: Undo | None) -> None:
+        journal = None
         if undo is not None:
-            undo.append(self._restorer(keys))
-        self._fold(self._table, keys, values)
+            journal = Journal()
+            undo.append(self._restorer(keys, journal))
+        self._fold(self._table, keys, values, journal)
 
     def _value_column(self, values: Sequence[Any], count: int) -> Any:
         return values.column if isinstance(values, ColumnRecords) else as_column(values)
 
-    def _restorer(self, keys: list[Any]) -> Callable[[], None]:
+    def _restorer(self, keys: list[Any], journal: Journal) -> Callable[[], None]:
         """A function that puts the dict back as it is now, after these keys have been folded."""
         table, size = self._table, len(self._table)
         saved = {key: table[key] for key in table.keys() & keys}
-        if self._fold.in_place:
-            saved = dict(zip(saved, map(owned, saved.values()), strict=True))
 
         def restore() -> None:
+            journal.undo()
             while len(table) > size:
                 table.popitem()
             table.update(saved)

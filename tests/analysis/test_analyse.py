@@ -1,6 +1,6 @@
 import pytest
 
-from exprser.analysis import analyse, grows_in_place
+from exprser.analysis import analyse, grows_accumulator
 from exprser.capture import capture
 from exprser.library.shapes import ANY, FLOAT, INT, STR, Shape, tuple_of
 
@@ -81,4 +81,4 @@ def test_a_result_that_may_hold_a_mutable_constant_is_known(text, expected):
     ],
 )
 def test_an_accumulator_grows_in_place_only_if_nothing_else_can_hold_it(text, expected):
-    assert grows_in_place(capture(text)) is expected
+    assert grows_accumulator(capture(text)) is expected

@@ -295,4 +295,5 @@ def test_what_cannot_ship_is_refused_at_its_place(function, code, place):
 def test_what_validation_refuses_is_shown_in_the_source():
     assert underlined(refusal(lambda a, b: [a is b])) == "a is b"
     assert underlined(refusal(lambda s: re.match("(a+)+$", s))) == '"(a+)+$"'
-    assert "x" in underlined(refusal(lambda x: [x.append(1)]))
+    seen = []
+    assert underlined(refusal(lambda x: [seen.append(x)])) == "seen.append(x)"

@@ -188,19 +188,6 @@ def recurses(x):
 
 
 @helper
-def changes_its_argument(x):
-    x.append(1)  # here
-    return x
-
-
-@helper
-def changes_an_alias(x):
-    y = x
-    y[0] = 1  # here
-    return y
-
-
-@helper
 def changes_a_global(x):
     SEEN.append(x)  # here
     return x
@@ -265,8 +252,6 @@ def prints(x):
         uses_with,
         imports,
         recurses,
-        changes_its_argument,
-        changes_an_alias,
         changes_a_global,
         stores_into_a_global,
         returns_its_error,

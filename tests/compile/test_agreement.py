@@ -10,7 +10,7 @@ from expressions import arguments, define, evaluate, helper_text, lambda_text
 from exprser_runtime import Job
 from shipping import effects
 
-seeds = st.randoms(use_true_random=True)
+seeds = st.randoms(use_true_random=False)
 
 
 def load(payload):
@@ -33,16 +33,13 @@ def test_a_lambda_agrees_with_cpython(random, depth):
 def test_a_helper_agrees_with_cpython(random):
     text = helper_text(random)
     original = define(text)
-    try:
-        shipped = load(exprser.serialize(original))
-    except exprser.CaptureError as error:
-        assert error.code == "mutation", text
-        assume(False)
+    shipped = load(exprser.serialize(original))
     for args in [arguments(random) for _ in range(4)]:
-        found = effects(shipped, args)
-        # A wrong type can make `n += x` change a list, and a loop can double a string on each trip.
-        if found[0] not in (exprser.ExprserError, exprser.LimitError):
-            assert found == effects(original, args), (text, args)
+        found, afterwards = effects(shipped, args)
+        assert afterwards == effects(lambda *_: None, args)[1], (text, args)
+        # A loop can double a string on each trip.
+        if found is not exprser.LimitError:
+            assert found == effects(original, args)[0], (text, args)
 
 
 @settings(max_examples=120)
@@ -52,17 +49,10 @@ def test_a_fused_function_agrees_record_after_record(random, is_helper):
     assume("yield" not in text)
     original = define(text if is_helper else f"generated = {text}")
     records = [arguments(random) for _ in range(4)]
-    try:
-        job = Job.records().map(lambda r: original(r[0], r[1], r[2], r[3], r[4], r[5], r[6]))
-    except exprser.CaptureError:
-        assume(False)
+    job = Job.records().map(lambda r: original(r[0], r[1], r[2], r[3], r[4], r[5], r[6]))
     expected = [effects(original, args)[0] for args in records]
     kept = [args for args, result in zip(records, expected) if not isinstance(result, type)]
-    try:
-        results = job.collect(kept)
-    except exprser.ExprserError as error:
-        assert "mutation" in str(error), text
-        assume(False)
+    results = job.collect(kept)
     assert [effects(lambda: result, ())[0] for result in results] == [
         result for result in expected if not isinstance(result, type)
     ], text

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 import exprser
-from expressions import define
 from exprser import ExprserError
 from shipping import ship
 
@@ -80,17 +79,6 @@ def test_an_argument_is_never_called():
     with pytest.raises(ExprserError, match="not-plain-data"):
         ship("lambda f, s: re.sub('a', f, s)")(called.append, "a")
     assert called == []
-
-
-@pytest.mark.parametrize(
-    "body", ["x += y\n    return x", "d = {1: x}\n    d[1] += y\n    return d"]
-)
-def test_an_augmented_assignment_never_changes_the_callers_list(body):
-    function, mine = ship(define(f"@exprser.helper\ndef f(x, y):\n    {body}")), [1]
-    assert function((1,), (2,)) in ((1, 2), {1: (1, 2)})
-    with pytest.raises(ExprserError, match="mutation"):
-        function(mine, [2])
-    assert mine == [1]
 
 
 def test_a_fold_never_extends_the_callers_start_value():

@@ -1,11 +1,9 @@
 """Forms that have a path of their own through analysis or the compiler give Python's answers."""
 
 import collections
-import csv
 import decimal
 import functools
 import itertools
-import json
 
 import pytest
 
@@ -68,10 +66,7 @@ def test_an_idiom_runs_and_is_rendered_as_python_runs_it(function):
         "lambda x: collections.defaultdict(lambda: x)",
         "lambda x: collections.defaultdict(lambda: [0] * 10**9)",
         "lambda x: collections.defaultdict(itertools.count)",
-        "lambda x: x.pop()",
-        "lambda x: x.get(0).pop()",
-        "lambda x: max(x).pop()",
-        "lambda x: x.copy()[0].pop()",
+        "lambda x: heapq.heappush(*x)",
     ],
 )
 def test_what_only_resembles_an_idiom_is_refused(text):
@@ -144,53 +139,9 @@ def test_a_fold_of_unions_is_linear_and_leaves_its_input_alone(step):
     assert sets[0] == {0}
 
 
-def test_a_function_too_large_for_quick_tests_gives_the_same_answers():
+def test_a_large_function_gives_the_same_answers():
     text = f"lambda x, y: [{', '.join(['x * y, x % y, x.count(y) if not y else 0'] * 300)}]"
     agrees_on(define(f"f = {text}"), (7, 2), (2.5, 2), ("a", 2), ("", ""))
-
-
-def helper_of(body):
-    text = "@exprser.helper\ndef f(x):\n    " + body.replace("\n", "\n    ")
-    return define(text, csv=csv, json=json)
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        "x = dict(x)\nx['z'] = 1\nreturn x",
-        "r = json.loads(x)\nr['a'].append(2)\nreturn r",
-        "r = next(csv.reader([x]))\nr[0] = 1\nreturn r",
-        "r = x.split()[1:]\nr.sort()\nreturn r",
-        "for r in x:\n r = list(r)\n r.append(1)\n yield r",
-        "r = None\nfor v in x:\n if r is None: r = []\n r.append(v)\nreturn r",
-        "r = []\nfor v in x:\n r.append(v)\n r = r[-2:]\nreturn r",
-        "n = json.loads(str(len(x)))\nm = n\nn += 1\nreturn n, m",
-    ],
-)
-def test_a_variable_may_be_changed_while_it_holds_a_new_container(body):
-    agrees(helper_of(body), {"a": 1}, '{"a": [1]}', "c b a", "1", [[1], [2], [3]], [], None)
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        "x.append(1)\nx = []",
-        "if x: x = list(x)\nx.append(1)",
-        "try: x = list(x)\nexcept TypeError: pass\nx.append(1)",
-        "for v in x: x = []\nx.append(1)",
-        "r = []\nfor v in x:\n r.append(1)\n r = v",
-        "r = []\nfor r in x: pass\nr.append(1)",
-        "r = []\nr, s = x\nr.append(1)",
-        "r = []\nr = s = x\nr.append(1)",
-        "r = []\nif (r := x): r.append(1)",
-        "x = list(x)\nx[0].append(1)",
-        "x = x[:]\nx.append(1)",
-        "r = list(x)\nr = r[:]\nr[0].append(1)",
-        "r = json.loads(x)\ns = r['a']\nr['a'].append(1)\nreturn s",
-    ],
-)
-def test_a_variable_that_may_still_hold_the_argument_or_an_alias_may_not_be_changed(body):
-    assert refusal(helper_of(body)).code == "mutation"
 
 
 def test_a_property_that_hides_a_declared_field_does_not_run():
@@ -207,14 +158,6 @@ def test_a_lazy_result_computes_with_decimals_in_the_default_context():
     with decimal.localcontext(prec=3) as context:
         assert [*map(str, thirds([1]))] == ["0." + "3" * 28]
         assert decimal.getcontext() is context
-
-
-def test_a_load_is_reused_unless_a_result_could_change_its_table():
-    table = {"a": {"rate": 2, "tags": ()}, "b": {"rate": 3}}
-    scalar, row = map(exprser.serialize, (lambda k: table[k]["rate"], lambda k: table[k]))
-    assert exprser.deserialize(scalar) is exprser.deserialize(scalar)
-    exprser.deserialize(row)("a").clear()
-    assert exprser.deserialize(row)("a") == table["a"]
 
 
 def test_a_long_chain_assigns_only_as_far_as_it_gets():

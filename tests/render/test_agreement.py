@@ -22,14 +22,14 @@ def assert_agreement(original, payload, random):
 
 
 @settings(max_examples=150)
-@given(st.randoms(use_true_random=True))
+@given(st.randoms(use_true_random=False))
 def test_a_rendered_expression_evaluates_as_its_payload(random):
     text = lambda_text(random)
     assert_agreement(in_cpython(text), exprser.serialize(text), random)
 
 
 @settings(max_examples=60)
-@given(st.randoms(use_true_random=True))
+@given(st.randoms(use_true_random=False))
 def test_a_rendered_helper_evaluates_as_its_payload(random):
     helper = define(helper_text(random))
     assert_agreement(helper, exprser.serialize(helper), random)

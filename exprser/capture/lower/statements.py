@@ -1,13 +1,13 @@
 """A helper's statements, as effects in the same order.
 
-Each statement gives a fixed number of nodes, so the tree is linear in the source. Whether a
-mutation could be observed is for validation to say, since the loader must decide that anyway.
+Each statement gives a fixed number of nodes, so the tree is linear in the source.
 """
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
+from typing import cast
 
 from ... import library, tree
 from ...errors import CaptureError
@@ -114,6 +114,17 @@ def _update(scope: Scope, node: ast.AugAssign) -> _Effect:
     place = target(scope, node.target)
     assert not isinstance(place, tree.Unpack)
     return tree.Update(place, SYMBOLS[type(node.op)], scope.value(node.value))
+
+
+@rule(ast.Delete)
+def _delete(scope: Scope, node: ast.Delete) -> _Effect:
+    calls = []
+    for each in node.targets:
+        if not isinstance(each, ast.Subscript) or isinstance(each.slice, ast.Slice):
+            raise syntax_error("`del` of anything but an item", "remove it, or build a new value")
+        container, key = cast(tree.Index, target(scope, each))
+        calls.append(scope.placed(tree.Call("operator.delitem", (container, key)), each))
+    return calls[0] if len(calls) == 1 else tree.Display("tuple", tuple(calls))
 
 
 @rule(ast.Return)

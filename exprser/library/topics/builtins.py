@@ -10,7 +10,6 @@ from ...budget.weight import weigh
 from .. import encodings
 from ..costs import (
     EACH,
-    MODEST,
     ORDER,
     SMALL,
     Arguments,
@@ -199,7 +198,7 @@ function("abs(x, /)", alike(INT, FLOAT), EACH, "abs(-2)", 2)
 function("round(number, ndigits=)", _rounded, _ROUND, "round(2.675, 1)", 2.7)
 function("divmod(x, y, /)", ANY, EACH, "divmod(7, 2)", (3, 1), run=_divmod)
 function("pow(base, exp, mod=)", ANY, _POW, "pow(2, 10, 1000)", 24, imports=True, operator="**")
-function("sum(iterable, /, start=)", ANY, _SUM, "sum([1, 2, 3])", 6)
+function("sum(iterable, /, start=)", ANY, _SUM, "sum([1, 2, 3])", 6, traits=Trait.STREAMS)
 
 # Containers
 
@@ -209,14 +208,9 @@ def _range(*bounds: Any) -> Demand:
         numbers = range(*bounds)
     except (TypeError, ValueError):
         return NOTHING
-    return Demand(length(numbers) * (1 + max(bits(numbers.start), bits(numbers.stop)) // 64), 8)
-
-
-def _settle_range(arguments: Arguments) -> float | None:
-    ends = [modest(arguments, name) for name in ("start", "stop") if name in arguments]
-    if None in ends:
-        return None
-    return min(max(1, sum(abs(end or 0) for end in ends)), 2 * MODEST)
+    # Whoever walks a range pays for its length, and takes each item to be small.
+    size = max(bits(numbers.start), bits(numbers.stop))
+    return Demand(length(numbers) * size // 64, 8) if size > 256 else NOTHING
 
 
 def _extreme(shapes: Sequence[Shape]) -> Shape:
@@ -228,16 +222,31 @@ def _next(shapes: Sequence[Shape]) -> Shape:
     return join(item()(shapes), *shapes[1:])
 
 
-_RANGE = Cost(growth=0, predict=_range, settle=_settle_range)
+_RANGE = Cost(growth=0, predict=_range)
 _BEST = Callback(("iterable", "others"), Feed.PARTS, Use.READ)
 _SHALLOW = Cost(rate=1 / 4)
 
 function("len(obj:peek, /)", INT, SMALL, 'len("abc")', 3, traits=Trait.LENGTH)
 function("list(iterable:spine=, /)", items(list), _SHALLOW, 'list("ab")', ["a", "b"], fresh=True)
 function("tuple(iterable:spine=, /)", items(tuple), _SHALLOW, "tuple([1, 2])", (1, 2))
-function("set(iterable=, /)", items(set), EACH, "set([1, 1])", {1}, fresh=True)
-function("frozenset(iterable=, /)", items(frozenset), EACH, "frozenset([1])", frozenset({1}))
-function("dict(items=, /, **named:peek)", DICT, EACH, 'dict([("a", 1)])', {"a": 1}, fresh=True)
+function("set(iterable=, /)", items(set), EACH, "set([1, 1])", {1}, fresh=True, traits=Trait.COPIES)
+function(
+    "frozenset(iterable=, /)",
+    items(frozenset),
+    EACH,
+    "frozenset([1])",
+    frozenset({1}),
+    traits=Trait.COPIES,
+)
+function(
+    "dict(items=, /, **named:peek)",
+    DICT,
+    EACH,
+    'dict([("a", 1)])',
+    {"a": 1},
+    fresh=True,
+    traits=Trait.COPIES,
+)
 function(
     "range(start, stop=, step=, /)",
     Shape(range, INT),
@@ -246,8 +255,8 @@ function(
     [0, 1, 2],
     traits=Trait.COUNTS,
 )
-function("all(iterable:spine, /)", BOOL, SMALL, "all([1, 0])", False)
-function("any(iterable:spine, /)", BOOL, SMALL, "any([1, 0])", True)
+function("all(iterable:spine, /)", BOOL, SMALL, "all([1, 0])", False, traits=Trait.STREAMS)
+function("any(iterable:spine, /)", BOOL, SMALL, "any([1, 0])", True, traits=Trait.STREAMS)
 function(
     "sorted(iterable, /, *, key:call=, reverse:peek=)",
     items(list),
@@ -265,7 +274,7 @@ for _name, _result in (("min", 1), ("max", 3)):
         f"{_name}([3, 1, 2])",
         _result,
         calls=_BEST,
-        traits=Trait.COMPARES,
+        traits=Trait.COMPARES | Trait.STREAMS,
     )
 
 # Iterators
@@ -290,9 +299,22 @@ def _settle_enumerate(arguments: Arguments) -> float | None:
     return 3 if start is None or (start.constant and bits(start.value) < 64) else None
 
 
-function("iter(iterable:spine, /)", items(None), EACH, "next(iter([7]))", 7, lazy=True)
 function(
-    "next(iterator:peek, default:peek=, /)", _next, EACH, "next(iter([]), 0)", 0, traits=Trait.PICKS
+    "iter(iterable:spine, /)",
+    items(None),
+    EACH,
+    "next(iter([7]))",
+    7,
+    lazy=True,
+    traits=Trait.STREAMS,
+)
+function(
+    "next(iterator:peek, default:peek=, /)",
+    _next,
+    EACH,
+    "next(iter([]), 0)",
+    0,
+    traits=Trait.PICKS | Trait.STREAMS,
 )
 function("reversed(sequence:spine, /)", items(None), EACH, "[*reversed([1, 2])]", [2, 1], lazy=True)
 function(
@@ -302,6 +324,7 @@ function(
     'list(enumerate("ab", 1))',
     [(1, "a"), (2, "b")],
     lazy=True,
+    traits=Trait.STREAMS,
 )
 function(
     "zip(*iterables:spine, strict:peek=)",
@@ -310,6 +333,7 @@ function(
     'list(zip("ab", [1, 2]))',
     [("a", 1), ("b", 2)],
     lazy=True,
+    traits=Trait.STREAMS,
 )
 function(
     "map(function:call, iterable:spine, /, *iterables:spine, strict:peek=)",
@@ -319,6 +343,7 @@ function(
     [2, 4],
     calls=Callback(("iterable", "iterables"), Feed.ITEMS, Use.EMIT, None),
     lazy=True,
+    traits=Trait.STREAMS,
 )
 function(
     "filter(function:call, iterable:spine, /)",
@@ -328,4 +353,5 @@ function(
     [2],
     calls=Callback(("iterable",), Feed.ITEMS, Use.TEST),
     lazy=True,
+    traits=Trait.STREAMS,
 )

@@ -11,7 +11,7 @@ from ..costs import COPY, EACH, ORDER, SMALL
 from ..declare import Topic
 from ..entry import Callback, Cost, Feed, Trait, Use
 from ..results import DICT, TUPLE
-from ..shapes import ANY, INT, NONE, Shape
+from ..shapes import ANY, NONE, Shape
 from .containers import FROMKEYS
 
 TOPIC = Topic({"collections.namedtuple": tuple, "collections.Row": tuple})
@@ -127,7 +127,7 @@ function(
     [2, 3],
     fresh=True,
 )
-method("collections.deque.count(value, /)", INT, SMALL, f"{_DEQUE}.count(2)", 1)
+# `count` is left out: a new owner of that name would change the payloads that pass `xs.count`.
 method("collections.deque.copy(self:spine)", ANY, COPY, f"{_DEQUE}.copy()[0]", 1, fresh=True)
 for _signature, _call, _traits in (
     ("append(self:peek, item:peek, /)", "append(3)", Trait.APPENDS),
@@ -136,6 +136,7 @@ for _signature, _call, _traits in (
     ("extendleft(self:peek, iterable:spine, /)", "extendleft([0])", Trait.NONE),
     ("remove(value, /)", "remove(1)", Trait.NONE),
     ("reverse(self:spine)", "reverse()", Trait.NONE),
+    ("rotate(self:spine, n=, /)", "rotate(1)", Trait.NONE),
     ("clear(self:peek)", "clear()", Trait.NONE),
 ):
     _signature, _example = f"collections.deque.{_signature}", f"{_DEQUE}.{_call}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..costs import EACH
 from ..declare import Topic
-from ..entry import Callback, Feed, Use
+from ..entry import Callback, Feed, Trait, Use
 from ..shapes import ANY
 
 TOPIC = Topic()
@@ -16,4 +16,5 @@ TOPIC.function(
     "functools.reduce(lambda a, b: a * b, [2, 3, 4])",
     24,
     calls=Callback(("iterable",), Feed.FOLD, Use.EMIT, 2),
+    traits=Trait.STREAMS,
 )

@@ -44,19 +44,42 @@ def _chained(shapes: Sequence[Shape]) -> Shape:
     return holding(None, join(*map(item_of, shapes))) if shapes else ANY
 
 
-iterator("chain(*iterables:spine)", _chained, EACH, "[1], [2]", [1, 2])
+iterator("chain(*iterables:spine)", _chained, EACH, "[1], [2]", [1, 2], traits=Trait.STREAMS)
 iterator(
     "chain.from_iterable(iterable, /)",
     lambda shapes: holding(None, item_of(item()(shapes))),
     EACH,
     "[[1], [2]]",
     [1, 2],
+    traits=Trait.STREAMS,
 )
-iterator("islice(iterable:spine, start, stop=, step=, /)", _SAME, EACH, '"abc", 2', ["a", "b"])
-iterator("compress(data:spine, selectors:spine)", _SAME, EACH, '"ab", [0, 1]', ["b"])
+iterator(
+    "islice(iterable:spine, start, stop=, step=, /)",
+    _SAME,
+    EACH,
+    '"abc", 2',
+    ["a", "b"],
+    traits=Trait.STREAMS,
+)
+iterator(
+    "compress(data:spine, selectors:spine)",
+    _SAME,
+    EACH,
+    '"ab", [0, 1]',
+    ["b"],
+    traits=Trait.STREAMS,
+)
 for _name, _result in (("takewhile", [1]), ("dropwhile", [2]), ("filterfalse", [2])):
     _signature = f"{_name}(predicate:call, iterable:spine, /)"
-    iterator(_signature, items(None, 1), EACH, "lambda x: x < 2, [1, 2]", _result, calls=_TEST)
+    iterator(
+        _signature,
+        items(None, 1),
+        EACH,
+        "lambda x: x < 2, [1, 2]",
+        _result,
+        calls=_TEST,
+        traits=Trait.STREAMS,
+    )
 iterator(
     "starmap(function:call, iterable, /)",
     lambda shapes: holding(None, argument(shapes, 0)),
@@ -64,6 +87,7 @@ iterator(
     "lambda a, b: a * b, [(2, 3)]",
     [6],
     calls=Callback(("iterable",), Feed.PARTS, Use.EMIT, None),
+    traits=Trait.STREAMS,
 )
 iterator(
     "pairwise(iterable:spine, /)",
@@ -71,6 +95,7 @@ iterator(
     Cost(growth=3),
     "[1, 2, 3]",
     [(1, 2), (2, 3)],
+    traits=Trait.STREAMS,
 )
 TOPIC.function(
     "itertools.groupby(iterable, key:call=)",

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..costs import SMALL, Arguments, amount, big_int, bits, length, modest, to_int
 from ..declare import Topic
-from ..entry import BULK, NOTHING, Cost, Demand
+from ..entry import BULK, NOTHING, Cost, Demand, Trait
 from ..operators import multiply, products
 from ..results import FLOATS
 from ..shapes import ANY, BOOL, FLOAT, INT, tuple_of
@@ -65,7 +65,7 @@ function("math.fmax(x, y, /)", FLOAT, SMALL, "math.fmax(1, math.nan)", 1.0, sinc
 function("math.fmin(x, y, /)", FLOAT, SMALL, "math.fmin(1, math.nan)", 1.0, since=(3, 15))
 function("math.hypot(*coordinates)", FLOAT, SMALL, "math.hypot(3, 4)", 5.0)
 function("math.dist(p, q, /)", FLOAT, SMALL, "math.dist((0, 0), (3, 4))", 5.0)
-function("math.fsum(seq, /)", FLOAT, SMALL, "math.fsum([0.1] * 10)", 1.0)
+function("math.fsum(seq, /)", FLOAT, SMALL, "math.fsum([0.1] * 10)", 1.0, traits=Trait.STREAMS)
 function("math.modf(x, /)", FLOATS, SMALL, "math.modf(1.5)", (0.5, 1.0))
 function("math.frexp(x, /)", tuple_of(FLOAT, INT), SMALL, "math.frexp(8)", (0.5, 4))
 function("math.isnan(x, /)", BOOL, SMALL, "math.isnan(math.nan)", True)

@@ -137,7 +137,8 @@ def _matching(method: str, cost: Cost) -> Cost:
         from ..patterns import check
 
         use = "search" if from_each_place else method
-        return check(pattern.pattern, pattern.flags, use) == "polynomial"
+        is_pattern = type(pattern) is re.Pattern
+        return is_pattern and check(pattern.pattern, pattern.flags, use) == "polynomial"
 
     return cost._replace(polynomial=is_polynomial, scans=("string", "pos"))
 

@@ -3,39 +3,49 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
+from typing import Any
 
-from exprser.analysis import grows_in_place
-from exprser.compile import Unit, Value
+from exprser.analysis import changes_accumulator, grows_accumulator
+from exprser.compile import Unit, Value, changes
 from exprser.compile import syntax as s
 from exprser.policy import Policy
 
 from ...plan.stages import Fold, Shuffle
-from ...shuffle.tables import FoldLoop, owned
+from ...shuffle.tables import FoldLoop
 from . import narrow
 
 Block = list[ast.stmt]
+Copy = Callable[[Any], Any]
 
 
 def fold_loop(shuffle: Shuffle, fold: Fold, policy: Policy, merging: bool) -> FoldLoop:
     """The loop that adds values to a table of accumulators, or merges accumulators into one."""
     unit = Unit(policy)
-    table, keys, values, key, item = (unit.temp() for _ in range(5))
+    table, keys, values, journal, key, item = (unit.temp() for _ in range(6))
     if merging:
         fold = Fold(fold.merge, fold.merge, shape=fold.shape)
     value = Value(s.load(item), fold.shape if merging else shuffle.values[0])
-    body = _fold_one(unit, fold, table, s.load(key), value)
+    copy = _copier(fold)
+    body = _fold_one(unit, fold, table, s.load(key), value, copy, journal)
     pairs = s.call(unit.bind(zip), s.load(keys), s.load(values))
     loop = ast.For(targets(key, item), pairs, body, [])
-    return FoldLoop(unit.define([table, keys, values], [loop]), _grows(fold))
+    return FoldLoop(unit.define([table, keys, values, journal], [loop]), copy is not None)
 
 
-def _grows(fold: Fold) -> bool:
-    return fold.shape.type in (None, list, set, dict) and grows_in_place(fold.add)
+def _copier(fold: Fold) -> Copy | None:
+    """What makes a first value the fold's own, if the fold changes its accumulator in place."""
+    if changes_accumulator(fold.add):
+        return changes.deep_copy
+    grows = fold.shape.type in (None, list, set, dict) and grows_accumulator(fold.add)
+    return changes.shallow_copy if grows else None
 
 
-def _fold_one(unit: Unit, fold: Fold, table: str, key: ast.expr, value: Value) -> Block:
+def _fold_one(
+    unit: Unit, fold: Fold, table: str, key: ast.expr, value: Value, copy: Copy | None, journal: str
+) -> Block:
     """The end of a loop's body, which folds `value` into its key's accumulator."""
-    acc, missing, in_place = unit.temp(), unit.bind(object()), _grows(fold)
+    acc, missing = unit.temp(), unit.bind(object())
 
     def store(result: ast.expr) -> ast.stmt:
         return ast.Assign([ast.Subscript(s.load(table), key, s.STORE)], result)
@@ -46,13 +56,18 @@ def _fold_one(unit: Unit, fold: Fold, table: str, key: ast.expr, value: Value) -
         first.append(s.assign(acc, s.call(unit.bind(fresh)) if fresh else unit.bind(fold.zero[0])))
     else:
         start = unit.inline(fold.create, [value], first) if fold.create else value
-        first.append(store(s.call(unit.bind(owned), start.expr) if in_place else start.expr))
+        first.append(store(s.call(unit.bind(copy), start.expr) if copy else start.expr))
         first.append(ast.Continue())
     body: Block = [
         s.assign(acc, s.method(s.load(table), "get", key, missing)),
         ast.If(s.compare(s.load(acc), "is", missing), first, []),
     ]
-    result = unit.inline(fold.add, [Value(s.load(acc), fold.shape), value], body, owned=in_place)
+    result = unit.inline(
+        fold.add,
+        [Value(s.load(acc), fold.shape), value],
+        body,
+        journal=s.load(journal) if copy else None,
+    )
     return [*body, store(result.expr)]
 
 

@@ -16,7 +16,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from exprser import tree
-from exprser.analysis import analyse
+from exprser.analysis import result_shape
 from exprser.compile import Unit, Value, compile_function
 from exprser.compile import syntax as s
 from exprser.library.shapes import ANY, INT, Shape, tuple_of
@@ -176,7 +176,7 @@ class _StageWriter:
             key, value = self._split(item, block, narrow.given_pair)
             self._flow(node.then, _pair(key, value), block)
 
-        shape = analyse(function, [argument.shape for argument in arguments]).shape
+        shape = result_shape(function, [argument.shape for argument in arguments])
         if gives_many(function, shape):
             self._each(function, arguments, block, note, emit)
             return

@@ -1,0 +1,437 @@
+"""Alias analysis: which objects each term's value may be.
+
+An `_Object` stands for every container or iterator that one term makes, or for one level of a
+value from outside: an argument, a constant or a host function's result. Each object has the set of
+objects that it may hold. The sets only grow, and the function is visited until they stop growing.
+Scalars, keys and set elements cannot be changed, and have no objects.
+
+The answers err towards "may", which costs a copy or a check and never refuses a function.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any
+
+from .. import tree as t
+from ..errors import PayloadError
+from ..library.entry import Feed, Reads, Trait, Use
+from ..validate.calls import Fit
+from ..values import records
+from .terms import (
+    Invocation,
+    LibraryCall,
+    Read,
+    Term,
+    Variable,
+    callback_sources,
+    helper_arguments,
+    is_lazy,
+    rules_of,
+)
+from .types import CONTAINERS, NUMBERS, SCALARS, Types
+
+_MAX_WORK = 20_000_000
+"""Objects looked at in all. The largest real functions need a thousandth of this."""
+
+_IN_PLACE = frozenset("+-*|&^")
+"""The augmented assignments that change some container."""
+
+
+class _Object:
+    __slots__ = ("holds", "wraps")
+
+    def __init__(self) -> None:
+        self.holds: set[_Object] = set()
+        self.wraps: set[_Object] = set()
+        """For an iterator: what it draws its items from."""
+
+
+_Objects = frozenset[_Object]
+_NOTHING: _Objects = frozenset()
+
+
+class Aliases:
+    def __init__(self) -> None:
+        self.changes: set[Term] = set()
+        """The augmented assignments that may change a container rather than make a new value."""
+        self.copies: dict[Term, bool] = {}
+        """The parameters and host calls whose values may be changed, and whether below the top."""
+        self.unsettled: set[Term] = set()
+        """The terms whose values, or anything in them, may be changed during the call."""
+        self.lazy: set[Term] = set()
+        """The terms whose values may be, or hold, an iterator that this call made."""
+        self.constant: set[Term] = set()
+        """The terms whose values may be a mutable part of a constant."""
+        self.accumulator: set[Term] = set()
+        """In a fold, the terms whose values may be part of the accumulator that it was given."""
+        self.chains: set[Term] = set()
+        """The terms that may make an iterator over one that they made before."""
+        self.constant_ids: set[int] = set()
+        """The ids of the constants' containers, if one of those may be changed."""
+        self.constant_classes: set[type] = set()
+        self.leaks_constant = False
+        self.stores_iterator = False
+        """An iterator may outlive its expression by being put in a container or given to a host."""
+
+
+def find_aliases(root: Invocation, types: Types, *, fold: bool = False) -> Aliases:
+    """With `fold`, the first argument is the function's to change, and gets each result."""
+    return _Solver(types).solve(root, fold)
+
+
+class _Solver:
+    """The method `_name` gives the objects of a term of the kind `Name`."""
+
+    def __init__(self, types: Types) -> None:
+        self.types, self.aliases = types, Aliases()
+        self.values: dict[Term, _Objects] = {}
+        self.variables: dict[Variable, _Objects] = {}
+        """What any definition of a variable gave in the last round."""
+        self.made: dict[object, _Object] = {}
+        self.outside: dict[Term, tuple[_Object, _Object]] = {}
+        """For each parameter and host call: its value, and everything inside that."""
+        self.iterators: dict[_Object, Term] = {}
+        self.captured: dict[int, tuple[Any, _Objects]] = {}
+        self.constants: set[_Object] = set()
+        self.changed: set[_Object] = set()
+        self.stored: set[_Object] = set()
+        self.leaked: set[_Object] = set()
+        self.work, self.grew = 0, True
+
+    def solve(self, root: Invocation, fold: bool) -> Aliases:
+        params = root.kids[:-1]
+        while self.grew:
+            self.grew = False
+            for param in params:
+                self.assign(param, self.from_outside(param))
+            result = self.objects(root)
+            if fold:
+                self.assign(params[0], result)
+            for variable, before in self.variables.items():
+                after = self.union(self.values.get(each, _NOTHING) for each in variable.definitions)
+                self.variables[variable] = after
+                self.grew |= after != before
+        self.leaked |= result
+        return self.summary(params[0] if fold else None)
+
+    def summary(self, accumulator: Term | None) -> Aliases:
+        aliases, iterators = self.aliases, set(self.iterators)
+        for term, (top, inside) in self.outside.items():
+            if term is not accumulator and not self.changed.isdisjoint((top, inside)):
+                aliases.copies[term] = inside in self.changed
+        owned = self.within(self.values[accumulator]) if accumulator else _NOTHING
+        for found, objects in (
+            (aliases.unsettled, self.holders(self.changed)),
+            (aliases.lazy, self.holders(iterators)),
+            (aliases.constant, self.constants),
+            (aliases.accumulator, owned),
+        ):
+            if objects:
+                found.update(x for x, value in self.values.items() if not objects.isdisjoint(value))
+        for iterator, term in self.iterators.items():
+            if iterator in self.closure(iterator.wraps, lambda each: each.wraps):
+                aliases.chains.add(term)
+        if not self.constants.isdisjoint(self.changed):
+            for value, _ in self.captured.values():
+                aliases.constant_ids.update(
+                    id(x) for level in _levels(value) for x in level if is_mutable(type(x))
+                )
+        aliases.leaks_constant = not self.constants.isdisjoint(self.within(self.leaked))
+        aliases.stores_iterator = not iterators.isdisjoint(self.within(self.stored))
+        return aliases
+
+    # Sets of objects
+
+    def union(self, sets: Iterable[Iterable[_Object]]) -> _Objects:
+        found = _NOTHING.union(*sets)
+        self.work += 1 + len(found)
+        if self.work > _MAX_WORK:
+            message = "the function links too many containers to be followed"
+            raise PayloadError("too-many-nodes", message, "split it into several steps")
+        return found
+
+    def items(self, objects: Iterable[_Object]) -> _Objects:
+        return self.union([self.union([each.holds]) for each in objects])
+
+    def closure(
+        self, objects: Iterable[_Object], edges: Callable[[_Object], Iterable[_Object]]
+    ) -> _Objects:
+        found, new = set(objects), frozenset(objects)
+        while new := self.union([self.union([edges(each)]) for each in new]) - found:
+            found |= new
+        return frozenset(found)
+
+    def within(self, objects: Iterable[_Object]) -> _Objects:
+        """The objects and all that they hold, at any depth."""
+        return self.closure(objects, lambda each: each.holds)
+
+    def holders(self, objects: set[_Object]) -> _Objects:
+        """The objects and all that hold or wrap one of them, at any depth."""
+        parents: dict[_Object, list[_Object]] = {}
+        for parent in self.made.values() if objects else ():
+            for child in parent.holds | parent.wraps:
+                parents.setdefault(child, []).append(parent)
+        return self.closure(objects, lambda each: parents.get(each, ()))
+
+    def add(self, held: set[_Object], objects: Iterable[_Object]) -> None:
+        before = len(held)
+        held |= self.union([objects])
+        self.grew |= len(held) > before
+
+    def make(self, key: object, holds: Iterable[_Object] = ()) -> _Object:
+        if key not in self.made:
+            self.made[key] = _Object()
+        self.add(self.made[key].holds, holds)
+        return self.made[key]
+
+    def new(self, term: Term, holds: Iterable[_Object]) -> _Objects:
+        return frozenset({self.make(term, holds)})
+
+    def iterator(self, term: Term, holds: Iterable[_Object], sources: _Objects) -> _Objects:
+        made = self.make(term, holds)
+        self.iterators[made] = term
+        self.add(made.wraps, sources)
+        return frozenset({made})
+
+    def from_outside(self, term: Term) -> _Objects:
+        inside = self.make((term, "inside"))
+        inside.holds.add(inside)
+        self.outside[term] = self.make(term, [inside]), inside
+        return frozenset({self.outside[term][0]})
+
+    def store(self, containers: _Objects, values: _Objects) -> None:
+        self.changed |= containers
+        self.stored |= values
+        for container in containers:
+            self.add(container.holds, values)
+
+    # Terms
+
+    def objects(self, term: Term) -> _Objects:
+        if rule := _RULES.get(type(term.node)):
+            return self.note(term, rule(self, term))
+        self.each(term.kids)
+        return self.note(term, _NOTHING)
+
+    def note(self, term: Term, objects: _Objects) -> _Objects:
+        self.values[term] = _NOTHING if self.types.of(term) in SCALARS else objects
+        return self.values[term]
+
+    def each(self, terms: Iterable[Term]) -> list[_Objects]:
+        return [self.objects(term) for term in terms]
+
+    def assign(self, target: Term, objects: _Objects) -> None:
+        kind = type(target.node)
+        if kind is t.Index:
+            self.store(self.each(target.kids)[0], objects)
+        elif kind is t.Var:
+            before = self.values.get(target)
+            after = self.note(target, self.union([before or (), objects]))
+            self.grew |= before is not None and after != before
+        else:
+            for kid in target.kids:
+                self.assign(
+                    kid, self.new(target, objects) if kind is t.Star else self.items(objects)
+                )
+
+    def _captured(self, term: Term) -> _Objects:
+        value = term.node.value
+        if id(value) not in self.captured:
+            below = _NOTHING
+            for level, items in reversed([*enumerate(_levels(value))]):
+                classes = set(map(type, items))
+                self.aliases.constant_classes |= classes
+                mutable = any(map(is_mutable, classes))
+                if mutable or below:
+                    below = frozenset({self.make((id(value), level), below)})
+                    self.constants.update(below if mutable else ())
+            self.captured[id(value)] = value, below
+        return self.captured[id(value)][1]
+
+    def _var(self, term: Read) -> _Objects:
+        if term.reaching:
+            return self.union(map(self.values.__getitem__, term.reaching))
+        return self.variables.setdefault(term.variable, _NOTHING)
+
+    def _let(self, term: Term) -> _Objects:
+        value = self.objects(term.kids[0])
+        for target in term.kids[1:]:
+            self.assign(target, value)
+        return value
+
+    def _if(self, term: Term) -> _Objects:
+        return self.union(self.each(term.kids)[1:])
+
+    def _logic(self, term: Term) -> _Objects:
+        return self.union(self.each(term.kids))
+
+    _attempt = _logic
+
+    def _index(self, term: Term) -> _Objects:
+        return self.items(self.each(term.kids)[0])
+
+    _field = _star = _index
+
+    def _slice(self, term: Term) -> _Objects:
+        return self.new(term, self._index(term))
+
+    _unary = _slice
+
+    def _binary(self, term: Term) -> _Objects:
+        operands = self.union(self.each(term.kids[:2]))
+        return self.new(term, self.items(operands))
+
+    def _update(self, term: Term) -> _Objects:
+        result, (old, added), op = self._binary(term), term.kids[:2], term.node.op
+        by_number = self.types.of(added) in NUMBERS and op != "*"
+        if op in _IN_PLACE and self.types.of(old) not in (*SCALARS, tuple) and not by_number:
+            self.aliases.changes.add(term)
+            self.store(self.values[old], self.items(self.values[added]))
+            result |= self.values[old]
+        if len(term.kids) > 2:
+            self.assign(term.kids[2], result)
+        else:
+            self.store(self.values[old.kids[0]], result)
+        return result
+
+    def _display(self, term: Term) -> _Objects:
+        return self.new(term, self.union(self.each(term.kids)))
+
+    _dict = _build = _display
+
+    def _pair(self, term: Term) -> _Objects:
+        *key, value = self.each(term.kids)
+        if not key:
+            return self.items(value)
+        return value | (self.within(key[0]) & self.iterators.keys())
+
+    def _loop(self, term: Term) -> _Objects:
+        source, target, *rest = term.kids
+        self.assign(target, self.items(self.objects(source)))
+        self.each(rest)
+        return self.values[source]
+
+    _fold = _loop
+
+    def _comprehension(self, term: Term) -> _Objects:
+        *sources, element = self.each(term.kids)
+        if term.node.kind == "generator":
+            return self.iterator(term, element, self.union(sources))
+        return self.new(term, element)
+
+    def _handler(self, term: Term) -> _Objects:
+        for message in term.kids[:-1]:
+            self.assign(message, _NOTHING)
+        return self.objects(term.kids[-1])
+
+    def _apply(self, term: Term) -> _Objects:
+        *given, callee = term.kids
+        any_argument, arguments = self.union(self.each(given)), helper_arguments(term)
+        for at, param in enumerate(callee.kids[:-1]):
+            self.assign(param, self.values[arguments[at]] if arguments else any_argument)
+        return self.objects(callee)
+
+    def _function(self, term: Invocation) -> _Objects:
+        self.objects(term.kids[-1])
+        results = self.union(map(self.values.__getitem__, term.results))
+        if not term.variables.generator:
+            return results
+        given = self.union(map(self.values.__getitem__, term.kids[:-1]))
+        return self.iterator(term, results, given)
+
+    def _host(self, term: Term) -> _Objects:
+        given = self.union(self.each(term.kids))
+        self.leaked |= given
+        self.stored |= given
+        return self.from_outside(term)
+
+    def _call(self, term: LibraryCall) -> _Objects:
+        self.each(kid for kid in term.kids if type(kid.node) is not t.Lambda)
+        return self.union([self.entry(term, fit) for fit in self.types.fits(term) or term.fits[:1]])
+
+    _method = _call
+
+    def entry(self, call: LibraryCall, fit: Fit) -> _Objects:
+        """The objects that one entry may give, according to its record."""
+        entry, params = fit
+        picks = Trait.PICKS in entry.traits and not call.starred
+        given = [self.values.get(kid, _NOTHING) for kid in call.kids]
+        taken = []
+        for at, (kid, param) in enumerate(zip(call.kids, params, strict=True)):
+            if type(kid.node) is t.Lambda:
+                taken.append(self.callback(call, at, fit))
+            elif picks and at:
+                taken.append(given[at] if param.reads is Reads.PEEK else _NOTHING)
+            elif param.reads is Reads.SPINE or (at == 0 and (picks or entry.mutates)):
+                taken.append(self.items(given[at]))
+            elif param.reads is Reads.PEEK:
+                taken.append(given[at] | self.items(given[at]))
+            elif entry.mutates or not (entry.fresh or entry.lazy or entry.owner or len(given) == 1):
+                taken.append(self.within(given[at]))
+            else:
+                taken.append(self.within(self.items(given[at])))
+        if entry.mutates:
+            self.store(given[0], self.union(taken[1:]))
+        parts = self.union(taken)
+        if picks:
+            return parts
+        # The entry may wrap what it took in new containers, as `zip` does in tuples.
+        inner = self.make((call, "inside"), parts)
+        inner.holds.add(inner)
+        parts |= {inner}
+        if Trait.NESTS in entry.traits:
+            self.iterators[inner] = call
+        if Trait.FILLS in entry.traits:
+            self.changed |= self.new(call, parts)
+        if is_lazy(entry):
+            return self.iterator(call, parts, self.within(self.union(given)))
+        return self.new(call, parts) | (_NOTHING if entry.fresh else parts)
+
+    def callback(self, call: LibraryCall, at: int, fit: Fit) -> _Objects:
+        """Visits a Lambda, and gives what of its results may get into the call's result."""
+        *params, body = call.kids[at].kids
+        callback, sources = fit[1][at].callback, callback_sources(call, fit[1], at)
+        assert callback
+        if callback.feed is Feed.ITEMS and not call.starred and len(sources) == len(params):
+            given = [self.items(self.values[source]) for source in sources]
+        else:
+            others = self.union(self.values.get(kid, _NOTHING) for kid in call.kids)
+            given = [self.within(others)] * len(params)
+            if callback.feed is Feed.FOLD and not call.starred:
+                items = self.items(self.values[sources[0]])
+                starts = [
+                    self.values[kid] for kid in call.kids[2:] if type(kid.node) is not t.Lambda
+                ]
+                earlier = self.values.get(body, _NOTHING)
+                given = [self.union([*starts, earlier, _NOTHING if starts else items]), items]
+        for param, objects in zip(params, given, strict=True):
+            self.assign(param, objects)
+        before, results = self.values.get(body), self.objects(body)
+        self.grew |= results != before
+        return _NOTHING if callback.use is Use.TEST else results
+
+
+_RULES: dict[type, Callable[[_Solver, Any], _Objects]] = rules_of(_Solver)
+
+
+def _levels(value: Any) -> Iterable[list[Any]]:
+    """The values that are not scalars in a constant, one list for each depth from the top."""
+    level = [value]
+    while not SCALARS.issuperset(map(type, level)):
+        level = [item for item in level if type(item) not in SCALARS]
+        yield level
+        below: list[Any] = []
+        for item in level:
+            if isinstance(item, dict):
+                below += item.values()
+            below += item if isinstance(item, (*CONTAINERS, deque)) else records.field_values(item)
+        level = below
+
+
+@lru_cache(256)
+def is_mutable(cls: Any) -> bool:
+    is_dataclass = not issubclass(cls, tuple) and records.class_fields(cls) is not None
+    return is_dataclass or issubclass(cls, (list, set, dict, deque))
