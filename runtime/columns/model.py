@@ -55,7 +55,10 @@ class Column:
         return self if keep.true_count == self.length else self.take(positions(keep))
 
     def slice(self, start: int, stop: int) -> Column:
-        return self.take(pa.arange(start, max(start, min(stop, self.length))))
+        return self._slice(start, max(start, min(stop, self.length)))
+
+    def _slice(self, start: int, stop: int) -> Column:
+        return self.take(pa.arange(start, stop))
 
     def _take(self, rows: Array) -> Column:
         raise NotImplementedError
@@ -75,6 +78,11 @@ class Scalars(Column):
 
     def _take(self, rows: Array) -> Column:
         return _TakenScalars(self, rows)
+
+    def _slice(self, start: int, stop: int) -> Column:
+        if "array" not in vars(self):  # The array is lazy, and may never be needed.
+            return super()._slice(start, stop)
+        return Scalars(self.array[start:stop])
 
 
 class _TakenScalars(Scalars):
@@ -131,6 +139,9 @@ class Struct(Column):
 
     def _take(self, rows: Array) -> Column:
         return self.with_parts([part.take(rows) for part in self.parts], len(rows))
+
+    def _slice(self, start: int, stop: int) -> Column:
+        return self.with_parts([part.slice(start, stop) for part in self.parts], stop - start)
 
 
 class Dicts(Column):

@@ -25,6 +25,7 @@ from .pairs import Columns, are_stand_ins, as_column, as_lists, emptied, spelled
 from .weights import weigh, weigh_all
 
 if TYPE_CHECKING:
+    from ..columns import Column
     from .columnar.folds import Aggregation
 
 _GROWING = (list, set, dict, tuple, Counter, defaultdict, deque)
@@ -93,10 +94,10 @@ class Distinct(Buffer):
             if self._table:
                 entries = spelled(list(self._table)), list(self._table.values())
                 arrow = arrow.plus_accumulators(*map(as_column, entries))
-        return arrow and arrow.plus(as_column(keys), self._value_column(values, len(keys)))
+        return arrow and arrow.plus(*self._columns(as_column(keys), values))
 
-    def _value_column(self, values: Sequence[Any], count: int) -> Any:
-        return None
+    def _columns(self, keys: Column, values: Sequence[Any]) -> tuple[Column, Column | None]:
+        return keys, None
 
     def _table_keys(self, keys: list[Any]) -> list[Any]:
         """Moves the entries to the dict. Its keys and `keys` become all stand-ins, or none."""
@@ -140,10 +141,10 @@ class Counts(Distinct):
     def _add_rows(self, keys: list[Any], values: list[Any], undo: Undo | None) -> None:
         self._table.update(keys)
 
-    def _value_column(self, values: Sequence[Any], count: int) -> Any:
-        from ..columns import Constant
+    def _columns(self, keys: Column, values: Sequence[Any]) -> tuple[Column, Column | None]:
+        from .columnar.folds import counted
 
-        return Constant(1, count)
+        return counted(keys)
 
 
 class Folded(Distinct):
@@ -171,8 +172,8 @@ class Folded(Distinct):
             undo.append(self._restorer(keys, journal))
         self._fold(self._table, keys, values, journal)
 
-    def _value_column(self, values: Sequence[Any], count: int) -> Any:
-        return values.column if isinstance(values, ColumnRecords) else as_column(values)
+    def _columns(self, keys: Column, values: Sequence[Any]) -> tuple[Column, Column | None]:
+        return keys, values.column if isinstance(values, ColumnRecords) else as_column(values)
 
     def _restorer(self, keys: list[Any], journal: Journal) -> Callable[[], None]:
         """A function that puts the dict back as it is now, after these keys have been folded."""

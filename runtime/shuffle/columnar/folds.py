@@ -7,7 +7,7 @@ so far come first. Values on which Arrow could differ, or Python could raise, ar
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -24,10 +24,10 @@ from ...columns.storage import compact
 from ...formats.batch import ColumnRecords
 from ...plan.aggregates import Aggregate, Parts, Pick, Sum, Term, merging
 from ...plan.stages import Fold
-from .ranks import Groups, arrays_of, groups_of, has_odd_floats, key_type, negative_zeros
+from .ranks import arrays_of, has_odd_floats, key_type, negative_zeros, order_of, repeats
 
 _EXACT_INTS, _EXACT_FLOATS = 1 << 63, 1 << 53
-_FEWEST_WAITING = 1 << 15
+_FEWEST_WAITING = 1 << 17
 
 
 class _Declined(Exception):
@@ -42,6 +42,34 @@ class _Summed(NamedTuple):
     floats: bool
 
 
+class _Query:
+    """Grouped aggregate functions that share one pass over the keys."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        """How many groups there are."""
+        self._inputs: dict[str, Array] = {}
+        self._functions: list[tuple[str, str, None, str]] = []
+        self._results: dict[str, Array] = {}
+
+    def add(self, function: str, values: Array) -> Callable[[], Array]:
+        """Gives a function that has the result for each group, once the query has run."""
+        name = str(len(self._inputs))
+        self._inputs[name] = values
+        self._functions.append((name, f"hash_{function}", None, name))
+        return lambda: self._results[name]
+
+    def run(self, keys: list[Array]) -> None:
+        named = {f"key {at}": array for at, array in enumerate(keys)}
+        inputs = named | self._inputs
+        source = TableSourceNodeOptions(pa.Table.from_arrays([*inputs.values()], [*inputs]))
+        options = AggregateNodeOptions(self._functions, [*named])
+        steps = [Declaration("table_source", source), Declaration("aggregate", options)]
+        table = Declaration.from_sequence(steps).to_table(use_threads=False)
+        self._results = {name: table[name].combine_chunks() for name in self._inputs}
+        self.size = len(table)
+
+
 class Aggregation(NamedTuple):
     """Pairs that are folded, or waiting to be. With no fold, only distinct keys are kept."""
 
@@ -50,7 +78,7 @@ class Aggregation(NamedTuple):
     accumulators: tuple[Column, ...] = ()
     """A column for each of `keys`."""
     settled: int = 0
-    """How many of the first rows are known to have distinct keys, in key order."""
+    """How many of the first rows are known to have distinct keys."""
     reduces: bool = True
     """The last folding left clearly fewer rows than it was given."""
     types: tuple[Hashable, ...] = ()
@@ -78,28 +106,27 @@ class Aggregation(NamedTuple):
         return self._plus(keys, aggregate, (), accumulators) if fitting else None
 
     def folded(self) -> Aggregation:
-        """With one row for each key, in key order."""
+        """With one row for each key."""
         if self.settled == self.rows:
             return self
-        keys = compact(concat(self.keys))
-        groups = groups_of(keys)
-        rows, joined = groups.examples(), []
+        keys, query = compact(concat(self.keys)), _Query()
+        rows, results = query.add("min", pa.arange(0, len(keys))), []
         if self.fold and self.fold.aggregate:
-            terms, alone = compact(concat(self.accumulators)), groups.size == len(keys)
-            joined.append(
-                terms.take(rows) if alone else _joined(self.fold.aggregate, terms, groups)
-            )
+            results.append(_joined(self.fold.aggregate, compact(concat(self.accumulators)), query))
+        query.run(arrays_of(keys) or [repeat(0, len(keys))])
         return self._replace(
-            keys=(compact(keys.take(rows)),),
-            accumulators=tuple(map(compact, joined)),
-            settled=groups.size,
-            reduces=10 * groups.size < 9 * len(keys),
+            keys=(compact(keys.take(rows())),),
+            accumulators=tuple(compact(result()) for result in results),
+            settled=len(rows()),
+            reduces=10 * len(rows()) < 9 * len(keys),
         )
 
     def pairs(self) -> tuple[Sequence[Any], Sequence[Any]]:
         """The distinct keys in order, and their accumulators if there is a fold."""
         done = self.folded()
-        return ColumnRecords(done.keys[0]), ColumnRecords(*done.accumulators) if self.fold else []
+        order = order_of(done.keys[0])
+        keys, *values = (ColumnRecords(x.take(order)) for x in done.keys + done.accumulators)
+        return keys, values[0] if values else []
 
     def _plus(
         self, keys: Column, aggregate: Aggregate | None, zero: tuple[Any, ...], values: Column
@@ -113,8 +140,16 @@ class Aggregation(NamedTuple):
         more = self._replace(
             keys=(*self.keys, keys), accumulators=self.accumulators + added, types=tuple(types)
         )
-        due = self.reduces and more.rows > 3 * self.settled + _FEWEST_WAITING
+        due = self.reduces and more.rows > 2 * self.settled + _FEWEST_WAITING
         return more.folded() if due else more
+
+
+def counted(keys: Column) -> tuple[Column, Column]:
+    """Compact keys with a count for each, and with fewer repeats if that can be done quickly."""
+    if isinstance(keys, Scalars) and key_type(keys) and repeats(keys.array):
+        distinct, counts = keys.array.value_counts().flatten()
+        return Scalars(distinct), Scalars(counts)
+    return keys, Constant(1, len(keys))
 
 
 def _agreed(earlier: Hashable, now: Hashable) -> Hashable:
@@ -240,50 +275,45 @@ def _against(pick: Pick, zero: Any, terms: Column) -> Column:
     raise _Declined
 
 
-def _joined(aggregate: Aggregate, accumulators: Column, groups: Groups) -> Column:
-    """One accumulator for each group."""
+def _joined(aggregate: Aggregate, accumulators: Column, query: _Query) -> Callable[[], Column]:
+    """A function that gives one accumulator for each key, once `query` has run."""
     if isinstance(aggregate, Parts):
         assert isinstance(accumulators, Struct)
-        parts = zip(aggregate.parts, accumulators.parts, strict=True)
-        return Struct(tuple, [_joined(*part, groups) for part in parts], groups.size)
+        parts = [_joined(*x, query) for x in zip(aggregate.parts, accumulators.parts, strict=True)]
+        return lambda: Struct(tuple, [part() for part in parts], query.size)
     if isinstance(aggregate, Pick):
-        return _picked(aggregate, accumulators, groups)
+        return _picked(aggregate, accumulators, query)
     if isinstance(accumulators, Scalars):
-        return Scalars(_sums(accumulators.array, groups.ranks))
+        sums = _sums(accumulators.array, query)
+        return lambda: Scalars(sums())
     # A sum stays an int until it meets a float, and floats hold these ints' sums exactly.
     floats, were_floats = _as_floats(accumulators)
-    sums = _sums(floats, groups.ranks)
-    is_float = _by_group("any", were_floats, groups.ranks)
-    inexact, exact = positions(is_float), positions(pc.invert(is_float))
-    pieces = (inexact, sums.take(inexact)), (exact, sums.take(exact).cast(INT))
-    return merge([(rows, Scalars(array)) for rows, array in pieces], groups.size)
+    sums, is_float = _sums(floats, query), query.add("any", were_floats)
+
+    def numbers() -> Column:
+        inexact, exact = positions(is_float()), positions(pc.invert(is_float()))
+        pieces = (inexact, sums().take(inexact)), (exact, sums().take(exact).cast(INT))
+        return merge([(rows, Scalars(array)) for rows, array in pieces], query.size)
+
+    return numbers
 
 
-def _sums(terms: Array, ranks: Array) -> Array:
-    sums = _by_group("sum", terms, ranks)
-    if terms.type == FLOAT and (zeros := negative_zeros(terms)).true_count:
-        # Arrow starts from 0.0, and so never gives the -0.0 that is the sum of only those.
-        return pc.if_else(_by_group("all", zeros, ranks), pa.scalar(-0.0, FLOAT), sums)
-    return sums
+def _sums(terms: Array, query: _Query) -> Callable[[], Array]:
+    sums = query.add("sum", terms)
+    if terms.type != FLOAT or not (zeros := negative_zeros(terms)).true_count:
+        return sums
+    # Arrow starts from 0.0, and so never gives the -0.0 that is the sum of only those.
+    only_zeros = query.add("all", zeros)
+    return lambda: pc.if_else(only_zeros(), pa.scalar(-0.0, FLOAT), sums())
 
 
-def _picked(pick: Pick, terms: Column, groups: Groups) -> Column:
-    extreme = "max" if pick.largest else "min"
+def _picked(pick: Pick, terms: Column, query: _Query) -> Callable[[], Column]:
     if pick.by == () and isinstance(terms, Scalars) and terms.cls in (int, float, str):
-        return Scalars(_by_group(extreme, terms.array, groups.ranks))
-    rows = pa.arange(0, len(terms))
+        extremes = query.add("max" if pick.largest else "min", terms.array)
+        return lambda: Scalars(extremes())
+    # With all rows ordered from best to worst, each key keeps its earliest.
+    rows = pa.arange(len(terms) - 1, -1, -1) if pick.last else pa.arange(0, len(terms))
     if pick.by is not None:
-        part = compact(_term(pick.by, terms))
-        compared = part.array if part.cls in (int, float) else groups_of(part).ranks
-        best = _by_group(extreme, compared, groups.ranks)
-        rows = positions(pc.equal(compared, best.take(groups.ranks)))
-    return terms.take(_by_group("max" if pick.last else "min", rows, groups.ranks.take(rows)))
-
-
-def _by_group(function: str, values: Array, ranks: Array) -> Array:
-    """Applies an aggregate function to each rank's values. Every rank must occur."""
-    source = TableSourceNodeOptions(pa.Table.from_arrays([ranks, values], ["rank", "value"]))
-    options = AggregateNodeOptions([("value", f"hash_{function}", None, "result")], ["rank"])
-    steps = [Declaration("table_source", source), Declaration("aggregate", options)]
-    table = Declaration.from_sequence(steps).to_table(use_threads=False)
-    return pc.scatter(table["result"].combine_chunks(), table["rank"].combine_chunks())
+        rows = rows.take(order_of(compact(_term(pick.by, terms).take(rows)), pick.largest))
+    best = query.add("min", pc.inverse_permutation(rows))
+    return lambda: terms.take(rows.take(best()))
