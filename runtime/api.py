@@ -20,7 +20,9 @@ from exprser.values.records import noting_classes
 from . import engines
 from .execute.collector import seldom_collecting
 from .failures import kind_of
+from .formats.spec import file_format
 from .io.files import Files
+from .io.frames import is_frame
 from .job.builder import Builder
 from .job.classes import restored
 from .job.graph import Shipped
@@ -40,7 +42,8 @@ class Job(Builder):
     >>> words.collect(["to be or not to be"])
     [('be', 2), ('not', 1), ('or', 1), ('to', 2)]
 
-    A source is `Files` or a path, a stream or any iterable; or a dict of those by input name.
+    A source is `Files` or a path, a stream, a data frame or any iterable; or a dict of those by
+    input name.
     """
 
     __slots__ = ()
@@ -63,10 +66,24 @@ class Job(Builder):
 
     @seldom_collecting()
     def run(self, source: Any, sink: Any, **options: Unpack[Options]) -> Summary:
-        """Writes the results to a folder, a stream, a list or a callable."""
-        request = self._request(source, options)
+        """Writes the results to a folder, a file, a stream, a list or a callable.
+
+        A path is one file if its suffix names a format, as in "out.csv" or "out.jsonl.gz".
+        """
+        request = self._request(source, options, sink)
         summary = self._into(sink, partial(_engine(request, options).run, request))
         return summary._replace(params=request.params)
+
+    def to_arrow(self, source: Any, **options: Unpack[Options]) -> Any:
+        """The results as a `pyarrow.Table`, or a dict of tables if the job has named outputs.
+
+        Its columns and types are those that `format="parquet"` would write.
+        """
+        from .execute.sinks import ArrowTables
+
+        options["format"], tables = "parquet", ArrowTables()
+        self.run(source, tables, **options)
+        return tables.get("", dict(tables))
 
     def apply(
         self,
@@ -97,8 +114,8 @@ class Job(Builder):
         """
         from .engines.local.sides import map_side
 
-        options["format"] = options.get("format") or "jsonl"
-        execution = map_side(self._request(source, options))
+        options["format"] = options.get("format") or file_format(sink) or "jsonl"
+        execution = map_side(self._request(source, options, sink))
         return self._finish(execution, sink)
 
     def reduce_side(
@@ -112,7 +129,7 @@ class Job(Builder):
 
         if reads not in ("jsonl", "records"):
             raise ExprserError("bad-setting", f"reads cannot be {reads!r}", "use jsonl or records")
-        return self._finish(ReduceSide(self._request(source, options), reads), sink)
+        return self._finish(ReduceSide(self._request(source, options, sink), reads), sink)
 
     def explain(self, *, columnar: bool = False) -> str:
         """The stages that the job runs as, and the steps that are fused in each.
@@ -170,8 +187,8 @@ class Job(Builder):
     def _output_names(self) -> tuple[str, ...]:
         return option(self._step, "names") if self._step.op == "outputs" else ()
 
-    def _request(self, source: Any, options: Options) -> Request:
-        settings = settings_from(options)
+    def _request(self, source: Any, options: Options, sink: Any = None) -> Request:
+        settings = settings_from(options, sink)
         payload, policy = self.serialize(), options.get("policy") or self._policy or DEFAULT
         steps = load_steps(payload, policy)
         params = parameters.checked(steps, options.get("params"))
@@ -239,10 +256,10 @@ def _source(source: Any) -> Any:
     ):
         return Files(source)
     readable = isinstance(source, Files | Iterable) or hasattr(source, "read")
-    if not readable and not engines.is_sparks(source):
+    if not readable and not is_frame(source) and not engines.is_sparks(source):
         raise ExprserError(
             "wrong-inputs",
             f"a job cannot read {kind_of(source)}",
-            "give a path, Files(...), a stream, or an iterable of records",
+            "give a path, Files(...), a stream, a data frame, or an iterable of records",
         )
     return source

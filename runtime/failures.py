@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from exprser.errors import ExprserError, LimitError, Span
 
+from .number_hints import number_hint
+
 SKIP_HINT = 'mend the step, or skip such records with on_error="skip" (--on-error skip)'
 _NEVER_SKIPPED = ("report-key-clash", "lazy-record")
 
@@ -43,6 +45,8 @@ class Failure(NamedTuple):
             error = kind(cause.code, f"{where}: {cause.message}", cause.hint or hint, span)
         else:
             reason = f"{type(cause).__name__}: {_text(cause)}".removesuffix(": ")
+            if likely := number_hint(cause):
+                hint = f'{likely}; on_error="skip" (--on-error skip) skips such records'
             error = RecordError("bad-record", f"{where}: {reason}", hint, span)
         error.__cause__ = cause
         return error

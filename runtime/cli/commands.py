@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 import click
@@ -61,6 +63,17 @@ def _refuse_repeats(ctx: click.Context, arguments: list[str]) -> None:
             raise click.UsageError(f"Option {option.opts[-1]!r} can be given only once.", ctx)
 
 
+@contextmanager
+def _showing_notes() -> Iterator[None]:
+    """Prints what a run that was stopped has noted on the exception, such as its rejected count."""
+    try:
+        yield
+    except BaseException as stop:
+        for note in vars(stop).pop("__notes__", ()):
+            click.echo(note, err=True)
+        raise
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -82,8 +95,9 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> None:
         try:
-            super().invoke(ctx)
-            sys.stdout.flush()
+            with _showing_notes():
+                super().invoke(ctx)
+                sys.stdout.flush()
         except BrokenPipeError:
             _settle_output()
             ctx.exit(PIPE_CLOSED)

@@ -14,6 +14,7 @@ import click
 from exprser.errors import ExprserError, PayloadError, Span
 
 from ..formats import output_format
+from ..formats.spec import COMPRESSIONS, file_format
 from ..io.storage import replacing
 from . import is_source
 
@@ -105,16 +106,19 @@ def _importable(module: str) -> str:
 
 
 def format_options(command: _Callback) -> _Callback:
-    """Adds --format, --columns and --raw-csv, and passes the command `format`, or None."""
+    """Adds --format, --columns, --raw-csv and --compression. The first three become `format`."""
 
     @click.option(
         "--format",
-        type=click.Choice(["tsv", "jsonl", "csv", "records"]),
-        help="How to write the results.  [default: tsv]",
+        type=click.Choice(["tsv", "jsonl", "json", "csv", "parquet", "records"]),
+        help="How to write the results.  [default: as -o FILE ends, or tsv]",
     )
-    @click.option("--columns", metavar="A,B,...", help="The header of CSV output.")
+    @click.option("--columns", metavar="A,B,...", help="The columns of CSV or Parquet output.")
     @click.option(
         "--raw-csv", is_flag=True, help="CSV for programs: no byte order mark, no formula guard."
+    )
+    @click.option(
+        "--compression", type=click.Choice(list(COMPRESSIONS)), help="Compress a folder's files."
     )
     @functools.wraps(command)
     def with_format(
@@ -123,7 +127,8 @@ def format_options(command: _Callback) -> _Callback:
         chosen: dict[str, Any] = {"raw": True} if raw_csv else {}
         if columns is not None:
             chosen["columns"] = [name.strip() for name in columns.split(",")]
-        if chosen and format not in (None, "csv"):
+        format = format or file_format(options.get("output"))
+        if chosen and format not in (None, "csv") and (raw_csv or format != "parquet"):
             raise click.UsageError("--columns and --raw-csv go with --format csv.")
         fmt = output_format(format or "csv", chosen) if format or chosen else None
         return command(*args, format=fmt, **options)

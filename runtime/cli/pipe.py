@@ -95,7 +95,7 @@ def _run(
     from ..job.settings import settings_from
 
     given: Any = {name: value for name, value in options.items() if value is not None}
-    settings = settings_from(given)._replace(isolate=not is_source(job))
+    settings = settings_from(given, output)._replace(isolate=not is_source(job))
     order = Order(action, stage, input, plain, settings.skip, settings.rejects is not None)
     order = order._replace(memory=settings.memory, format=pack(settings.format))
     hadoop = streaming.in_hadoop()

@@ -25,9 +25,9 @@ folder_option = click.option(
     "-o",
     "--output",
     type=click.Path(),
-    metavar="DIR",
+    metavar="PATH",
     callback=lambda _context, _option, path: None if path == "-" else path,
-    help="Write to this folder.",
+    help="Write to this folder or URL, or to one file such as out.csv or out.jsonl.gz.",
 )
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an earlier run's files.")
 on_error_option = click.option(

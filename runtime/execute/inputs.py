@@ -9,9 +9,12 @@ from contextlib import closing
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from exprser.errors import ExprserError
+
 from .. import formats
 from ..formats import InputFormat
 from ..io.files import Files
+from ..io.frames import is_frame, table_in, table_splits
 from ..io.splits import Input
 
 if TYPE_CHECKING:
@@ -23,6 +26,8 @@ _FEWEST_ITEMS, _SLICES = 1 << 16, 8
 _ANY_BUFFER = 16 << 20
 _SMALL = 1 << 20
 """Bytes that take less time to process than a child takes to start."""
+_LARGE_TABLE = 16 << 20
+"""The same for a frame, for which a child must also import Arrow."""
 
 
 class Items(NamedTuple):
@@ -71,8 +76,16 @@ def feed(
 ) -> Feed:
     """The tasks of one input. If `eager`, results are wanted while it is still arriving."""
     source = _unwrapped(source)
-    shown = getattr(source, "name", None)
+    shown = None if is_frame(source) else getattr(source, "name", None)
     shown = shown if isinstance(shown, str) else f"<{name}>"
+    if is_frame(source):
+        if fmt.kind != "records":
+            message = f"Job.{fmt.kind}() cannot read a data frame"
+            raise ExprserError("wrong-input-type", message, "read its rows with Job.records()")
+        source = table_in(source, fmt.fields, shown)
+        if not isinstance(source, list):
+            size = source.nbytes
+            return Feed(table_splits(source, shown), lambda: size > _LARGE_TABLE, size=size or None)
     eager = eager and not isinstance(source, Files | Sized) and not _is_seekable(source)
     if isinstance(source, Files) or _is_binary(source):
         if eager:

@@ -1,4 +1,4 @@
-"""Where results go: a folder, a stream, a list or a callable.
+"""Where results go: a folder, a file, a stream, a list or a callable.
 
 A sink says which format each output is wanted in, so that tasks can encode in parallel. It then
 takes their chunks in order. A folder's files appear only if its block ends without an error.
@@ -10,19 +10,24 @@ import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, BinaryIO, NamedTuple
 
-from exprser.errors import ExprserError, Span
+from exprser.errors import ExprserError
 
 from .. import formats
-from ..failures import brief, kind_of
+from ..failures import kind_of
 from ..formats import OutputFormat
+from ..formats.compression import compressing
+from ..formats.forms import at_fault
+from ..formats.spec import BINARY, file_format
 from ..io.folder import OutputFolder, part_name
-from ..io.storage import file_errors
+from ..io.storage import file_errors, is_url, is_within
 from ..job.operators import report_format
 from ..job.settings import Settings
 from ..plan.stages import Output
 from .events import Chunk, Records
+from .summary import Summary
 
 
 class Encoding(NamedTuple):
@@ -44,29 +49,51 @@ def encoded(fmt: OutputFormat, records: list[Any]) -> bytes:
     """`formats.encode`, with an error that shows the record at fault."""
     try:
         return formats.encode(fmt, records)
-    except ExprserError:
-        for record in records:
-            try:
-                formats.encode(fmt, [record])
-            except ExprserError as error:
-                span = Span("a result", text=brief(record))
-                raise type(error)(error.code, error.message, error.hint, span) from None
-        raise
+    except ExprserError as error:
+        raise at_fault(error, records, partial(formats.encode, fmt)) from None
 
 
 class Sink(NamedTuple):
     encoding: Encoding
     take: Callable[[Any], object]
     """Takes a `Chunk` if there are formats, and otherwise `Records`."""
+    documents: Sequence[formats.Document] = ()
 
     def add(self, event: Records | Chunk) -> None:
         encode = self.encoding.formats and isinstance(event, Records)
         for part in self.encoding.chunks(event) if encode else [event]:  # type: ignore[arg-type]
             self.take(part)
 
+    def notes(self) -> list[str]:
+        """For the summary, once the sink is closed."""
+        if not (count := sum(document.guarded for document in self.documents)):
+            return []
+        return [
+            f"put an apostrophe before {count:,} CSV cell{'s' * (count > 1)} that a spreadsheet "
+            "would run as a formula; --raw-csv (raw=True) writes cells unchanged"
+        ]
+
+
+class ArrowTables(dict[str, Any]):
+    """A sink's target. It gets a `pyarrow.Table` for each output, by name."""
+
+
+def is_path(target: object) -> bool:
+    return isinstance(target, str | os.PathLike)
+
 
 def is_folder(target: object) -> bool:
-    return isinstance(target, str | os.PathLike)
+    return is_path(target) and not file_format(target)
+
+
+def is_streamed(target: object) -> bool:
+    """Whether somebody sees each result as it comes, and not only all of them at the end."""
+    return not is_path(target) and not isinstance(target, list | ArrowTables)
+
+
+def with_notes(summary: Summary, notes: Iterable[str]) -> Summary:
+    """`summary`, with what this process noted in listing the input and writing the output."""
+    return summary._replace(notes=(*notes, *summary.notes))
 
 
 def labelled(outputs: Sequence[Output], event: Records) -> Iterable[Any]:
@@ -81,17 +108,26 @@ def opened(
 ) -> Iterator[Sink]:
     """The sink for `target`. `inputs` are paths that it must not replace."""
     wanted = [report_format(out.report) if out.report else settings.format for out in outputs]
+    if isinstance(target, str) and target.startswith("file://"):
+        target = target.removeprefix("file://")
     if is_folder(target):
         yield from _folder(target, outputs, wanted, settings, inputs)
     elif (settings.reducers or 1) > 1:
         raise _bad_sink("reducers sets how many files a folder gets", "write to a folder, with -o")
-    elif hasattr(target, "write"):
+    elif settings.compression and not is_path(target):
+        raise _bad_sink("compression is for a file or a folder", "write to one, with -o")
+    elif isinstance(target, ArrowTables):
+        yield from _tables(target, outputs, wanted)
+    elif is_path(target) or hasattr(target, "write"):
         if outputs[0].name:
             names = ", ".join(output.name for output in outputs)
             raise _bad_sink(
-                f"the outputs {names} cannot share a stream", "write to a folder, with -o"
+                f"the outputs {names} cannot share a stream or a file", "write to a folder, with -o"
             )
-        yield from _stream(target, wanted[0])
+        if is_path(target):
+            yield from _file(os.fspath(target), wanted[0], settings, inputs)
+        else:
+            yield from _stream(target, wanted[0])
     elif isinstance(target, list):
         yield Sink(Encoding(kept=True), lambda event: target.extend(labelled(outputs, event)))
     elif callable(target):
@@ -104,7 +140,7 @@ def opened(
     else:
         raise _bad_sink(
             f"results cannot go to {kind_of(target)}",
-            "give a folder's path, a stream, a list or a callable",
+            "give a path, a stream, a list or a callable",
         )
 
 
@@ -112,9 +148,9 @@ def _stream(stream: Any, fmt: OutputFormat) -> Iterator[Sink]:
     flush = getattr(stream, "flush", lambda: None)
     terminal, name = getattr(stream, "isatty", bool)(), getattr(stream, "name", "")
     is_text = isinstance(stream, io.TextIOBase) or hasattr(stream, "encoding")
-    if is_text and fmt.kind == "records":
+    if is_text and fmt.kind in BINARY:
         if not hasattr(stream, "buffer"):
-            raise _bad_sink("the records format is binary", "give a binary stream or a folder")
+            raise _bad_sink(f"the {fmt.kind} format is binary", "give a binary stream or a folder")
         flush()
         stream, is_text = stream.buffer, False
 
@@ -124,8 +160,50 @@ def _stream(stream: Any, fmt: OutputFormat) -> Iterator[Sink]:
             flush()
 
     document = formats.Document(fmt._replace(terminal=terminal), write)
-    yield Sink(Encoding([fmt]), lambda chunk: document.add(chunk.data))
+    yield Sink(Encoding([fmt]), lambda chunk: document.add(chunk.data), [document])
     document.finish()
+
+
+def _tables(
+    target: ArrowTables, outputs: Sequence[Output], wanted: list[OutputFormat]
+) -> Iterator[Sink]:
+    import pyarrow as pa
+
+    from ..formats.parquet.writer import Tables
+
+    if any(output.report for output in outputs):
+        raise _bad_sink("a JSON report is not a table", "leave json_report out, or use collect")
+    batches: list[list[Any]] = [[] for _ in outputs]
+    tables = [Tables(fmt, kept.append) for fmt, kept in zip(wanted, batches, strict=True)]
+    yield Sink(Encoding(wanted), lambda chunk: tables[chunk.output].add(chunk.data))
+    for output, table, kept in zip(outputs, tables, batches, strict=True):
+        table.finish()
+        target[output.name] = pa.Table.from_batches(kept)
+
+
+@contextmanager
+def _document(file: BinaryIO, fmt: OutputFormat, suffix: str) -> Iterator[formats.Document]:
+    """A document in `file`, compressed as `suffix` says. Parquet compresses its own pages."""
+    codec = suffix if fmt.kind == "parquet" else ""
+    with compressing(file, "" if codec else suffix) as out:
+        yield (document := formats.Document(fmt, out.write, codec))
+        document.finish()
+
+
+def _file(
+    path: str, fmt: OutputFormat, settings: Settings, inputs: Iterable[str]
+) -> Iterator[Sink]:
+    from ..io.outputs import output_file
+
+    if fmt.kind == "report" and settings.format.kind != "json":
+        raise _bad_sink("the job writes a JSON report", "end the file's name in .json")
+    if settings.rejects is not None and is_within(os.fspath(settings.rejects), path):
+        raise _bad_sink("the rejects and the results cannot share a file", "give each its own")
+    with (
+        output_file(path, overwrite=settings.overwrite, inputs=inputs) as file,
+        _document(file, fmt, settings.compression) as document,
+    ):
+        yield Sink(Encoding([fmt]), lambda chunk: document.add(chunk.data), [document])
 
 
 def _folder(
@@ -136,25 +214,37 @@ def _folder(
     inputs: Iterable[str],
 ) -> Iterator[Sink]:
     count = settings.reducers or 1
-    with OutputFolder(
-        path, overwrite=settings.overwrite, inputs=inputs, rejects=settings.rejects
-    ) as folder:
+    suffix, documents = settings.compression, []
+    if is_url(os.fspath(path)):
+        from ..io.outputs import RemoteFolder
+
+        folder: OutputFolder = RemoteFolder(path, overwrite=settings.overwrite, inputs=inputs)
+    else:
+        folder = OutputFolder(
+            path, overwrite=settings.overwrite, inputs=inputs, rejects=settings.rejects
+        )
+    with folder:
 
         @contextmanager
         def part(output: int, index: int) -> Iterator[Callable[[bytes], None]]:
             name = part_name(wanted[output], index, outputs[output].map_only)
-            with folder.create(name, outputs[output].name) as file:
-                document = formats.Document(wanted[output], file.write)
+            name += suffix * (wanted[output].kind != "parquet")
+            with (
+                folder.create(name, outputs[output].name) as file,
+                _document(file, wanted[output], suffix) as document,
+            ):
+                documents.append(document)
                 yield document.add
-                document.finish()
 
         with file_errors(os.fspath(path)), ExitStack() as files:
             if count == 1:
                 parts = [files.enter_context(part(at, 0)) for at in range(len(outputs))]
-                yield Sink(Encoding(wanted), lambda chunk: parts[chunk.output](chunk.data))
+                yield Sink(
+                    Encoding(wanted), lambda chunk: parts[chunk.output](chunk.data), documents
+                )
             else:
                 spool = files.enter_context(Spool())
-                yield Sink(Encoding(wanted, count), spool.append)
+                yield Sink(Encoding(wanted, count), spool.append, documents)
                 for at in range(len(outputs)):
                     _share_among(count, at, spool, part)
         folder.commit()

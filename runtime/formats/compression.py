@@ -1,11 +1,13 @@
-"""Compressed input, known by its file name. An archive that is cut short or corrupt is an error."""
+"""Compressed files, known by their names. One that is cut short or corrupt is an error."""
 
 from __future__ import annotations
 
 import os
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from types import ModuleType, SimpleNamespace
+from typing import Any, BinaryIO
 
 from exprser.errors import ExprserError, Span
 
@@ -31,6 +33,13 @@ def archive_of(path: str) -> str:
 
 def codec(suffix: str) -> ModuleType:
     return import_module(_MODULES[suffix])
+
+
+def compressing(file: BinaryIO, suffix: str) -> AbstractContextManager[Any]:
+    """A file that compresses into `file`, and leaves it open. Equal text gives equal bytes."""
+    if suffix == ".gz":
+        return codec(suffix).GzipFile("", "wb", 6, file, mtime=0)  # type: ignore[no-any-return]
+    return codec(suffix).open(file, "wb") if suffix else nullcontext(file)
 
 
 def decompressed(read: Read, suffix: str, name: str) -> Read:

@@ -14,8 +14,10 @@ from json.encoder import encode_basestring
 from operator import itemgetter
 from typing import Any
 
-from exprser.errors import ExprserError
-from exprser.values.records import declared_fields
+from exprser.errors import ExprserError, Span
+from exprser.values.records import declared_fields, field_values
+
+from ..failures import brief
 
 Column = Sequence[Any]
 _WORDS = {None: "null", True: "true", False: "false"}
@@ -177,3 +179,72 @@ def _filled(template: str, columns: list[Column]) -> Iterable[str]:
 
 def _enclosed(template: str, texts: Iterator[str], values: Column) -> list[str]:
     return [template % ",".join(islice(texts, size)) for size in map(len, values)]
+
+
+def table_of(
+    chosen: Sequence[str] | None, records: list[Any]
+) -> tuple[Sequence[str], list[Column]]:
+    """Column names and columns."""
+    if all(issubclass(kind, dict) for kind in set(map(type, records))):
+        return _dict_table(chosen, records)
+    fields = declared_fields(records[0])
+    if fields and set(map(declared_fields, records)) == {fields} and {*(chosen or ())} <= {*fields}:
+        names = chosen or fields
+        return names, columns_of(list(map(field_values, records)), map(fields.index, names))
+    rows = records
+    if not set(map(type, records)) <= {tuple, list}:
+        if any(isinstance(record, dict) for record in records):
+            raise unwritable("dicts and other records as one table", "make every record a dict")
+        rows = [row if isinstance(row, tuple | list) else (row,) for row in records]
+    names = chosen or default_names(len(rows[0]))
+    if set(map(len, rows)) != {len(names)}:
+        odd = next(row for row in rows if len(row) != len(names))
+        raise unwritable(
+            f"{odd!r:.80} as a row with the columns {', '.join(names)}",
+            "give every record one item for each column",
+        )
+    return names, columns_of(rows, range(len(names)))
+
+
+def default_names(width: int) -> Sequence[str]:
+    if width <= 2:
+        return ("key", "value") if width == 2 else ("value",)
+    return [f"column{number + 1}" for number in range(width)]
+
+
+def _dict_table(
+    chosen: Sequence[str] | None, records: list[Any]
+) -> tuple[Sequence[str], list[Column]]:
+    if chosen:
+        return chosen, [[record.get(name) for record in records] for name in chosen]
+    keys = records[0].keys()
+    for record in records:
+        if record.keys() != keys:
+            raise uneven(keys, record)
+    names = list(map(key_text, keys))
+    if not 0 < len(set(names)) == len(names):
+        raise unwritable(f"{records[0]!r:.80} as a row", "give it keys with distinct names")
+    return names, columns_of(records, keys)
+
+
+def uneven(first: Iterable[Any], other: Iterable[Any]) -> ExprserError:
+    return unwritable(
+        f"records with the columns {list(first)!r:.200} and {list(other)!r:.200} as one table",
+        "list the columns with --columns or columns=",
+    )
+
+
+def at_fault(
+    error: ExprserError, records: Sequence[Any], write: Callable[[Sequence[Any]], object]
+) -> ExprserError:
+    """`error`, which `write(records)` raises, showing the first record that does not fit."""
+    good, bad = 0, len(records)
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        try:
+            write(records[:middle])
+            good = middle
+        except ExprserError as earlier:
+            bad, error = middle, earlier
+    span = Span("a result", text=brief(records[good]))
+    return type(error)(error.code, error.message, error.hint, span)

@@ -17,7 +17,18 @@ from .batch import Batch, Origin, item_places, joined_batch, line_places
 from .compression import decompressed
 from .parquet import RowGroups
 from .spec import InputFormat
-from .text import BLOCK, BOM, Block, Read, blocks, count_lines, decoded, read_lines, read_whole
+from .text import (
+    BLOCK,
+    BOM,
+    Block,
+    Read,
+    after,
+    blocks,
+    count_lines,
+    decoded,
+    read_lines,
+    read_whole,
+)
 from .versions import Version, check_version
 
 if TYPE_CHECKING:
@@ -175,9 +186,15 @@ def _read(
 
         yield from read_chunks(plain, fmt.pacer, read_rows, read, origin, layout, opening, closing)
     elif fmt.kind == "records":
-        from .records import read_records
+        from .records import ARROW_MARK, read_records
 
-        yield from read_records(read, origin)
+        read = after(first := read(1), read)
+        if first == ARROW_MARK:
+            from .tables import read_arrow
+
+            yield from read_arrow(fmt.fields, b"".join(iter(partial(read, BLOCK), b"")), origin)
+        else:
+            yield from read_records(read, origin)
     elif fmt.kind == "files":
         yield read_whole(fmt, read, origin, name)
     elif fmt.kind == "json":

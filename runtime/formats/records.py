@@ -21,6 +21,8 @@ from .batch import Batch, Origin, item_places
 from .text import BLOCK, Read
 
 MAGIC = b"\xb1exprser-records-1"
+ARROW_MARK = b"\xff"
+"""The first byte of an Arrow stream, which stands in for a records file to carry a frame."""
 _FRAME = struct.Struct(">BIBIBI")
 _END = struct.Struct(">BQ")
 _UINT32, _UINT64, _BIN32 = 0xCE, 0xCF, 0xC6

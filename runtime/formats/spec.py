@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -57,6 +58,9 @@ class OutputFormat(NamedTuple):
     """The bytes go to a terminal. Set by whoever runs the job."""
 
 
+COMPRESSIONS = {"gzip": ".gz", "zstd": ".zst", "bzip2": ".bz2", "xz": ".xz"}
+"""The suffix for each name that `compression=` takes."""
+
 _TEXT = ("encoding", "errors")
 INPUT_OPTIONS = {
     "lines": _TEXT,
@@ -70,10 +74,22 @@ INPUT_OPTIONS = {
 OUTPUT_OPTIONS = {
     "tsv": (),
     "jsonl": (),
+    "json": (),
     "csv": ("columns", "raw"),
+    "parquet": ("columns",),
     "records": (),
     "report": ("indent", "sort_keys", "file", "ext"),
 }
+BINARY = ("records", "parquet")
+_SUFFIXES = {f".{kind}": kind for kind in OUTPUT_OPTIONS if kind != "report"} | {".ndjson": "jsonl"}
+
+
+def file_format(path: object) -> str | None:
+    """The format of the one file that an output path names. None for a folder, or for no path."""
+    if not isinstance(path, str | os.PathLike) or os.path.isdir(path):
+        return None
+    stem, suffix = os.path.splitext(os.fspath(path).lower())
+    return _SUFFIXES.get(os.path.splitext(stem)[1] if suffix in COMPRESSIONS.values() else suffix)
 
 
 def input_format(kind: str, options: Mapping[str, Any] | None = None) -> InputFormat:

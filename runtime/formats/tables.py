@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -15,11 +15,54 @@ from ..columns.arrays import positions
 from .batch import Batch, ColumnRecords, Origin, item_places, sifted_batch
 
 _BATCH_BYTES, _MOST_ROWS = 8 << 20, 1 << 16
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 def batch_size(rows: int, size: int) -> int:
     """How many rows to take at a time, of `rows` that fill `size` bytes."""
     return max(1, min(_MOST_ROWS, _BATCH_BYTES * rows // max(size, 1)))
+
+
+def to_stream(table: Any) -> bytes:
+    """A table or record batch in Arrow's stream format."""
+    out = pa.BufferOutputStream()
+    with pa.ipc.new_stream(
+        out, table.schema, options=pa.ipc.IpcWriteOptions(use_threads=False)
+    ) as w:
+        w.write(table)
+    return bytes(out.getvalue())
+
+
+def from_stream(data: bytes) -> Iterator[Any]:
+    """The record batches of an Arrow stream, each fully validated."""
+    for table in pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)):
+        table.validate(full=True)
+        yield table
+
+
+def read_arrow(fields: Fields, data: bytes, origin: Origin) -> Iterator[Batch]:
+    """The rows of an Arrow stream, which is how a frame reaches a task."""
+    first = 0
+    try:
+        if not data.endswith(_END_OF_STREAM):
+            raise pa.ArrowInvalid("it ends too soon")
+        for whole in from_stream(data):
+            table = whole.select(chosen_columns(whole.schema.names, fields, origin.name))
+            step = batch_size(len(table), table.nbytes)
+            for start in range(0, len(table), step):
+                some = table.slice(start, min(step, len(table) - start))
+                yield table_batch(some, origin, first + start)
+            first += len(table)
+    except (pa.ArrowInvalid, OSError) as error:
+        message = f"this is not a whole Arrow stream: {error!s:.200}"
+        raise ExprserError(
+            "bad-records-file", message, "write it again", Span(origin.name)
+        ) from None
+
+
+def rows_of(array: Any) -> list[Any]:
+    """An array's values, as a reader of its table would give them."""
+    return from_arrow(array.cast(_in_microseconds(array.type), safe=False))[0].to_python()
 
 
 def chosen_columns(names: Sequence[str], fields: Fields, source: str) -> list[str]:

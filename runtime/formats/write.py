@@ -14,7 +14,7 @@ from typing import Any
 from exprser.errors import ExprserError
 
 from .forms import Column, by_group, by_type, cell_texts, columns_of, json_texts, unwritable
-from .spec import OutputFormat
+from .spec import BINARY, OutputFormat
 
 _CONTROLS = "[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _ESCAPES = (("\\", "\\\\"), ("\t", "\\t"), ("\n", "\\n"), ("\r", "\\r"))
@@ -29,6 +29,10 @@ def encode(fmt: OutputFormat, records: list[Any]) -> bytes:
 
         return encode_frame(records)
     try:
+        if fmt.kind == "parquet":
+            from .parquet.writer import encode_table
+
+            return encode_table(fmt, records)
         if fmt.kind == "csv":
             from .csv.writer import encode_rows
 
@@ -37,6 +41,8 @@ def encode(fmt: OutputFormat, records: list[Any]) -> bytes:
             from .report import report_members
 
             text = report_members(fmt, records)
+        elif fmt.kind == "json":
+            text = ",\n" + ",\n".join(json_texts(records))
         else:
             lines = json_texts(records) if fmt.kind == "jsonl" else by_type(records, _tsv_lines)
             text = "\n".join(lines) + "\n"
@@ -71,27 +77,41 @@ def _tsv_cells(kind: type, values: Column) -> Iterable[str]:
 
 
 class Document:
-    """One file or stream of `fmt`, given to `write` as its chunks arrive."""
+    """One file or stream of `fmt`, given to `write` as its chunks arrive.
 
-    def __init__(self, fmt: OutputFormat, write: Callable[[bytes], object]) -> None:
-        if fmt.terminal and fmt.kind == "records":
+    `codec` is the suffix of the compression that Parquet applies to its own pages.
+    """
+
+    def __init__(
+        self, fmt: OutputFormat, write: Callable[[bytes], object], codec: str = ""
+    ) -> None:
+        if fmt.terminal and fmt.kind in BINARY:
             raise ExprserError(
                 "binary-to-terminal",
-                "the records format is binary, and standard output is a terminal",
-                "write to a folder with -o, or redirect the output",
+                f"the {fmt.kind} format is binary, and standard output is a terminal",
+                "write to a file or folder with -o, or redirect the output",
             )
         self._fmt, self._sink = fmt, write
         self._started = False
         self._header = b""
         self._count = 0
+        self.guarded = 0
+        """How many CSV cells were changed so that a spreadsheet would not run them."""
+        if fmt.kind == "parquet":
+            from .parquet.writer import ParquetDocument
+
+            self._parquet = ParquetDocument(fmt, write, codec)
 
     def add(self, chunk: bytes) -> None:
         if not chunk:
             return
+        if self._fmt.kind == "parquet":
+            self._parquet.add(chunk)
+            return
         if self._fmt.kind == "csv":
             chunk = self._under_header(chunk)
-        elif self._fmt.kind == "report" and not self._started:
-            chunk = b"{" + chunk[1:]
+        elif self._fmt.kind in ("report", "json") and not self._started:
+            chunk = (b"{" if self._fmt.kind == "report" else b"[") + chunk[1:]
         elif self._fmt.kind == "records":
             from .records import MAGIC, frame_count
 
@@ -104,10 +124,15 @@ class Document:
         if fmt.kind == "csv" and fmt.columns and not self._started:
             from .csv.writer import header_row
 
-            self._write(header_row(fmt, fmt.columns))
+            header, self.guarded = header_row(fmt, fmt.columns)
+            self._write(header)
         elif fmt.kind == "report":
             closing = b"}\n" if fmt.indent is None else b"\n}\n"
             self._write(closing if self._started else b"{}\n")
+        elif fmt.kind == "json":
+            self._write(b"\n]\n" if self._started else b"[]\n")
+        elif fmt.kind == "parquet":
+            self._parquet.finish()
         elif fmt.kind == "records":
             from .records import MAGIC, ending
 
@@ -116,7 +141,8 @@ class Document:
     def _under_header(self, chunk: bytes) -> bytes:
         from .csv.writer import rearranged, split_chunk
 
-        header, rows = split_chunk(chunk)
+        (header, in_header), (rows, in_rows) = split_chunk(chunk)
+        self.guarded += in_rows + in_header * (not self._started)
         if not self._started:
             self._header = header
             return header + rows

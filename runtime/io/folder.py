@@ -10,7 +10,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -21,7 +21,28 @@ from .storage import file_errors, is_within, refuse_inputs, refuse_url, sync
 
 SUCCESS = "_SUCCESS"
 _ASIDE = ".exprser-"
-_PART = re.compile(r"part-\d{5,}(\.(tsv|jsonl|csv|records))?|.+-[mr]-0\d{4}.*")
+_OUTPUT = re.compile(
+    r"part-\d{5,}(\.(tsv|jsonl?|csv|records|parquet))?(\.(gz|zst|bz2|xz))?|.+-[mr]-0\d{4}.*"
+    r"|_SUCCESS|_manifest\.json"
+)
+
+
+def is_output(name: str) -> bool:
+    """Whether a run could have written a file of this name."""
+    return bool(_OUTPUT.fullmatch(name))
+
+
+def output_exists(message: str) -> ExprserError:
+    hint = "replace it with --overwrite (overwrite=True), or choose another path"
+    return ExprserError("output-exists", message, hint)
+
+
+def foreign_file(folder: str, name: str) -> ExprserError:
+    return ExprserError(
+        "output-exists",
+        f"{folder} already exists and holds {name}, which is not a job's output",
+        "choose a new or empty folder; --overwrite replaces only earlier output",
+    )
 
 
 def part_name(fmt: OutputFormat, index: int, map_only: bool = False) -> str:
@@ -93,8 +114,12 @@ class OutputFolder:
             self._files[path] = None
             return open(path, "xb")
 
-    def commit(self) -> None:
+    def commit(self, extra: Mapping[str, bytes] | None = None) -> None:
+        """Publishes the files, and with them the side files in `extra`."""
         with file_errors(self.path):
+            for name, data in (extra or {}).items():
+                with self.create(name) as file:
+                    file.write(data)
             for path in self._files:
                 sync(path)
             subfolders = {os.path.dirname(path) for path in self._files} - {self._aside}
@@ -131,18 +156,9 @@ class OutputFolder:
             )
         earlier, foreign = _contents(self._target, nested=True)
         if foreign:
-            raise ExprserError(
-                "output-exists",
-                f"{self.path} already exists and holds {os.path.relpath(foreign[0], self._target)},"
-                " which is not a job's output",
-                "choose a new or empty folder; --overwrite replaces only earlier output",
-            )
+            raise foreign_file(self.path, os.path.relpath(foreign[0], self._target))
         if earlier and not self._overwrite:
-            raise ExprserError(
-                "output-exists",
-                f"{self.path} already exists and holds output",
-                "replace it with --overwrite (overwrite=True), or choose another folder",
-            )
+            raise output_exists(f"{self.path} already exists and holds output")
         return earlier
 
 
@@ -158,7 +174,7 @@ def _contents(folder: str, nested: bool) -> tuple[list[str], list[str]]:
         if os.path.islink(path):
             foreign.append(path)
         elif not os.path.isdir(path):
-            (earlier if name == SUCCESS or _PART.fullmatch(name) else foreign).append(path)
+            (earlier if is_output(name) else foreign).append(path)
         # A finished folder in an unfinished one is some other run's output, not a named output.
         elif nested and (SUCCESS in names or not os.path.exists(os.path.join(path, SUCCESS))):
             ours, others = _contents(path, nested=False)

@@ -126,10 +126,12 @@ class Listing:
             # An object store may hold an empty object in a folder's name, with or without a slash.
             is_file = details["type"] == "file" and details["size"]
             found |= (not is_file and system.find(top, detail=True)) or {top: details}
+        folders = {os.path.dirname(path) for path in found}
         files = [
             path
             for path, details in found.items()
-            if details["type"] != "directory" and not path.endswith("/")
+            if details["type"] != "directory"
+            and (details["size"] or not (path.endswith("/") or path in folders))
         ]
         for path, relative in self.data_among(files, pattern).items():
             name = shown(system.unstrip_protocol(path))

@@ -7,29 +7,35 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from exprser.errors import ExprserError, Span
+from exprser.errors import ExprserError, Span, printable
 
 from ..formats.spec import OutputFormat
 from ..formats.write import Document, encode
+from .folder import output_exists
 from .storage import file_errors, is_device, refuse_inputs, refuse_url, replacing
 
 
 class Rejects:
-    """A context manager. The file appears when its block succeeds."""
+    """A context manager. The file, which only its owner may read, appears when the block succeeds.
+
+    If results are `streamed`, some are out however the block ends. The file then appears even so,
+    and the exception that ended the block gets a note with the count.
+    """
 
     def __init__(
-        self, path: str | os.PathLike[str], *, inputs: Iterable[str] = (), overwrite: bool = False
+        self,
+        path: str | os.PathLike[str],
+        *,
+        inputs: Iterable[str] = (),
+        overwrite: bool = False,
+        streamed: bool = False,
     ) -> None:
         self.path = os.fspath(path)
-        self._is_device = is_device(self.path)
+        self._is_device, self._streamed, self._count = is_device(self.path), streamed, 0
         if os.path.isfile(self.path) and not self._is_device:
             refuse_inputs(self.path, inputs)
             if not overwrite and os.path.getsize(self.path):
-                raise ExprserError(
-                    "output-exists",
-                    f"{self.path} already exists",
-                    "replace it with --overwrite (overwrite=True), or choose another file",
-                )
+                raise output_exists(f"{self.path} already exists")
 
     def __enter__(self) -> Rejects:
         from tempfile import TemporaryFile
@@ -49,6 +55,7 @@ class Rejects:
     def add(self, error: ExprserError, step: str = "") -> None:
         """Keeps the record whose text is in `error.span`."""
         span = error.span or Span("")
+        self._count += 1
         self._pending.append(
             {
                 "file": span.file or None,
@@ -62,10 +69,11 @@ class Rejects:
         if len(self._pending) == 256:
             self._flush()
 
-    def __exit__(self, *failure: Any) -> None:
+    def __exit__(self, _class: object, failure: BaseException | None, _traceback: object) -> None:
         from shutil import copyfileobj
 
-        if failure[0]:
+        is_stopped = not isinstance(failure, Exception)
+        if failure and not (self._streamed and (self._count or is_stopped)):
             with suppress(OSError):
                 self._opened.close()
             return
@@ -73,8 +81,11 @@ class Rejects:
             self._flush()
             if not self._is_device:
                 self._file.seek(0)
-                with replacing(self.path) as file:
+                with replacing(self.path, 0o600) as file:
                     copyfileobj(self._file, file)
+        if failure:
+            kept = f", kept in {printable(self.path)}" * (self.path != os.devnull)
+            failure.add_note(f"{self._count:,} rejected before the run stopped{kept}")
 
     def _flush(self) -> None:
         with file_errors(self.path):

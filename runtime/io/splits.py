@@ -43,7 +43,7 @@ _CHECKED_HEADERS = 200
 """Headers beyond these are checked by the tasks, in parallel."""
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     piece: Piece
     source: str | BinaryIO
     """A path, or a temporary file."""
@@ -53,7 +53,7 @@ class _Part(NamedTuple):
 
 
 class Split:
-    def __init__(self, parts: list[_Part], shared: bool = False) -> None:
+    def __init__(self, parts: list[Part], shared: bool = False) -> None:
         self.sources = [part.source for part in (parts[:1] if shared else parts)]
         self.pieces: tuple[tuple[Any, ...], ...] = tuple(pack(part.piece) for part in parts)
         """Plain data for `read_split`."""
@@ -146,7 +146,7 @@ class Input:
 
         unread = deque(files)
         while unread:
-            parts: list[_Part] = []
+            parts: list[Part] = []
             weight = 0
             with file_errors(tempfile.gettempdir()), ExitStack() as unowned:
                 spool = unowned.enter_context(tempfile.TemporaryFile())
@@ -162,8 +162,8 @@ class Input:
                 unowned.pop_all()
             yield Split(parts, shared=True)
 
-    def _packed(self, found: Iterator[_Part]) -> Iterator[Split]:
-        parts: list[_Part] = []
+    def _packed(self, found: Iterator[Part]) -> Iterator[Split]:
+        parts: list[Part] = []
         weight = 0
         try:
             for part in found:
@@ -182,7 +182,7 @@ class Input:
         if parts:
             yield Split(parts)
 
-    def _parts(self, files: list[File]) -> Iterator[_Part]:
+    def _parts(self, files: list[File]) -> Iterator[Part]:
         cuttable = can_cut(self._fmt)
         large = [cuttable and self._weight(file) > self._split_size for file in files]
         compressed = sum(
@@ -205,20 +205,20 @@ class Input:
                     version = version_of(raw.fileno())
                     piece = Piece(file.path, file.relative, 0, version.size, 0, compression)
                     piece = piece._replace(version=version)
-                    yield _Part(piece, file.path, self._weight(file), file.size or 0)
+                    yield Part(piece, file.path, self._weight(file), file.size or 0)
                 elif file.is_plain and not compression and self._fmt.kind != "records":
                     yield from self._ranges(file, raw, version_of(raw.fileno()))
                 else:
                     yield from self._spooled(file, raw, file.contents(raw))
 
-    def _ranges(self, file: File, raw: BinaryIO, version: Version) -> Iterator[_Part]:
+    def _ranges(self, file: File, raw: BinaryIO, version: Version) -> Iterator[Part]:
         # Even cuts, with a margin so that the ends of rows do not add up to one more piece.
         step = version.size // -(-version.size // self._split_size)
         step += step // 256
         whole, start = Piece(file.path, file.relative, 0, version.size, version=version), 0
         for stop, line, layout in self._cuts(whole, raw, version.size, step):
             piece = whole._replace(start=start, stop=stop, line=line, layout=layout)
-            yield _Part(piece._replace(closing=stop == whole.stop), file.path, *[stop - start] * 2)
+            yield Part(piece._replace(closing=stop == whole.stop), file.path, *[stop - start] * 2)
             start = stop
 
     def _cuts(self, whole: Piece, raw: BinaryIO, size: int, step: int) -> Iterator[Any]:
@@ -234,10 +234,10 @@ class Input:
                 stop += sum(map(len, data))
             yield stop, line, layout
 
-    def _row_groups(self, file: File, version: Version) -> Iterator[_Part]:
+    def _row_groups(self, file: File, version: Version) -> Iterator[Part]:
         whole = Piece(file.path, file.relative, 0, version.size, version=version)
         for groups, size in self._group_ranges(file, version.size):
-            yield _Part(whole._replace(row_groups=groups), file.path, size * _EXPANSION, size)
+            yield Part(whole._replace(row_groups=groups), file.path, size * _EXPANSION, size)
 
     def _group_ranges(self, file: File, size: int) -> Iterator[tuple[RowGroups, int]]:
         """Even ranges of a Parquet file, with their sizes. Only tasks need to read its footer."""
@@ -245,7 +245,7 @@ class Input:
         for start, stop in pairwise(size * at // count for at in range(count + 1)):
             yield RowGroups(start, stop, self._partitions.of(file)), stop - start
 
-    def _spooled(self, file: File, raw: BinaryIO, read: Read) -> Iterator[_Part]:
+    def _spooled(self, file: File, raw: BinaryIO, read: Read) -> Iterator[Part]:
         import tempfile
 
         if can_cut(self._fmt):
@@ -266,22 +266,22 @@ class Input:
                 size = spool.tell() * (self.size is None)
             done += size
             if self._fmt.kind != "parquet":
-                yield _Part(piece._replace(closing=not segment), spool, spool.tell(), size)
+                yield Part(piece._replace(closing=not segment), spool, spool.tell(), size)
                 continue
             with spool:
                 for groups, share in self._group_ranges(file, spool.tell()):
                     own = os.fdopen(os.dup(spool.fileno()), "rb")
-                    yield _Part(piece._replace(row_groups=groups), own, share * _EXPANSION, size)
+                    yield Part(piece._replace(row_groups=groups), own, share * _EXPANSION, size)
                     size = 0
 
-    def _copied(self, file: File, spool: BinaryIO) -> _Part:
+    def _copied(self, file: File, spool: BinaryIO) -> Part:
         with file.open() as raw, reading(file.path):
             data = raw.read()
         if len(data) < (file.size or 0):
             raise input_changed(file.path, "truncated")
         start, compression = spool.tell(), compression_of(file.path)
         piece = Piece(file.path, file.relative, start, start + spool.write(data), 0, compression)
-        return _Part(piece, spool, self._weight(file), file.size or 0)
+        return Part(piece, spool, self._weight(file), file.size or 0)
 
     def _weight(self, file: File) -> int:
         dense = compression_of(file.path) or file.archive == "zip" or self._fmt.kind == "parquet"

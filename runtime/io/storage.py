@@ -43,8 +43,8 @@ def refuse_url(path: str) -> None:
     if is_url(path) or not path:
         raise ExprserError(
             "bad-output-path",
-            "the output must be a local path" + ", not a URL" * bool(path),
-            "write to a local folder, and copy it once it holds _SUCCESS",
+            "this output must be a local path" + ", not a URL" * bool(path),
+            "give a path on this machine",
         )
 
 
@@ -56,12 +56,16 @@ def is_within(path: str, folder: str) -> bool:
 def refuse_inputs(path: str, inputs: Iterable[str]) -> None:
     """Refuses to write to `path` if it is, or holds, one of `inputs`."""
     for source in inputs:
-        if is_within(source, os.path.expanduser(path)):
-            raise ExprserError(
-                "output-is-input",
-                f"writing to {path} would replace or mix with the input {source}",
-                "choose another place for the output",
-            )
+        if not is_url(source) and is_within(source, os.path.expanduser(path)):
+            raise output_is_input(path, source)
+
+
+def output_is_input(path: str, source: str) -> ExprserError:
+    return ExprserError(
+        "output-is-input",
+        f"writing to {path} would replace or mix with the input {source}",
+        "choose another place for the output",
+    )
 
 
 def sync(path: str) -> None:
@@ -78,7 +82,7 @@ def sync(path: str) -> None:
 
 
 @contextmanager
-def replacing(path: str) -> Iterator[BinaryIO]:
+def replacing(path: str, mode: int = 0o666) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only if the block succeeds."""
     refuse_url(path)
     if is_device(path):
@@ -91,8 +95,9 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     folder, name = os.path.split(target)
     aside = os.path.join(folder, f".{name[:50]}.{os.urandom(4).hex()}")
     try:
-        with open(aside, "xb") as file:
+        with open(aside, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
+        sync(aside)
         os.replace(aside, target)
     except OSError as error:
         if error.filename == aside:

@@ -12,6 +12,7 @@ from exprser.tree import Step
 
 from ..formats import OutputFormat, output_format
 from ..formats.columns.pacer import LARGE_INPUT
+from ..formats.spec import COMPRESSIONS, file_format
 from ..sandbox.limits import parse_size
 
 MEMORY_PER_WORKER = 512 << 20
@@ -47,6 +48,7 @@ class Options(TypedDict, total=False):
     format: str | OutputFormat | None
     columns: Sequence[str] | None
     raw: bool
+    compression: str | None
     reducers: int | None
     columnar: bool
 
@@ -87,6 +89,8 @@ class Settings(NamedTuple):
     format: OutputFormat = OutputFormat()
     reducers: int | None = None
     columnar: bool = True
+    compression: str = ""
+    """The suffix that names it."""
 
     def worker_count(self) -> int:
         if self.workers:
@@ -124,7 +128,8 @@ class Request(NamedTuple):
     params: Mapping[str, Any] = {}
 
 
-def settings_from(options: Options) -> Settings:
+def settings_from(options: Options, sink: object = None) -> Settings:
+    """The name of a file that is the `sink` says what the format and compression are."""
     if unknown := options.keys() - Options.__annotations__.keys():
         raise _bad(
             f"there is no setting {min(unknown)}=", f"use {', '.join(Options.__annotations__)}"
@@ -143,7 +148,7 @@ def settings_from(options: Options) -> Settings:
         raise _bad(f"on_error cannot be {on_error!r}", 'give "fail" or "skip"')
     if rejects is not None and on_error == "fail":
         raise _bad("rejects keeps skipped records, but none is skipped", 'set on_error to "skip"')
-    memory = options.get("memory")
+    memory, fmt = options.get("memory"), _format(options, sink)
     return Settings(
         workers=options.get("workers"),
         memory=None if memory is None else parse_size(memory),
@@ -153,19 +158,42 @@ def settings_from(options: Options) -> Settings:
         isolate=options.get("isolate", False),
         timeout=timeout,
         progress=options.get("progress"),
-        format=_format(options),
+        format=fmt,
+        compression=_compression(options.get("compression"), fmt, sink),
         reducers=options.get("reducers"),
         columnar=options.get("columnar") is not False,
     )
 
 
-def _format(options: Options) -> OutputFormat:
-    chosen = options.get("format")
-    if isinstance(chosen, OutputFormat):
-        return chosen
-    layout = {"columns": options.get("columns"), "raw": options.get("raw")}
-    given = {name: value for name, value in layout.items() if value not in (None, False)}
-    return output_format(chosen or ("csv" if given else "tsv"), given)
+def _format(options: Options, sink: Any) -> OutputFormat:
+    chosen, named = options.get("format"), file_format(sink)
+    if not isinstance(chosen, OutputFormat):
+        layout = {"columns": options.get("columns"), "raw": options.get("raw")}
+        given = {name: value for name, value in layout.items() if value not in (None, False)}
+        chosen = output_format(chosen or named or ("csv" if given else "tsv"), given)
+    if named not in (None, chosen.kind):
+        hint = "leave the format out, or end the path in / to make it a folder"
+        raise _bad(f"{sink} names a {named} file, but the format is {chosen.kind}", hint)
+    return chosen
+
+
+def _compression(name: str | None, fmt: OutputFormat, sink: Any) -> str:
+    is_parquet = fmt.kind == "parquet"
+    known = {k: v for k, v in COMPRESSIONS.items() if not is_parquet or k in ("gzip", "zstd")}
+    suffix = next((x for key, x in known.items() if name in (key, x, x[1:])), "")
+    if name is not None and not suffix:
+        raise _bad(f"compression cannot be {name!r:.60}", f"give one of {', '.join(known)}")
+    if not file_format(sink):
+        return suffix
+    ending = os.path.splitext(sink)[1].lower()
+    ending *= ending in COMPRESSIONS.values()
+    if is_parquet and ending:
+        raise _bad(
+            "Parquet compresses its own pages", "end the name in .parquet, and set compression"
+        )
+    if not is_parquet and suffix not in ("", ending):
+        raise _bad("a file is compressed as its name says", f"end the name in {suffix}")
+    return suffix or ending
 
 
 def _bad(message: str, hint: str) -> ExprserError:

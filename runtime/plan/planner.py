@@ -219,7 +219,7 @@ class _Planner:
         functions: tuple[Any, ...] = self._functions[self._at]
         if not inputs:
             fmt = source_format(step)
-            if op in ("csv", "jsonl", "parquet"):
+            if op in ("csv", "jsonl", "parquet", "records"):
                 fmt = fmt._replace(fields=input_fields(self._steps, self._at))
             return self._open(Source(option(step, "name"), fmt), fmt.shape)
         ends = inputs[0]

@@ -103,6 +103,7 @@ class Client:
         on_error: str | None = None,
         rejects: str | os.PathLike[str] | None = None,
         format: str | OutputFormat | None = None,
+        compression: str | None = None,
         reducers: int | None = None,
         overwrite: bool = False,
     ) -> Summary:
@@ -112,21 +113,25 @@ class Client:
                 on_error=on_error,
                 rejects=rejects,
                 format=format,
+                compression=compression,
                 reducers=reducers,
                 overwrite=overwrite,
-            )
+            ),
+            sink,
         )
         outputs, body = self._bind(job, source)
         query: dict[str, Any] = {"on_error": "skip" if settings.skip else "fail"}
         with sinks.opened(sink, outputs, settings, body.paths) as opened, ExitStack() as stack:
             if rejects is not None:
                 query["on_error"] = "report"
-                kept = stack.enter_context(Rejects(rejects, inputs=body.paths, overwrite=overwrite))
+                streamed = sinks.is_streamed(sink)
+                kept = Rejects(rejects, inputs=body.paths, overwrite=overwrite, streamed=streamed)
+                stack.enter_context(kept)
             # A worker's chunk cannot be cut, so records for several files are encoded here.
             if opened.encoding.formats and opened.encoding.cuts == 1:
                 query["format"] = settings.format.kind
-            if query.get("format") == "csv":
                 query["column"] = settings.format.columns or ()
+            if query.get("format") == "csv":
                 query["raw"] = "true" if settings.format.raw else "false"
             for event in stack.enter_context(closing(self._events(job, outputs, body, query))):
                 if isinstance(event, Summary):
@@ -135,7 +140,7 @@ class Client:
                     kept.add(*event)
                 else:
                     opened.add(event)
-        return summary
+        return sinks.with_notes(summary, [*body.notes(), *opened.notes()])
 
     def close(self) -> None:
         self._transport.close()

@@ -38,6 +38,8 @@ class Body(NamedTuple):
     repeatable: bool = True
     paths: tuple[str, ...] = ()
     """The local files that it reads."""
+    notes: Callable[[], list[str]] = list
+    """What was skipped in listing them."""
 
 
 def body_of(source: Any, inputs: Mapping[str, Any]) -> Body:
@@ -71,8 +73,14 @@ def body_of(source: Any, inputs: Mapping[str, Any]) -> Body:
             return Body(partial(_contents, readers[name], *first.tasks), _RAW, False)
     boundary = os.urandom(16).hex()
 
+    sent: dict[str, Any] = {}
+
+    def notes() -> list[str]:
+        return [note for found in sent.values() for note in found.notes()]
+
     def content() -> Iterator[bytes]:
-        for name, found in (unused.pop() if unused else feeds()).items():
+        sent.update(unused.pop() if unused else feeds())
+        for name, found in sent.items():
             # Says that an input with no splits has not been forgotten.
             yield from _framed(boundary, {"name": name, "split": "none"}, [])
             for split, task in enumerate(found.tasks):
@@ -80,7 +88,7 @@ def body_of(source: Any, inputs: Mapping[str, Any]) -> Body:
                     yield from _framed(boundary, {"name": name, "split": split, **labels}, chunks)
         yield f"--{boundary}--\r\n".encode()
 
-    return Body(content, f"multipart/form-data; boundary={boundary}", repeatable, paths)
+    return Body(content, f"multipart/form-data; boundary={boundary}", repeatable, paths, notes)
 
 
 def _framed(boundary: str, labels: dict[str, Any], chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -106,9 +106,10 @@ class _Run:
         with tempfile.TemporaryDirectory(prefix="exprser-") as self._home:
             if url:
                 self._refuse_existing(url)
-                target = f"{self._home}/results"
+                name = "results" if sinks.is_folder(target) else url.rpartition("/")[2]
+                target = f"{self._home}/{name}"
             if self._dry_run and not url:
-                target, settings = [], settings._replace(reducers=None)
+                target, settings = [], settings._replace(reducers=None, compression="")
             with (
                 sinks.opened(target, outputs, settings, self._paths) as sink,
                 closing(self._results(sink.encoding)) as results,
@@ -117,7 +118,10 @@ class _Run:
                     sink.add(result)
             if url:
                 self._publish(target, url)
-        return self._tally.summary(self._plan, perf_counter() - self._started, tuple(self._seconds))
+        seconds = perf_counter() - self._started
+        listed = [note for staged in self._inputs.values() for note in staged.notes()]
+        summary = self._tally.summary(self._plan, seconds, tuple(self._seconds))
+        return sinks.with_notes(summary, listed + sink.notes())
 
     def records(self) -> Iterator[Records]:
         with tempfile.TemporaryDirectory(prefix="exprser-") as self._home:
@@ -187,6 +191,8 @@ class _Run:
 
     def _check(self, folder: str) -> None:
         """Adds up the counters, and raises the earliest error, before any result is given."""
+        for staged in self._inputs.values():
+            staged.check()
         failures = []
         for some in _lines_in(folder):
             failures += lines.of_kind(some, lines.FAILED)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from typing import Any
 
 from ...execute import sinks
@@ -20,7 +21,7 @@ from ...plan.stages import Plan, Source
 
 class Engine:
     def run(self, request: Request, sink: Any) -> Summary:
-        eager = not sinks.is_folder(sink) and not isinstance(sink, list)
+        eager = sinks.is_streamed(sink)
         return Execution(request, plan(request.steps), eager).write(sink)
 
     def stream(self, request: Request, eager: bool) -> Iterator[Records]:
@@ -57,27 +58,37 @@ class Execution:
         self._size = sum(filter(None, sizes)) if all(sizes) else None
 
     def write(self, target: Any) -> Summary:
+        is_live = any(found.eager for found in self._feeds.values())
+        if is_live and self.settings.skip and self.settings.rejects is None:
+            # A task tells its counts as it ends, and one that reads a pipe may be stopped first.
+            self.settings = self.settings._replace(rejects=os.devnull)
+            self._request = self._request._replace(settings=self.settings)
         with (
             sinks.opened(target, self.plan.outputs, self.settings, self.paths) as sink,
-            closing(self._results(sink.encoding)) as results,
+            self._rejects(sinks.is_streamed(target)) as rejects,
+            closing(self._results(sink.encoding, rejects)) as results,
         ):
             for result in results:
                 sink.add(result)
-        return self._schedule.summary()
+        listed = [note for found in self._feeds.values() for note in found.notes()]
+        return sinks.with_notes(self._schedule.summary(), listed + sink.notes())
 
     def records(self, kept: bool = False) -> Iterator[Records]:
-        return self._results(Encoding(kept=kept))  # type: ignore[return-value]
+        with self._rejects(streamed=not kept) as rejects:
+            yield from self._results(Encoding(kept=kept), rejects)  # type: ignore[misc]
 
     def tasks(self, executor: Executor) -> dict[int, Any]:
         """By stage, the tasks that do not come from a shuffle of this run."""
         return {position: found.tasks for position, found in self._feeds.items()}
 
-    def _results(self, encoding: Encoding) -> Generator[Records | Chunk]:
-        settings = self.settings
+    def _rejects(self, streamed: bool) -> AbstractContextManager[Any]:
+        path, overwrite = self.settings.rejects, self.settings.overwrite
+        if path is None:
+            return nullcontext()
+        return Rejects(path, inputs=self.paths, overwrite=overwrite, streamed=streamed)
+
+    def _results(self, encoding: Encoding, rejects: Rejects) -> Generator[Records | Chunk]:
         with ExitStack() as cleanup:
-            if settings.rejects is not None:
-                rejects = Rejects(settings.rejects, inputs=self.paths, overwrite=settings.overwrite)
-                cleanup.enter_context(rejects)
             advance = self._progress()  # First, since choosing an executor may wait for input.
             executor = self._executor(encoding, cleanup)
             self._schedule = Schedule(self.plan, executor)

@@ -50,7 +50,9 @@ def drive(
         sink = rejects = None
         write = _for_terminal(out.write) if out.isatty() else out.write
         if settings.rejects is not None:
-            rejects = Rejects(settings.rejects, inputs=inputs, overwrite=settings.overwrite)
+            rejects = Rejects(
+                settings.rejects, inputs=inputs, overwrite=settings.overwrite, streamed=True
+            )
             opened.enter_context(rejects)
         for message in messages:
             match message:
@@ -67,7 +69,9 @@ def drive(
                 case ["rejected", error, str(step)] if rejects:
                     rejects.add(carry.error_from(error), step)
                 case ["done", int(), int(), int(), [*notes]]:
-                    return Counters(*message[1:4], [*map(str, notes)])  # type: ignore[call-arg]
+                    opened.close()
+                    told = [*map(str, notes), *(sink.notes() if sink else ())]
+                    return Counters(*message[1:4], told)  # type: ignore[call-arg]
                 case _:
                     break
         raise _bad_reply()

@@ -10,38 +10,46 @@ from __future__ import annotations
 import csv
 import io
 import re
+import struct
 from collections.abc import Iterable, Sequence
-from functools import partial
-from typing import Any
+from operator import is_not
+from typing import Any, NamedTuple
 
-from exprser.errors import ExprserError
-from exprser.values.records import declared_fields, field_values
-
-from ..forms import Column, by_type, cell_texts, columns_of, key_text, unwritable
+from ..forms import Column, by_type, cell_texts, columns_of, table_of, uneven, unwritable
 from ..spec import OutputFormat
 from .dialect import Dialect
 from .rows import Rows
 
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?([eE][-+]?\d+)?\Z)(\s*[-=+@]|[\t\r])", re.ASCII)
 _SUSPECT = re.compile(r"\0[-=+@\s]")
-_LENGTH = 4
+_HEAD = struct.Struct(">III")
+"""A chunk opens with its header's length, and how many cells of the header and rows are guarded."""
+
+
+class Lines(NamedTuple):
+    data: bytes
+    guarded: int
+    """How many of their cells were given an apostrophe."""
 
 
 def encode_rows(fmt: OutputFormat, records: list[Any]) -> bytes:
-    names, columns = _table(fmt.columns, records)
-    header = header_row(fmt, names)
-    cells = [by_type(column, partial(_cells, fmt.raw)) for column in columns]
-    return len(header).to_bytes(_LENGTH) + header + _written(zip(*cells, strict=True))
+    names, columns = table_of(fmt.columns, records)
+    return chunk_of(header_row(fmt, names), _lines(fmt, columns))
 
 
-def header_row(fmt: OutputFormat, names: Sequence[str]) -> bytes:
-    return _written([_cells(fmt.raw, str, names)])
+def header_row(fmt: OutputFormat, names: Sequence[str]) -> Lines:
+    return _lines(fmt, [[name] for name in names])
 
 
-def split_chunk(chunk: bytes) -> tuple[bytes, bytes]:
+def chunk_of(header: Lines, rows: Lines) -> bytes:
+    return _HEAD.pack(len(header.data), header.guarded, rows.guarded) + header.data + rows.data
+
+
+def split_chunk(chunk: bytes) -> tuple[Lines, Lines]:
     """A chunk's header and rows."""
-    end = _LENGTH + int.from_bytes(chunk[:_LENGTH])
-    return chunk[_LENGTH:end], chunk[end:]
+    size, in_header, in_rows = _HEAD.unpack(chunk[: _HEAD.size].ljust(_HEAD.size))
+    end = _HEAD.size + size
+    return Lines(chunk[_HEAD.size : end], in_header), Lines(chunk[end:], in_rows)
 
 
 def rearranged(rows: bytes, header: bytes, wanted: bytes) -> bytes:
@@ -49,68 +57,25 @@ def rearranged(rows: bytes, header: bytes, wanted: bytes) -> bytes:
     text = (wanted + header + rows).decode(errors="replace")
     order, names, *cells = Rows(text, Dialect(",")).cells
     if sorted(order) != sorted(names):
-        raise _uneven(order, names)
+        raise uneven(order, names)
     return _written(zip(*columns_of(cells, map(names.index, order)), strict=True))
 
 
-def _table(chosen: Sequence[str] | None, records: list[Any]) -> tuple[Sequence[str], list[Column]]:
-    """Column names and columns."""
-    if all(issubclass(kind, dict) for kind in set(map(type, records))):
-        return _dict_table(chosen, records)
-    fields = declared_fields(records[0])
-    if fields and set(map(declared_fields, records)) == {fields} and {*(chosen or ())} <= {*fields}:
-        names = chosen or fields
-        return names, columns_of(list(map(field_values, records)), map(fields.index, names))
-    rows = records
-    if not set(map(type, records)) <= {tuple, list}:
-        if any(isinstance(record, dict) for record in records):
-            raise unwritable("dicts and other records as one CSV table", "make every record a dict")
-        rows = [row if isinstance(row, tuple | list) else (row,) for row in records]
-    names = chosen or _default_names(len(rows[0]))
-    if set(map(len, rows)) != {len(names)}:
-        odd = next(row for row in rows if len(row) != len(names))
-        raise unwritable(
-            f"{odd!r:.80} as a CSV row with the columns {', '.join(names)}",
-            "give every record one item for each column",
-        )
-    return names, columns_of(rows, range(len(names)))
+def _lines(fmt: OutputFormat, columns: list[Column]) -> Lines:
+    guarded = 0
 
+    def cells(kind: type, values: Column) -> Iterable[str]:
+        nonlocal guarded
+        if values[0] is None:
+            return [""] * len(values)
+        texts = values if issubclass(kind, str) else list(cell_texts(kind, values))
+        if fmt.raw or kind is int or not _SUSPECT.search("\0" + "\0".join(texts)):
+            return texts
+        safe = ["'" + text if _FORMULA.match(text) else text for text in texts]
+        guarded += sum(map(is_not, safe, texts))
+        return safe
 
-def _default_names(width: int) -> Sequence[str]:
-    if width <= 2:
-        return ("key", "value") if width == 2 else ("value",)
-    return [f"column{number + 1}" for number in range(width)]
-
-
-def _dict_table(
-    chosen: Sequence[str] | None, records: list[Any]
-) -> tuple[Sequence[str], list[Column]]:
-    if chosen:
-        return chosen, [[record.get(name) for record in records] for name in chosen]
-    keys = records[0].keys()
-    for record in records:
-        if record.keys() != keys:
-            raise _uneven(keys, record)
-    names = list(map(key_text, keys))
-    if not 0 < len(set(names)) == len(names):
-        raise unwritable(f"{records[0]!r:.80} as a CSV row", "give it keys with distinct names")
-    return names, columns_of(records, keys)
-
-
-def _uneven(first: Iterable[Any], other: Iterable[Any]) -> ExprserError:
-    return unwritable(
-        f"records with the columns {list(first)!r:.200} and {list(other)!r:.200} as one CSV table",
-        "list the columns with --columns or columns=",
-    )
-
-
-def _cells(raw: bool, kind: type, values: Column) -> Iterable[str]:
-    if values[0] is None:
-        return [""] * len(values)
-    texts = values if issubclass(kind, str) else list(cell_texts(kind, values))
-    if raw or kind is int or not _SUSPECT.search("\0" + "\0".join(texts)):
-        return texts
-    return ["'" + text if _FORMULA.match(text) else text for text in texts]
+    return Lines(_written(zip(*[by_type(x, cells) for x in columns], strict=True)), guarded)
 
 
 def _written(rows: Iterable[Iterable[str]]) -> bytes:

@@ -32,6 +32,8 @@ def read_parquet(
     origin = Origin(name)
     with _parquet_errors(name):
         file = _opened(read_at, size, groups.omitted)
+        if not file.metadata.num_rows:  # A job with no results writes no columns either.
+            return
         stored = file.schema_arrow.names
         folders = {key: value for key, value in groups.partitions if key not in stored}
         chosen = chosen_columns([*stored, *folders], fmt.fields, name)

@@ -3,6 +3,7 @@
 import gzip
 import io
 import random
+import re
 import socket
 import subprocess
 import threading
@@ -197,7 +198,8 @@ def test_submit_prints_what_run_does(daemon, data, tmp_path, job, arguments):
     local = subprocess.run([*COMMAND, "run", *arguments], capture_output=True, **options)
     remote = submit(daemon, *arguments, **options)
     assert (remote.returncode, remote.stdout) == (local.returncode, local.stdout)
-    assert remote.stderr == local.stderr.replace(b"<stdin>", b"<input>")
+    told = [re.sub(rb"[\d.]+ s\b", b"", done.stderr) for done in (remote, local)]
+    assert told[0] == told[1].replace(b"<stdin>", b"<input>")
 
 
 @pytest.mark.parametrize("job", [LINES.map(int), LINES.map(int).distinct().map(lambda n: 6 // n)])

@@ -1,0 +1,137 @@
+"""URLs, against an S3 mock and a web server that these tests start on loopback."""
+
+import gzip
+import io
+import threading
+import uuid
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import boto3
+import fsspec
+import pyarrow.parquet as pq
+import pytest
+from moto.server import ThreadedMotoServer
+
+from exprser import ExprserError
+from exprser_runtime import Job
+from exprser_runtime.io import urls
+
+LINES = Job.lines()
+SIGNED = "/a%2Fb%20c.gz?signature=hunter2%2F%2B%3D"
+
+
+@pytest.fixture(scope="module")
+def s3():
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    endpoint = "http://{}:{}".format(*server.get_host_and_port())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        region = {"region_name": "us-east-1"}
+        options = {"endpoint_url": endpoint, "key": "k", "secret": "s", "client_kwargs": region}
+        patch.setitem(fsspec.config.conf, "s3", options)
+        keys = {"aws_access_key_id": "k", "aws_secret_access_key": "s"}
+        yield boto3.client("s3", endpoint_url=endpoint, **keys, **region)
+    server.stop()
+
+
+@pytest.fixture
+def bucket(s3):
+    s3.create_bucket(Bucket=(name := uuid.uuid4().hex))
+    return name
+
+
+def keys_in(s3, bucket):
+    return [found["Key"] for found in s3.list_objects_v2(Bucket=bucket).get("Contents", [])]
+
+
+@pytest.mark.parametrize("path", ["in", "in/", "in/*", "in/**", "i*"])
+def test_each_run_lists_afresh_and_skips_folder_markers(s3, bucket, path):
+    for key in ("in/", "in/d/", "in/e", "in/d_$folder$", "in/_logs/x", "in/a", "in/d/b", "in/e/c"):
+        s3.put_object(Bucket=bucket, Key=key, Body=b"" if key[-1] in "/e" else key.encode())
+    job = Job.files().values()
+    assert job.collect(f"s3://{bucket}/{path}") == ["in/a", "in/d/b", "in/e/c"]
+    s3.put_object(Bucket=bucket, Key="in/z", Body=b"new")
+    assert job.collect(f"s3://{bucket}/{path}") == ["in/a", "in/d/b", "in/e/c", "new"]
+
+
+def test_a_folder_is_written_with_its_marker_last(s3, bucket, monkeypatch):
+    url, system, sent = f"s3://{bucket}/out", fsspec.filesystem("s3"), []
+    put = system.put_file
+    monkeypatch.setattr(system, "put_file", lambda a, b: (sent.append(b), put(a, b)))
+    LINES.run(["a", "b"], url, reducers=2)
+    assert sent[-1] == f"{bucket}/out/_SUCCESS" and LINES.collect(url) == ["a", "b"]
+    with pytest.raises(ExprserError, match="output-exists"):
+        LINES.run(["c"], url)
+    with pytest.raises(ExprserError, match="output-is-input"):
+        LINES.run(url, url, overwrite=True)
+    with pytest.raises(ExprserError, match="bad-record"):
+        LINES.map(int).run(["c"], url, overwrite=True)
+    assert LINES.collect(url) == ["a", "b"]
+    LINES.run(["c"], url, overwrite=True, compression="gzip")
+    assert LINES.collect(url) == ["c"]
+    s3.put_object(Bucket=bucket, Key="out/notes.txt", Body=b"mine")
+    with pytest.raises(ExprserError, match=r"notes\.txt"):
+        LINES.run(["d"], url, overwrite=True)
+
+
+def test_one_file_is_written_and_read_back(s3, bucket):
+    Job.records().run([{"n": 1}], url := f"s3://{bucket}/a/r.parquet")
+    assert keys_in(s3, bucket) == ["a/r.parquet"]
+    data = s3.get_object(Bucket=bucket, Key="a/r.parquet")["Body"].read()
+    assert pq.read_table(io.BytesIO(data)).to_pylist() == Job.parquet().collect(url) == [{"n": 1}]
+
+
+def test_a_mistyped_bucket_is_not_made(s3):
+    with pytest.raises(ExprserError, match="url-error"):
+        LINES.run(["a"], "s3://absent/out")
+    assert "absent" not in [found["Name"] for found in s3.list_buckets()["Buckets"]]
+
+
+@pytest.fixture(scope="module")
+def web():
+    released = threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = gzip.compress(b"a\nb\n") if self.path == SIGNED else b"a\n"
+            short = self.path in ("/silent", "/cut")
+            self.send_response(200 if short or self.path == SIGNED else int(self.path[1:4]))
+            self.send_header("Content-Length", str(len(body) + short))
+            self.end_headers()
+            self.wfile.write(body)
+            if self.path == "/silent":
+                released.wait()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        released.set()
+        server.shutdown()
+
+
+@pytest.mark.parametrize("path", [SIGNED, SIGNED.replace("%20", " ")])
+def test_a_signed_url_goes_out_as_it_was_signed(web, path):
+    assert LINES.collect(web + path) == ["a", "b"]
+
+
+@pytest.mark.parametrize("status", ["403 Forbidden", "404 Not Found", "500 Internal"])
+def test_a_refusal_is_told_by_its_status_and_without_the_signature(web, status):
+    with pytest.raises(ExprserError, match=status) as caught:
+        LINES.collect(f"{web}/{status[:3]}?signature=hunter2")
+    assert "hunter2" not in str(caught.value)
+
+
+def test_only_silence_times_out(web, monkeypatch):
+    assert urls.file_system(web)[0].kwargs["timeout"].total is None
+    monkeypatch.setattr(urls, "SILENCE_SECONDS", 0.2)
+    with pytest.raises(ExprserError, match="stopped answering"):
+        LINES.collect(f"{web}/silent")
+
+
+def test_a_transfer_that_is_cut_short_is_an_error(web):
+    with pytest.raises(ExprserError, match="url-error"):
+        LINES.collect(f"{web}/cut")
