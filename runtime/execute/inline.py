@@ -10,7 +10,7 @@ from exprser.errors import CaptureError, ExprserError
 from ..formats.batch import Batch
 from ..job.settings import Handling, Settings
 from ..shuffle.merge import merged
-from ..shuffle.pairs import Columns, compacted
+from ..shuffle.pairs import KeysValues, compacted
 from ..shuffle.reduce import ordered
 from ..shuffle.runs import Block, Run, Share, write_blocks
 from ..shuffle.scratch import Scratch
@@ -76,7 +76,7 @@ class Inline:
             blocks += self._store(number, (keys, values), weigh_all(keys) + weigh_all(values))
         return runs[0]._replace(blocks=blocks)
 
-    def _store(self, number: int, columns: Columns, weight: int) -> list[Block]:
+    def _store(self, number: int, columns: KeysValues, weight: int) -> list[Block]:
         plan = self.program.plan
         shuffle = plan.shuffles[number]
         try:

@@ -14,7 +14,7 @@ from ..job.settings import Handling
 from ..plan.stages import Lane, Stage
 from ..sandbox.deadline import tick
 from ..shuffle.buffers import Buffer, Grouping, Undo
-from ..shuffle.pairs import Columns, key_examples
+from ..shuffle.pairs import KeysValues, key_examples
 from ..shuffle.runs import index_rank
 from ..shuffle.tables import Counts, Distinct, Folded, SteadyFolded
 from ..shuffle.weights import weigh
@@ -52,7 +52,7 @@ class Lanes:
         self.taken = [0] * len(stage.lanes)
         """How many items each lane has been given."""
 
-    def add(self, items: Sequence[Columns]) -> None:
+    def add(self, items: Sequence[KeysValues]) -> None:
         """Gives each lane its items or, if one refuses and records are being skipped, none."""
         lanes = [(at, buffer) for at, buffer in enumerate(self._buffers) if buffer and items[at][0]]
         undo: Undo = []

@@ -19,7 +19,7 @@ from ..plan.lowering import Lowering, lowering
 from ..plan.stages import Plan, Source
 from ..shuffle import reduce
 from ..shuffle.merge import Window
-from ..shuffle.pairs import Columns
+from ..shuffle.pairs import KeysValues
 from ..shuffle.tables import FoldLoop
 from .summary import Tally
 
@@ -94,6 +94,6 @@ class Program:
         fold = self.fold_loop(number, self.plan.combined)
         return reduce.batches(self.plan, number, fold, windows, tally)
 
-    def combine(self, number: int, windows: Iterable[Window]) -> Iterator[Columns]:
+    def combine(self, number: int, windows: Iterable[Window]) -> Iterator[KeysValues]:
         """Fewer pairs that mean the same, for a shuffle that folds or makes distinct."""
         return reduce.combined(self.plan, number, self.fold_loop(number, True), windows)

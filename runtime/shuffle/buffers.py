@@ -16,8 +16,8 @@ from ..formats.batch import ColumnRecords, as_list
 from ..plan.stages import Shuffle
 from .keys import StandIn, always_native, are_native
 from .pairs import (
-    Columns,
-    Lists,
+    KeysValues,
+    KeyValueLists,
     compacted,
     concatenated,
     grouped,
@@ -54,7 +54,7 @@ class Buffer:
     def __init__(self, shuffle: Shuffle) -> None:
         self.weight = 0
         self._shuffle = shuffle
-        self._pieces: list[Columns] = []
+        self._pieces: list[KeysValues] = []
         self._count = 0
         self._runs = 0
         self._has_columns = False
@@ -99,7 +99,7 @@ class Buffer:
         self._has_columns |= isinstance(keys, ColumnRecords)
         self.weight += weigh_all(keys) + weigh_all(values)
 
-    def _sorted(self, ordered: bool) -> Columns:
+    def _sorted(self, ordered: bool) -> KeysValues:
         shuffle, pairs = self._shuffle, concatenated(self._pieces)
         self._pieces, self._count, self.weight, self._has_columns = [], 0, 0, False
         return sorted_pairs(shuffle.key, pairs, shuffle.descending, shuffle.limit)
@@ -131,10 +131,10 @@ class Grouping(Buffer):
             return False
         return bool(self._groups) or (len(keys) >= _FEW and 2 * len(set(keys)) < len(keys))
 
-    def _sorted(self, ordered: bool) -> Columns:
+    def _sorted(self, ordered: bool) -> KeysValues:
         return self._ungrouped() if self._groups else super()._sorted(ordered)
 
-    def _ungrouped(self) -> Lists:
+    def _ungrouped(self) -> KeyValueLists:
         keys: list[Any] = []
         values: list[Any] = []
         for key in sorted(self._groups, reverse=self._shuffle.descending):

@@ -20,7 +20,7 @@ from ..formats.batch import ColumnRecords, as_list
 from ..plan.stages import Shuffle
 from ..sandbox.deadline import tick
 from .keys import always_native
-from .pairs import Columns, Lists, concatenated
+from .pairs import KeysValues, KeyValueLists, concatenated
 from .runs import COLUMN_SCALE, Run, Share, rank_of
 from .scratch import Scratch
 from .weights import weigh
@@ -30,18 +30,18 @@ class Spilled:
     """One side's values for a hot key. Like a list, it has a length and can be read again."""
 
     def __init__(self) -> None:
-        self._reads: list[Callable[[], Columns]] = []
+        self._reads: list[Callable[[], KeysValues]] = []
         self._ends = [0]
         """How many values come before each part, and then how many there are in all."""
         self._indexed: dict[int, Any] = {}
         """The values read by position. The planner allows only literal positions, so few are."""
 
-    def add(self, read: Callable[[], Columns], length: int) -> None:
+    def add(self, read: Callable[[], KeysValues], length: int) -> None:
         if length:
             self._reads.append(read)
             self._ends.append(len(self) + length)
 
-    def parts(self, first: int = 0) -> Iterator[Columns]:
+    def parts(self, first: int = 0) -> Iterator[KeysValues]:
         for read in self._reads[first:]:
             tick()
             yield read()
@@ -82,7 +82,7 @@ class Hot(NamedTuple):
         return next(keys[0] for side in self.sides for keys, _ in side.parts())
 
 
-Window: TypeAlias = Sequence[Columns] | Hot
+Window: TypeAlias = Sequence[KeysValues] | Hot
 
 
 class _Cursor:
@@ -92,7 +92,7 @@ class _Cursor:
         self,
         run: Run,
         low: bytes,
-        get: Callable[[int, int], Columns],
+        get: Callable[[int, int], KeysValues],
         rank: Callable[[Any], bytes],
     ) -> None:
         self.side = run.side
@@ -102,7 +102,7 @@ class _Cursor:
         self.last: list[Any] = []
         """Once a block has been read, holds its last key, whose rank is `bound`."""
         self._low, self._get, self._rank = low, get, rank
-        self._held: deque[Columns] = deque()
+        self._held: deque[KeysValues] = deque()
 
     def read(self) -> int:
         """Reads one more block. Gives how much of a window the block fills."""
@@ -115,7 +115,7 @@ class _Cursor:
             self._held.append((keys[start:], values[start:]) if start else (keys, values))
         return 1 + block.weight // COLUMN_SCALE if isinstance(keys, ColumnRecords) else block.weight
 
-    def take(self, reached: Callable[[Any], bool] | None) -> list[Columns]:
+    def take(self, reached: Callable[[Any], bool] | None) -> list[KeysValues]:
         """The pairs before the first whose key is `reached`, in pieces."""
         taken = []
         while self._held and not (reached and reached(self._held[0][0][-1])):
@@ -176,7 +176,7 @@ def merged(
             continue
         frontier = heap[0][0] if heap else share.high
         reached = _reaching(shuffle, frontier, cursors[heap[0][1]].last if heap else [])
-        sides: list[list[Columns]] = [[] for _ in shuffle.values]
+        sides: list[list[KeysValues]] = [[] for _ in shuffle.values]
         for cursor in cursors:
             sides[cursor.side] += cursor.take(reached)
         if any(sides):
@@ -236,16 +236,16 @@ def _reaching(
     return None if bound is None else lambda key: rank(key) >= bound
 
 
-def _empty(shuffle: Shuffle) -> list[Lists]:
+def _empty(shuffle: Shuffle) -> list[KeyValueLists]:
     return [([], []) for _ in shuffle.values]
 
 
-def _hold(into: Spilled, *pieces: Columns) -> None:
+def _hold(into: Spilled, *pieces: KeysValues) -> None:
     for keys, values in pieces:
         into.add(partial(tuple, (keys, values)), len(keys))
 
 
-def _finished(hot: Hot | None, rest: list[Lists]) -> Window:
+def _finished(hot: Hot | None, rest: list[KeyValueLists]) -> Window:
     """The window that ends with the pairs in `rest`."""
     if hot is None:
         return rest

@@ -20,12 +20,12 @@ from .keys import StandIn, always_native, are_native, encode
 if TYPE_CHECKING:
     from ..columns import Column
 
-Columns: TypeAlias = tuple[Sequence[Any], Sequence[Any]]
+KeysValues: TypeAlias = tuple[Sequence[Any], Sequence[Any]]
 """Keys and values. Each is a list or `ColumnRecords`."""
-Lists: TypeAlias = tuple[list[Any], list[Any]]
+KeyValueLists: TypeAlias = tuple[list[Any], list[Any]]
 
 
-def as_lists(pairs: Columns) -> Lists:
+def as_lists(pairs: KeysValues) -> KeyValueLists:
     return as_list(pairs[0]), as_list(pairs[1])
 
 
@@ -43,7 +43,7 @@ def compacted(values: Sequence[Any]) -> Sequence[Any]:
     return ColumnRecords(as_column(values)) if isinstance(values, ColumnRecords) else values
 
 
-def concatenated(pieces: Sequence[Columns]) -> Columns:
+def concatenated(pieces: Sequence[KeysValues]) -> KeysValues:
     """The pairs of all `pieces`. A half is a column if most of it already was."""
     return _concatenated([keys for keys, _ in pieces]), _concatenated([v for _, v in pieces])
 
@@ -77,8 +77,8 @@ def key_examples(keys: Sequence[Any]) -> list[Any]:
 
 
 def sorted_pairs(
-    shape: Shape, pairs: Columns, descending: bool = False, limit: int | None = None
-) -> Columns:
+    shape: Shape, pairs: KeysValues, descending: bool = False, limit: int | None = None
+) -> KeysValues:
     """The pairs in key order, or only the first `limit`. Ties keep their order."""
     if column := typed_keys(pairs[0]):
         from .columnar.ranks import order_of
@@ -109,7 +109,7 @@ def are_stand_ins(keys: Sequence[Any]) -> bool:
 
 def in_order(
     keys: list[Any], values: list[Any], descending: bool = False, limit: int | None = None
-) -> Lists:
+) -> KeyValueLists:
     """Sorts pairs by their `comparable` keys. Ties keep their order."""
     try:
         if not values and not are_stand_ins(keys):
@@ -132,7 +132,7 @@ def values_in_order(keys: list[Any], values: list[Any], descending: bool) -> lis
     return in_order(keys, values, descending)[1]
 
 
-def emptied(table: dict[Any, Any], with_values: bool = True, ordered: bool = True) -> Lists:
+def emptied(table: dict[Any, Any], with_values: bool = True, ordered: bool = True) -> KeyValueLists:
     """Takes out the entries of a table of `comparable` keys, in key order if `ordered`."""
     keys = in_order(list(table), [])[0] if ordered else list(table)
     values = list(map(table.get, keys) if ordered else table.values()) if with_values else []

@@ -18,8 +18,8 @@ from ..plan.stages import Plan, Shuffle
 from .keys import always_native, are_native
 from .merge import Hot, Window
 from .pairs import (
-    Columns,
-    Lists,
+    KeysValues,
+    KeyValueLists,
     as_column,
     as_lists,
     comparable,
@@ -78,7 +78,7 @@ def batches(
 
 def combined(
     plan: Plan, number: int, fold: FoldLoop | None, windows: Iterable[Window]
-) -> Iterator[Columns]:
+) -> Iterator[KeysValues]:
     """The pairs of a shuffle with one side, in key order, and one to a key if the shuffle combines.
 
     The pairs may be sent through the shuffle again, so this also serves as a combiner.
@@ -102,7 +102,7 @@ def combined(
         yield emptied(table, bool(fold))
 
 
-def ordered(shuffle: Shuffle, windows: Iterable[Window], side: int = 0) -> Iterator[Columns]:
+def ordered(shuffle: Shuffle, windows: Iterable[Window], side: int = 0) -> Iterator[KeysValues]:
     """Every pair of one side, in key order."""
     for window in windows:
         if isinstance(window, Hot):
@@ -168,7 +168,7 @@ def _sorted(shuffle: Shuffle, keys: list[Any], values: list[Any]) -> list[Any]:
     return records
 
 
-def _aggregated(shuffle: Shuffle, window: Window) -> Columns | None:
+def _aggregated(shuffle: Shuffle, window: Window) -> KeysValues | None:
     """A window's accumulators joined by key in Arrow. None if the row loop must join them."""
     if isinstance(window, Hot) or not isinstance(window[0][0], ColumnRecords):
         return None
@@ -179,7 +179,7 @@ def _aggregated(shuffle: Shuffle, window: Window) -> Columns | None:
     return found and found.pairs()
 
 
-def _parts(shuffle: Shuffle, window: Window) -> Iterator[Lists]:
+def _parts(shuffle: Shuffle, window: Window) -> Iterator[KeyValueLists]:
     """A window's pairs, with keys that a dict can take."""
     if isinstance(window, Hot):
         [key] = comparable(shuffle.key, [window.key])
@@ -190,7 +190,7 @@ def _parts(shuffle: Shuffle, window: Window) -> Iterator[Lists]:
         yield comparable(shuffle.key, keys)[0], values
 
 
-def _cogroup(window: Sequence[Columns]) -> Cogroup | None:
+def _cogroup(window: Sequence[KeysValues]) -> Cogroup | None:
     """The groups of a window that is mostly columns, if its keys are typed."""
     sizes = [len(keys) if isinstance(keys, ColumnRecords) else -len(keys) for keys, _ in window]
     if sum(sizes) <= 0:
@@ -224,7 +224,7 @@ def _join(shuffle: Shuffle, window: Window) -> _Joined:
     return _join_lists(shuffle, *map(as_lists, window))
 
 
-def _join_lists(shuffle: Shuffle, left: Lists, right: Lists) -> _Joined:
+def _join_lists(shuffle: Shuffle, left: KeyValueLists, right: KeyValueLists) -> _Joined:
     matches, lone_left, lone_right = shuffle.keeps
     (keys, values), (right_keys, right_values) = left, right
     keys, right_keys = comparable(shuffle.key, keys, right_keys)

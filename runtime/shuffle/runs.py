@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ..formats.batch import ColumnRecords
 from ..plan.stages import Shuffle
 from .keys import encode, encode_descending
-from .pairs import Columns
+from .pairs import KeysValues
 from .scratch import Scratch
 
 FAN_IN = 256
@@ -70,7 +70,7 @@ def index_rank(shuffle: Shuffle, key: Any) -> bytes:
 
 
 def write_blocks(
-    scratch: Scratch, number: int, shuffle: Shuffle, pairs: Columns, weight: int, buffer: int
+    scratch: Scratch, number: int, shuffle: Shuffle, pairs: KeysValues, weight: int, buffer: int
 ) -> list[Block]:
     """Stores sorted pairs of the given total weight, in blocks that suit a merge of `buffer` bytes.
 

@@ -16,7 +16,7 @@ from exprser import values
 
 from ..formats.batch import ColumnRecords
 from ..io.storage import storage_error
-from .pairs import Columns, compacted
+from .pairs import KeysValues, compacted
 
 _MARSHAL, _VALUES = b"m", b"v"
 
@@ -57,9 +57,9 @@ class Scratch:
         self._file, self._free = file, free
         self._room = room
         self._builtin = builtin
-        self._held: dict[int, list[tuple[Columns, int]]] = {}
+        self._held: dict[int, list[tuple[KeysValues, int]]] = {}
 
-    def put(self, shuffle: int, columns: Columns, weight: int) -> tuple[int, int]:
+    def put(self, shuffle: int, columns: KeysValues, weight: int) -> tuple[int, int]:
         """Stores a block, and gives the offset and size to `get` it by."""
         if weight <= self._room:
             self._room -= weight
@@ -80,7 +80,7 @@ class Scratch:
             raise storage_error(error) from None
         return os.lseek(file, 0, os.SEEK_CUR) - len(data), len(data)
 
-    def get(self, shuffle: int, offset: int, size: int) -> Columns:
+    def get(self, shuffle: int, offset: int, size: int) -> KeysValues:
         """A block's keys and values, which the caller must not change."""
         if not size:
             return self._held[shuffle][offset][0]

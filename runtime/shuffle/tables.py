@@ -21,7 +21,7 @@ from ..failures import Refused
 from ..formats.batch import ColumnRecords, as_list
 from ..plan.stages import Shuffle
 from .buffers import ENTRY, Buffer, SortedRun, Undo, stand_ins
-from .pairs import Columns, are_stand_ins, as_column, as_lists, emptied, spelled
+from .pairs import KeysValues, are_stand_ins, as_column, as_lists, emptied, spelled
 from .weights import weigh, weigh_all
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ class Distinct(Buffer):
             dict.update(self._table, entries)
         return stand_ins(keys) if stands_in and not are_stand_ins(keys) else keys
 
-    def _from_arrow(self) -> Columns:
+    def _from_arrow(self) -> KeysValues:
         assert self._arrow
         arrow, self._arrow, self._table = self._arrow, None, self._new_table()
         return arrow.pairs()
@@ -124,7 +124,7 @@ class Distinct(Buffer):
         sample += weigh_all([self._table[key] for key in newest if with_values])
         return len(self._table) * sample // (len(newest) or 1)
 
-    def _sorted(self, ordered: bool) -> Columns:
+    def _sorted(self, ordered: bool) -> KeysValues:
         self._combines = 5 * len(self._table) < 4 * self._count
         self.weight = self._count = 0
         if self._arrow:
@@ -230,12 +230,11 @@ class SteadyFolded(Folded):
         """Cuts the run if the table is full. `key` and `value` are the pair that came last."""
         fold, added = self._shuffle.fold, weigh(value)
         assert fold
-        if self._is_growing():
-            self._grown += self._interval * added
-        if fold.aggregate:  # The entries may be in Arrow, whose weights differ from the dict's.
-            entry = ENTRY + weigh(key) + added
+        if fold.aggregate:  # The entries may be in Arrow, so only the pair can be looked at.
+            entry, grows = ENTRY + weigh(key) + added, _grows_when_added(value)
         else:
-            entry = self._table_weight() // len(self._table)
+            entry, grows = self._table_weight() // len(self._table), self._is_growing()
+        self._grown += self._interval * added if grows else 0
         most = (self._capacity - self._grown) // entry
         if self._arrow and self._arrow.rows > most:
             self._arrow = self._arrow.folded()
@@ -255,3 +254,7 @@ class SteadyFolded(Folded):
     def drain(self, ordered: bool = True) -> SortedRun:
         self.weight += self._grown
         return super().drain(ordered)
+
+
+def _grows_when_added(value: Any) -> bool:
+    return any(map(_grows_when_added, value)) if type(value) is tuple else type(value) is list

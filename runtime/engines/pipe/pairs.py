@@ -18,7 +18,7 @@ from exprser.errors import CaptureError, ExprserError
 
 from ...plan.stages import Lane, Plan, Shuffle
 from ...shuffle.keys import encode
-from ...shuffle.pairs import Lists, comparable
+from ...shuffle.pairs import KeyValueLists, comparable
 from ...shuffle.runs import rank_of
 from .lines import PAIRS, Fields, decoded, encoded, foreign, ordinal
 
@@ -36,7 +36,7 @@ def head_of(shuffle: int) -> bytes:
     return b"%b%04x" % (PAIRS, shuffle)
 
 
-def pair_lines(plan: Plan, lane: Lane, columns: Lists, place: bytes) -> Iterator[bytes]:
+def pair_lines(plan: Plan, lane: Lane, columns: KeyValueLists, place: bytes) -> Iterator[bytes]:
     assert lane.shuffle is not None
     shuffle, (keys, values) = plan.shuffles[lane.shuffle], columns
     bounds, later = _bounds(shuffle, keys)
@@ -135,11 +135,11 @@ def _data(
     return encoded([[lane, key, share] for key, share in rows])
 
 
-def read_columns(plan: Plan, shuffle: int, lines: Fields) -> dict[Lane, Lists]:
+def read_columns(plan: Plan, shuffle: int, lines: Fields) -> dict[Lane, KeyValueLists]:
     """The pairs that some of a shuffle's lines hold, by lane."""
     lanes = {x.number: x for stage in plan.stages for x in stage.lanes if x.shuffle == shuffle}
     rows = decoded(lines.data)
-    found: dict[Lane, Lists] = {}
+    found: dict[Lane, KeyValueLists] = {}
     try:
         numbers = list(map(itemgetter(0), rows))
         for number in (present := set(numbers)):
@@ -153,7 +153,7 @@ def read_columns(plan: Plan, shuffle: int, lines: Fields) -> dict[Lane, Lists]:
     return found
 
 
-def _columns(shuffle: Shuffle, ranks: list[bytes], rows: list[Any]) -> Lists:
+def _columns(shuffle: Shuffle, ranks: list[bytes], rows: list[Any]) -> KeyValueLists:
     told, shares = list(map(itemgetter(1), rows)), list(map(itemgetter(2), rows))
     key_widths = widths = [0] * len(rows)
     if {*map(len, rows)} != {3}:

@@ -16,7 +16,7 @@ from ...formats.forms import Column, by_type, cell_texts, columns_of
 from ...formats.text import Read
 from ...plan.planner import plan
 from ...plan.stages import Plan
-from ...shuffle.pairs import Lists
+from ...shuffle.pairs import KeyValueLists
 from .lines import unsorted
 
 
@@ -35,7 +35,7 @@ def text_of(pairs: list[Any]) -> bytes:
     return "\n".join([*lines, ""]).encode(errors="backslashreplace")
 
 
-def read_pairs(read: Read, uncombined: Plan) -> Iterator[Lists]:
+def read_pairs(read: Read, uncombined: Plan) -> Iterator[KeyValueLists]:
     """Sorted lines as keys and values."""
     last, number = "", _number_reader(uncombined)
     for batch in read_stream(InputFormat("lines"), read):

@@ -38,7 +38,7 @@ from ...sandbox import carry, deadline
 from ...sandbox.link import Link
 from ...shuffle.buffers import Buffer
 from ...shuffle.merge import merged
-from ...shuffle.pairs import Columns, as_lists
+from ...shuffle.pairs import KeysValues, as_lists
 from ...shuffle.runs import Block, Run, Share, write_blocks
 from ...shuffle.weights import weigh_all
 from ..parcels import unpacked
@@ -298,7 +298,7 @@ class _Work:
         for event in Schedule(self._plan, self._executor).run(given):
             yield from self._told(event)  # type: ignore[arg-type]
 
-    def _stored(self, lane: Lane, columns: Columns) -> list[Block]:
+    def _stored(self, lane: Lane, columns: KeysValues) -> list[Block]:
         assert lane.shuffle is not None
         executor, weight = self._executor, sum(map(weigh_all, columns))
         shuffle, buffer = self._plan.shuffles[lane.shuffle], executor.handling.buffer
