@@ -8,31 +8,38 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from exprser.errors import ExprserError
 
+from .batch import ColumnRecords, as_list
 from .forms import Column, by_group, by_type, cell_texts, columns_of, json_texts, unwritable
 from .spec import BINARY, OutputFormat
 
 _CONTROLS = "[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
-_ESCAPES = (("\\", "\\\\"), ("\t", "\\t"), ("\n", "\\n"), ("\r", "\\r"))
+TSV_ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 
 
-def encode(fmt: OutputFormat, records: list[Any]) -> bytes:
+def encode(fmt: OutputFormat, records: Sequence[Any]) -> bytes:
     """A chunk for a `Document`. For tsv and jsonl, the chunk is simply the lines."""
     if not records:
         return b""
-    if fmt.kind == "records":
-        from .records import encode_frame
-
-        return encode_frame(records)
     try:
         if fmt.kind == "parquet":
             from .parquet.writer import encode_table
 
             return encode_table(fmt, records)
+        if isinstance(records, ColumnRecords):
+            from .columns.writer import encode_column
+
+            if chunk := encode_column(fmt, records.column):
+                return chunk
+        records = as_list(records)
+        if fmt.kind == "records":
+            from .records import encode_frame
+
+            return encode_frame(records)
         if fmt.kind == "csv":
             from .csv.writer import encode_rows
 
@@ -54,7 +61,7 @@ def encode(fmt: OutputFormat, records: list[Any]) -> bytes:
 
 def _tsv_lines(kind: type, records: Column) -> Iterable[str]:
     if not issubclass(kind, tuple):
-        return _tsv_cells(kind, records)
+        return tsv_cells(kind, records)
     widths = set(map(len, records))
     return (
         _tsv_rows(widths.pop(), records) if len(widths) == 1 else by_group(records, len, _tsv_rows)
@@ -62,15 +69,15 @@ def _tsv_lines(kind: type, records: Column) -> Iterable[str]:
 
 
 def _tsv_rows(width: int, rows: Column) -> Iterable[str]:
-    columns = [by_type(column, _tsv_cells) for column in columns_of(rows, range(width))]
+    columns = [by_type(column, tsv_cells) for column in columns_of(rows, range(width))]
     return map("\t".join, zip(*columns, strict=True)) if width else [""] * len(rows)
 
 
-def _tsv_cells(kind: type, values: Column) -> Iterable[str]:
+def tsv_cells(kind: type, values: Column) -> Iterable[str]:
     if not issubclass(kind, str):
         return cell_texts(kind, values)
     together = "".join(values)
-    for character, escape in _ESCAPES:
+    for character, escape in TSV_ESCAPES.items():
         if character in together:
             values = [value.replace(character, escape) for value in values]
     return values

@@ -32,6 +32,27 @@ class Lines(NamedTuple):
     """How many of their cells were given an apostrophe."""
 
 
+class Cells:
+    """Gives values as the texts of cells, not yet quoted, and counts the cells that it guards."""
+
+    def __init__(self, fmt: OutputFormat) -> None:
+        self.guarded = 0
+        self._raw = fmt.raw
+
+    def __call__(self, values: Column) -> Iterable[str]:
+        return by_type(values, self._of_one_type)
+
+    def _of_one_type(self, kind: type, values: Column) -> Iterable[str]:
+        if values[0] is None:
+            return [""] * len(values)
+        texts = values if issubclass(kind, str) else list(cell_texts(kind, values))
+        if self._raw or kind is int or not _SUSPECT.search("\0" + "\0".join(texts)):
+            return texts
+        safe = ["'" + text if _FORMULA.match(text) else text for text in texts]
+        self.guarded += sum(map(is_not, safe, texts))
+        return safe
+
+
 def encode_rows(fmt: OutputFormat, records: list[Any]) -> bytes:
     names, columns = table_of(fmt.columns, records)
     return chunk_of(header_row(fmt, names), _lines(fmt, columns))
@@ -62,20 +83,8 @@ def rearranged(rows: bytes, header: bytes, wanted: bytes) -> bytes:
 
 
 def _lines(fmt: OutputFormat, columns: list[Column]) -> Lines:
-    guarded = 0
-
-    def cells(kind: type, values: Column) -> Iterable[str]:
-        nonlocal guarded
-        if values[0] is None:
-            return [""] * len(values)
-        texts = values if issubclass(kind, str) else list(cell_texts(kind, values))
-        if fmt.raw or kind is int or not _SUSPECT.search("\0" + "\0".join(texts)):
-            return texts
-        safe = ["'" + text if _FORMULA.match(text) else text for text in texts]
-        guarded += sum(map(is_not, safe, texts))
-        return safe
-
-    return Lines(_written(zip(*[by_type(x, cells) for x in columns], strict=True)), guarded)
+    cells = Cells(fmt)
+    return Lines(_written(zip(*map(cells, columns), strict=True)), cells.guarded)
 
 
 def _written(rows: Iterable[Iterable[str]]) -> bytes:
