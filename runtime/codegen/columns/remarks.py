@@ -8,7 +8,7 @@ from exprser.policy import Policy
 
 from ...plan.explain import Remark, Remarks
 from ...plan.lowering import Obstacle, lowering, nodes
-from ...plan.stages import Node, Plan, Stage
+from ...plan.stages import Node, Plan, Shuffle, Stage
 from .function import ColumnFunction, Note
 
 
@@ -32,8 +32,17 @@ def _by_step(plan: Plan, stage: Stage) -> dict[int, Remark]:
             found[step] = Remark("rows", [*_lines([lowered.obstacle] if is_cause else [])])
         else:
             notes = dict.fromkeys(note for node in parts for note in _notes(node))
+            if step == stage.step and isinstance(stage.source, int):
+                notes = dict.fromkeys([*_shuffle_notes(plan.shuffles[stage.source]), *notes])
             found[step] = Remark("columns, in part" if notes else "columns", [*_lines(notes)])
     return found
+
+
+def _shuffle_notes(shuffle: Shuffle) -> list[Note]:
+    if shuffle.fold and not shuffle.fold.aggregate:
+        reason = "the fold runs in Python, since it is not a sum, a min, a max or a tuple of those"
+        return [Note(reason, "fold only sums and counts, and derive the rest in map_values")]
+    return []
 
 
 def _notes(node: Node) -> list[Note]:
