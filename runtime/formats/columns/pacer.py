@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from time import thread_time
 from typing import NamedTuple
 
-from ..batch import Batch, ColumnRecords
+from ..batch import Batch, ColumnRecords, as_list
 
 LARGE_INPUT = 2 << 20
 """Bytes that the row loop gets through in about the time that Arrow takes to import."""
@@ -110,3 +110,19 @@ def paced(batches: Iterator[Batch], pacer: Pacer) -> Iterator[Batch]:
 
 def _after(batch: Batch, count: int) -> Batch:
     return Batch(batch.records[count:], lambda at: batch.locate(count + at))
+
+
+def paced_lines(batches: Iterator[Batch], pacer: Pacer) -> Iterator[Batch]:
+    """Batches of lines that a caller gave as strings, with those that should be made columns."""
+    for batch in batches:
+        pacer.note_read(sum(map(len, batch.records)))
+        if len(batch.records) < _FEWEST or not pacer.is_worth_importing():
+            yield batch
+            continue
+        from ...columns import from_python
+
+        turn, lines = pacer.next_turn(), as_list(batch.records)
+        with pacer.timing(turn, len(lines)):
+            yield (
+                batch._replace(records=ColumnRecords(from_python(lines))) if turn.columns else batch
+            )
