@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from exprser.errors import ExprserError, Span
 
 from .batch import Batch, Origin, item_places, joined_batch, line_places
+from .columns.pacer import paced_lines
 from .compression import decompressed
 from .parquet import RowGroups
 from .spec import InputFormat
@@ -163,7 +164,8 @@ def read_items(
         return _read_values(fmt, groups, origin)
     texts = _texts(fmt, groups, origin, opening)
     if fmt.kind == "lines":
-        return _read_values(fmt, map(_without_ends, texts), origin)
+        batches = _read_values(fmt, map(_without_ends, texts), origin)
+        return paced_lines(batches, fmt.pacer) if fmt.pacer else batches
     return _parse(fmt, map(_as_block, texts), origin, layout, opening)
 
 
