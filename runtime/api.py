@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from exprser import parameters
 from exprser.errors import ExprserError
-from exprser.policy import DEFAULT
 from exprser.values.records import noting_classes
 
 from . import engines
@@ -189,7 +188,7 @@ class Job(Builder):
 
     def _request(self, source: Any, options: Options, sink: Any = None) -> Request:
         settings = settings_from(options, sink)
-        payload, policy = self.serialize(), options.get("policy") or self._policy or DEFAULT
+        payload, policy = self.serialize(), options.get("policy") or self.default_policy()
         steps = load_steps(payload, policy)
         params = parameters.checked(steps, options.get("params"))
         policy = policy.with_keys(parameters.secret_names(steps))

@@ -24,7 +24,7 @@ from .cost import Charges, find_charges
 from .flow import Invocation, follow
 from .types import Types, infer_types
 
-__all__ = ["Analysis", "analyse", "changes_accumulator", "grows_accumulator", "result_shape"]
+__all__ = ["Analysis", "analyse", "changes_argument", "grows_accumulator", "result_shape"]
 
 
 class Analysis(NamedTuple):
@@ -77,10 +77,10 @@ def result_shape(function: t.Function, shapes: Sequence[Shape] = ()) -> Shape:
         raise _too_deep() from None
 
 
-def changes_accumulator(function: t.Function) -> bool:
-    """Whether a fold's function may change its first argument, as `acc.append(x)` does."""
+def changes_argument(function: t.Function, at: int = 0) -> bool:
+    """Whether a function may change the argument at this position, as `acc.append(x)` does."""
     root = follow(function)
-    return root.mutates and root.kids[0] in find_aliases(root, infer_types(root)).copies
+    return root.mutates and root.kids[at] in find_aliases(root, infer_types(root)).copies
 
 
 def grows_accumulator(function: t.Function) -> bool:

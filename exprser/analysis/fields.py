@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from .. import tree
 from ..tree import Function, Node
+from . import changes_argument
 
 
 class Fields(NamedTuple):
@@ -49,6 +50,8 @@ def _read_by(function: Function, param: int, seen: dict[tuple[int, int], Fields]
 
     nodes = list(tree.walk(function.body))
     changed = any(is_record(part) for node in nodes for part in _assigned(node))
+    # After a change, a field that is looked up may be one that the function has set itself.
+    changed = changed or changes_argument(function, param)
     # A generator's body may never run.
     deferred = any(type(node) is tree.Yield for node in nodes)
     parts: list[Fields] = []

@@ -15,7 +15,9 @@ from typing import Any, NamedTuple
 
 from ..errors import LimitError
 from ..library.entry import BULK, Demand
-from .weight import glance, length, measure
+from ..policy import DEFAULT
+from .overtime import Overtime
+from .weight import glance, is_network, length, measure
 
 SLOT = 8
 """Bytes in a container's slot."""
@@ -37,6 +39,7 @@ _FREE_BYTES = 1 << 20
 _MAX_TRIPS = 256
 """CPython keeps the ints up to this, so counting down from it allocates nothing."""
 
+_MAX_REMEMBERED = 1 << 18
 _CHARGING_STEPS = 6
 """The work of making a charge."""
 
@@ -93,7 +96,16 @@ class Allowance(NamedTuple):
 
 
 class Meter:
-    __slots__ = ("allowance", "inputs", "links", "output", "seen", "steps")
+    __slots__ = (
+        "allowance",
+        "inputs",
+        "links",
+        "output",
+        "overtime",
+        "remembered",
+        "seen",
+        "steps",
+    )
 
     def __init__(self, allowance: Allowance, *inputs: Any) -> None:
         self.allowance = allowance
@@ -101,11 +113,14 @@ class Meter:
         self.steps: float = allowance[0]
         self.output: float = allowance[1]
         self.links = 0
-        self.seen: tuple[Any, float, float] = (None, 0, 0)
+        self.overtime: Overtime | None = None
+        self.seen: dict[int, tuple[Any, tuple[float, float]]] = {}
+        """The values that were measured and cannot change, with their sizes, by id."""
+        self.remembered: float = 0
 
     def spend(self, steps: float, size: float, kept: bool = True) -> None:
         if steps > self.steps or size > self.output:
-            self._credit_input(steps, size)
+            self._run_out(steps, size)
         self.steps -= steps
         if kept:
             self.output -= size
@@ -176,7 +191,7 @@ class Meter:
         if isinstance(container, (str, bytes)):
             self.spend(len(container) * BULK / 2, 0)
             return container
-        if hasattr(container, "num_addresses") or (type(container) is range and type(item) is int):
+        if is_network(container) or (type(container) is range and type(item) is int):
             return container
         slots, characters = self._measure(item, Site())
         site = Site()
@@ -217,26 +232,34 @@ class Meter:
                     item = self.read(item, site)
             alive = size if kept or site.streamed else alive + size
             if steps > self.steps or alive > self.output:
-                self._credit_input(steps, alive)
+                self._run_out(steps, alive)
             self.steps -= steps
             if kept:
                 self.output -= size
             yield item
 
     def _measure(self, value: Any, site: Site) -> tuple[float, float]:
-        if value is self.seen[0] and site.stable:
-            return self.seen[1:]
+        if site.stable and id(value) in self.seen:
+            return self.seen[id(value)][1]
         if constant := self.allowance.constants.get(id(value)):
             size = constant.size
         else:
-            size = measure(value, self.steps / _SLOT_STEPS, site.walked)
+            size = measure(value, self._most_slots(), site.walked)
             if size[0] == inf and self.inputs is not None:
                 # The input may pay for more than the cap let us count.
                 self._credit()
-                size = measure(value, self.steps / _SLOT_STEPS, site.walked)
+                size = measure(value, self._most_slots(), site.walked)
         if size[0] > 2 and site.stable:
-            self.seen = (value, *size)
+            self.remembered += size[0] + size[1] / SLOT
+            if self.remembered > _MAX_REMEMBERED:  # Remembering a value keeps it in memory.
+                self.seen, self.remembered = {}, size[0] + size[1] / SLOT
+            self.seen[id(value)] = value, size
         return (1e30, 0) if size[0] == inf else size
+
+    def _most_slots(self) -> float:
+        """Where measuring a value can stop, since the call could not pay for more."""
+        overtime = DEFAULT.max_steps if self.allowance.steps == DEFAULT.max_steps else 0
+        return min(max(self.steps, overtime) / _SLOT_STEPS, _MAX_INPUT_SLOTS)
 
     def _credit(self) -> None:
         """Adds the input's share. Most calls never need it, and so never measure their input."""
@@ -251,9 +274,15 @@ class Meter:
         self.steps += self.allowance.multiple * (slots + characters)
         self.output += self.allowance.multiple * (slots * SLOT + characters)
 
-    def _credit_input(self, steps: float, size: float) -> None:
-        """The base has run out: adds the input's share, and stops the call if it is too little."""
+    def _run_out(self, steps: float, size: float) -> None:
+        """The base has run out: adds the input's share and any overtime, or stops the call."""
         self._credit()
+        if size > self.output and self.allowance.output == DEFAULT.max_output_bytes:
+            self.overtime = self.overtime or Overtime()
+            self.output = self.overtime.output(size)
+        if steps > self.steps and self.allowance.steps == DEFAULT.max_steps:
+            self.overtime = self.overtime or Overtime()
+            self.steps = self.overtime.steps(steps)
         if size > self.output:
             raise LimitError("output-limit", *_past(self.allowance.output, "max_output_bytes"))
         if steps > self.steps:

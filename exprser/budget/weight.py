@@ -66,6 +66,11 @@ def glance(value: Any, limit: int) -> int:
     return weight if weight <= limit else 0
 
 
+def is_network(value: Any) -> bool:
+    cls: Any = type(value)
+    return _kind(cls) == "network"
+
+
 def length(value: Any) -> float:
     """How many items iterating over `value` gives, where that can be known beforehand."""
     if type(value) is range:
@@ -73,8 +78,7 @@ def length(value: Any) -> float:
         return float(
             min(count * (1 + max(abs(value.start), abs(value.stop)).bit_length() // 64), 1e30)
         )
-    cls: Any = type(value)
-    if _kind(cls) == "network":
+    if is_network(value):
         # Each address is an object that Python code makes.
         return float(value.num_addresses) * 8
     return len(value) if hasattr(value, "__len__") else 0

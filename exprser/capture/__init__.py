@@ -13,7 +13,7 @@ from . import cache, text
 from .lower import Session, lower
 from .trace import Trace
 
-__all__ = ["capture", "serialize"]
+__all__ = ["capture", "capture_with_origin", "serialize"]
 
 
 def serialize(
@@ -57,6 +57,14 @@ def capture(
 ) -> tree.Function:
     """The validated tree. `arity` is checked, or fixes that of a bare library function."""
     return _lowered(function, _root(function, names), arity, policy)[1]
+
+
+def capture_with_origin(
+    function: Callable[..., Any] | str, arity: int | None = None
+) -> tuple[tree.Function, bool]:
+    """The validated tree, and whether all of it is this process's own code: no text or payload."""
+    session, lowered = _lowered(function, _root(function, None), arity, None)
+    return lowered, not (isinstance(function, str) or session.embeds_payload)
 
 
 def _root(function: object, names: Mapping[str, Any] | None) -> object:

@@ -57,7 +57,7 @@ def _passes_free(e: Emitter, term: Term, value: ast.expr, site: Site) -> ast.exp
     limit, cls = free_length(e), e.types.of(term)
     if not site.deep:
         return is_short(e, term, value, SIZED, limit // 4)
-    text = is_short(e, term, value, [str], limit)
+    text = is_short(e, term, value, [bytes if cls is bytes else str], limit)
     if cls is not None and cls not in (list, tuple, set, frozenset, dict):
         return s.any_of(text, is_small_number(e, term, value))
     # `glance` would answer for all of these, in twice the time.

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
         kernel: str | None
         traits: Trait
         operator: str
+        iterates: tuple[str, ...]
         checked: tuple[str, ...]
         foresee: Callable[[Mapping[str, Known]], object]
 
@@ -163,6 +164,7 @@ class Topic:
             kernel=options.get("kernel"),
             traits=self._traits | options.get("traits", Trait.NONE),
             operator=options.get("operator", ""),
+            iterates=options.get("iterates", ()),
             checked=checked,
             foresee=options.get("foresee"),
         )

@@ -75,11 +75,15 @@ class Trait(Flag):
     COUNTS = auto()
     """The result is a range, with no more items than its first two arguments add up to."""
     COMPARES = auto()
-    """Given two arguments, it compares them and returns one."""
+    """It compares its arguments, or one argument's items, and returns one of them."""
+    LARGEST = auto()
+    """With COMPARES: the one that it returns is the largest."""
     STREAMS = auto()
     """It lets go of each item of an iterator before it takes the next."""
     COPIES = auto()
     """Given a dict or a set, it copies only the top level, since those keep their hashes."""
+    SUMS = auto()
+    """Given one argument, it adds up the items."""
     PRINTS = auto()
     """It reads its argument without iterating over it, so a range counts as small."""
     EXPANDS = auto()
@@ -205,6 +209,8 @@ class Entry(NamedTuple):
     traits: Trait = Trait.NONE
     operator: str = ""
     """The binary operator that a call with two arguments spells."""
+    iterates: tuple[str, ...] = ()
+    """Parameters for which any sized iterable does as well as a list."""
     checked: tuple[str, ...] = ()
     """Parameters that name code for Python to look up, such as a codec. `run` checks them."""
     foresee: Callable[[Mapping[str, Known]], object] | None = None

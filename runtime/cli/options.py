@@ -83,9 +83,9 @@ def policy_options(command: _Callback) -> _Callback:
 
 
 def _policy(path: str | None, trust: Sequence[str], modules: Sequence[str]) -> Policy:
-    from exprser.policy import Policy
+    from exprser.policy import DEFAULT, Policy
 
-    policy = Policy() if path is None else Policy.from_file(path)
+    policy = DEFAULT if path is None else Policy.from_file(path)
     modules = [_importable(module) for module in modules]
     if trust:
         policy = policy.replace(trusted_keys=[*(policy.trusted_keys or ()), *trust])
@@ -153,6 +153,7 @@ def load_job(job: str, policy: Policy) -> tuple[Job, Policy]:
     """
     from exprser import wire
     from exprser.load import load
+    from exprser.policy import DEFAULT
     from exprser.tree import Function
 
     from ..api import Job
@@ -163,7 +164,8 @@ def load_job(job: str, policy: Policy) -> tuple[Job, Policy]:
 
         _allow_source(job, policy)
         found = defined_by(job)
-        return found if isinstance(found, Job) else Job.jsonl().map(found), policy
+        built = found if isinstance(found, Job) else Job.jsonl().map(found)
+        return built, built.default_policy() if policy is DEFAULT else policy
     payload = read_payload(job, policy)
     with naming(job):
         if wire.open_envelope(payload, policy).kind == wire.FUNCTION:

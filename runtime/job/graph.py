@@ -9,9 +9,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
+from exprser.budget import NO_LIMIT
 from exprser.errors import ExprserError
 from exprser.policy import DEFAULT, Policy
-from exprser.tree import Function, RecordType, Step
+from exprser.tree import RecordType, Step
 
 from ..failures import kind_of
 from . import operators
@@ -19,15 +20,19 @@ from . import operators
 Shipped: TypeAlias = Callable[..., Any] | str
 """Anything that `exprser.serialize` takes: a function, or a lambda's text."""
 
+_UNLIMITED = DEFAULT.replace(max_steps=NO_LIMIT, max_output_bytes=NO_LIMIT)
+
 
 class Graph:
-    __slots__ = ("_classes", "_inputs", "_payload", "_policy", "_step")
+    __slots__ = ("_classes", "_inputs", "_own", "_payload", "_policy", "_step")
 
     def __init__(self, step: Step, inputs: Sequence[Graph], policy: Policy | None = None) -> None:
         self._step = step
         self._inputs = tuple(inputs)
         self._policy = policy
         """What it, or a job that it builds on, was loaded under. None if all was built here."""
+        self._own = policy is None and all(other._own for other in inputs)
+        """Every function is this process's own code, and none came from text or a payload."""
         self._payload: bytes | None = None
         self._classes: dict[RecordType, type] = {}
         """The record classes that its steps build or capture, if it was built in this process."""
@@ -43,7 +48,7 @@ class Graph:
         options: Mapping[str, Any] | None = None,
     ) -> Self:
         """Any operator, by name. Its functions are captured, and everything is checked, now."""
-        from exprser.capture import capture
+        from exprser.capture import capture_with_origin
         from exprser.values import freeze
         from exprser.values.records import noting_classes
 
@@ -59,8 +64,8 @@ class Graph:
         defaults = {param.name: param.default for param in known.options}
         classes: dict[RecordType, type] = {}
         with noting_classes(classes):
-            trees: list[Function | None] = [
-                None if function is None else capture(function, arity=arity)
+            captured = [
+                (None, True) if function is None else capture_with_origin(function, arity)
                 for function, arity in zip(functions, arities, strict=False)
             ]
             given = {
@@ -68,13 +73,18 @@ class Graph:
                 for name, value in sorted((options or {}).items())
                 if not _is_default(value, defaults.get(name, operators.REQUIRED))
             }
-        step = Step(op, tuple(range(len(inputs))), tuple(trees), given)
+        step = Step(op, tuple(range(len(inputs))), tuple(tree for tree, _ in captured), given)
         operators.check_step(step, [other._step.op for other in inputs])
         job = cls(step, inputs, next((job._policy for job in inputs if job._policy), None))
         job._classes |= classes
+        job._own &= all(own for _, own in captured)
         if len(inputs) > 1:
             job.steps()  # Only where branches meet can two inputs clash.
         return job
+
+    def default_policy(self) -> Policy:
+        """What the job runs under when a run names no policy. One's own code has no budget."""
+        return self._policy or (_UNLIMITED if self._own else DEFAULT)
 
     def steps(self) -> tuple[Step, ...]:
         """Every step once, each after those that it reads. The last gives the job's result."""

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple, TypeAlias
 
-from exprser import tree
+from exprser import library, tree
+from exprser.analysis.accumulators import as_operator
+from exprser.library.entry import Trait
 from exprser.library.shapes import ANY, INT, STR, Shape
 from exprser.tree import Binary, Call, Compare, Const, Display, Function, If, Index, Var
 
@@ -86,18 +88,18 @@ def merging(aggregate: Aggregate, at: Path = ()) -> Aggregate:
 
 def _aggregate(body: Any, at: Path) -> Aggregate | None:
     """What `body` does to the part of the accumulator at `at`."""
-    match body:
+    match as_operator(body):
         case Display("tuple", items) if items:
             parts = [_aggregate(item, (*at, n)) for n, item in enumerate(items)]
             return None if None in parts else Parts(tuple(filter(None, parts)))
-        case Binary("+", left, right) | Call("operator.add", (left, right), ()):
+        case Binary("+", left, right):
             term = _other(left, right, at)
             return None if term is None else Sum(term)
-        case Call("min" | "max" as name, (left, right), keywords):
+        case Call(name, (left, right), keywords) if Trait.COMPARES in (traits := _traits(name)):
             term, by = _other(left, right, at), _key_path(keywords)
             if term is None or by is None:
                 return None
-            return Pick(term, by, name == "max", last=_path(left, 0) != at)
+            return Pick(term, by, Trait.LARGEST in traits, last=_path(left, 0) != at)
         case If(Compare(("<" | "<=" | ">" | ">=" as op,), (left, right)), then, otherwise):
             return _choice(op, left, right, then, otherwise, at)
     if _path(body, 0) == at:
@@ -161,3 +163,8 @@ def _creates(body: Any, aggregate: Aggregate) -> bool:
     return len(body.items) == len(aggregate.parts) and all(
         map(_creates, body.items, aggregate.parts)
     )
+
+
+def _traits(name: str) -> Trait:
+    entry = library.entry(name)
+    return entry.traits if entry else Trait.NONE

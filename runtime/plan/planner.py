@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from exprser import tree
-from exprser.analysis import analyse
+from exprser.analysis import result_shape
 from exprser.errors import ExprserError
 from exprser.library.shapes import ANY, INT, STR, Shape, item_of, join, tuple_of
 from exprser.tree import Function, Step
@@ -85,7 +85,7 @@ def lazy_record(subject: str) -> ExprserError:
 
 def _result(function: Function, *shapes: Shape) -> Shape:
     spread = function.arity == 2 and len(shapes) == 1
-    return analyse(function, halves(shapes[0]) if spread else shapes).shape
+    return result_shape(function, halves(shapes[0]) if spread else shapes)
 
 
 def _shape_after(op: str, function: Function | None, shape: Shape) -> Shape:

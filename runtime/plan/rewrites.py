@@ -6,20 +6,16 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from exprser import library, tree
+from exprser.analysis.flow import follow
+from exprser.library.entry import Trait
 from exprser.library.shapes import INT, STR, Shape
 from exprser.tree import Binary, Call, Const, Display, Expr, Function, Index, Var
+from exprser.validate.calls import arguments, fits
 
 _A, _B = Var(0), Var(1)
 _LABELLED = (tree.Pair, tree.Keyword)
-_AGGREGATES = {"len": None, "sum": (INT,), "min": (INT, STR), "max": (INT, STR)}
-"""The shapes of value for which each gives the same result however the values are bracketed."""
-_ITERATORS = {
-    *_AGGREGATES,
-    *("any", "all", "sorted", "list", "tuple", "set", "frozenset", "enumerate"),
-    *("zip", "map", "filter", "functools.reduce", "itertools.islice", "collections.Counter"),
-    *("heapq.nlargest", "heapq.nsmallest", "math.fsum", "math.prod"),
-    *("statistics.mean", "statistics.fmean"),
-}
+_EXACT = {Trait.LENGTH: None, Trait.SUMS: (INT,), Trait.COMPARES: (INT, STR)}
+"""For each kind of aggregate, the shapes of value whose bracketing does not change its result."""
 
 
 def unary(body: Expr) -> Function:
@@ -40,6 +36,8 @@ def guarded(function: Function) -> tuple[Function, Function] | None:
     """A mapper `pairs if test else None`, as a filter and a mapper whose shape is known."""
     body = function.body
     if type(body) is not tree.If or any(type(n) is tree.Let for n in tree.walk(body)):
+        return None
+    if follow(function).mutates:  # The test may change what the pairs are made from.
         return None
     if _is_nothing(body.otherwise):
         return function._replace(body=body.test), function._replace(body=body.then)
@@ -96,11 +94,13 @@ def _sources(node: Any) -> list[Any]:
     """The expressions that `node` only iterates over."""
     if type(node) in (tree.Loop, tree.Fold):
         return [node.source]
-    if type(node) is Call and node.name in _ITERATORS:
-        return [node.args[at] for at in _iterated(node)]
-    if type(node) is tree.Method and node.name == "join" and len(node.args) == 1:
-        return [node.args[0]]
-    return []
+    if type(node) not in (Call, tree.Method) or tree.Star in map(type, node.args):
+        return []
+    given, found = arguments(node), fits(node)
+    if Trait.COMPARES in found[0][0].traits and len(node.args) > 1:
+        return []
+    positional = range(len(given) - len(node.keywords))
+    return [given[at] for at in positional if all(p[at].name in e.iterates for e, p in found)]
 
 
 class Values(NamedTuple):
@@ -151,9 +151,9 @@ def derive_combiner(function: Function, values: Values, shape: Shape) -> Combine
     """Splits a function that only takes `sum`, `len`, `min` or `max` of values of this shape."""
 
     def is_aggregate(node: Any) -> bool:
-        if type(node) is not Call or node.name not in _AGGREGATES or node.keywords:
+        if type(node) is not Call or node.keywords or not (kind := _aggregate_kind(node.name)):
             return False
-        exact_for = _AGGREGATES[node.name]
+        exact_for = _EXACT[kind]
         return len(node.args) == 1 and values.are(node.args[0]) and shape in (exact_for or [shape])
 
     if not values.only_used_by(function, is_aggregate):
@@ -169,29 +169,21 @@ def derive_combiner(function: Function, values: Values, shape: Shape) -> Combine
 
     def merged(name: str) -> Expr:
         a, b = part(_A, name), part(_B, name)
-        return Call(name, (a, b)) if name in ("min", "max") else Binary("+", a, b)
+        return Call(name, (a, b)) if _aggregate_kind(name) is Trait.COMPARES else Binary("+", a, b)
 
     def finished(node: Any) -> Any:
         return part(node.args[0], node.name) if is_aggregate(node) else _rebuilt(node, finished)
 
     return Combiner(
-        unary(whole([Const(1) if name == "len" else _A for name in names])),
+        unary(whole([Const(1) if _aggregate_kind(name) is Trait.LENGTH else _A for name in names])),
         binary(whole([merged(name) for name in names])),
         function._replace(body=finished(function.body)),
     )
 
 
-def _iterated(call: Call) -> range:
-    """The positions of the arguments that one of `_ITERATORS` iterates over."""
-    count = len(call.args)
-    if any(type(argument) is tree.Star for argument in call.args):
-        return range(0)
-    if call.name in ("zip", "map", "filter"):
-        return range(call.name != "zip", count)
-    if call.name in ("min", "max") and count > 1:
-        return range(0)
-    first = int(call.name in ("functools.reduce", "heapq.nlargest", "heapq.nsmallest"))
-    return range(first, min(first + 1, count))
+def _aggregate_kind(name: str) -> Trait:
+    entry = library.entry(name)
+    return next((kind for kind in _EXACT if entry and kind in entry.traits), Trait.NONE)
 
 
 def _position(node: Index) -> int | None:

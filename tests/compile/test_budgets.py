@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import random
 import re
 import threading
 import tracemalloc
@@ -11,6 +12,7 @@ import pytest
 import exprser
 from expressions import define
 from exprser import LimitError, Policy
+from exprser.budget import overtime
 from shipping import agrees_on, ship
 
 SMALL = Policy(max_steps=200_000, max_output_bytes=1 << 20)
@@ -82,6 +84,7 @@ RUNAWAYS = [
     ("lambda xs: sum(1 for a in xs for b in xs for c in xs)", (list(range(500)),)),
     ("lambda s: sum(1 " + " ".join(f"for c{i} in s.lower()" for i in range(9)) + ")", ("ab" * 9,)),
     ("lambda: sum(1 " + " ".join(f"for c{i} in 'abcdefghij'" for i in range(10)) + ")", ()),
+    ("lambda s: (n := len(s)) and any(0 for _ in range(n) for _ in range(n))", ("a" * 50_000,)),
     ("lambda s: [s + c for c in s]", ("a" * 50_000,)),
     ("lambda s: [s[i:] for i in range(len(s))]", ("a" * 50_000,)),
     ("lambda s: ''.join(s for _ in s)", ("a" * 50_000,)),
@@ -151,6 +154,7 @@ def test_a_runaway_is_stopped_without_the_allocation(text, args):
         "a = [1]\nfor _ in range(n): a = map(abs, a)\nreturn list(a)",
         "for _ in range(n):\n for _ in range(n):\n  yield 1",
         "xs = ('a' * n,)\nfor i in range(n):\n i = 0\n yield xs[i].upper()",
+        "m = len('a' * n)\nfor i in range(m):\n for j in range(m):\n  pass",
         "try:\n return 'a' * n ** 3\nexcept Exception:\n return ''",
     ],
 )
@@ -379,3 +383,73 @@ def test_amplified_output_adds_up_over_a_call():
     assert function(300_000) == 3
     with pytest.raises(LimitError, match="output-limit"):
         function(400_000)
+
+
+@exprser.helper
+def edit_distance(a, b):
+    previous = list(range(len(b) + 1))
+    for i, x in enumerate(a, 1):
+        row = [i]
+        for j, y in enumerate(b, 1):
+            row.append(min(previous[j] + 1, row[j - 1] + 1, previous[j - 1] + (x != y)))
+        previous = row
+    return previous[-1]
+
+
+DRAW = random.Random(0).getrandbits
+HASHES = [(DRAW(60), DRAW(60)) for _ in range(128)]
+MATRIX = [[DRAW(16) / 7 for _ in range(100)] for _ in range(100)]
+
+
+@pytest.mark.parametrize(
+    ("function", "args"),
+    [
+        (edit_distance, (TEXT[:500], TEXT[3:503])),
+        (
+            lambda xs: [min((a * x + b) % (2**61 - 1) for x in xs) for a, b in HASHES],
+            (NUMBERS[:3000],),
+        ),
+        (lambda m: [[sum(x * y for x, y in zip(r, c)) for c in zip(*m)] for r in m], (MATRIX,)),
+        (lambda group: list(itertools.combinations(group, 2)), (WORDS[:1000],)),
+        (
+            lambda group: [(a, b) for i, a in enumerate(group) for b in group[i + 1 :]],
+            (WORDS[:1000],),
+        ),
+        (lambda xs, ys: sum(x in ys for x in xs), (WORDS[:20] * 2000, WORDS[:5000])),
+    ],
+)
+def test_the_default_budget_allows_ordinary_quadratic_work(function, args):
+    assert ship(function)(*args) == function(*args)
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        "itertools.combinations(xs, 2)",
+        "(((a, b), 1) for a, b in itertools.combinations(xs, 2))",
+        "((a, b) for i, a in enumerate(xs) for b in itertools.islice(xs, i + 1, None))",
+        "map(lambda p: [p], itertools.combinations(xs, 2))",
+    ],
+)
+def test_items_count_as_output_only_if_they_are_kept(pairs):
+    policy, items = Policy(max_steps=10**8, max_output_bytes=1 << 20), WORDS[:500]
+    assert sum(1 for _ in ship(f"lambda xs: {pairs}", policy)(items)) == 124_750
+    assert ship(f"lambda xs: sum(1 for _ in {pairs})", policy)(items) == 124_750
+    for kept in (f"list({pairs})", f"[p for p in {pairs}]", f"[len([*{pairs}]) for _ in xs]"):
+        with pytest.raises(LimitError, match="output-limit"):
+            ship(f"lambda xs: {kept}", policy)(items)
+
+
+def test_overtime_ends_by_the_clock_and_only_default_limits_get_it(monkeypatch):
+    text, args = "lambda xs, ys: sum(x in ys for x in xs)", ([0] * 20_000, NUMBERS[:5000])
+    with pytest.raises(LimitError, match="step-limit"):
+        ship(text, Policy(max_steps=10_000_001))(*args)
+    assert ship(text)(*args) == 20_000
+    monkeypatch.setattr(overtime, "thread_time", itertools.count().__next__)
+    with pytest.raises(LimitError, match="step-limit"):
+        ship(text)(*args)
+
+
+def test_memory_that_really_grows_gets_no_overtime():
+    with pytest.raises(LimitError, match="output-limit"):
+        ship(lambda s: [s + c for c in s])("a" * 50_000)

@@ -243,11 +243,11 @@ def arguments(random):
     )
 
 
-def evaluate(text):
+def evaluate(text, **names):
     """The lambda that CPython makes of `text`."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", SyntaxWarning)
-        return eval(text, dict(SCOPE))
+        return eval(text, SCOPE | names)
 
 
 def define(text, **names):

@@ -193,3 +193,9 @@ def test_helpers_count_at_every_call_and_through_every_level():
 
 def test_a_step_reads_only_earlier_steps():
     assert code_of((t.Step("map", (0,), (), {}),)) == code_of(()) == "invalid-tree"
+
+
+@pytest.mark.parametrize("name", ["gi_frame", "f_globals", "f_back", "tb_frame", "cr_code"])
+def test_a_field_that_leads_to_a_frame_is_refused(name):
+    with pytest.raises(Invalid, match="bad-field"):
+        validate(t.Function("", 1, ("x",), t.Field(t.Var(0), name)), Policy())

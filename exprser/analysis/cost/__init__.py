@@ -22,6 +22,7 @@ def find_charges(root: Invocation, types: Types, aliases: Aliases, *, fold: bool
     for param in root.kids[:-1]:
         assign(accounts, param, Estimate().sized(ONE if types.of(param) in SMALL_TYPES else WHOLE))
     accounts.streamed.add(root)
+    accounts.extending = any(term.extends for term in root.walk())
     result, is_range = accounts.visit(root), types.of(root) is range
     # Whoever gets the result may print or hash it. A fold's result only goes to the next call.
     if result.size is None and (accounts.shares or is_range) and not fold:

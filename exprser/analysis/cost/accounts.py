@@ -106,6 +106,8 @@ class Accounts:
         self.copied: float = 0
         self.loops: list[_Loop] = []
         self.metered = self.polynomial = False
+        self.extending = False
+        """Some accumulator is extended in place, so a value's size cannot be remembered."""
         self.shares = False
         """A value may share its parts exponentially, so the result must be measured."""
 
@@ -149,7 +151,9 @@ class Accounts:
         size = value.size if deep else value.spine
         if size is None or self._too_dear(size, rate):
             if term not in reads:
-                reads[term] = self.site(stable=value.growth == POLYNOMIAL)
+                reads[term] = self.site(
+                    stable=not self.extending and term not in self.aliases.unsettled
+                )
                 reads[term].streamed = term in self.streamed
             size = value.spine = {reads[term]: 1, FIXED: UNCHARGED}
             if deep:

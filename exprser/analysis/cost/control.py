@@ -41,14 +41,13 @@ def _variable(cx: Accounts, term: Read, found: Estimate) -> Estimate:
 
 def _reuse(cx: Accounts, term: Term, value: Estimate) -> None:
     """Restates the bounds of a value from outside a loop, which every trip sees again."""
-    value.made = 0
+    times = cx.times(value.level)
+    value.made, value.count = 0, repeated(value.count, times)
     if not value.fixed:
         if value.size is None and term not in cx.types.constants:
             value.growth = max(value.growth, REPEATED)
         pin(value.size)
-        times = cx.times(value.level)
         value.size, value.spine = repeated(value.size, times), repeated(value.spine, times)
-        value.count = repeated(value.count, times)
 
 
 def assign(cx: Accounts, target: Term, value: Estimate) -> None:

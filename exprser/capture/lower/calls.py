@@ -186,6 +186,7 @@ def _call_object(scope: Scope, function: Known, args: Args, keywords: Keywords) 
 
         callbacks.keyword_names(keywords)
         trace.pin(function)
+        scope.session.embeds_payload = True
         shipped = load(payload, scope.session.policy, check_hosts=False)
         assert isinstance(shipped, tree.Function)
         if not keywords and len(args) != shipped.arity and ast.Starred not in map(type, args):

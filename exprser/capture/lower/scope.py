@@ -132,6 +132,8 @@ class Session:
         self.assigned: set[Variable] = set()
         """The variables that surely have a value at the point being lowered."""
         self.unknown: list[tuple[str, tree.Expr]] = []
+        self.embeds_payload = False
+        """The function calls one that came as a payload."""
         self._literal_bytes = 0
         self._nodes: dict[Leaf, tree.Captured] = {}
         self._frozen: dict[tuple[int, bool], Any] = {}

@@ -198,7 +198,15 @@ function("abs(x, /)", alike(INT, FLOAT), EACH, "abs(-2)", 2)
 function("round(number, ndigits=)", _rounded, _ROUND, "round(2.675, 1)", 2.7)
 function("divmod(x, y, /)", ANY, EACH, "divmod(7, 2)", (3, 1), run=_divmod)
 function("pow(base, exp, mod=)", ANY, _POW, "pow(2, 10, 1000)", 24, imports=True, operator="**")
-function("sum(iterable, /, start=)", ANY, _SUM, "sum([1, 2, 3])", 6, traits=Trait.STREAMS)
+function(
+    "sum(iterable, /, start=)",
+    ANY,
+    _SUM,
+    "sum([1, 2, 3])",
+    6,
+    traits=Trait.STREAMS | Trait.SUMS,
+    iterates=("iterable",),
+)
 
 # Containers
 
@@ -226,10 +234,34 @@ _RANGE = Cost(growth=0, predict=_range)
 _BEST = Callback(("iterable", "others"), Feed.PARTS, Use.READ)
 _SHALLOW = Cost(rate=1 / 4)
 
-function("len(obj:peek, /)", INT, SMALL, 'len("abc")', 3, traits=Trait.LENGTH)
-function("list(iterable:spine=, /)", items(list), _SHALLOW, 'list("ab")', ["a", "b"], fresh=True)
-function("tuple(iterable:spine=, /)", items(tuple), _SHALLOW, "tuple([1, 2])", (1, 2))
-function("set(iterable=, /)", items(set), EACH, "set([1, 1])", {1}, fresh=True, traits=Trait.COPIES)
+function("len(obj:peek, /)", INT, SMALL, 'len("abc")', 3, traits=Trait.LENGTH, iterates=("obj",))
+function(
+    "list(iterable:spine=, /)",
+    items(list),
+    _SHALLOW,
+    'list("ab")',
+    ["a", "b"],
+    fresh=True,
+    iterates=("iterable",),
+)
+function(
+    "tuple(iterable:spine=, /)",
+    items(tuple),
+    _SHALLOW,
+    "tuple([1, 2])",
+    (1, 2),
+    iterates=("iterable",),
+)
+function(
+    "set(iterable=, /)",
+    items(set),
+    EACH,
+    "set([1, 1])",
+    {1},
+    fresh=True,
+    traits=Trait.COPIES,
+    iterates=("iterable",),
+)
 function(
     "frozenset(iterable=, /)",
     items(frozenset),
@@ -237,6 +269,7 @@ function(
     "frozenset([1])",
     frozenset({1}),
     traits=Trait.COPIES,
+    iterates=("iterable",),
 )
 function(
     "dict(items=, /, **named:peek)",
@@ -255,8 +288,24 @@ function(
     [0, 1, 2],
     traits=Trait.COUNTS,
 )
-function("all(iterable:spine, /)", BOOL, SMALL, "all([1, 0])", False, traits=Trait.STREAMS)
-function("any(iterable:spine, /)", BOOL, SMALL, "any([1, 0])", True, traits=Trait.STREAMS)
+function(
+    "all(iterable:spine, /)",
+    BOOL,
+    SMALL,
+    "all([1, 0])",
+    False,
+    traits=Trait.STREAMS,
+    iterates=("iterable",),
+)
+function(
+    "any(iterable:spine, /)",
+    BOOL,
+    SMALL,
+    "any([1, 0])",
+    True,
+    traits=Trait.STREAMS,
+    iterates=("iterable",),
+)
 function(
     "sorted(iterable, /, *, key:call=, reverse:peek=)",
     items(list),
@@ -265,8 +314,9 @@ function(
     ["a", "bb"],
     calls=key("iterable"),
     fresh=True,
+    iterates=("iterable",),
 )
-for _name, _result in (("min", 1), ("max", 3)):
+for _name, _result, _which in (("min", 1, Trait.NONE), ("max", 3, Trait.LARGEST)):
     function(
         f"{_name}(iterable, /, *others, key:call=, default:peek=)",
         _extreme,
@@ -274,7 +324,8 @@ for _name, _result in (("min", 1), ("max", 3)):
         f"{_name}([3, 1, 2])",
         _result,
         calls=_BEST,
-        traits=Trait.COMPARES | Trait.STREAMS,
+        traits=Trait.COMPARES | Trait.STREAMS | _which,
+        iterates=("iterable",),
     )
 
 # Iterators
@@ -325,6 +376,7 @@ function(
     [(1, "a"), (2, "b")],
     lazy=True,
     traits=Trait.STREAMS,
+    iterates=("iterable",),
 )
 function(
     "zip(*iterables:spine, strict:peek=)",
@@ -334,6 +386,7 @@ function(
     [("a", 1), ("b", 2)],
     lazy=True,
     traits=Trait.STREAMS,
+    iterates=("iterables",),
 )
 function(
     "map(function:call, iterable:spine, /, *iterables:spine, strict:peek=)",
@@ -344,6 +397,7 @@ function(
     calls=Callback(("iterable", "iterables"), Feed.ITEMS, Use.EMIT, None),
     lazy=True,
     traits=Trait.STREAMS,
+    iterates=("iterable", "iterables"),
 )
 function(
     "filter(function:call, iterable:spine, /)",
@@ -354,4 +408,5 @@ function(
     calls=Callback(("iterable",), Feed.ITEMS, Use.TEST),
     lazy=True,
     traits=Trait.STREAMS,
+    iterates=("iterable",),
 )

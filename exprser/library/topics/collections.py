@@ -27,6 +27,7 @@ function(
     f'{_COUNTER}["a"]',
     2,
     fresh=True,
+    iterates=("iterable",),
 )
 method(
     "collections.Counter.most_common(n=)",

@@ -17,4 +17,5 @@ TOPIC.function(
     24,
     calls=Callback(("iterable",), Feed.FOLD, Use.EMIT, 2),
     traits=Trait.STREAMS,
+    iterates=("iterable",),
 )

@@ -22,6 +22,7 @@ for _name, _result in (("nlargest", [3, 2]), ("nsmallest", [1, 2])):
         _result,
         calls=key("iterable"),
         fresh=True,
+        iterates=("iterable",),
     )
 TOPIC.function(
     "heapq.merge(*iterables, key:call=, reverse:peek=)",

@@ -60,6 +60,7 @@ iterator(
     '"abc", 2',
     ["a", "b"],
     traits=Trait.STREAMS,
+    iterates=("iterable",),
 )
 iterator(
     "compress(data:spine, selectors:spine)",

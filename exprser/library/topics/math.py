@@ -65,7 +65,15 @@ function("math.fmax(x, y, /)", FLOAT, SMALL, "math.fmax(1, math.nan)", 1.0, sinc
 function("math.fmin(x, y, /)", FLOAT, SMALL, "math.fmin(1, math.nan)", 1.0, since=(3, 15))
 function("math.hypot(*coordinates)", FLOAT, SMALL, "math.hypot(3, 4)", 5.0)
 function("math.dist(p, q, /)", FLOAT, SMALL, "math.dist((0, 0), (3, 4))", 5.0)
-function("math.fsum(seq, /)", FLOAT, SMALL, "math.fsum([0.1] * 10)", 1.0, traits=Trait.STREAMS)
+function(
+    "math.fsum(seq, /)",
+    FLOAT,
+    SMALL,
+    "math.fsum([0.1] * 10)",
+    1.0,
+    traits=Trait.STREAMS,
+    iterates=("seq",),
+)
 function("math.modf(x, /)", FLOATS, SMALL, "math.modf(1.5)", (0.5, 1.0))
 function("math.frexp(x, /)", tuple_of(FLOAT, INT), SMALL, "math.frexp(8)", (0.5, 4))
 function("math.isnan(x, /)", BOOL, SMALL, "math.isnan(math.nan)", True)
@@ -140,5 +148,12 @@ function("math.comb(n, k, /)", INT, _COMB, "math.comb(5, 2)", 10, imports=True)
 function("math.isqrt(n, /)", INT, _LONG, "math.isqrt(10)", 3, imports=True)
 function("math.gcd(*integers)", INT, Cost(2), "math.gcd(12, 18)", 6, imports=True)
 function("math.lcm(*integers)", INT, Cost(predict=_lcm), "math.lcm(4, 6)", 12, imports=True)
-function("math.prod(iterable, /, *, start=)", ANY, _PROD, "math.prod([2, 3, 4])", 24)
+function(
+    "math.prod(iterable, /, *, start=)",
+    ANY,
+    _PROD,
+    "math.prod([2, 3, 4])",
+    24,
+    iterates=("iterable",),
+)
 function("math.sumprod(p, q, /)", ANY, _SUMPROD, "math.sumprod([1, 2], [3, 4])", 11, since=(3, 12))

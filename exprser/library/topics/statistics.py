@@ -94,7 +94,8 @@ for _signature, _returns, _cost, _result in (
     ("quantiles(data, *, n=, method=)", LIST, _QUANTILES, [1.0, 4.0, 4.0]),
 ):
     _example = f"statistics.{_signature.partition('(')[0]}([1, 4, 4])"
-    function(f"statistics.{_signature}", _returns, _cost, _example, _result)
+    _once = ("data",) if _signature.startswith(("mean", "fmean")) else ()
+    function(f"statistics.{_signature}", _returns, _cost, _example, _result, iterates=_once)
 
 function(
     "statistics.geometric_mean(data)", FLOAT, _FLOATS, "statistics.geometric_mean([1, 1])", 1.0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from .. import encodings
 from ..costs import (
@@ -24,6 +24,9 @@ from ..entry import BULK, NOTHING, Cost, Demand
 from ..results import DICT, STRINGS
 from ..shapes import BOOL, BYTES, INT, STR, Shape, tuple_of
 
+if TYPE_CHECKING:
+    from ..declare import Options
+
 TOPIC = Topic()
 function, method = TOPIC.function, TOPIC.method
 
@@ -39,14 +42,21 @@ def _encoded(result: Any) -> Any:
     return result.encode() if isinstance(result, str) else result
 
 
-def both(signature: str, returns: Shape, cost: Cost, example: str, result: Any) -> None:
+def both(
+    signature: str,
+    returns: Shape,
+    cost: Cost,
+    example: str,
+    result: Any,
+    **options: Unpack[Options],
+) -> None:
     """Declare a method of str, and its twin on bytes."""
-    fresh = returns is STRINGS
-    method(f"str.{signature}", returns, cost, example, result, fresh=fresh)
+    options["fresh"] = returns is STRINGS
+    method(f"str.{signature}", returns, cost, example, result, **options)
     pieces = example.split('"')
     pieces[:-1:2] = [piece + "b" for piece in pieces[:-1:2]]
     twin = _AS_BYTES.get(returns, returns)
-    method(f"bytes.{signature}", twin, cost, '"'.join(pieces), _encoded(result), fresh=fresh)
+    method(f"bytes.{signature}", twin, cost, '"'.join(pieces), _encoded(result), **options)
 
 
 # Case and classes. One character can change case into three.
@@ -215,7 +225,7 @@ both("center(width, fillchar=, /)", STR, _PAD, '"a".center(3, "*")', "*a*")
 both("zfill(width, /)", STR, _PAD, '"7".zfill(3)', "007")
 both("expandtabs(tabsize=)", STR, _TABS, '"a\\tb".expandtabs(2)', "a b")
 both("replace(old, new, /, count=)", STR, _REPLACE, '"a-b".replace("-", "+")', "a+b")
-both("join(iterable, /)", STR, _JOIN, '", ".join(["a", "b"])', "a, b")
+both("join(iterable, /)", STR, _JOIN, '", ".join(["a", "b"])', "a, b", iterates=("iterable",))
 method("str.translate(table:peek, /)", STR, _TRANSLATE, '"ab".translate({97: "x"})', "xb")
 method("bytes.translate(table, /, delete=)", BYTES, COPY, 'b"ab".translate(None, b"a")', b"b")
 function(

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
-from exprser.analysis import changes_accumulator, grows_accumulator
+from exprser.analysis import changes_argument, grows_accumulator
 from exprser.compile import Unit, Value, changes
 from exprser.compile import syntax as s
 from exprser.policy import Policy
@@ -35,7 +35,7 @@ def fold_loop(shuffle: Shuffle, fold: Fold, policy: Policy, merging: bool) -> Fo
 
 def _copier(fold: Fold) -> Copy | None:
     """What makes a first value the fold's own, if the fold changes its accumulator in place."""
-    if changes_accumulator(fold.add):
+    if changes_argument(fold.add):
         return changes.deep_copy
     grows = fold.shape.type in (None, list, set, dict) and grows_accumulator(fold.add)
     return changes.shallow_copy if grows else None

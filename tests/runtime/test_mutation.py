@@ -1,0 +1,126 @@
+"""Steps and folds that change what they are given."""
+
+import collections
+import copy
+import heapq
+
+import pytest
+
+import exprser
+from exprser.compile import changes
+from exprser_runtime import Job
+
+
+@exprser.helper
+def tally(counts, word):
+    counts[word] = counts.get(word, 0) + 1
+    return counts
+
+
+@exprser.helper
+def add_counts(counts, more):
+    for word, count in more.items():
+        counts[word] = counts.get(word, 0) + count
+    return counts
+
+
+@exprser.helper
+def extend(a, b):
+    a.extend(b)
+    return a
+
+
+@exprser.helper
+def priced(row):
+    row["total"] = row["qty"] * 2
+    row["tags"].append("priced")
+    del row["tmp"]
+    return row
+
+
+def test_no_other_reader_sees_a_steps_change():
+    rows = [{"qty": n, "tmp": 0, "tags": []} for n in range(3)]
+    before, source = copy.deepcopy(rows), Job.records()
+    results = Job.outputs(priced=source.map(priced), plain=source).collect(rows)
+    assert results == {"priced": [*map(priced, copy.deepcopy(before))], "plain": before}
+    assert rows == before
+
+
+def test_a_field_that_a_step_sets_need_not_be_in_the_file(tmp_path):
+    @exprser.helper
+    def doubled(row):
+        row.update(total=int(row["qty"]) * 2)
+        return row["total"]
+
+    (tmp_path / "a.csv").write_text("qty\n2\n")
+    assert Job.csv().map(doubled).collect(tmp_path / "a.csv") == [4]
+
+
+@pytest.mark.parametrize("options", [{}, {"workers": 2, "isolate": True}, {"memory": "32M"}])
+def test_a_fold_changes_neither_its_records_nor_its_zero(options):
+    pairs, zero = [(n % 3, [n]) for n in range(30)], {"start": 0}
+    before = copy.deepcopy(pairs)
+    joined = Job.records().reduce_by_key(extend).collect(pairs, **options)
+    assert joined == [(key, [*range(key, 30, 3)]) for key in range(3)]
+    counted = Job.records().map_values(len).aggregate_by_key(zero, tally, add_counts)
+    assert counted.collect(pairs, **options) == [(key, {"start": 0, 1: 10}) for key in range(3)]
+    assert (pairs, zero) == (before, {"start": 0})
+
+
+def test_a_record_that_a_fold_keeps_and_changes_later_is_copied():
+    @exprser.helper
+    def chain(kept, row):
+        if kept:
+            kept[-1]["next"] = row["n"]
+        kept.append(row)
+        return kept
+
+    rows = [{"n": 1}, {"n": 2}]
+    assert Job.records().aggregate([], chain, extend).collect(rows) == [
+        [{"n": 1, "next": 2}, rows[1]]
+    ]
+    assert rows == [{"n": 1}, {"n": 2}]
+
+
+@exprser.helper
+def everything(state, value):
+    state["n"] += 1
+    state["list"].append(value)
+    state["list"][0] = value
+    state["list"] += [value, value]
+    state["list"].pop(1)
+    state["set"].add(value)
+    state["set"] |= {value * 2}
+    state["set"].discard(3)
+    state["counts"].update([value, "any"])
+    state["groups"].setdefault(len(str(value)), []).append(value)
+    state["groups"][str(value)] = []
+    del state["groups"][str(value)]
+    heapq.heappush(state["heap"], len(str(value)))
+    state["sum"] += value
+    return state
+
+
+def test_a_skipped_record_leaves_nothing_in_the_accumulator():
+    values = [n if n % 7 else "bad" for n in range(300)]
+    zero = {"n": 0, "list": [], "set": set(), "counts": collections.Counter(), "groups": {}}
+    expected = copy.deepcopy(zero := zero | {"heap": [], "sum": 0})
+    for value in values:
+        expected = expected if value == "bad" else everything(expected, value)
+    job = Job.records().aggregate(zero, everything, lambda a, b: a)
+    [found] = job.collect(values, on_error="skip")
+    assert found == expected and [*found["groups"]] == [*expected["groups"]]
+
+
+@pytest.mark.parametrize("add", [tally, lambda counts, word: {**counts, word: 1}])
+def test_a_growing_accumulator_is_never_copied_even_to_skip_records(add, monkeypatch):
+    saved, undo = [], changes.Journal.undo
+    monkeypatch.setattr(
+        changes.Journal, "undo", lambda self: (saved.extend(self.saved), undo(self))
+    )
+    words = [[] if n % 100 == 0 else f"word{n}" for n in range(40_000)]
+    job = Job.records().aggregate({}, add, add_counts)
+    # Copying the accumulator for each record would be far past this budget.
+    policy = exprser.Policy(max_steps=1000, max_output_bytes=1000, input_multiple=64)
+    [counts] = job.collect(words, on_error="skip", workers=1, policy=policy)
+    assert len(counts) == 39_600 and not saved
