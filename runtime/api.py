@@ -22,19 +22,20 @@ from .failures import kind_of
 from .formats.spec import file_format
 from .io.files import Files
 from .io.frames import is_frame
-from .job.builder import Builder
 from .job.classes import restored
 from .job.graph import Shipped
 from .job.operators import input_names, load_steps, option
 from .job.settings import Options, Request, settings_from
+from .job.shorthands import Shorthands
 
 if TYPE_CHECKING:
     from .engines.local.engine import Execution
     from .execute.events import Records
     from .execute.summary import Summary
+    from .job.preview import Preview
 
 
-class Job(Builder):
+class Job(Shorthands):
     """Steps from inputs to results.
 
     >>> words = Job.lines().flat_map(str.split).count_by_value()
@@ -144,6 +145,36 @@ class Job(Builder):
         from .codegen.columns.remarks import remarks
 
         return explain(planned, remarks(planned))
+
+    def preview(self, source: Any, n: int = 5, **options: Unpack[Options]) -> Preview:
+        """The first `n` records after each step, as a table. A step that fails shows its error."""
+        from .job import preview
+        from .job.diagram import step_label
+
+        if type(n) is not int or n < 1:
+            raise ExprserError("bad-setting", f"n cannot be {n!r:.60}", "give a count, 1 or more")
+        request = self._request(source, options)
+        sources = {name: preview.reopener(given) for name, given in request.sources.items()}
+        jobs: list[Job] = []
+        shown = preview.Preview()
+        for position, step in enumerate(self.steps()):
+            job = Job(step, [jobs[earlier] for earlier in step.inputs], self._policy)
+            job._classes = self._classes
+            jobs.append(job)
+            if step.op == "outputs":
+                continue
+            steps = job.steps()
+            own: Options = {"workers": 1, **options}
+            own["params"] = {name: request.params[name] for name in parameters.declared(steps)}
+            inputs = {name: sources[name]() for name in input_names(steps)}
+            label = step_label(request.steps, position)
+            shown.append(preview.first_records(label, partial(job.stream, inputs, **own), n))
+        return shown
+
+    def _repr_svg_(self) -> str:
+        from .job.diagram import svg
+
+        return svg(self.steps())
 
     if not TYPE_CHECKING:
 

@@ -95,6 +95,9 @@ def suite():
         top=pairs.values().top(5, key=lambda n: n % 10),
         first=orders.take(4),
         first_cities=orders.values().distinct().take(2),
+        indexed=orders.values().distinct().zip_with_index(),
+        partitions=orders.keys().map_partitions(lambda ids: [list(ids)[::100]]),
+        shorthands=few.keys().subtract(totals.keys()).cartesian(orders.keys().take_ordered(2)),
         count=orders.count(),
         nothing=orders.filter(lambda p: p[0] < 0).count(),
         sum=pairs.values().aggregate(0, lambda a, n: a + n, lambda a, b: a + b),
@@ -158,7 +161,7 @@ def spark(tmp_path_factory):
 def test_the_suite_has_every_operator():
     used = {step.op for step in suite().steps()}
     # `sample` is tested with each engine, since some refuse it. The rest are other readers.
-    assert OPERATORS.keys() - used == {"sample", "lines", "records", "files"}
+    assert OPERATORS.keys() - used == {"sample", "lines", "records", "files", "json", "parquet"}
 
 
 def test_the_local_answer_is_right(case):

@@ -141,6 +141,10 @@ class Builder(Graph):
         share = float(share) if type(share) is int else share
         return self._then("sample", with_replacement=with_replacement, fraction=share, seed=seed)
 
+    def zip_with_index(self) -> Self:
+        """`(record, position)` for each record, counting from 0."""
+        return self._then("zip_with_index")
+
     def union(self, *others: Graph) -> Self:
         """The records of this job and of the others, duplicates included."""
         return self.step("union", [self, *others])

@@ -53,12 +53,7 @@ class Graph:
         from exprser.values.records import noting_classes
 
         for other in inputs:
-            if not isinstance(other, Graph):
-                raise ExprserError(
-                    "bad-step",
-                    f"{op} takes a Job, not {kind_of(other)}",
-                    'read the data as another input, such as Job.records(name="other")',
-                )
+            check_is_job(op, other)
         known = operators.operator(op)
         arities = [param.arity for param in known.functions] + [None] * len(functions)
         defaults = {param.name: param.default for param in known.options}
@@ -141,6 +136,15 @@ class Graph:
             names[6:-5] = [f"({len(names) - 11} more)"]
         branches = any(len(step.inputs) > 1 for step in steps)
         return f"<Job {(', ' if branches else ' -> ').join(names)}>"
+
+
+def check_is_job(op: str, other: object) -> None:
+    if not isinstance(other, Graph):
+        raise ExprserError(
+            "bad-step",
+            f"{op} takes a Job, not {kind_of(other)}",
+            'read the data as another input, such as Job.records(name="other")',
+        )
 
 
 def _is_default(value: Any, default: Any) -> bool:

@@ -98,6 +98,7 @@ OPERATORS: dict[str, Operator] = {
     "flat_map_values": _UNARY,
     "mapper": _UNARY,
     "sample": Operator((_flag("with_replacement", False), _FRACTION, _SEED)),
+    "zip_with_index": Operator(),
     "union": _MANY,
     "reducer": _BINARY,
     "reduce_by_key": _BINARY,
@@ -133,6 +134,17 @@ OPERATORS: dict[str, Operator] = {
         range(1, MAX_INPUTS + 1),
     ),
 }
+
+_KEY = Param("key", 1, None)
+METHODS: dict[str, Operator] = OPERATORS | {
+    "map_partitions": _UNARY,
+    "fold_by_key": Operator((Param("zero"), Param("function", 2))),
+    "take_ordered": Operator((_N, _KEY)),
+    **dict.fromkeys(["intersection", "subtract", "cartesian"], _JOIN),
+    **dict.fromkeys(["sum", "mean", "stats"], Operator()),
+    **dict.fromkeys(["min", "max"], Operator((_KEY,))),
+}
+"""Every method that builds a job: the operators, and the shorthands that no payload names."""
 
 
 def option(step: Step, name: str) -> Any:

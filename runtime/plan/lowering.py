@@ -84,6 +84,8 @@ def _stage_obstacle(plan: Plan, stage: Stage) -> Obstacle | None:
 def _node_obstacle(node: Node) -> Obstacle | None:
     if node.op == "sample":
         return Obstacle("sample draws for one record after another", "put it after the filters")
+    if node.op == "zip_with_index":
+        return Obstacle("zip_with_index numbers one record after another")
     if node.op in ("name", "settle"):
         return Obstacle("a JSON report keeps its members in the order of their first records")
     functions = tree.functions(node.function) if node.function else []

@@ -90,6 +90,8 @@ def _result(function: Function, *shapes: Shape) -> Shape:
 
 def _shape_after(op: str, function: Function | None, shape: Shape) -> Shape:
     key, value = halves(shape)
+    if op == "zip_with_index":
+        return tuple_of(shape, INT)
     if function is None or op in ("filter", "settle"):
         named = tuple_of(STR, ANY)
         settled = tuple_of(INT, named)
@@ -235,6 +237,8 @@ class _Planner:
             case "sample":
                 how = [option(step, name) for name in ("with_replacement", "fraction", "seed")]
                 return self._narrow(ends, op, option=how)
+            case "zip_with_index":
+                return self._narrow(self._in_order(ends), op)
             case "mapper":
                 return self._pairs_of(ends, functions[0])
             case "reducer":
@@ -259,7 +263,8 @@ class _Planner:
             case "sort_by_key":
                 return self._shuffle("sort", ends, descending=not option(step, "ascending"))
             case "sort_by":
-                return self._sorted(ends, functions[0], descending=not option(step, "ascending"))
+                descending = not option(step, "ascending")
+                return self._sorted(ends, functions[0], descending=descending, limit=self._taken())
             case "top":
                 key = functions[0] or IDENTITY
                 return self._sorted(ends, key, descending=True, limit=option(step, "n"))
@@ -369,6 +374,11 @@ class _Planner:
         ends, function = self._grouped(ends, function, Values(0, whole_pair))
         self._functions[reader] = (function,)
         return ends
+
+    def _taken(self) -> int | None:
+        """How many of this step's records are used, if its only reader is a `take`."""
+        readers = [self._steps[reader] for reader in self._readers[self._at]]
+        return option(readers[0], "n") if [step.op for step in readers] == ["take"] else None
 
     def _sorted(self, ends: list[_End], key: Function, **how: Any) -> list[_End]:
         return self._shuffle("sort", self._narrow(ends, "key_by", key), gives="values", **how)

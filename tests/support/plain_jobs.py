@@ -69,6 +69,7 @@ PLAIN = {
     "count_by_key": lambda rs: [(k, len(vs)) for k, vs in groups(rs).items()],
     "count_by_value": lambda rs: [(r, rs.count(r)) for r in sorted(set(rs))],
     "distinct": lambda rs: sorted(set(rs)),
+    "zip_with_index": lambda rs: [(r, at) for at, r in enumerate(rs)],
     "union": lambda a, b: a + b,
     "join": joined,
     "left_join": lambda a, b: joined(a, b, True),

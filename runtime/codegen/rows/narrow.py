@@ -96,6 +96,11 @@ def sampler(how: tuple[bool, float, int], branch: int, stage: int, task: int) ->
     return poisson
 
 
+def indexer(stage: int, task: int) -> Callable[[], int]:
+    """Numbers the records of a stage that runs as one task."""
+    return count().__next__
+
+
 def namer(stage: int, task: int) -> Callable[[Any, Any], Any]:
     """Keys a report's pairs by member name, and gives each value its place in the input."""
     places, name = count((stage << 24 | task) << 36), formats.report_key

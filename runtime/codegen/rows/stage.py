@@ -142,6 +142,8 @@ class _StageWriter:
             case "share":
                 block.append(ast.Expr(self._call(narrow.refuse_iterators, record.expr)))
                 then(record)
+            case "zip_with_index":
+                then(_pair(record, self._kept(s.call(self._state(narrow.indexer)), INT, block)))
             case "sample":
                 drawn: Block = []
                 draw = s.call(self._state(partial(narrow.sampler, node.option, len(self._states))))

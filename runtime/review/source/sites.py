@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...job.operators import OPERATORS, Param
+from ...job.operators import METHODS, OPERATORS, Param
 from .origins import Project
 from .scopes import Binding, Import, Module, Scope
 
@@ -40,7 +40,7 @@ _FOREIGN: dict[str, tuple[int | None, ...]] = {
 """The arity of each positional argument of PySpark's and Dask's operators."""
 _FOREIGN_SIGNS = re.compile(r"spark|dask|rdd|\bsc\b|ByKey|flatMap", re.IGNORECASE)
 
-_TAKING = [name for name, operator in OPERATORS.items() if operator.functions]
+_TAKING = [name for name, operator in METHODS.items() if operator.functions]
 _SIGNS = re.compile(rf"exprser|\.\s*(?:{'|'.join(_TAKING)})\s*\(")
 
 
@@ -94,7 +94,7 @@ class Sites:
             case ast.Attribute(receiver, op) if op in _TAKING and not dotted:
                 certain = self._is_job(receiver, scope)
                 if certain or "exprser_runtime" in scope.module.imported:
-                    for site in _arguments(op, OPERATORS[op].params, call, scope):
+                    for site in _arguments(op, METHODS[op].params, call, scope):
                         yield site._replace(certain=certain)
 
     def _foreign(self, call: ast.Call, scope: Scope) -> Iterator[Site]:
@@ -115,7 +115,7 @@ class Sites:
 
     def _is_job(self, node: ast.AST, scope: Scope) -> bool:
         """Whether some way through the code makes `node` a job."""
-        while isinstance(node, ast.Call) and getattr(node.func, "attr", "") in OPERATORS:
+        while isinstance(node, ast.Call) and getattr(node.func, "attr", "") in METHODS:
             assert isinstance(node.func, ast.Attribute)
             node = node.func.value
         if node not in self._jobs:
@@ -128,7 +128,7 @@ class Sites:
         match source:
             case Import(dotted):
                 return dotted.startswith(_JOB)
-            case ast.Call(ast.Attribute(_, op)) if op in OPERATORS:
+            case ast.Call(ast.Attribute(_, op)) if op in METHODS:
                 return self._is_job(source, scope)
             case ast.Call(callee):
                 return self._is_job(callee, scope)

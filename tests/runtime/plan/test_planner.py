@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from exprser_runtime import Job
+from exprser_runtime.formats.spec import INPUT_OPTIONS
 from exprser_runtime.job.operators import OPERATORS
 from exprser_runtime.plan.planner import plan
 from plain_jobs import PLAIN, cramped, job_of, plainly
@@ -129,7 +130,7 @@ def test_two_inputs_meet_as_in_nested_loops(op, left, right):
 
 
 def test_the_plain_loops_cover_every_operator():
-    own_tests = {"lines", "csv", "jsonl", "records", "files", "sample", "json_report", "outputs"}
+    own_tests = {*INPUT_OPTIONS, "sample", "json_report", "outputs"}
     assert set(PLAIN) | own_tests == set(OPERATORS)
 
 
