@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from ..errors import LimitError
 from ..library.entry import BULK, Demand
+from ..library.opaque import OpaqueIterator, opaque_iterator
 from ..policy import DEFAULT
 from .overtime import Overtime
 from .weight import glance, is_network, length, measure
@@ -139,7 +140,8 @@ class Meter:
         if cls is str:
             self.spend(len(value) * site.rate, len(value) * site.peak, site.kept)
         elif cls is not list and hasattr(cls, "__next__"):
-            return self._each(value, site)
+            items = self._each(value, site)
+            return opaque_iterator(items, value) if isinstance(value, OpaqueIterator) else items
         elif site.deep and not (site.hashed and cls in _HASHED):
             slots, characters = self._measure(value, site)
             steps = slots * max(site.rate, _SLOT_STEPS) + characters * site.rate

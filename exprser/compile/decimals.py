@@ -6,6 +6,7 @@ import decimal
 from collections.abc import Iterator
 from typing import Any
 
+from ..library.opaque import opaque_iterator
 from ..library.topics.decimal import CONTEXT
 
 
@@ -18,7 +19,7 @@ def switch_context(context: decimal.Context = CONTEXT) -> decimal.Context:
 
 def resumed_in_default_context(result: Any) -> Any:
     """A lazy result does its arithmetic after the call has returned."""
-    return _steps(result) if hasattr(result, "__next__") else result
+    return opaque_iterator(_steps(result), result) if hasattr(result, "__next__") else result
 
 
 def _steps(items: Iterator[Any]) -> Iterator[Any]:

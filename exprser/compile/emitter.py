@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from ..analysis import Analysis
 from ..analysis.cost import Charges
+from ..analysis.exposure import exposed_terms
 from ..analysis.terms import Invocation, Term
 from ..budget import is_limited
 from ..budget.meter import Allowance, Meter
@@ -20,6 +21,7 @@ from ..library.entry import Entry
 from ..policy import Policy
 from . import metering
 from . import syntax as s
+from .guards import without_address
 
 Statements = list[ast.stmt]
 Rule = TypeVar("Rule", bound=Callable[..., ast.expr])
@@ -86,6 +88,7 @@ class Emitter:
         self.names, self.bind = names, names.name_for
         self.types, self.aliases = analysis.types, analysis.aliases
         self.settled_calls = analysis.charges.settled
+        self._exposed = exposed_terms(analysis.root)
         self.metered = is_limited(policy)
         self.charges = analysis.charges if self.metered else Charges()
         self.block: Statements = []
@@ -107,7 +110,8 @@ class Emitter:
         self.loops = 0
 
     def emit(self, term: Term) -> ast.expr:
-        return metering.charged(self, term, RULES[type(term.node)](self, term))
+        value = metering.charged(self, term, RULES[type(term.node)](self, term))
+        return self.call(without_address, value) if term in self._exposed else value
 
     def call(self, function: object, *args: ast.expr) -> ast.expr:
         return s.call(self.bind(function), *args)

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 from .. import library
 from ..errors import ExprserError
 from ..library.entry import NOTHING, Demand, Entry
+from ..library.opaque import OpaqueHash, opaque_iterator
 from ..values import records
 
 UNCATCHABLE = (ExprserError, MemoryError)
@@ -112,6 +113,13 @@ def uncallable(value: Any) -> Any:
             "write the function as a lambda in the shipped code",
         )
     return value
+
+
+def without_address(value: Any) -> Any:
+    """A stand-in for an iterator or a hash object that the code could print."""
+    if hasattr(value, "__next__"):
+        return opaque_iterator(value, value)
+    return OpaqueHash(value) if hasattr(value, "hexdigest") else value
 
 
 # Dividing huge ints imports a module, which needs a frame with real builtins such as these.

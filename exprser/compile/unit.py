@@ -19,6 +19,7 @@ from . import syntax as s
 from .effects import loop_over, may_be_read_later
 from .emitter import Emitter, Namespace, Statements
 from .functions import activate, evaluate, is_self_contained, whole_body
+from .guards import without_address
 
 _MAX_FUSED_NESTING = 4
 
@@ -164,7 +165,10 @@ class Unit(Namespace):
             return Value(result, analysis.shape)
         name, held = self.temp(), self.temp()
         self._definitions.append(s.define(name, *self._whole(analysis, journal is not None)))
-        block.append(s.assign(held, s.call(s.load(name), *inputs, *filter(None, [journal]))))
+        result = s.call(s.load(name), *inputs, *filter(None, [journal]))
+        if call.variables.generator:  # A later step could print it.
+            result = e.call(without_address, result)
+        block.append(s.assign(held, result))
         return Value(s.load(held), analysis.shape)
 
 

@@ -90,6 +90,8 @@ class Trait(Flag):
     """The result may be small and yet give any number of items, as a network does."""
     NESTS = auto()
     """The result holds iterators."""
+    HASHES = auto()
+    """The result is a hash object."""
     FILLS = auto()
     """Looking up a missing key adds the key to the result."""
     UNION = auto()

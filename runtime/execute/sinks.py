@@ -24,7 +24,7 @@ from ..formats.spec import BINARY, file_format
 from ..io.folder import OutputFolder, part_name
 from ..io.storage import file_errors, is_url, is_within
 from ..job.operators import report_format
-from ..job.settings import Settings
+from ..job.settings import Request, Settings
 from ..plan.stages import Output
 from .events import Chunk, Records
 from .summary import Summary
@@ -58,11 +58,19 @@ class Sink(NamedTuple):
     take: Callable[[Any], object]
     """Takes a `Chunk` if there are formats, and otherwise `Records`."""
     documents: Sequence[formats.Document] = ()
+    side_files: dict[str, bytes] | None = None
+    """For a folder: files to publish with the results, which the caller adds before it closes."""
 
     def add(self, event: Records | Chunk) -> None:
         encode = self.encoding.formats and isinstance(event, Records)
         for part in self.encoding.chunks(event) if encode else [event]:  # type: ignore[arg-type]
             self.take(part)
+
+    def add_manifest(self, request: Request, files: Iterable[str], summary: Summary) -> None:
+        if self.side_files is not None:
+            from .manifest import manifest
+
+            self.side_files.update(manifest(request, files, summary))
 
     def notes(self) -> list[str]:
         """For the summary, once the sink is closed."""
@@ -215,6 +223,7 @@ def _folder(
 ) -> Iterator[Sink]:
     count = settings.reducers or 1
     suffix, documents = settings.compression, []
+    side_files: dict[str, bytes] = {}
     if is_url(os.fspath(path)):
         from ..io.outputs import RemoteFolder
 
@@ -240,14 +249,17 @@ def _folder(
             if count == 1:
                 parts = [files.enter_context(part(at, 0)) for at in range(len(outputs))]
                 yield Sink(
-                    Encoding(wanted), lambda chunk: parts[chunk.output](chunk.data), documents
+                    Encoding(wanted),
+                    lambda chunk: parts[chunk.output](chunk.data),
+                    documents,
+                    side_files,
                 )
             else:
                 spool = files.enter_context(Spool())
-                yield Sink(Encoding(wanted, count), spool.append, documents)
+                yield Sink(Encoding(wanted, count), spool.append, documents, side_files)
                 for at in range(len(outputs)):
                     _share_among(count, at, spool, part)
-        folder.commit()
+        folder.commit(side_files)
 
 
 def _share_among(count: int, output: int, spool: Spool, part: Callable[[int, int], Any]) -> None:

@@ -19,11 +19,11 @@ from exprser.errors import ExprserError
 from ..formats.spec import OutputFormat
 from .storage import file_errors, is_within, refuse_inputs, refuse_url, sync
 
-SUCCESS = "_SUCCESS"
+SUCCESS, MANIFEST = "_SUCCESS", "_manifest"
 _ASIDE = ".exprser-"
 _OUTPUT = re.compile(
     r"part-\d{5,}(\.(tsv|jsonl?|csv|records|parquet))?(\.(gz|zst|bz2|xz))?|.+-[mr]-0\d{4}.*"
-    r"|_SUCCESS|_manifest\.json"
+    r"|_SUCCESS|_manifest"
 )
 
 

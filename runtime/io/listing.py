@@ -17,6 +17,7 @@ from exprser.errors import ExprserError
 
 from ..formats.compression import archive_of
 from .files import File, Files, reading
+from .folder import MANIFEST, SUCCESS
 from .storage import is_url
 from .urls import file_system, is_web, shown
 
@@ -42,9 +43,9 @@ class Listing:
             self.files += sorted(found, key=lambda file: file.path.split("/"))
 
     def notes(self) -> list[str]:
-        """For the run's summary. Every finished output has a `_SUCCESS`, which is no news."""
+        """For the run's summary. The side files of every finished output are no news."""
         names = sorted(self._skipped)
-        if not (example := next((x for x in names if not x.endswith("_SUCCESS")), None)):
+        if not (example := next((x for x in names if not x.endswith((SUCCESS, MANIFEST))), None)):
             return []
         counted = "side file:" if len(names) == 1 else "side files, such as"
         return [f"skipped {len(names):,} {counted} {example}"]

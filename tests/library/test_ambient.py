@@ -174,3 +174,74 @@ def test_an_error_about_a_zone_does_not_tell_where_zones_are_kept(key):
     with pytest.raises((OSError, KeyError)) as caught:
         shipped("lambda key: zoneinfo.ZoneInfo(key)")(key)
     assert "/" not in str(caught.value)
+
+
+PRINTERS = [
+    "repr(V)",
+    "str([V])",
+    'f"{V}"',
+    "'%.30s' % (V,)",
+    "'%s' % V",
+    "json.dumps([V], default=str)",
+    "urllib.parse.urlencode({'a': V})",
+    "[str(kept := V), str(kept)]",
+    "str(max(V, V, key=lambda _: 0))",
+    "[kept := V, xs.index(kept)]",
+    "{}[V]",
+    "ipaddress.ip_address(V)",
+]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "map(str, xs)",
+        "(x for x in xs)",
+        "iter(xs)",
+        "itertools.count(xs[0])",
+        "list(itertools.groupby(xs))[0]",
+        "[group for _, group in itertools.groupby(xs)]",
+        "itertools.tee(xs)",
+        "re.finditer('a', 'a')",
+        "csv.reader(['a'])",
+        "csv.DictReader(['a'])",
+        "ipaddress.ip_network('10.0.0.0/30').hosts()",
+        "numbers(xs)",
+        "hashlib.md5(b'')",
+        "hashlib.new('blake2b')",
+        "collections.defaultdict(lambda: 0)",
+    ],
+)
+def test_no_result_or_error_holds_an_address(value):
+    @exprser.helper
+    def numbers(xs):
+        yield from xs
+
+    for printer in PRINTERS:
+        text = f"lambda xs: {printer.replace('V', value)}"
+        function = exprser.deserialize(exprser.serialize(text, names={"numbers": numbers}))
+        try:
+            shown = repr(function([1, 2]))
+        except (LookupError, ValueError, TypeError) as error:
+            shown = str(error)
+        assert "0x" not in shown, text
+
+
+def test_a_value_that_is_kept_works_as_the_original_does():
+    text = "lambda b: [(h := hashlib.md5(b)).hexdigest(), h.digest(), next(i := iter(b)), [*i]]"
+    assert shipped(text)(b"abc") == eval(text, dict(text_scope()))(b"abc")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "str(x).upper",
+        "re.compile('a').groupindex",
+        "collections.defaultdict(int).default_factory",
+        "hashlib.md5(x).name",
+        "[h := hashlib.md5(), h.update(x)]",
+    ],
+)
+def test_an_attribute_that_could_only_fail_is_refused_when_serializing(body):
+    with pytest.raises(exprser.CaptureError, match="not-in-library"):
+        exprser.serialize(f"lambda x: {body}")

@@ -20,6 +20,7 @@ import pytest
 import exprser
 from exprser import library
 from exprser.library.entry import Cost
+from exprser.library.opaque import OpaqueHash
 from library_checks import Broken, OverBudget, available, call
 
 ENTRIES = list(library.entries())
@@ -84,7 +85,8 @@ def test_an_entry_has_a_cost_rule_and_its_example_holds(entry):
         assert_same(eval(text, dict(library.text_scope())), expected)
         result, used = through_the_table(text)
         assert_same(result, expected)
-        assert any(other.original == entry.original for other in used)
+        # Only compiled code makes a stand-in for a hash object.
+        assert entry.owner is OpaqueHash or any(other.original == entry.original for other in used)
 
 
 @each_entry
@@ -171,7 +173,7 @@ def outcome(action, endless):
     except Exception as error:
         return type(error)
     try:
-        return type(result), re.sub(r"<[^<>]* 0x\w+>", "", repr(result))
+        return type(result), re.sub(r"<[^<>]*( 0x\w+| object)>|<function [^,]*", "", repr(result))
     except ValueError:  # too long to print
         return type(result), result
 

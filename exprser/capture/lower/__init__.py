@@ -12,6 +12,7 @@ from ... import library, tree, validate
 from ...errors import CaptureError
 from .. import lookups
 from ..source import Definition, Source
+from ..unsupported import check_attributes
 from . import callbacks, forms, helpers
 from .scope import Closure, Frame, Scope, Session, too_deep
 
@@ -23,6 +24,7 @@ def lower(session: Session, arity: int | None, text: Definition | None = None) -
     try:
         function = _function(session, arity, text)
         validate.validate(function, session.policy, check_hosts=False)
+        check_attributes(function)
     except RecursionError:
         raise too_deep() from None
     except CaptureError as error:

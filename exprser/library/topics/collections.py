@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 from ...tree import RecordType
 from ..costs import COPY, EACH, ORDER, SMALL
 from ..declare import Topic
 from ..entry import Callback, Cost, Feed, Trait, Use
+from ..opaque import OpaqueFactory
 from ..results import DICT, TUPLE
 from ..shapes import ANY, NONE, Shape
 from .containers import FROMKEYS
@@ -66,6 +68,11 @@ for _name in ("update", "subtract"):
         traits=Trait.SETS_KEYS,
     )
 
+
+def _defaultdict(factory: Any = None, /) -> Any:
+    return defaultdict(OpaqueFactory(factory) if type(factory) is FunctionType else factory)
+
+
 function(
     "collections.defaultdict(default_factory:call=, /)",
     Shape(defaultdict),
@@ -75,6 +82,7 @@ function(
     calls=Callback((), Feed.ITEMS, Use.EMIT, 0, outlives=True),
     fresh=True,
     traits=Trait.FILLS,
+    run=_defaultdict,
 )
 
 _ORDERED = "collections.OrderedDict(a=1)"

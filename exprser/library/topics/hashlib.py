@@ -8,10 +8,11 @@ from typing import Any
 from ...errors import ExprserError
 from ..costs import Arguments
 from ..declare import Topic
-from ..entry import Cost
+from ..entry import Cost, Trait
+from ..opaque import OpaqueHash
 from ..shapes import ANY, BYTES, STR
 
-TOPIC = Topic({"hashlib.HASH": type(hashlib.sha256())})
+TOPIC = Topic({"hashlib.HASH": type(hashlib.sha256()), "hashlib.OpaqueHash": OpaqueHash})
 function, method = TOPIC.function, TOPIC.method
 
 _HASH = Cost(10, 1 / 8, growth=0)
@@ -49,7 +50,14 @@ def _foresee_new(arguments: Arguments) -> None:
 for _name, _start in _STARTS.items():
     _options = "digest_size=, key=, salt=, person=, " if _name.startswith("blake") else ""
     _signature = f"hashlib.{_name}(data=, /, *, {_options}usedforsecurity:peek=)"
-    function(_signature, ANY, _HASH, f'hashlib.{_name}(b"abc").hexdigest()[:6]', _start)
+    function(
+        _signature,
+        ANY,
+        _HASH,
+        f'hashlib.{_name}(b"abc").hexdigest()[:6]',
+        _start,
+        traits=Trait.HASHES,
+    )
 function(
     "hashlib.new(name, data=, *, usedforsecurity:peek=)",
     ANY,
@@ -57,9 +65,17 @@ function(
     'hashlib.new("md5", b"abc").hexdigest()[:6]',
     "900150",
     run=_new,
+    traits=Trait.HASHES,
     foresee=_foresee_new,
 )
-for _class, _name in (("HASH", "md5"), ("blake2b", "blake2b"), ("blake2s", "blake2s")):
+for _class, _name in (
+    ("HASH", "md5"),
+    ("blake2b", "blake2b"),
+    ("blake2s", "blake2s"),
+    ("OpaqueHash", "md5"),
+):
     _made, _start = f'hashlib.{_name}(b"abc")', _STARTS[_name]
+    if _class == "OpaqueHash":  # A hash object that is kept, and not used at once, becomes one.
+        _made = f"[{_made}][0]"
     method(f"hashlib.{_class}.hexdigest()", STR, _DIGEST, f"{_made}.hexdigest()[:6]", _start)
     method(f"hashlib.{_class}.digest()", BYTES, _DIGEST, f"{_made}.digest().hex()[:6]", _start)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from itertools import repeat
 from math import comb, inf, perm
@@ -11,6 +12,7 @@ from ...budget.weight import SIZED, glance, weigh
 from ..costs import EACH, Arguments, amount, key, length, modest
 from ..declare import Returns, Topic
 from ..entry import MAX_REPEATS, NOTHING, Callback, Cost, Demand, Feed, Trait, Use
+from ..opaque import opaque_iterator
 from ..results import TUPLE, argument, holding, item, items
 from ..shapes import ANY, Shape, item_of, join, tuple_of
 
@@ -98,6 +100,20 @@ iterator(
     [(1, 2), (2, 3)],
     traits=Trait.STREAMS,
 )
+
+
+def _groupby(*args: Any, **keywords: Any) -> Any:
+    return map(_with_opaque_group, itertools.groupby(*args, **keywords))
+
+
+def _with_opaque_group(pair: tuple[Any, Any]) -> tuple[Any, Any]:
+    return pair[0], opaque_iterator(pair[1], pair[1])
+
+
+def _opaque_tee(iterable: Any, n: Any = 2, /) -> Any:
+    return tuple(opaque_iterator(copy, copy) for copy in itertools.tee(iterable, n))
+
+
 TOPIC.function(
     "itertools.groupby(iterable, key:call=)",
     _TUPLES,
@@ -107,6 +123,7 @@ TOPIC.function(
     calls=key("iterable"),
     lazy=True,
     traits=Trait.NESTS,
+    run=_groupby,
 )
 
 
@@ -140,6 +157,7 @@ TOPIC.function(
     Cost(predict=_tee, settle=_copies("n", 2), gather=("iterable",)),
     "[list(copy) for copy in itertools.tee([1])]",
     [[1], [1]],
+    run=_opaque_tee,
     traits=Trait.NESTS,
 )
 

@@ -1,0 +1,50 @@
+"""The manifest of an output folder: which approved job made it, from what, and how much.
+
+It holds no time, so the same run writes the same manifest.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from exprser import parameters, wire
+from exprser.errors import ExprserError
+from exprser.policy import Policy
+from exprser.wire import signing
+
+from ..io.files import Files
+from ..io.folder import MANIFEST
+from ..io.urls import shown
+from ..job.settings import Request
+from .summary import Summary
+
+
+def manifest(request: Request, files: Iterable[str], summary: Summary) -> dict[str, bytes]:
+    """The manifest, by its file's name. `files` are those that the request's sources led to."""
+    content = {
+        "digest": wire.digest(request.payload),
+        "signers": _signers(request.payload, request.policy),
+        "parameters": parameters.to_json(request.params),
+        "inputs": {
+            name: [*map(shown, source.patterns)] if isinstance(source, Files) else None
+            for name, source in request.sources.items()
+        },
+        "files": [*map(shown, files)],
+        "counts": {
+            "records_in": summary.records_in,
+            "records_out": summary.records_out,
+            "rejected": summary.rejected,
+            "outputs": summary.outputs,
+        },
+    }
+    return {MANIFEST: json.dumps(content, indent=2).encode() + b"\n"}
+
+
+def _signers(payload: bytes, policy: Policy) -> list[dict[str, Any]]:
+    try:
+        return [approval._asdict() for approval in signing.approvals(payload, policy)]
+    except ExprserError:
+        # A policy that asks for no signature has run the job without verifying any.
+        return []
