@@ -36,6 +36,12 @@ def _iterator_class(name: str) -> Callable[..., OpaqueIterator]:
     return type(name, (OpaqueIterator,), {"__slots__": ()})
 
 
+def opaque_groups(groups: Iterator[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+    """What `groupby` gives, with a stand-in for each group."""
+    cls = _iterator_class("_grouper")
+    return ((key, cls(group, _ALWAYS)) for key, group in groups)
+
+
 def opaque_iterator(items: Iterator[Any], original: object) -> Iterator[Any]:
     return _iterator_class(type(original).__name__)(items, _ALWAYS)
 

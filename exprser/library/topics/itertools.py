@@ -12,7 +12,7 @@ from ...budget.weight import SIZED, glance, weigh
 from ..costs import EACH, Arguments, amount, key, length, modest
 from ..declare import Returns, Topic
 from ..entry import MAX_REPEATS, NOTHING, Callback, Cost, Demand, Feed, Trait, Use
-from ..opaque import opaque_iterator
+from ..opaque import opaque_groups, opaque_iterator
 from ..results import TUPLE, argument, holding, item, items
 from ..shapes import ANY, Shape, item_of, join, tuple_of
 
@@ -103,11 +103,7 @@ iterator(
 
 
 def _groupby(*args: Any, **keywords: Any) -> Any:
-    return map(_with_opaque_group, itertools.groupby(*args, **keywords))
-
-
-def _with_opaque_group(pair: tuple[Any, Any]) -> tuple[Any, Any]:
-    return pair[0], opaque_iterator(pair[1], pair[1])
+    return opaque_groups(itertools.groupby(*args, **keywords))
 
 
 def _opaque_tee(iterable: Any, n: Any = 2, /) -> Any:
