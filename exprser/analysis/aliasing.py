@@ -359,10 +359,12 @@ class _Solver:
         entry, params = fit
         picks = Trait.PICKS in entry.traits and not call.starred
         given = [self.values.get(kid, _NOTHING) for kid in call.kids]
-        taken = []
+        taken, is_scalar = [], self.types.of(call) in SCALARS
         for at, (kid, param) in enumerate(zip(call.kids, params, strict=True)):
             if type(kid.node) is t.Lambda:
                 taken.append(self.callback(call, at, fit))
+            elif is_scalar and not (entry.mutates and at):
+                taken.append(_NOTHING)
             elif picks and at:
                 taken.append(given[at] if param.reads is Reads.PEEK else _NOTHING)
             elif param.reads is Reads.SPINE or (at == 0 and (picks or entry.mutates)):
@@ -376,7 +378,7 @@ class _Solver:
         if entry.mutates:
             self.store(given[0], self.union(taken[1:]))
         parts = self.union(taken)
-        if picks:
+        if picks or is_scalar:
             return parts
         # The entry may wrap what it took in new containers, as `zip` does in tuples.
         inner = self.make((call, "inside"), parts)

@@ -97,22 +97,13 @@ class Allowance(NamedTuple):
 
 
 class Meter:
-    __slots__ = (
-        "allowance",
-        "inputs",
-        "links",
-        "output",
-        "overtime",
-        "remembered",
-        "seen",
-        "steps",
-    )
-
     def __init__(self, allowance: Allowance, *inputs: Any) -> None:
         self.allowance = allowance
         self.inputs: tuple[Any, ...] | None = inputs
         self.steps: float = allowance[0]
         self.output: float = allowance[1]
+        self.earned: float = 0
+        """The bytes of output that the input has earned."""
         self.links = 0
         self.overtime: Overtime | None = None
         self.seen: dict[int, tuple[Any, tuple[float, float]]] = {}
@@ -274,7 +265,8 @@ class Meter:
         for constant in self.allowance.constants.values():
             slots, characters = slots + constant.size[0], characters + constant.size[1]
         self.steps += self.allowance.multiple * (slots + characters)
-        self.output += self.allowance.multiple * (slots * SLOT + characters)
+        self.earned = self.allowance.multiple * (slots * SLOT + characters)
+        self.output += self.earned
 
     def _run_out(self, steps: float, size: float) -> None:
         """The base has run out: adds the input's share and any overtime, or stops the call."""
@@ -285,6 +277,8 @@ class Meter:
         if steps > self.steps and self.allowance.steps == DEFAULT.max_steps:
             self.overtime = self.overtime or Overtime()
             self.steps = self.overtime.steps(steps)
+            if self.overtime.has_outgrown(self.allowance.output + self.earned):
+                self.output = -1
         if size > self.output:
             raise LimitError("output-limit", *_past(self.allowance.output, "max_output_bytes"))
         if steps > self.steps:

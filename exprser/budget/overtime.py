@@ -50,13 +50,19 @@ class Overtime:
         """As `steps`, for bytes."""
         if needed > _growth or self._time_left() <= 0:
             return 0
-        return needed + _BYTES_AT_A_TIME if _memory_is_limited or self._stays_small() else 0
+        growth = 0 if _memory_is_limited else self.growth()
+        return needed + _BYTES_AT_A_TIME if growth is not None and growth <= _growth else 0
 
-    def _stays_small(self) -> bool:
+    def has_outgrown(self, limit: float) -> bool:
+        """Whether the process has grown by more than `limit` bytes, whatever the estimates say."""
+        return not _memory_is_limited and (self.growth() or 0) > limit
+
+    def growth(self) -> int | None:
+        """The resident bytes gained since this was first asked; None on any system but Linux."""
         try:
             with open("/proc/self/statm", "rb") as file:
                 resident = int(file.read().split()[1]) * PAGESIZE
-        except OSError:  # Only Linux has it. Elsewhere the estimate stands.
-            return False
+        except OSError:
+            return None
         self._resident = self._resident or resident
-        return resident - self._resident <= _growth
+        return resident - self._resident

@@ -53,6 +53,11 @@ class Namespace:
         self.temps += 1
         return f"v{self.temps}"
 
+    @property
+    def is_large(self) -> bool:
+        """Whether so much code is made that inline tests would make it slow to load."""
+        return self.temps + len(self._bound) > 2000
+
     def name_for(self, value: object) -> ast.Name:
         """A global that holds any Python object."""
         if id(value) not in self._bound:
@@ -228,6 +233,10 @@ class Emitter:
         if len(self._inputs) > 4:  # Each charge spells the inputs out.
             self._inputs = [s.load(self.per_call(s.Tuple([*self._inputs], s.LOAD)))]
         made = self.call(Meter, self.bind(self._allowance), *self._inputs)
+        if self.names.is_large:
+            del self._starts[name]  # It now starts last, after the inputs that it needs.
+            self._starts[name] = made
+            return self.call(action, s.load(name), *args)
         return self.call(action, s.any_of(s.load(name), s.NamedExpr(s.store(name), made)), *args)
 
     def finished(self) -> Statements:

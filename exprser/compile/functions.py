@@ -20,8 +20,6 @@ from .emitter import Activation, Emitter, rule
 
 _MAX_INLINE_DEPTH = 8
 """Python allows 20 nested blocks in one `def`."""
-_MAX_INLINE_NAMES = 2000
-"""Python's compiler copies all of a `def`'s variables for each `def` inside it."""
 
 
 def is_self_contained(e: Emitter, call: Invocation) -> bool:
@@ -73,7 +71,8 @@ def whole_body(e: Emitter, call: Invocation, params: Sequence[ast.expr]) -> None
 
 def evaluate(e: Emitter, call: Invocation, args: Sequence[ast.expr]) -> ast.expr:
     """The value of a call: inline if it can be, and else through a `def` of its own."""
-    crowded = e.names.temps > _MAX_INLINE_NAMES and len(call.node.variables) > len(args)
+    # Python's compiler copies all of a `def`'s variables for each `def` inside it.
+    crowded = e.names.is_large and len(call.node.variables) > len(args)
     if is_self_contained(e, call) and e.depth + call.nesting < _MAX_INLINE_DEPTH and not crowded:
         return _inline(e, call, args)
     params = [e.names.temp() for _ in args]

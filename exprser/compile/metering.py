@@ -52,7 +52,7 @@ def free_length(e: Emitter) -> int:
 
 def _passes_free(e: Emitter, term: Term, value: ast.expr, site: Site) -> ast.expr:
     """Whether `value` is so small that its site need not charge for it."""
-    if term in e.types.constants:
+    if term in e.types.constants or e.names.is_large:
         return s.FALSE
     limit, cls = free_length(e), e.types.of(term)
     if not site.deep:

@@ -65,6 +65,8 @@ def _predict(e: Emitter, term: Term, left: ast.expr, right: ast.expr) -> None:
 
 def _is_modest(e: Emitter, term: Term, left: ast.expr, right: ast.expr) -> ast.expr:
     """A quick test that the result is no larger than cost analysis has booked."""
+    if e.names.is_large:
+        return s.FALSE
     op, (a, b) = term.node.op, term.kids[:2]
     if op == "*":
         if term in e.charges.modest:

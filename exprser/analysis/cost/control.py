@@ -22,6 +22,9 @@ from .sizes import (
     total,
 )
 
+_HASH_ENTRY = 40
+"""The bytes that a set or dict spends on an entry, beyond its slot."""
+
 
 @rule(t.Var)
 def _variable(cx: Accounts, term: Read, found: Estimate) -> Estimate:
@@ -169,6 +172,8 @@ def _comprehension(cx: Accounts, term: Term, found: Estimate) -> Estimate:
     element = cx.visit(element_term)
     if term.node.kind == "set":
         cx.read(element, 1 / 2)
+    if term.node.kind in ("set", "dict"):
+        cx.kept += _HASH_ENTRY
     streamed = term.node.kind == "generator" and term in cx.streamed
     if not streamed:
         cx.keep(element)
