@@ -17,6 +17,8 @@ Mask: TypeAlias = Any
 INT, FLOAT, BOOL, TEXT, BYTES = pa.int64(), pa.float64(), pa.bool_(), pa.string(), pa.binary()
 DATE, DATETIME, TIMEDELTA = pa.date32(), pa.timestamp("us"), pa.duration("us")
 
+EPOCH = datetime(1970, 1, 1)
+
 ARROW_TYPES: dict[type, Any] = {
     bool: BOOL,
     int: INT,
@@ -48,6 +50,14 @@ def fits(value: Any) -> bool:
 def integer(value: int) -> Any:
     """An Arrow scalar. Naming the type is many times quicker than letting Arrow infer it."""
     return pa.scalar(value, INT)
+
+
+def real(value: float) -> Any:
+    return pa.scalar(value, FLOAT)
+
+
+def string(value: str) -> Any:
+    return pa.scalar(value, TEXT)
 
 
 def repeat(value: Any, length: int) -> Array:

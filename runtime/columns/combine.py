@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -32,35 +33,36 @@ def concat(columns: Sequence[Column]) -> Column:
 def merge(pieces: Sequence[tuple[Array, Column]], length: int) -> Column:
     """A column that has each piece's values at that piece's rows, which ascend.
 
-    No two pieces share a row. A row that is in no piece gets some other row's value.
+    Where pieces share a row, the last one counts. A row in no piece gets some other row's value.
     """
     pieces = [piece for piece in pieces if len(piece[0])]
     if not pieces:
         return Constant(None, length)
-    first = pieces[0][1]
-    if len(first) == length:
-        return first
-    if isinstance(first, Constant) and all(
-        isinstance(column, Constant) and column.value is first.value for _, column in pieces
+    last = pieces[-1][1]
+    if len(last) == length:
+        return last
+    if isinstance(last, Constant) and all(
+        isinstance(column, Constant) and column.value is last.value for _, column in pieces
     ):
-        return Constant(first.value, length)
-    groups: dict[Hashable, list[tuple[Array, Array, Column]]] = {}
-    for rows, column in pieces:
-        for source in _sources(rows, pa.arange(0, len(column)), column):
-            groups.setdefault(_layout(source[2]), []).append(source)
+        return Constant(last.value, length)
+    sources = [source for rows, column in pieces for source in _sources(rows, None, column)]
+    groups: dict[Hashable, list[int]] = {}
+    for number, (_, _, values) in enumerate(sources):
+        groups.setdefault(_layout(values), []).append(number)
     host = next((key for key in groups if key in ARROW_TYPES and key is not _NONE), None)
     if host and _NONE in groups:
         groups[host] += groups.pop(_NONE)
-    targets, indices, start = [], [], 0
-    for group in groups.values():
-        for rows, picks, values in group:
-            targets.append(rows)
-            indices.append(pc.add(picks, integer(start)))
-            start += len(values)
-    order = pc.scatter(pa.concat_arrays(indices), pa.concat_arrays(targets), max_index=length - 1)
+    indices, start = [None] * len(sources), 0
+    for number in chain.from_iterable(groups.values()):
+        _, picks, values = sources[number]
+        stop = start + len(values)
+        indices[number] = pa.arange(start, stop) if picks is None else pc.add(picks, integer(start))
+        start = stop
+    targets, picks = pa.concat_arrays([rows for rows, _, _ in sources]), pa.concat_arrays(indices)
+    order = pc.scatter(picks, targets, max_index=length - 1)
     if order.null_count:
-        order = order.fill_null(indices[0][0])
-    parts = [_join([values for _, _, values in group]) for group in groups.values()]
+        order = order.fill_null(picks[0])
+    parts = [_join([sources[number][2] for number in group]) for group in groups.values()]
     return gather(parts[0], order) if len(parts) == 1 else Mixed(order, parts)
 
 
@@ -74,16 +76,19 @@ def expand(value: Any, length: int) -> Column:
 
 
 def _sources(rows: Array, picks: Array, column: Column) -> Iterator[tuple[Array, Array, Column]]:
-    """Restates "`rows` get `column[picks]`" without Constant, Encoded or Mixed columns."""
+    """Restates "`rows` get `column[picks]`" without Constant, Encoded or Mixed columns.
+
+    `picks` is None for all of the column, in order.
+    """
     if isinstance(column, Constant):
         yield rows, repeat(0, len(rows)), expand(column.value, 1)
+    elif picks is not None and (isinstance(column, Mixed) or len(column) > len(picks)):
+        yield from _sources(rows, None, column.take(picks))
     elif isinstance(column, Encoded):
-        yield from _sources(rows, column.indices.take(picks).cast(INT), column.values)
+        yield from _sources(rows, column.indices.cast(INT), column.values)
     elif isinstance(column, Mixed):
-        for inner, piece in Mixed(column.indices.take(picks), column.parts).pieces:
-            yield from _sources(rows.take(inner), pa.arange(0, len(inner)), piece)
-    elif len(column) > len(picks):
-        yield rows, pa.arange(0, len(picks)), column.take(picks)
+        for inner, piece in column.pieces:
+            yield from _sources(rows.take(inner), None, piece)
     else:
         yield rows, picks, column
 

@@ -7,6 +7,7 @@ never copied.
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from datetime import date, datetime
 from functools import cached_property
 from itertools import pairwise, repeat
 from typing import Any
@@ -15,8 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .arrays import (
+    EPOCH,
     INT,
     PYTHON_TYPES,
+    TEXT,
     Array,
     Mask,
     as_mask,
@@ -73,7 +76,14 @@ class Scalars(Column):
         self.cls = PYTHON_TYPES[array.type]
 
     def to_python(self) -> list[Any]:
-        values: list[Any] = self.array.to_pylist()
+        # Arrow makes dates and times several times more slowly than these loops do.
+        array = self.array
+        if self.cls is date and not array.null_count:
+            ordinals = pc.add(array.view(pa.int32()), integer(EPOCH.toordinal()))
+            return list(map(date.fromordinal, ordinals.to_pylist()))
+        if self.cls is datetime and not array.null_count:
+            return list(map(datetime.fromisoformat, array.cast(TEXT).to_pylist()))
+        values: list[Any] = array.to_pylist()
         return values
 
     def _take(self, rows: Array) -> Column:
@@ -180,18 +190,22 @@ class _TakenDicts(Dicts):
 class Lists(Column):
     """Lists (or tuples) of any length: row i is `lengths[i]` of `items`, from `starts[i]` on.
 
-    Rows may overlap and leave gaps. Both arrays are of int64, without nulls.
+    `cls` may also be `iter`, for iterators. Rows may overlap and leave gaps.
+    Both arrays are of int64, without nulls.
     """
 
-    def __init__(self, starts: Array, lengths: Array, items: Column, cls: type = list) -> None:
+    def __init__(self, starts: Array, lengths: Array, items: Column, cls: Any = list) -> None:
         super().__init__(len(starts))
         self.starts, self.lengths, self.items, self.cls = starts, lengths, items, cls
 
     @staticmethod
-    def from_offsets(offsets: Array, items: Column, cls: type = list) -> Lists:
+    def from_offsets(offsets: Array, items: Column, cls: Any = list) -> Lists:
         """Row i is `items[offsets[i]:offsets[i + 1]]`."""
         offsets = offsets.cast(INT)
-        return Lists(offsets[:-1], pc.subtract(offsets[1:], offsets[:-1]), items, cls)
+        lists = Lists(offsets[:-1], pc.subtract(offsets[1:], offsets[:-1]), items, cls)
+        if offsets[0].as_py() == 0:
+            lists.offsets = offsets
+        return lists
 
     @cached_property
     def offsets(self) -> Array:

@@ -82,9 +82,9 @@ _BYTES = Cost(rate=1 / 2, predict=_bytes, settle=_settle_bytes, gather=("source"
 _FORMAT = Cost(4, growth=PRINTED, predict=format_demand, settle=_settle_format)
 _PRINT = Cost(2, growth=PRINTED)
 
-function("bool(x:peek=, /)", BOOL, SMALL, "bool([])", False)
-function("int(x=, /, base=)", INT, _INT, 'int("ff", 16)', 255)
-function("float(x=, /)", FLOAT, Cost(rate=1 / 4, growth=0), 'float("1.5")', 1.5)
+function("bool(x:peek=, /)", BOOL, SMALL, "bool([])", False, kernel="bool")
+function("int(x=, /, base=)", INT, _INT, 'int("ff", 16)', 255, kernel="int")
+function("float(x=, /)", FLOAT, Cost(rate=1 / 4, growth=0), 'float("1.5")', 1.5, kernel="float")
 function("complex(real=, imag=)", Shape(complex), SMALL, "complex(1, 2)", 1 + 2j)
 function(
     "str(object=, encoding=, errors=)",
@@ -94,6 +94,7 @@ function(
     "12",
     traits=Trait.PRINTS,
     checked=encodings.NAMES,
+    kernel="str",
 )
 function(
     "bytes(source=, encoding=, errors=)",
@@ -114,6 +115,7 @@ function(
     imports=True,
     run=formatted,
     traits=Trait.PRINTS,
+    kernel="format",
 )
 function("bin(number, /)", STR, Cost(growth=67), "bin(5)", "0b101")
 function("oct(number, /)", STR, Cost(growth=25), "oct(8)", "0o10")
@@ -194,8 +196,8 @@ _ROUND = Cost(4, predict=_round, settle=_settle_round, safe=(float, int))
 _POW = Cost(predict=_pow, settle=_settle_pow)
 _SUM = Cost(rate=1 / 2, predict=_sum, settle=_settle_sum, gather=("iterable",))
 
-function("abs(x, /)", alike(INT, FLOAT), EACH, "abs(-2)", 2)
-function("round(number, ndigits=)", _rounded, _ROUND, "round(2.675, 1)", 2.7)
+function("abs(x, /)", alike(INT, FLOAT), EACH, "abs(-2)", 2, kernel="abs")
+function("round(number, ndigits=)", _rounded, _ROUND, "round(2.675, 1)", 2.7, kernel="round")
 function("divmod(x, y, /)", ANY, EACH, "divmod(7, 2)", (3, 1), run=_divmod)
 function("pow(base, exp, mod=)", ANY, _POW, "pow(2, 10, 1000)", 24, imports=True, operator="**")
 function(
@@ -206,6 +208,7 @@ function(
     6,
     traits=Trait.STREAMS | Trait.SUMS,
     iterates=("iterable",),
+    kernel="sum",
 )
 
 # Containers
@@ -234,7 +237,16 @@ _RANGE = Cost(growth=0, predict=_range)
 _BEST = Callback(("iterable", "others"), Feed.PARTS, Use.READ)
 _SHALLOW = Cost(rate=1 / 4)
 
-function("len(obj:peek, /)", INT, SMALL, 'len("abc")', 3, traits=Trait.LENGTH, iterates=("obj",))
+function(
+    "len(obj:peek, /)",
+    INT,
+    SMALL,
+    'len("abc")',
+    3,
+    traits=Trait.LENGTH,
+    iterates=("obj",),
+    kernel="len",
+)
 function(
     "list(iterable:spine=, /)",
     items(list),
@@ -243,6 +255,7 @@ function(
     ["a", "b"],
     fresh=True,
     iterates=("iterable",),
+    kernel="list",
 )
 function(
     "tuple(iterable:spine=, /)",
@@ -251,6 +264,7 @@ function(
     "tuple([1, 2])",
     (1, 2),
     iterates=("iterable",),
+    kernel="tuple",
 )
 function(
     "set(iterable=, /)",
@@ -279,6 +293,7 @@ function(
     {"a": 1},
     fresh=True,
     traits=Trait.COPIES,
+    kernel="dict",
 )
 function(
     "range(start, stop=, step=, /)",
@@ -287,6 +302,7 @@ function(
     "list(range(3))",
     [0, 1, 2],
     traits=Trait.COUNTS,
+    kernel="range",
 )
 function(
     "all(iterable:spine, /)",
@@ -296,6 +312,7 @@ function(
     False,
     traits=Trait.STREAMS,
     iterates=("iterable",),
+    kernel="all",
 )
 function(
     "any(iterable:spine, /)",
@@ -305,6 +322,7 @@ function(
     True,
     traits=Trait.STREAMS,
     iterates=("iterable",),
+    kernel="any",
 )
 function(
     "sorted(iterable, /, *, key:call=, reverse:peek=)",
@@ -315,6 +333,7 @@ function(
     calls=key("iterable"),
     fresh=True,
     iterates=("iterable",),
+    kernel="sorted",
 )
 for _name, _result, _which in (("min", 1, Trait.NONE), ("max", 3, Trait.LARGEST)):
     function(
@@ -324,6 +343,7 @@ for _name, _result, _which in (("min", 1, Trait.NONE), ("max", 3, Trait.LARGEST)
         f"{_name}([3, 1, 2])",
         _result,
         calls=_BEST,
+        kernel=_name,
         traits=Trait.COMPARES | Trait.STREAMS | _which,
         iterates=("iterable",),
     )
@@ -366,8 +386,17 @@ function(
     "next(iter([]), 0)",
     0,
     traits=Trait.PICKS | Trait.STREAMS,
+    kernel="next",
 )
-function("reversed(sequence:spine, /)", items(None), EACH, "[*reversed([1, 2])]", [2, 1], lazy=True)
+function(
+    "reversed(sequence:spine, /)",
+    items(None),
+    EACH,
+    "[*reversed([1, 2])]",
+    [2, 1],
+    lazy=True,
+    kernel="reversed",
+)
 function(
     "enumerate(iterable:spine, start=)",
     _enumerated,
@@ -377,6 +406,7 @@ function(
     lazy=True,
     traits=Trait.STREAMS,
     iterates=("iterable",),
+    kernel="enumerate",
 )
 function(
     "zip(*iterables:spine, strict:peek=)",
@@ -387,6 +417,7 @@ function(
     lazy=True,
     traits=Trait.STREAMS,
     iterates=("iterables",),
+    kernel="zip",
 )
 function(
     "map(function:call, iterable:spine, /, *iterables:spine, strict:peek=)",
@@ -398,6 +429,7 @@ function(
     lazy=True,
     traits=Trait.STREAMS,
     iterates=("iterable", "iterables"),
+    kernel="map",
 )
 function(
     "filter(function:call, iterable:spine, /)",
@@ -409,4 +441,5 @@ function(
     lazy=True,
     traits=Trait.STREAMS,
     iterates=("iterable",),
+    kernel="filter",
 )

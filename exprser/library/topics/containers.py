@@ -78,6 +78,7 @@ method(
     '{"a": 1}.get("b", 0)',
     0,
     traits=Trait.PICKS,
+    kernel="get",
 )
 method("dict.keys(self:peek)", items(_KEYS), EACH, 'list({"a": 1}.keys())', ["a"])
 method(
@@ -128,7 +129,7 @@ def _compared(found: int | None, values: Any, value: Any, /, *bounds: Any) -> in
 _INDEX = SMALL._replace(covers=_compared)
 
 for _kind, _literal in (("list", "[5, 6]"), ("tuple", "(5, 6)")):
-    method(f"{_kind}.count(value, /)", INT, SMALL, f"{_literal}.count(6)", 1)
+    method(f"{_kind}.count(value, /)", INT, SMALL, f"{_literal}.count(6)", 1, kernel="count")
     method(f"{_kind}.index(value, start=, stop=, /)", INT, _INDEX, f"{_literal}.index(6)", 1)
 method("range.count(value, /)", INT, SMALL, "range(5, 7).count(6)", 1)
 method("range.index(value, /)", INT, SMALL, "range(5, 7).index(6)", 1)

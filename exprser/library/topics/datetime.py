@@ -100,8 +100,15 @@ _midnight = datetime(2024, 3, 9)
 
 # Making them
 
-function(f"datetime.datetime(year, month, day, {_CLOCK})", DATETIME, _MAKE, f"{_MOMENT}.hour", 14)
-function("datetime.date(year, month, day)", DATE, _MAKE, f"{_DAY}.month", 3)
+function(
+    f"datetime.datetime(year, month, day, {_CLOCK})",
+    DATETIME,
+    _MAKE,
+    f"{_MOMENT}.hour",
+    14,
+    kernel="datetime",
+)
+function("datetime.date(year, month, day)", DATE, _MAKE, f"{_DAY}.month", 3, kernel="date")
 function(f"datetime.time({_CLOCK})", TIME, _MAKE, f"{_HOUR}.minute", 5)
 function(
     "datetime.timedelta(days=, seconds=, microseconds=, milliseconds=, minutes=, hours=, weeks=)",
@@ -109,6 +116,7 @@ function(
     _MAKE,
     "datetime.timedelta(hours=36).days",
     1,
+    kernel="timedelta",
 )
 function(
     "datetime.timezone(offset, name=)",
@@ -132,6 +140,7 @@ function(
     1970,
     run=_fromtimestamp,
     foresee=lambda arguments: _lacks_zone(arguments) and _fromtimestamp(0),
+    kernel="fromtimestamp",
 )
 function(
     "datetime.datetime.utcfromtimestamp(timestamp, /)",
@@ -157,10 +166,26 @@ for _cls, _result, _text, _template, _since in (
 ):
     _name, _shape = f"datetime.{_cls.__name__}", Shape(_cls)
     _example = f'{_name}.fromisoformat("{_text}")'
-    function(f"{_name}.fromisoformat(string, /)", _shape, _MAKE, _example, _result)
+    function(
+        f"{_name}.fromisoformat(string, /)",
+        _shape,
+        _MAKE,
+        _example,
+        _result,
+        kernel=None if _cls is time else f"{_cls.__name__} from ISO",
+    )
     _example = f'{_name}.strptime("{_text}", "{_template}")'
     _signature = f"{_name}.strptime(string, format, /)"
-    function(_signature, _shape, _PARSE, _example, _result, run=_parser(_cls), since=_since)
+    function(
+        _signature,
+        _shape,
+        _PARSE,
+        _example,
+        _result,
+        run=_parser(_cls),
+        since=_since,
+        kernel="strptime" if _cls is datetime else None,
+    )
     if _cls is not time:
         _example = f"{_name}.fromordinal(738954)"
         function(f"{_name}.fromordinal(ordinal, /)", _shape, _MAKE, _example, _result)
@@ -171,9 +196,9 @@ for _cls, _result, _text, _template, _since in (
 
 for _cls, _sample in ((datetime, _MOMENT), (date, _DAY)):
     _name = f"datetime.{_cls.__name__}"
-    method(f"{_name}.weekday()", INT, SMALL, f"{_sample}.weekday()", 5)
-    method(f"{_name}.isoweekday()", INT, SMALL, f"{_sample}.isoweekday()", 6)
-    method(f"{_name}.toordinal()", INT, SMALL, f"{_sample}.toordinal()", 738954)
+    method(f"{_name}.weekday()", INT, SMALL, f"{_sample}.weekday()", 5, kernel="weekday")
+    method(f"{_name}.isoweekday()", INT, SMALL, f"{_sample}.isoweekday()", 6, kernel="isoweekday")
+    method(f"{_name}.toordinal()", INT, SMALL, f"{_sample}.toordinal()", 738954, kernel="toordinal")
     method(f"{_name}.isocalendar()", ANY, _TEXT, f"{_sample}.isocalendar().week", 10)
     method(f"{_name}.ctime()", STR, _TEXT, f"{_sample}.ctime()[:10]", "Sat Mar  9")
     method(f"{_name}.timetuple()", ANY, _TEXT, f"{_sample}.timetuple().tm_yday", 69, imports=True)
@@ -186,6 +211,7 @@ for _cls, _sample in ((datetime, _MOMENT), (date, _DAY)):
         "2024/03",
         run=_formatter(_cls),
         foresee=_foresee_strftime,
+        kernel="strftime",
     )
 for _name, _sample in (("datetime.datetime", _MOMENT), ("datetime.time", _HOUR)):
     method(f"{_name}.utcoffset()", ANY, _MAKE, f"{_sample}.utcoffset()", timedelta(0))
@@ -198,6 +224,7 @@ method(
     _TEXT,
     f"{_MOMENT}.isoformat()",
     "2024-03-09T14:05:00+00:00",
+    kernel="isoformat",
 )
 method(
     f"datetime.datetime.replace(year=, month=, day=, {_CLOCK})",
@@ -206,7 +233,7 @@ method(
     f"{_MOMENT}.replace(minute=0).minute",
     0,
 )
-method("datetime.datetime.date()", DATE, _MAKE, f"{_MOMENT}.date()", _day)
+method("datetime.datetime.date()", DATE, _MAKE, f"{_MOMENT}.date()", _day, kernel="date part")
 method("datetime.datetime.time()", TIME, _MAKE, f"{_MOMENT}.time()", time(14, 5))
 method("datetime.datetime.timetz()", TIME, _MAKE, f"{_MOMENT}.timetz().hour", 14)
 method(
@@ -219,6 +246,7 @@ method(
     f"{_MOMENT}.timestamp()",
     1709993100.0,
     run=_timestamp,
+    kernel="timestamp",
 )
 method(
     "datetime.datetime.astimezone(tz=)",
@@ -229,7 +257,9 @@ method(
     run=_astimezone,
     foresee=lambda arguments: _lacks_zone(arguments) and _astimezone(_midnight),
 )
-method("datetime.date.isoformat()", STR, _TEXT, f"{_DAY}.isoformat()", "2024-03-09")
+method(
+    "datetime.date.isoformat()", STR, _TEXT, f"{_DAY}.isoformat()", "2024-03-09", kernel="isoformat"
+)
 method("datetime.date.replace(year=, month=, day=)", DATE, _MAKE, f"{_DAY}.replace(day=1).day", 1)
 method("datetime.time.isoformat(timespec=)", STR, _TEXT, f"{_HOUR}.isoformat()", "14:05:00+00:00")
 method(f"datetime.time.replace({_CLOCK})", TIME, _MAKE, f"{_HOUR}.replace(hour=1).hour", 1)
@@ -248,6 +278,7 @@ method(
     SMALL,
     "datetime.timedelta(minutes=1).total_seconds()",
     60.0,
+    kernel="total_seconds",
 )
 for _name, _outcome in (("utcoffset", timedelta(0)), ("dst", None), ("tzname", "UTC")):
     method(f"datetime.timezone.{_name}(dt, /)", ANY, _MAKE, f"datetime.UTC.{_name}(None)", _outcome)

@@ -74,7 +74,12 @@ def _settle(arguments: Arguments) -> float | None:
 
 
 TOPIC.function(
-    "json.loads(s, *, strict:peek=)", ANY, Cost(20, 1 / 4), "json.loads('{\"a\": [1]}')", {"a": [1]}
+    "json.loads(s, *, strict:peek=)",
+    ANY,
+    Cost(20, 1 / 4),
+    "json.loads('{\"a\": [1]}')",
+    {"a": [1]},
+    kernel="json.loads",
 )
 TOPIC.function(
     "json.dumps(obj, *, skipkeys:peek=, ensure_ascii:peek=, allow_nan:peek=, indent=, separators=, "

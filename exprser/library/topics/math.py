@@ -49,12 +49,20 @@ _UNARY: Mapping[str, tuple[float, float]] = {
     "tanh": (0, 0.0),
     "ulp": (2**52, 1.0),
 }
+_IN_COLUMNS = "acos asin atan cos degrees exp fabs log10 log2 radians sin sqrt tan".split()  # noqa: SIM905
 for _name, (_x, _y) in _UNARY.items():
-    function(f"math.{_name}(x, /)", FLOAT, SMALL, f"math.{_name}({_x})", _y)
+    function(
+        f"math.{_name}(x, /)",
+        FLOAT,
+        SMALL,
+        f"math.{_name}({_x})",
+        _y,
+        kernel=_name if _name in _IN_COLUMNS else None,
+    )
 
-function("math.log(x, base=, /)", FLOAT, SMALL, "math.log(8, 2)", 3.0)
-function("math.pow(x, y, /)", FLOAT, SMALL, "math.pow(2, 3)", 8.0)
-function("math.atan2(y, x, /)", FLOAT, SMALL, "math.atan2(0, 1)", 0.0)
+function("math.log(x, base=, /)", FLOAT, SMALL, "math.log(8, 2)", 3.0, kernel="log")
+function("math.pow(x, y, /)", FLOAT, SMALL, "math.pow(2, 3)", 8.0, kernel="float power")
+function("math.atan2(y, x, /)", FLOAT, SMALL, "math.atan2(0, 1)", 0.0, kernel="atan2")
 function("math.copysign(x, y, /)", FLOAT, SMALL, "math.copysign(2, -1)", -2.0)
 function("math.fmod(x, y, /)", FLOAT, SMALL, "math.fmod(7, 4)", 3.0)
 function("math.remainder(x, y, /)", FLOAT, SMALL, "math.remainder(7, 4)", -1.0)
@@ -76,9 +84,9 @@ function(
 )
 function("math.modf(x, /)", FLOATS, SMALL, "math.modf(1.5)", (0.5, 1.0))
 function("math.frexp(x, /)", tuple_of(FLOAT, INT), SMALL, "math.frexp(8)", (0.5, 4))
-function("math.isnan(x, /)", BOOL, SMALL, "math.isnan(math.nan)", True)
-function("math.isinf(x, /)", BOOL, SMALL, "math.isinf(math.inf)", True)
-function("math.isfinite(x, /)", BOOL, SMALL, "math.isfinite(1.0)", True)
+function("math.isnan(x, /)", BOOL, SMALL, "math.isnan(math.nan)", True, kernel="isnan")
+function("math.isinf(x, /)", BOOL, SMALL, "math.isinf(math.inf)", True, kernel="isinf")
+function("math.isfinite(x, /)", BOOL, SMALL, "math.isfinite(1.0)", True, kernel="isfinite")
 function("math.isnormal(x, /)", BOOL, SMALL, "math.isnormal(0.0)", False, since=(3, 15))
 function("math.issubnormal(x, /)", BOOL, SMALL, "math.issubnormal(5e-324)", True, since=(3, 15))
 function("math.signbit(x, /)", BOOL, SMALL, "math.signbit(-0.0)", True, since=(3, 15))
@@ -86,9 +94,9 @@ function("math.isclose(a, b, *, rel_tol=, abs_tol=)", BOOL, SMALL, "math.isclose
 
 _WHOLE = Cost(predict=to_int, safe=(float, int))
 
-function("math.floor(x, /)", INT, _WHOLE, "math.floor(-1.5)", -2)
-function("math.ceil(x, /)", INT, _WHOLE, "math.ceil(1.5)", 2)
-function("math.trunc(x, /)", INT, _WHOLE, "math.trunc(-1.5)", -1)
+function("math.floor(x, /)", INT, _WHOLE, "math.floor(-1.5)", -2, kernel="floor")
+function("math.ceil(x, /)", INT, _WHOLE, "math.ceil(1.5)", 2, kernel="ceil")
+function("math.trunc(x, /)", INT, _WHOLE, "math.trunc(-1.5)", -1, kernel="trunc")
 
 
 def _perm(n: Any, k: Any = None, /) -> Demand:

@@ -23,7 +23,7 @@ def _from_bytes(bytes: Any, byteorder: Any = "", signed: Any = False) -> Demand:
     return big_int(8 * costs.length(bytes))
 
 
-method("float.is_integer()", BOOL, SMALL, "(2.0).is_integer()", True)
+method("float.is_integer()", BOOL, SMALL, "(2.0).is_integer()", True, kernel="is_integer")
 method("float.as_integer_ratio()", RATIO, Cost(growth=40), "(0.5).as_integer_ratio()", (1, 2))
 method("float.conjugate()", FLOAT, SMALL, "(1.5).conjugate()", 1.5)
 method("float.hex()", STR, SMALL, "(0.5).hex()", "0x1.0000000000000p-1")

@@ -157,7 +157,14 @@ for _name, _cost, _text in (
     ("fullmatch", _ANCHORED, "1"),
 ):
     _signature = f"re.Pattern.{_name}(self:peek, string, pos=, endpos=)"
-    method(_signature, ANY, _matching(_name, _cost), f'{_PATTERN}.{_name}("{_text}").group(1)', "1")
+    method(
+        _signature,
+        ANY,
+        _matching(_name, _cost),
+        f'{_PATTERN}.{_name}("{_text}").group(1)',
+        "1",
+        kernel=_name,
+    )
 method(
     "re.Pattern.findall(self:peek, string, pos=, endpos=)",
     LIST,
@@ -165,6 +172,7 @@ method(
     're.compile(r"\\d+").findall("1 23")',
     ["1", "23"],
     fresh=True,
+    kernel="findall",
 )
 method(
     "re.Pattern.finditer(self:peek, string, pos=, endpos=)",
@@ -181,6 +189,7 @@ method(
     're.compile("[,;]").split("a,b;c")',
     ["a", "b", "c"],
     fresh=True,
+    kernel="split",
 )
 method(
     "re.Pattern.sub(self:peek, repl:call, string, count=)",
@@ -190,6 +199,7 @@ method(
     "a<1>",
     calls=_REPLACER,
     imports=True,
+    kernel="sub",
 )
 method(
     "re.Pattern.subn(self:peek, repl:call, string, count=)",
@@ -242,8 +252,11 @@ method(
     _GROUP,
     f"{_MATCH}.group(0, 1)",
     ("1", "1"),
+    kernel="group",
 )
-method("re.Match.groups(default=)", TUPLE, _GROUPS, f"{_MATCH}.groups()", ("1", None))
+method(
+    "re.Match.groups(default=)", TUPLE, _GROUPS, f"{_MATCH}.groups()", ("1", None), kernel="groups"
+)
 method(
     "re.Match.groupdict(default=)",
     DICT,
@@ -251,6 +264,7 @@ method(
     're.compile(r"(?P<n>\\d)").search("a1").groupdict()',
     {"n": "1"},
     fresh=True,
+    kernel="groupdict",
 )
 method("re.Match.start(self:peek, group=, /)", INT, SMALL, f"{_MATCH}.start()", 1)
 method("re.Match.end(self:peek, group=, /)", INT, SMALL, f"{_MATCH}.end()", 2)

@@ -56,6 +56,7 @@ def both(
     pieces = example.split('"')
     pieces[:-1:2] = [piece + "b" for piece in pieces[:-1:2]]
     twin = _AS_BYTES.get(returns, returns)
+    options["kernel"] = None
     method(f"bytes.{signature}", twin, cost, '"'.join(pieces), _encoded(result), **options)
 
 
@@ -63,22 +64,22 @@ def both(
 
 _CASE = Cost(rate=BULK, growth=3)
 
-both("lower()", STR, Cost(rate=BULK, growth=2), '"Ab".lower()', "ab")
-both("upper()", STR, _CASE, '"Ab".upper()', "AB")
-both("title()", STR, _CASE, '"a b".title()', "A B")
-both("capitalize()", STR, _CASE, '"a b".capitalize()', "A b")
-both("swapcase()", STR, _CASE, '"Ab".swapcase()', "aB")
-method("str.casefold()", STR, _CASE, '"Straße".casefold()', "strasse")
-both("isalnum()", BOOL, SCAN, '"a1".isalnum()', True)
-both("isalpha()", BOOL, SCAN, '"a1".isalpha()', False)
-both("isascii()", BOOL, SCAN, '"a".isascii()', True)
-both("isdigit()", BOOL, SCAN, '"12".isdigit()', True)
-both("islower()", BOOL, SCAN, '"a".islower()', True)
+both("lower()", STR, Cost(rate=BULK, growth=2), '"Ab".lower()', "ab", kernel="lower")
+both("upper()", STR, _CASE, '"Ab".upper()', "AB", kernel="upper")
+both("title()", STR, _CASE, '"a b".title()', "A B", kernel="title")
+both("capitalize()", STR, _CASE, '"a b".capitalize()', "A b", kernel="capitalize")
+both("swapcase()", STR, _CASE, '"Ab".swapcase()', "aB", kernel="swapcase")
+method("str.casefold()", STR, _CASE, '"Straße".casefold()', "strasse", kernel="casefold")
+both("isalnum()", BOOL, SCAN, '"a1".isalnum()', True, kernel="isalnum")
+both("isalpha()", BOOL, SCAN, '"a1".isalpha()', False, kernel="isalpha")
+both("isascii()", BOOL, SCAN, '"a".isascii()', True, kernel="isascii")
+both("isdigit()", BOOL, SCAN, '"12".isdigit()', True, kernel="isdecimal")
+both("islower()", BOOL, SCAN, '"a".islower()', True, kernel="islower")
 both("isspace()", BOOL, SCAN, '" ".isspace()', True)
-both("istitle()", BOOL, SCAN, '"Ab".istitle()', True)
-both("isupper()", BOOL, SCAN, '"a".isupper()', False)
-method("str.isdecimal()", BOOL, SCAN, '"²".isdecimal()', False)
-method("str.isnumeric()", BOOL, SCAN, '"½".isnumeric()', True)
+both("istitle()", BOOL, SCAN, '"Ab".istitle()', True, kernel="istitle")
+both("isupper()", BOOL, SCAN, '"a".isupper()', False, kernel="isupper")
+method("str.isdecimal()", BOOL, SCAN, '"²".isdecimal()', False, kernel="isdecimal")
+method("str.isnumeric()", BOOL, SCAN, '"½".isnumeric()', True, kernel="isdecimal")
 method("str.isidentifier()", BOOL, SCAN, '"a_1".isidentifier()', True)
 method("str.isprintable()", BOOL, SCAN, '"\\n".isprintable()', False)
 
@@ -113,21 +114,58 @@ _STRIP = _naive_in("chars", 1)
 _RSPLIT = _naive_in("sep", 2)._replace(rate=1 / 4)
 _RFIND = _naive_in("sub", 0)._replace(covers=_backwards)
 
-both("split(sep=, maxsplit=)", STRINGS, _SPLIT, '"a b".split()', ["a", "b"])
-both("rsplit(sep=, maxsplit=)", STRINGS, _RSPLIT, '"a.b.c".rsplit(".", 1)', ["a.b", "c"])
+both("split(sep=, maxsplit=)", STRINGS, _SPLIT, '"a b".split()', ["a", "b"], kernel="split")
+both(
+    "rsplit(sep=, maxsplit=)",
+    STRINGS,
+    _RSPLIT,
+    '"a.b.c".rsplit(".", 1)',
+    ["a.b", "c"],
+    kernel="rsplit",
+)
 both("splitlines(keepends:peek=)", STRINGS, _SPLIT, '"a\\nb".splitlines()', ["a", "b"])
-both("partition(sep, /)", _THIRDS, COPY, '"a=b=c".partition("=")', ("a", "=", "b=c"))
-both("rpartition(sep, /)", _THIRDS, _naive_in("sep", 1), '"a=b".rpartition("=")', ("a", "=", "b"))
-both("strip(chars=, /)", STR, _STRIP, '" a ".strip()', "a")
-both("lstrip(chars=, /)", STR, _STRIP, '"007".lstrip("0")', "7")
-both("rstrip(chars=, /)", STR, _STRIP, '"a.,".rstrip(",.")', "a")
-both("removeprefix(prefix, /)", STR, COPY, '"www.a".removeprefix("www.")', "a")
-both("removesuffix(suffix, /)", STR, COPY, '"a.gz".removesuffix(".gz")', "a")
-both("startswith(self:peek, prefix, start=, end=, /)", BOOL, SCAN, '"ab".startswith("a")', True)
-both("endswith(self:peek, suffix, start=, end=, /)", BOOL, SCAN, '"ab".endswith(("b", "c"))', True)
-both("count(sub, start=, end=, /)", INT, _COUNT, '"aba".count("a")', 2)
-both("find(sub, start=, end=, /)", INT, _FIND, '"aba".find("c")', -1)
-both("index(sub, start=, end=, /)", INT, _FIND, '"aba".index("b")', 1)
+both(
+    "partition(sep, /)",
+    _THIRDS,
+    COPY,
+    '"a=b=c".partition("=")',
+    ("a", "=", "b=c"),
+    kernel="partition",
+)
+both(
+    "rpartition(sep, /)",
+    _THIRDS,
+    _naive_in("sep", 1),
+    '"a=b".rpartition("=")',
+    ("a", "=", "b"),
+    kernel="rpartition",
+)
+both("strip(chars=, /)", STR, _STRIP, '" a ".strip()', "a", kernel="strip")
+both("lstrip(chars=, /)", STR, _STRIP, '"007".lstrip("0")', "7", kernel="lstrip")
+both("rstrip(chars=, /)", STR, _STRIP, '"a.,".rstrip(",.")', "a", kernel="rstrip")
+both(
+    "removeprefix(prefix, /)", STR, COPY, '"www.a".removeprefix("www.")', "a", kernel="removeprefix"
+)
+both("removesuffix(suffix, /)", STR, COPY, '"a.gz".removesuffix(".gz")', "a", kernel="removesuffix")
+both(
+    "startswith(self:peek, prefix, start=, end=, /)",
+    BOOL,
+    SCAN,
+    '"ab".startswith("a")',
+    True,
+    kernel="startswith",
+)
+both(
+    "endswith(self:peek, suffix, start=, end=, /)",
+    BOOL,
+    SCAN,
+    '"ab".endswith(("b", "c"))',
+    True,
+    kernel="endswith",
+)
+both("count(sub, start=, end=, /)", INT, _COUNT, '"aba".count("a")', 2, kernel="count")
+both("find(sub, start=, end=, /)", INT, _FIND, '"aba".find("c")', -1, kernel="find")
+both("index(sub, start=, end=, /)", INT, _FIND, '"aba".index("b")', 1, kernel="index")
 both("rfind(sub, start=, end=, /)", INT, _RFIND, '"aba".rfind("a")', 2)
 both("rindex(sub, start=, end=, /)", INT, _RFIND, '"aba".rindex("a")', 2)
 
@@ -219,13 +257,28 @@ _REPLACE = Cost(
 _JOIN = Cost(1, 1 / 4, 3, _join, _settle_join, quick=("self", str, 2), gather=("iterable",))
 _TRANSLATE = Cost(predict=_translate, settle=_settle_translate)
 
-both("ljust(width, fillchar=, /)", STR, _PAD, '"a".ljust(3, ".")', "a..")
-both("rjust(width, fillchar=, /)", STR, _PAD, '"a".rjust(3)', "  a")
+both("ljust(width, fillchar=, /)", STR, _PAD, '"a".ljust(3, ".")', "a..", kernel="ljust")
+both("rjust(width, fillchar=, /)", STR, _PAD, '"a".rjust(3)', "  a", kernel="rjust")
 both("center(width, fillchar=, /)", STR, _PAD, '"a".center(3, "*")', "*a*")
-both("zfill(width, /)", STR, _PAD, '"7".zfill(3)', "007")
+both("zfill(width, /)", STR, _PAD, '"7".zfill(3)', "007", kernel="zfill")
 both("expandtabs(tabsize=)", STR, _TABS, '"a\\tb".expandtabs(2)', "a b")
-both("replace(old, new, /, count=)", STR, _REPLACE, '"a-b".replace("-", "+")', "a+b")
-both("join(iterable, /)", STR, _JOIN, '", ".join(["a", "b"])', "a, b", iterates=("iterable",))
+both(
+    "replace(old, new, /, count=)",
+    STR,
+    _REPLACE,
+    '"a-b".replace("-", "+")',
+    "a+b",
+    kernel="replace",
+)
+both(
+    "join(iterable, /)",
+    STR,
+    _JOIN,
+    '", ".join(["a", "b"])',
+    "a, b",
+    iterates=("iterable",),
+    kernel="join",
+)
 method("str.translate(table:peek, /)", STR, _TRANSLATE, '"ab".translate({97: "x"})', "xb")
 method("bytes.translate(table, /, delete=)", BYTES, COPY, 'b"ab".translate(None, b"a")', b"b")
 function(
@@ -256,6 +309,7 @@ method(
     '"é".encode()',
     b"\xc3\xa9",
     checked=encodings.NAMES,
+    kernel="encode",
 )
 method(
     "bytes.decode(encoding=, errors=)",

@@ -1,0 +1,99 @@
+"""Finds the kernel for a node of the tree. Library entries name their own."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+from exprser import library
+from exprser import tree as t
+from exprser.library.entry import Entry, Reads
+
+from ...columns import Column, Constant
+from . import kernels
+from .operation import Kernel, Outcome
+
+
+class Choice(NamedTuple):
+    name: Hashable
+    kernel: Kernel | None = None
+    looks_up: int | None = None
+
+
+def choose(node: Any) -> Choice:
+    """The kernel for `node`, whose arguments are the operands that `fragments.cut` gives."""
+    match node:
+        case t.Unary(op):
+            return _operator(f"unary {op}")
+        case t.Binary(op):
+            return _operator(op)
+        case t.Compare(("in",), (_, t.Captured(_, dict() | set() | frozenset()))):
+            return _operator("in", looks_up=1)
+        case t.Compare((op,)):
+            return _operator(op)
+        case t.Index():
+            return _operator("[]", looks_up=0)
+        case t.Slice():
+            return _operator("[:]")
+        case t.Field(_, name):
+            return _operator(".", name, looks_up=0)
+        case t.IsInstance(_, names) | t.IsType(_, names):
+            classes = tuple(map(library.plain_type, names))
+            return _operator("isinstance", classes, type(node) is t.IsType, looks_up=0)
+        case t.Format(parts):
+            holes = tuple(part.conversion if type(part) is t.Hole else None for part in parts)
+            return _operator("f-string", holes)
+        case t.Dict(pairs):
+            return _operator("{}", tuple(pair.key is None for pair in pairs))
+        case t.Call() | t.Method() if _has_plain_arguments(node):
+            return _call(node)
+    return Choice(object())
+
+
+def entries_of(node: t.Call | t.Method) -> Sequence[Entry]:
+    if isinstance(node, t.Method):
+        return library.methods(node.name)
+    return [*filter(None, [library.entry(node.name)])]
+
+
+def _operator(name: str, *options: Any, looks_up: int | None = None) -> Choice:
+    def kernel(args: Sequence[Column]) -> Outcome | None:
+        length = len(args[0])
+        return kernels.run(name, [*[Constant(each, length) for each in options], *args], {}, {})
+
+    return Choice((name, *options), kernel if name in kernels.KERNELS else None, looks_up)
+
+
+def _has_plain_arguments(node: t.Call | t.Method) -> bool:
+    values = [*node.args, *[keyword.value for keyword in node.keywords]]
+    named = all(keyword.name for keyword in node.keywords)
+    return named and not any(type(value) in (t.Star, t.Lambda) for value in values)
+
+
+def _call(node: t.Call | t.Method) -> Choice:
+    names = tuple(keyword.name for keyword in node.keywords)
+    entries = entries_of(node)
+    state: dict[str, Any] = {}
+
+    def kernel(args: Sequence[Column]) -> Outcome | None:
+        cls, count = args[0].cls, len(args) - len(names)
+        if isinstance(node, t.Method):
+            entry = library.method_for(cls, node.name) if isinstance(cls, type) else None
+        else:
+            entry = entries[0] if entries[0].owner in (None, cls) else None
+        if not (entry and (name := _kernel_name(entry)) and library.bind(entry, count, names)):
+            return None
+        named = dict(zip(names, args[count:], strict=True))
+        return kernels.run(name, args[:count], named, state)
+
+    found = any(map(_kernel_name, entries))
+    peeks = all(
+        entry.params and entry.params[0].reads is Reads.PEEK and entry.cost.predict is None
+        for entry in entries
+    )
+    identity = type(node), node.name, names
+    return Choice(identity, kernel if found else None, 0 if peeks else None)
+
+
+def _kernel_name(entry: Entry) -> str:
+    return entry.kernel or entry.operator

@@ -1,0 +1,319 @@
+"""Turns expressions into Python closures that evaluate them on a frame's columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import pyarrow.compute as pc
+
+from exprser import tree as t
+from exprser.analysis.flow import follow
+from exprser.policy import Policy
+from exprser.values.records import record_class
+
+from ...columns import Array, Column, Constant, Lists, Scalars, Struct, merge
+from ...columns.arrays import positions
+from . import loops, statements
+from .budget import constant_size
+from .dispatch import choose, entries_of
+from .fallback import Fallback, Interpreter, makes_iterator
+from .fragments import Fragment, assigned, cut, with_constants
+from .frames import Frame
+from .kernels.patterns import obstacle
+from .notes import NO_KERNEL, Note, Unsupported
+from .operation import Operation, mend
+from .values import as_lists, is_singleton, retyped, truth
+
+Evaluator: TypeAlias = Callable[[Frame], Column]
+Test: TypeAlias = Callable[[Frame], Array]
+Lower: TypeAlias = Callable[[t.Expr], Evaluator]
+
+_MAX_NODES = 2000
+"""With helpers inlined. A larger function runs in Python as a whole."""
+
+_OPERATIONS = (
+    *(t.Unary, t.Binary, t.Index, t.Slice, t.Field, t.Display, t.Dict, t.Format),
+    *(t.Call, t.Method, t.Build, t.IsInstance, t.IsType, t.Pseudonym),
+)
+_SOME = t.Var(0)
+"""Stands for an operand whose column is passed directly."""
+
+
+class _Helper(NamedTuple):
+    body: Evaluator
+    handles_errors: bool
+
+
+class Lowering:
+    def __init__(self, function: t.Function, policy: Policy) -> None:
+        self._root: t.Apply | None = None
+        self._sizes: dict[int, int] = {}
+        for reached in t.functions(function):
+            self._sizes[id(reached)] = self.nodes(reached.body)
+        operations = self._sizes[id(function)]
+        self.interpreter = Interpreter(policy, 1 if operations > _MAX_NODES else operations)
+        self.notes: dict[Note, None] = {}
+        self._helpers: dict[tuple[int, bool], tuple[t.Function, _Helper | None]] = {}
+
+    def call(self, function: t.Function, iterated: bool) -> Evaluator:
+        """Evaluates the outermost function, on a frame that has its arguments."""
+        self._root = t.Apply(function, tuple(map(t.Var, range(function.arity))))
+        return self._apply(self._root, iterated)
+
+    def nodes(self, root: t.Node) -> int:
+        """How many nodes `root` has, with helpers inlined."""
+        return sum(self._sizes[id(n.function)] if type(n) is t.Apply else 1 for n in t.walk(root))
+
+    def value(self, node: t.Expr) -> Evaluator:
+        if _is_iterator(node):
+            raise Unsupported("keeps an iterator", "make a list of it, or loop over it at once")
+        match node := with_constants(node):
+            case t.Const(value) | t.Captured(_, value):
+                return lambda frame: Constant(value, frame.length)
+            case t.Var(slot):
+                return lambda frame: frame.get(slot)
+            case t.Param():  # Only `explain` sees one; a run has bound it to a constant.
+                return lambda frame: frame.get(-1)
+            case t.Compare() | t.Unary("not"):
+                test = self.test(node)
+                return lambda frame: Scalars(test(frame))
+            case t.Logic(op, operands):
+                return partial(_logic, op == "and", [*map(self.value, operands)])
+            case t.If(condition, then, otherwise):
+                return partial(_if, self.test(condition), self.value(then), self.value(otherwise))
+            case t.Let(value, targets):
+                binders = [loops.binder(self, target) for target in targets]
+                return partial(_let, self.value(value), binders)
+            case t.Comprehension():
+                return loops.comprehension(self, node, whole=True)
+            case t.Apply():
+                return self._apply(node, iterated=False)
+            case t.Attempt():
+                return self._attempt(node)
+        if type(node) not in _OPERATIONS:
+            raise Unsupported(f"uses {type(node).__name__.lower()}", "")
+        return self._struct(node) or self._applied(node)
+
+    def test(self, node: t.Expr) -> Test:
+        """The truth of `node`, which for `and` and `or` is less work than its value."""
+        match node := with_constants(node):
+            case t.Unary("not", operand):
+                test = self.test(operand)
+                return lambda frame: pc.invert(test(frame))
+            case t.Logic(op, operands):
+                return partial(_tests, op == "and", [*map(self.test, operands)])
+            case t.Compare(ops, operands):
+                comparisons = [*map(self._comparison, ops, operands, operands[1:])]
+                first, *others = map(self.value, operands)
+                return lambda frame: _chain(comparisons, others, first(frame), frame)
+        value = self.value(node)
+        return lambda frame: truth(value(frame))
+
+    def items(self, node: t.Expr, whole: bool = True) -> Callable[[Frame], Lists]:
+        """What iterating over `node` gives. Unless `whole`, Python might stop before the end."""
+        if type(node) is t.Comprehension and node.kind in ("list", "generator"):
+            return loops.comprehension(self, node, whole or node.kind == "list")
+        if type(node) is t.Call and (rewritten := loops.as_comprehension(node)):
+            return self.items(rewritten, whole)
+        if type(node) is t.Apply and (whole or _is_iterator(node)):
+            value = self._apply(node, iterated=True)
+        elif isinstance(node, (t.Call, t.Method)) and _is_iterator(node):
+            if not whole and any(entry.cost.endless for entry in entries_of(node)):
+                raise Unsupported(f"takes part of what {node.name} gives", "")
+            value = self._applied(node, listed=True)
+        else:
+            source, to_list = self.value(node), self.operation(t.Call("list", (_SOME,)))
+            return lambda frame: as_lists(to_list(frame, source(frame)))
+        return lambda frame: as_lists(value(frame))
+
+    def operation(self, node: t.Expr, listed: bool = False) -> Operation:
+        """`node` as an operation on the columns of its operands. `listed` runs an iterator out."""
+        name, kernel, looks_up = choose(node)
+        function = cut(node).function
+        if node is not self._root and follow(function).mutates:
+            raise Unsupported("changes a container", "build it with a display or a comprehension")
+        if listed:
+            function = function._replace(body=t.Call("list", (function.body,)))  # type: ignore[arg-type]
+        words = 1.0
+        if kernel is None:
+            inside = (node for each in t.functions(function) for node in t.walk(each.body))
+            words = sum(constant_size(n.value) if type(n) is t.Captured else 1 for n in inside)
+        return Operation(name, kernel, Fallback(function, self.interpreter), looks_up, words)
+
+    def _applied(self, node: t.Expr, listed: bool = False) -> Evaluator:
+        operation, operands = self.operation(node, listed), self._operands(node, cut(node))
+        if isinstance(node, (t.Call, t.Method)):
+            if operation.kernel is None:
+                self.notes[Note(f"{node.name}() has no kernel", NO_KERNEL)] = None
+            elif note := obstacle(t.children(node)):
+                self.notes[note] = None
+        return lambda frame: operation(frame, *[operand(frame) for operand in operands])
+
+    def _operands(self, node: t.Expr, fragment: Fragment) -> list[Evaluator]:
+        """A library call may be given an iterator, which is run out first."""
+        operands = fragment.operands
+        if not isinstance(node, (t.Call, t.Method)) or not any(map(_is_iterator, operands)):
+            return [*map(self.value, operands)]
+        if len(operands) > 1 and assigned(operands):
+            raise Unsupported("assigns with := beside an iterator", "assign it beforehand")
+
+        def iterator(operand: t.Expr) -> Evaluator:
+            items = self.items(operand, whole=False)
+            return lambda frame: retyped(items(frame), iter)
+
+        return [iterator(each) if _is_iterator(each) else self.value(each) for each in operands]
+
+    def _struct(self, node: t.Expr) -> Evaluator | None:
+        """A tuple, list, dict or record whose parts are all written out."""
+        parts: Sequence[Any]
+        names: Sequence[Any] = ()
+        match node:
+            case t.Display("tuple" | "list" as kind, parts):
+                cls: type = tuple if kind == "tuple" else list
+            case t.Dict(pairs) if all(type(pair.key) is t.Const for pair in pairs):
+                cls, parts = dict, [pair.value for pair in pairs]
+                names = [*dict.fromkeys(pair.key.value for pair in pairs)]  # type: ignore[union-attr]
+                if len(names) < len(pairs):
+                    return None
+            case t.Build(record, args, keywords):
+                cls, names = record_class(record), record.fields
+                parts = [*args, *[keyword.value for keyword in keywords]]
+                given = [*names[: len(args)], *[keyword.name for keyword in keywords]]
+                if len(parts) != len(names) or sorted(given) != sorted(set(names)):
+                    return None
+            case _:
+                return None
+        if any(type(part) is t.Star for part in parts):
+            return None
+        values = [*map(self.value, parts)]
+        order = [*map(given.index, names)] if type(node) is t.Build else range(len(values))
+
+        def evaluate(frame: Frame) -> Column:
+            columns = [value(frame) for value in values]
+            return Struct(cls, [columns[at] for at in order], frame.length, names)
+
+        return evaluate
+
+    def _comparison(self, op: str, left: t.Expr, right: t.Expr) -> Callable[..., Array]:
+        if op in ("is not", "not in"):
+            positive = self._comparison("is" if op == "is not" else "in", left, right)
+            return lambda *args: pc.invert(positive(*args))
+        if op == "is":
+            at = int(type(right) is t.Const and type(right.value) in (bool, type(None)))
+            return lambda _, *args: is_singleton(args[1 - at], args[at].value)
+        operation = self.operation(t.Compare((op,), (left, right)))
+        return lambda *args: truth(operation(*args))
+
+    def _apply(self, node: t.Apply, iterated: bool) -> Evaluator:
+        """A call of a helper. With `iterated`, its result as a list."""
+        function, args = node.function, node.args
+        simple = not node.keywords and not any(type(arg) is t.Star for arg in args)
+        helper = (
+            self._helper(function, iterated) if simple and len(args) == function.arity else None
+        )
+        if helper is None:
+            return self._applied(node, listed=iterated)
+        values = self._operands(node, cut(node))
+        again = self.operation(node, iterated).fallback if helper.handles_errors else None
+
+        def evaluate(frame: Frame) -> Column:
+            columns = [value(frame) for value in values]
+            inner = frame.call(columns)
+            result, failed = helper.body(inner), inner.failed()
+            if again:
+                result, failed = mend((result, failed), again, columns, frame.trips)
+            frame.fail(failed)
+            return result
+
+        return evaluate
+
+    def _helper(self, function: t.Function, iterated: bool) -> _Helper | None:
+        key = id(function), iterated
+        if key not in self._helpers:
+            notes = self.notes.copy()
+            try:
+                if self.nodes(function.body) > _MAX_NODES:
+                    raise Unsupported("is very large", "split it into several steps")
+                body = statements.body(self, function, iterated)
+                handles = any(type(node) is t.Try for node in t.walk(function.body))
+                self._helpers[key] = function, _Helper(body, handles)
+            except Unsupported as error:
+                what, hint = error.args
+                reason = f"{function.name or 'the lambda'} {what}, so all of it runs in Python"
+                self.notes = notes | {Note(reason, hint or NO_KERNEL): None}
+                self._helpers[key] = function, None
+        return self._helpers[key][1]
+
+    def _attempt(self, node: t.Attempt) -> Evaluator:
+        """Only Python can tell an error from a row that a kernel is unsure of."""
+        default, action = self.value(node.default), self.value(node.action.body)
+        fallback = self.operation(node).fallback
+        variables = [*map(self.value, cut(node).operands[1:])]
+
+        def evaluate(frame: Frame) -> Column:
+            otherwise, inner = default(frame), frame.guarded()
+            result, failed = action(inner), inner.failed()
+            if failed is not None:
+                args = [otherwise, *[variable(frame) for variable in variables]]
+                result, failed = mend((result, failed), fallback, args, frame.trips)
+                frame.fail(failed)
+            return result
+
+        return evaluate
+
+
+def _is_iterator(node: t.Node) -> bool:
+    if type(node) is t.Apply:
+        return statements.is_generator(node.function)
+    return makes_iterator(node)
+
+
+def _let(value: Evaluator, binders: Sequence[loops.Binder], frame: Frame) -> Column:
+    column = value(frame)
+    for bind in binders:
+        bind(frame, column)
+    return column
+
+
+def _if(test: Test, then: Evaluator, otherwise: Evaluator, frame: Frame) -> Column:
+    flags = test(frame)
+    pieces = [frame.branch(flags, then), frame.branch(pc.invert(flags), otherwise)]
+    return merge([*filter(None, pieces)], frame.length)
+
+
+def _logic(is_and: bool, operands: Sequence[Evaluator], frame: Frame) -> Column:
+    first = operands[0](frame)
+    if len(operands) == 1:
+        return first
+    going_on = truth(first) if is_and else pc.invert(truth(first))
+    rest = frame.branch(going_on, partial(_logic, is_and, operands[1:]))
+    if rest is None:
+        return first
+    decided = positions(pc.invert(going_on))
+    return merge([(decided, first.take(decided)), rest], frame.length)
+
+
+def _tests(is_and: bool, tests: Sequence[Test], frame: Frame) -> Array:
+    flags = tests[0](frame)
+    for test in tests[1:]:
+        undecided = flags if is_and else pc.invert(flags)
+        if rest := frame.branch(undecided, test):
+            flags = pc.replace_with_mask(flags, undecided, rest[1])
+    return flags
+
+
+def _chain(
+    comparisons: Sequence[Callable[..., Array]],
+    operands: Sequence[Evaluator],
+    left: Column,
+    frame: Frame,
+) -> Array:
+    right = operands[0](frame)
+    flags = comparisons[0](frame, left, right)
+    if len(operands) > 1:
+        rest = partial(_chain, comparisons[1:], operands[1:], right.filter(flags))
+        if found := frame.branch(flags, rest):
+            return pc.replace_with_mask(flags, flags, found[1])
+    return flags

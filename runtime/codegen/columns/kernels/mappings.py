@@ -1,0 +1,157 @@
+"""Fields of dicts, and membership and look-ups in constant tables."""
+
+from collections.abc import Callable
+from itertools import repeat as repeated
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ....columns import Array, Column, Constant, Dicts, Scalars, Struct, from_python, merge
+from ....columns.arrays import ARROW_TYPES, BOOL, fits, positions, repeat
+from ....columns.json import JsonParser
+from ....columns.model import gather
+from ..values import distinct, holds_nan
+from .registry import Text, kernel
+
+_SMALL_TABLE = 512
+"""Arrow hashes a table anew for each batch, so a larger one is searched by Python."""
+
+
+def _field(dicts: Struct | Dicts, key: str | int) -> tuple[Column, Array] | None:
+    """The values under `key`, and flags for the rows that lack it."""
+    if isinstance(dicts, Dicts):
+        if not isinstance(key, str):
+            return None
+        values, absent = dicts.field(key)
+        return values, repeat(False, len(dicts)) if absent is None else absent
+    if dicts.cls is not dict:
+        return None
+    if key in dicts.names:
+        return dicts.parts[dicts.names.index(key)], repeat(False, len(dicts))
+    return Constant(None, len(dicts)), repeat(True, len(dicts))
+
+
+def _or_default(values: Column, absent: Array, default: Column | None) -> Column:
+    missing, found = positions(absent), positions(pc.invert(absent))
+    if not len(missing):
+        return values
+    others = Constant(None, len(missing)) if default is None else default.take(missing)
+    return merge([(found, values.take(found)), (missing, others)], len(values))
+
+
+@kernel("[]")
+def field(dicts: Struct | Dicts, key: str | int) -> Any:
+    return _field(dicts, key)
+
+
+@kernel("get")
+def get_field(dicts: Struct | Dicts, key: str | int, default: Column | None = None) -> Any:
+    found = _field(dicts, key)
+    return found and _or_default(*found, default)
+
+
+@kernel("in")
+def has_field(key: str | int, dicts: Struct | Dicts) -> Any:
+    found = _field(dicts, key)
+    return found and pc.invert(found[1])
+
+
+def _fields(column: Column) -> dict[Any, Column] | None:
+    if isinstance(column, Constant) and column.cls is dict and len(column.value) <= _SMALL_TABLE:
+        return {key: Constant(value, len(column)) for key, value in column.value.items()}
+    if isinstance(column, Struct) and column.cls is dict:
+        return dict(zip(column.names, column.parts, strict=True))
+    return None
+
+
+@kernel("{}")
+def display(unpacks: tuple[bool, ...], *operands: Column) -> Any:
+    """Each pair of a dict display has one operand if it unpacks with `**`, and otherwise two."""
+    given, fields = iter(operands), {}
+    for unpack in unpacks:
+        first = next(given)
+        if not unpack and isinstance(first, Constant) and first.cls in (str, int):
+            fields[first.value] = next(given)
+        elif unpack and (more := _fields(first)) is not None:
+            fields |= more
+        else:
+            return None
+    return Struct(dict, [*fields.values()], len(operands[0]), [*fields])
+
+
+@kernel("|")
+def union(a: Column, b: Column) -> Any:
+    return display((True, True), a, b)
+
+
+@kernel("dict")
+def updated(original: Struct, /, **named: Column) -> Any:
+    return union(original, Struct(dict, [*named.values()], len(original), [*named]))
+
+
+@kernel("json.loads")
+def loads(text: Text, /, *, state: Any = None) -> Any:
+    if not state:
+        state["parser"] = JsonParser()
+    return state["parser"].parse(text)
+
+
+# Constant tables
+
+
+def _per_key(keys: Column, look_up: Callable[[list[Any]], Any]) -> tuple[Any, Array] | None:
+    """What `look_up` makes of the distinct keys, and each row's position among those keys."""
+    hashable = isinstance(keys, Scalars) or _is_flat_tuple(keys)
+    if not hashable or holds_nan(keys) is not None or not (groups := distinct([keys])):
+        return None
+    codes, examples = groups
+    return look_up(keys.take(examples).to_python()), codes
+
+
+def _is_flat_tuple(column: Column) -> bool:
+    if not isinstance(column, Struct) or column.cls is not tuple:
+        return False
+    return all(part.cls in ARROW_TYPES for part in column.parts)
+
+
+@kernel("in")
+def member(keys: Column, table: Constant) -> Any:
+    values = table.value
+    if table.cls not in (set, frozenset, dict, tuple, list):
+        return None
+    small = len(values) <= _SMALL_TABLE
+    alike = small and all(type(value) is keys.cls and fits(value) for value in values)
+    if alike and isinstance(keys, Scalars) and keys.cls in (str, int):
+        return pc.is_in(keys.array, pa.array(list(values), keys.array.type))
+    if table.cls in (tuple, list) and not all(type(value) in ARROW_TYPES for value in values):
+        return None  # Comparing with another type may raise.
+    found = _per_key(keys, lambda each: pa.array(list(map(values.__contains__, each)), BOOL))
+    return found and found[0].take(found[1])
+
+
+_ABSENT: Any = object()
+
+
+def _look_up(table: Constant, keys: Column) -> tuple[Column, Array] | None:
+    def values_of(each: list[Any]) -> tuple[Column, Array]:
+        values = list(map(dict.get, repeated(table.value), each, repeated(_ABSENT)))
+        present = pa.array([value is not _ABSENT for value in values], BOOL)
+        column = from_python([value for value in values if value is not _ABSENT], 0)
+        return merge([(positions(present), column)], len(each)), pc.invert(present)
+
+    if not issubclass(table.cls, dict) or not (found := _per_key(keys, values_of)):
+        return None
+    (values, absent), codes = found
+    return gather(values, codes), absent.take(codes)
+
+
+@kernel("[]")
+def look_up(table: Constant, keys: Column) -> Any:
+    return _look_up(table, keys)
+
+
+@kernel("get")
+def get_from_table(table: Constant, keys: Column, default: Column | None = None) -> Any:
+    found = _look_up(table, keys)
+    return found and _or_default(*found, default)

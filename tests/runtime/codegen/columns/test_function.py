@@ -1,0 +1,230 @@
+"""Whole functions on columns: each record has CPython's result or is masked."""
+
+import gc
+import os
+import random
+import re
+from collections import namedtuple
+
+import pyarrow as pa
+import pytest
+
+import expressions
+import exprser
+from column_checks import agree, in_columns, on_cpython
+from exprser_runtime.columns import Objects, from_python
+from shipping import outcome
+
+SEEDS = range(int(os.environ.get("SEEDS", 150)))
+Pair = namedtuple("Pair", "key value")
+
+
+def masked(function, values, how="__call__", policy=None):
+    rows = [(value,) for value in values]
+    flags = agree(in_columns(function, policy), on_cpython(function), rows, how=how)
+    return [value for value, flag in zip(values, flags, strict=True) if flag]
+
+
+def python_calls(function, values, how="__call__"):
+    lowered = in_columns(function)
+    assert not any(agree(lowered, on_cpython(function), [(v,) for v in values], how=how))
+    return lowered.python_calls
+
+
+def generated(seed):
+    source = random.Random(seed)
+    if seed % 4:
+        text = expressions.lambda_text(source)
+        function = expressions.evaluate(text)
+        lowered = in_columns(text)
+    else:
+        text = expressions.helper_text(source)
+        function = expressions.define(text)
+        lowered = in_columns(function)
+    return text, lowered, function, [expressions.arguments(source) for _ in range(12)]
+
+
+def test_generated_functions_agree_with_cpython():
+    vouched = succeeded = 0
+    for seed in SEEDS:
+        try:
+            text, lowered, function, rows = generated(seed)
+        except exprser.CaptureError:
+            continue
+        how = "each" if "yield" in text else ("__call__", "test")[seed % 7 == 0]
+        try:
+            flags = agree(lowered, function, rows, (from_python, Objects)[seed % 2], how)
+        except Exception as error:
+            error.add_note(f"{seed}: {text}")
+            raise
+        vouched += flags.count(False)
+        succeeded += sum(isinstance(outcome(function, *row), str) for row in rows)
+    assert vouched > 0.9 * succeeded > 0
+
+
+def test_a_branch_runs_only_on_the_records_that_take_it():
+    function = "lambda x: x and 10 // x if x != 'a' else x.upper()"
+    assert python_calls(function, [0, 5, "a", 2]) == 0
+    assert masked("lambda x: 0 < x < 1 / x", [0, 0.5, 2, None]) == [None]
+
+
+def test_only_the_records_that_raise_are_masked():
+    values = ["1", " 2", "x", "٣", "9" * 30, None, 2.5]
+    assert masked("lambda x: int(x) + 1", values) == ["x", None]
+
+
+@exprser.helper
+def classify(row):
+    if not row:
+        return None
+    name, size = row.split(":")
+    size = int(size)
+    if size > 10:
+        label = "large"
+        size -= 10
+    elif size < 0:
+        raise ValueError(name)
+    elif size:
+        label = "small"
+    return Pair(value=size, key=f"{name}/{label}")
+
+
+def test_a_helper_with_assignments_and_branches():
+    assert python_calls(classify, ["", "a:3", "b:30"]) == 0
+    assert masked(classify, ["a:0", "a:3", "a:-1", "a", "b:30"]) == ["a:0", "a:-1", "a"]
+
+
+@exprser.helper
+def number(text):
+    try:
+        return int(text)
+    except ValueError:
+        return -1
+
+
+def test_handled_errors_run_in_python_once_for_each_value():
+    values = ["1", "-", "2", "-"] * 5
+    assert python_calls(number, values) == 2
+    assert python_calls("lambda x: attempt(lambda: int(x), None)", values) == 2
+    assert masked(number, ["1", None]) == [None]
+
+
+@exprser.helper
+def tagged(line):
+    yield "start"
+    for word in line.split():
+        if word == "skip":
+            continue
+        yield word
+        if len(word) > 1:
+            yield from [word[0], len(word)]
+    if line:
+        return
+    yield "empty"
+
+
+def test_a_generator_yields_in_order():
+    assert python_calls(tagged, ["a bc skip d", "", "skip", "xyz"], "each") == 0
+
+
+def test_comprehensions_nest_and_filter():
+    function = "lambda s: [(w, n) for p in s.split(';') if (n := len(p)) > 1 for w in p.split()]"
+    assert python_calls(function, ["a b;c;d e", "", "x;y z"], "each") == 0
+
+
+def test_a_variable_that_a_loop_carries_is_not_guessed():
+    assert masked("lambda xs: (t := 0, [t := t + x for x in xs])", [[1, 2]]) == [[1, 2]]
+
+
+def test_what_has_no_kernel_runs_once_for_each_distinct_value():
+    function = "lambda url: urllib.parse.urlparse(url).netloc.upper()"
+    lowered = in_columns(function)
+    rows = [("http://a/1",), ("http://b/",)] * 50
+    agree(lowered, on_cpython(function), rows)
+    assert lowered.python_calls == 4
+    assert [note.reason for note in lowered.notes()] == ["urllib.parse.urlparse() has no kernel"]
+
+
+def test_equal_values_of_different_types_are_not_confused():
+    assert masked("lambda x: repr(x)", [1, 1.0, True, 0.0, -0.0, 1, (1,), (1.0,)]) == []
+
+
+@pytest.mark.parametrize("function", ["lambda x: set(x)", "lambda x: x.splitlines()"])
+def test_records_do_not_share_a_result_that_can_change(function):
+    lowered = in_columns(function)
+    first, second = lowered(from_python(["a", "a"]))[0].to_python()
+    (third,) = lowered(from_python(["a"]))[0].to_python()
+    assert first == second == third
+    assert len({id(first), id(second), id(third)}) == 3
+
+
+def test_a_nan_keeps_its_identity():
+    assert masked("lambda x: (x in [x], (x,) == (x,), len({x, x}))", [1.0, float("nan")])
+
+
+def test_a_later_step_reuses_what_an_earlier_one_computed():
+    lines = from_python(["a\nb", "c\nd", "e"])
+    keep, _ = in_columns("lambda s: len(s.encode('latin-1')) > 1").test(lines)
+    later = in_columns("lambda s: s[0]")
+    assert later(lines.filter(keep))[0].to_python() == ["a", "c"]
+    split = in_columns("lambda s: s.split(',')")
+    again = in_columns("lambda s: s.split(',')")
+    assert split(lines)[0].items is again(lines.filter(keep))[0].items
+
+
+def test_a_function_that_changes_its_argument_runs_whole():
+    assert masked("lambda r: (r.pop('a'), r)", [{"a": 1, "b": 2}, {"b": 1}]) == [{"b": 1}]
+
+
+def test_a_pattern_that_re2_lacks_is_explained():
+    lowered = in_columns(r"lambda s: re.findall(r'(?<=a)b', s)")
+    assert "look-around" in lowered.notes()[0].reason
+
+
+AMPLIFIERS = [
+    "lambda n: len('a' * n)",
+    "lambda n: sum(i for i in range(n))",
+    "lambda n: len([0 for i in range(n) for j in range(n)])",
+    "lambda n: len('ab'.ljust(n).replace(' ', 'xxxxxxxx').upper())",
+    "lambda n: [s.count(c) for s in ['ab' * n] for c in s][:1]",
+    "lambda n: [len(set(s)) for s in [list(range(n))] for c in s][:1]",
+    "lambda n: attempt(lambda: len(list(range(n))), -1)",
+    "lambda n: (2 ** n).bit_length()",
+]
+
+
+@pytest.mark.parametrize("text", AMPLIFIERS)
+@pytest.mark.parametrize("steps", [100, 20_000])
+def test_a_record_that_the_budget_would_stop_is_masked(text, steps):
+    policy = exprser.Policy(max_steps=steps, max_output_bytes=8 * steps, input_multiple=0)
+    shipped = exprser.deserialize(exprser.serialize(text), policy=policy)
+    rows = [(n,) for n in (1, 4, 20, 100, 1000, 10**5, 10**7, 10**12)]
+    assert agree(in_columns(text, policy), shipped, rows)[-1]
+
+
+def test_one_huge_record_does_not_mask_the_whole_batch():
+    assert len(masked("lambda n: sum(i for i in range(n))", [3] * 63 + [10**12])) <= 4
+
+
+def test_arrow_memory_is_freed_without_the_garbage_collector():
+    pattern = re.compile(r"(\w+):(\d+)")
+    steps = [
+        in_columns(classify),
+        in_columns(number),
+        in_columns(lambda s: [m.group(1) for w in s.split() if (m := pattern.match(w))] or str(s)),
+    ]
+
+    def run():
+        lines = from_python(["a:3", "b:30", "", None] * 1000)
+        for step in steps:
+            step(lines)
+
+    run()
+    gc.collect()
+    gc.disable()
+    try:
+        before = pa.total_allocated_bytes()
+        run()
+        assert pa.total_allocated_bytes() == before
+    finally:
+        gc.enable()
