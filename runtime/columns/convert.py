@@ -40,12 +40,14 @@ _MAX_PARTS = 256
 _MAX_TYPES = 8
 
 
-def from_python(values: list[Any], depth: int = _MAX_DEPTH) -> Column:
+def from_python(
+    values: list[Any], depth: int = _MAX_DEPTH, classes: set[type] | None = None
+) -> Column:
     """A column of any values. What Arrow cannot hold stays in `Objects`; see `narrow`.
 
-    Containers are opened `depth` levels down.
+    Containers are opened `depth` levels down. `classes` are those of the values, if known.
     """
-    classes = set(map(type, values))
+    classes = set(classes or map(type, values))
     if len(classes) > _MAX_TYPES:
         return Objects(values)
     present = classes - {_NONE} or {_NONE}

@@ -96,12 +96,14 @@ class JsonParser:
         Those are the texts that are not objects or arrays, that are not JSON, or that are unusual.
         """
         unparsed = either(_unbracketed(texts), _near_limits(texts))
-        if unparsed is not None:
-            texts = pc.if_else(unparsed, pa.scalar("{}", TEXT), texts)
+        texts = _with_stand_ins(texts, unparsed)
         values, failed = self._values(texts)
         if failed:
-            unparsed = either(unparsed, mask := mask_at(pa.array(failed, INT), len(texts)))
-            texts = pc.if_else(mask, pa.scalar("{}", TEXT), texts)
+            failures = mask_at(pa.array(failed, INT), len(texts))
+            texts, unparsed = _with_stand_ins(texts, failures), either(unparsed, failures)
+            stand_in = self._values(texts[failed[0] : failed[0] + 1])[0][0]
+            for row in failed:
+                values[row] = stand_in
 
         def load(rows: Sequence[int] | None) -> list[Any]:
             chosen = texts if rows is None else texts.take(pa.array(rows, INT))
@@ -116,7 +118,7 @@ class JsonParser:
             return json.loads(text)
 
     def _values(self, texts: Array) -> tuple[list[Any], list[int]]:
-        """Each text's value, and the rows whose value is a stand-in."""
+        """Each text's value, and the rows that have none."""
         if self._decoder[0] != (summary := self._usage.summary()):
             self._decoder = summary, msgspec.json.Decoder(self._usage.decoded_type())
         decoder = self._decoder[1]
@@ -138,8 +140,16 @@ class JsonParser:
                     values.append(decode(text))
                 except _ERRORS:
                     failed.append(len(values))
-                    values.append(decode("{}"))
+                    values.append(None)
         return values, failed
+
+
+def _with_stand_ins(texts: Array, rows: Mask) -> Array:
+    """`texts`, with `rows` replaced by another text, so that they bring no new type or absence."""
+    if rows is None:
+        return texts
+    other = pc.index(rows, pa.scalar(False, BOOL)).as_py()
+    return pc.if_else(rows, texts[other] if other >= 0 else pa.scalar("{}", TEXT), texts)
 
 
 def _bytes_of(strings: Array) -> memoryview:
@@ -170,12 +180,14 @@ def _is_extreme(texts: Array) -> Array:
     return pc.or_(pc.greater(brackets, integer(_MOST_BRACKETS)), long_number)
 
 
-def _column(values: list[Any], usage: _Usage, load: _Load) -> Column:
+def _column(
+    values: list[Any], usage: _Usage, load: _Load, classes: set[type] | None = None
+) -> Column:
     """A column of what msgspec decoded, in which an object may be a Struct of some members."""
-    classes = set(map(type, values))
+    classes = classes or set(map(type, values))
     containers = [cls for cls in classes if issubclass(cls, dict | list | msgspec.Struct)]
     if not containers or usage.depth > _MAX_DEPTH:
-        return from_python(values, 0)
+        return from_python(values, 0, classes)
     if classes == {list}:
         return _lists(values, usage.item(), load)
     if len(classes) == 1:
@@ -226,7 +238,9 @@ class _Objects(Dicts):
         if isinstance(first := values[0], dict):
             self._dicts = values
         else:
-            self._names = {f.encode_name: f.name for f in msgspec.structs.fields(first)}
+            self._names = dict(
+                zip(first.__struct_encode_fields__, first.__struct_fields__, strict=True)
+            )
 
     @cached_property
     def _dicts(self) -> list[Any]:
@@ -247,14 +261,15 @@ class _Objects(Dicts):
             values = list(map(attrgetter(self._names[key]), self._values))
         else:
             values = [found.get(key, _ABSENT) for found in self._dicts]
-        absent = as_mask(_flags(map(is_, values, repeat(_ABSENT))))
-        present = None if absent is None else positions(pc.invert(absent))
+        classes = set(map(type, values))
 
         def load(rows: Sequence[int] | None) -> list[Any]:
             return [found[key] for found in self._dicts_at(rows)]
 
-        if present is None:
-            return _column(values, self._usage.member(key), load), None
+        if type(_ABSENT) not in classes:
+            return _column(values, self._usage.member(key), load, classes), None
+        absent = _flags(map(is_, values, repeat(_ABSENT)))
+        present = positions(pc.invert(absent))
         chosen = present.to_pylist()
         values = list(map(values.__getitem__, chosen))
         column = _column(values, self._usage.member(key), _among(chosen, load))

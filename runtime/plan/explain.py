@@ -24,7 +24,7 @@ Remarks: TypeAlias = Mapping[tuple[int, int], Remark]
 
 
 def explain(plan: Plan, remarks: Remarks | None = None) -> str:
-    lines = []
+    lines: list[str] = []
     for position, stage in enumerate(plan.stages):
         if isinstance(stage.source, Source):
             start = f"read {stage.source.format.kind} from {stage.source.name!r}"

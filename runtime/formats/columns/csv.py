@@ -39,8 +39,11 @@ def parse(fmt: InputFormat, layout: Layout, text: Text) -> Parsed | None:
     delimiter = ord(layout.delimiter)
     is_end = pc.or_(text.equals(delimiter), text.is_line_feed)
     quotes = _quotes(text, delimiter) if layout.quoting and _QUOTE in text.data else None
-    cell_ends = where(pc.and_not(is_end, quotes.inside) if quotes else is_end)
-    last_cells = where(text.holds(cell_ends, LINE_FEED))
+    is_end = pc.and_not(is_end, quotes.inside) if quotes else is_end
+    cell_ends = where(is_end)
+    last_cells = _last_cells(
+        text, cell_ends, layout.width, pc.and_(is_end, text.is_line_feed).true_count
+    )
     if not len(last_cells) or cell_ends[-1].as_py() != len(text.data) - 1:
         return None
     ends, first_cells = cell_ends.take(last_cells), starts_after(last_cells)
@@ -63,6 +66,15 @@ def parse(fmt: InputFormat, layout: Layout, text: Text) -> Parsed | None:
     parts = [_Cells(table, first_cells, column) for column in wanted]
     records = Struct(dict if fmt.header else list, parts, len(first_cells), layout.keys)
     return Parsed(ends, odd, records)
+
+
+def _last_cells(text: Text, cell_ends: Array, width: int, rows: int) -> Array:
+    """Which cells end a row. If no row is ragged, only those cells need be looked at."""
+    if len(cell_ends) == rows * width:
+        evenly = pa.arange(width - 1, len(cell_ends), width).cast(POSITION)
+        if not text.holds(cell_ends.take(evenly), LINE_FEED).false_count:
+            return evenly
+    return where(text.holds(cell_ends, LINE_FEED))
 
 
 class _Quotes(NamedTuple):

@@ -75,7 +75,9 @@ def last_rows_start(data: bytes, start: int, end: int, dialect: Dialect, count: 
     """
     blank = f"{dialect.delimiter} \t\r\n".encode()
     while count and end > start:
-        filled = start + len(data[start:end].rstrip(blank))
+        tail = max(start, end - _WINDOW)  # Stripping copies, so the end alone is tried first.
+        tail = tail if data[tail:end].strip(blank) else start
+        filled = tail + len(data[tail:end].rstrip(blank))
         end = last_row_end(data, start, filled, dialect) or start
         is_comment = dialect.comment and data.startswith(dialect.comment.encode(), end)
         count -= bool(not is_comment and data[end:filled].strip(blank + b'"'))
