@@ -9,11 +9,15 @@ import pyarrow as pa
 
 from exprser.analysis.fields import Fields
 from exprser.errors import ExprserError, Span
+from exprser.tree import RecordType
+from exprser.values.records import record_class
 
 from ..columns import Constant, Struct, from_arrow
 from ..columns.arrays import positions
 from .batch import Batch, ColumnRecords, Origin, item_places, sifted_batch
 
+AS_ROWS = {b"exprser": b"rows"}
+"""Metadata for a table whose records are to be PySpark's Rows, and not dicts."""
 _BATCH_BYTES, _MOST_ROWS = 8 << 20, 1 << 16
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
@@ -47,7 +51,9 @@ def read_arrow(fields: Fields, data: bytes, origin: Origin) -> Iterator[Batch]:
         if not data.endswith(_END_OF_STREAM):
             raise pa.ArrowInvalid("it ends too soon")
         for whole in from_stream(data):
-            table = whole.select(chosen_columns(whole.schema.names, fields, origin.name))
+            table = whole
+            if whole.schema.metadata != AS_ROWS:
+                table = whole.select(chosen_columns(whole.schema.names, fields, origin.name))
             step = batch_size(len(table), table.nbytes)
             for start in range(0, len(table), step):
                 some = table.slice(start, min(step, len(table) - start))
@@ -99,8 +105,9 @@ def table_batch(
             table = table.set_column(at, field.name, array)
     column, unfit = from_arrow(table)
     assert isinstance(column, Struct)
+    is_rows = table.schema.metadata == AS_ROWS
     column = Struct(
-        dict,
+        record_class(RecordType("row", "Row", column.names)) if is_rows else dict,
         [*column.parts, *(Constant(value, len(table)) for _, value in constants)],
         len(table),
         [*column.names, *(name for name, _ in constants)],

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 from exprser.errors import ExprserError
@@ -22,7 +23,9 @@ from ...plan.planner import plan
 from ...plan.stages import Source
 from .. import is_sparks
 from ..local.engine import Execution
-from .executor import Partitions, SparkExecutor
+from .connect import ConnectExecutor, is_connect
+from .executor import Partitions, SparkExecutor, assignment
+from .frames import Frame, narrowed, suits_arrow
 from .task import records_of
 
 
@@ -48,6 +51,12 @@ class Engine:
                 "apply needs an RDD or a DataFrame, or else a session",
                 "give one as the source, or add engine=spark with your own session",
             )
+        if any(map(is_connect, request.sources.values())):
+            raise ExprserError(
+                "no-spark",
+                "apply gives an RDD, and Spark Connect has none",
+                "use collect or run, or spark.createDataFrame(job.to_arrow(frame))",
+            )
         execution = _OnSpark(self, request)
         execution.kept = []
         summary = execution.write([])
@@ -69,7 +78,12 @@ class Engine:
                 "missing-extra", "the Spark engine needs pyspark", 'pip install "exprser[spark]"'
             ) from None
         if found := self._session or SparkContext._active_spark_context:
-            _refuse_connect(found)
+            if is_connect(found):
+                raise ExprserError(
+                    "no-spark",
+                    "on Spark Connect, a job's source must be a DataFrame",
+                    "read the files with spark.read, and give the DataFrame to Job.records()",
+                )
             yield getattr(found, "sparkContext", found)
             return
         # `spark-submit` starts the JVM, and has chosen the master and the Python.
@@ -103,7 +117,7 @@ class _OnSpark(Execution):
             if isinstance(stage.source, Source):
                 name, fmt = stage.source
                 if is_sparks(source := request.sources[name]):
-                    self._rdds[position] = Partitions(_as_rdd(source, fmt), name)
+                    self._rdds[position] = _input(source, name, fmt)
         others = {name: x for name, x in request.sources.items() if not is_sparks(x)}
         super().__init__(request._replace(sources=others), planned, eager=False)
 
@@ -111,6 +125,10 @@ class _OnSpark(Execution):
         return super().tasks(executor) | self._rdds
 
     def _executor(self, encoding: Encoding, cleanup: ExitStack) -> Executor:
+        if any(map(is_connect, self._whole.sources.values())):
+            cleanup.enter_context(_spark_errors())
+            job = assignment(self._whole, encoding, builtin=False)
+            return cleanup.enter_context(closing(ConnectExecutor(job)))
         self.context = cleanup.enter_context(self._engine.context(self.settings.workers))
         cleanup.enter_context(_spark_errors())
         builtin = all(isinstance(source, Files) for source in self._whole.sources.values())
@@ -119,24 +137,22 @@ class _OnSpark(Execution):
         return cleanup.enter_context(closing(executor))
 
 
-def _as_rdd(source: Any, fmt: InputFormat) -> Any:
-    _refuse_connect(source)
-    if fmt.kind == "csv":
+def _input(source: Any, name: str, fmt: InputFormat) -> Frame | Partitions:
+    if fmt.kind in ("csv", "json", "parquet"):
         raise ExprserError(
             "not-exact",
-            "Job.csv() cannot read an RDD: its partitions have no header, and may cut a row",
-            "give it the file's path, or use Job.records() on spark.read.csv(path, header=True)",
+            f"Job.{fmt.kind}() reads files, and cannot read an RDD or a DataFrame",
+            f"give it the file's path, or use Job.records() on spark.read.{fmt.kind}(...)",
         )
-    return getattr(source, "rdd", source)
-
-
-def _refuse_connect(thing: object) -> None:
-    if ".connect." in type(thing).__module__:
-        raise ExprserError(
-            "no-spark",
-            "Spark Connect has no RDDs, which jobs run on",
-            "use a classic session; exprser.portable works in a UDF on either",
-        )
+    if not hasattr(type(source), "mapInArrow"):
+        return Partitions(source, name)
+    if fmt.kind != "records":
+        message = f"Job.{fmt.kind}() cannot read a DataFrame"
+        raise ExprserError("wrong-input-type", message, "read its rows with Job.records()")
+    frame = narrowed(source, fmt.fields)
+    # PySpark asks for pandas before it gives Arrow batches.
+    in_arrow = is_connect(frame) or (suits_arrow(frame.schema) and find_spec("pandas"))
+    return Frame(frame, name) if in_arrow else Partitions(frame.rdd, name)
 
 
 @contextmanager

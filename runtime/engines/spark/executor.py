@@ -26,6 +26,7 @@ from ...sandbox import carry
 from ...shuffle.runs import Share
 from ..parcels import parcel
 from . import task as tasks
+from .frames import Frame, item_in
 from .task import DONE, FAILED, REJECTED, RESULT, TASKS, Assignment, Report
 
 _BROADCAST = 64 << 10
@@ -43,31 +44,37 @@ class Partitions(NamedTuple):
     name: str
 
 
+def assignment(request: Request, encoding: Encoding, builtin: bool) -> Assignment:
+    settings = request.settings
+    return Assignment(
+        request.payload,
+        values.encode(carry.policy_data(request.policy)),
+        Settings(
+            1,
+            settings.memory,
+            isolate=settings.isolate,
+            timeout=settings.timeout,
+            columnar=settings.columnar,
+        ),
+        settings.handling(1),
+        encoding,
+        builtin,
+    )
+
+
 class SparkExecutor:
     def __init__(
         self, context: Any, request: Request, plan: Plan, encoding: Encoding, builtin: bool
     ) -> None:
-        settings, payload = request.settings, request.payload
+        job = assignment(request, encoding, builtin)
+        if len(job.payload) > _BROADCAST:
+            job = job._replace(payload=context.broadcast(job.payload))
+        self._context, self._plan, self._job = context, plan, job
         self.workers = context.defaultParallelism
-        self.handling = settings.handling(1)
+        self.handling = job.handling
         self.tally = Tally()
         self.kept: list[Any] | None = None
         """If a list, results stay on the cluster, in the RDDs that are added to it."""
-        self._context, self._plan = context, plan
-        self._job = Assignment(
-            context.broadcast(payload) if len(payload) > _BROADCAST else payload,
-            values.encode(carry.policy_data(request.policy)),
-            Settings(
-                1,
-                settings.memory,
-                isolate=settings.isolate,
-                timeout=settings.timeout,
-                columnar=settings.columnar,
-            ),
-            self.handling,
-            encoding,
-            builtin,
-        )
         self._persisted: list[Any] = []
         self._homes: dict[int | None, list[Any]] = defaultdict(list)
         """By shuffle, the RDDs that hold those of its blocks that are not here."""
@@ -82,6 +89,8 @@ class SparkExecutor:
         sizes: Iterator[int] = iter(())
         if isinstance(given, Partitions):
             work = given.rdd.mapPartitionsWithIndex(partial(tasks.run_partition, job, given.name))
+        elif isinstance(given, Frame):
+            work = given.items(job).rdd.map(item_in)
         elif described := [self._portable(task) for task in given]:
             sizes = iter([getattr(task, "size", 0) for task in described])
             routed = self._routed(described, self._homes[_number(planned.source)])

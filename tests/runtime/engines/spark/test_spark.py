@@ -46,6 +46,33 @@ class TestLocal:
         [(key, (row, value))] = job.apply({"rows": frame, "pairs": [(2, "x")]}).collect()
         assert (key, row["name"], row.asDict(), value) == (2, "b", {"id": 2, "name": "b"}, "x")
 
+    @pytest.mark.parametrize("isolate", [False, True])
+    def test_a_data_frame_in_arrow_gives_what_its_rdd_does(self, spark, isolate):
+        frame = spark.range(0, 30_000, numPartitions=2).selectExpr(
+            "id",
+            "nullif(id % 5, 0) as k",
+            "cast(id / 8 as float) as `a.b`",
+            "array('é', null) as s",
+        )
+        jobs = [
+            Job.records().map(lambda r: (r["k"], r["a.b"])).reduce_by_key(lambda a, b: a + b),
+            Job.records().filter(lambda r: "k" in r and r.id % 999 == 0).map(lambda r: (r, r[1])),
+        ]
+        for job in jobs:
+            expected = job.collect(frame.rdd, isolate=isolate)
+            assert repr(job.collect(frame, isolate=isolate)) == repr(expected)
+        assert Job.records().apply(frame.select("id").limit(2)).toDF().columns == ["id"]
+        assert Job.records().count().collect(frame.filter("id < 0")) == [0]
+
+    def test_parquet_is_read_and_written(self, spark, tmp_path):
+        frame = spark.range(100).selectExpr(
+            "id", "id % 2 as p", "named_struct('a', array(id)) as s"
+        )
+        frame.write.partitionBy("p").parquet(str(tmp_path / "in"))
+        Job.parquet().run(tmp_path / "in", tmp_path / "out", format="parquet", engine=spark)
+        written = spark.read.parquet(str(tmp_path / "out")).select(*frame.columns)
+        assert sorted(written.collect()) == frame.collect()
+
     def test_spark_moves_large_shuffles_and_the_local_order_holds(self, spark):
         pairs = Job.records().map(lambda n: (n * n % 17, str(n))).sample(False, 0.8, seed=1)
         job = pairs.group_by_key()
