@@ -14,7 +14,7 @@ from importlib import import_module
 from typing import Any, NamedTuple, TypeAlias
 
 from ..batch import Batch, Origin
-from ..binary import HEAD
+from ..binary import HEAD, refusal
 from ..csv.boundaries import last_line_end, last_row_end, last_rows_start
 from ..csv.checks import looks_like_totals
 from ..csv.layout import Layout
@@ -78,6 +78,8 @@ def read_chunks(
             pacer.note_read(len(more))
             end = reader.whole_records_end(held)
         if reader.opening:
+            if refusal(fmt, held[:HEAD], origin.name):  # Which a shorter head might not earn.
+                break
             end = reader.whole_records_end(held[: reader.preamble(held) + _OPENING]) or end
         data, held = held[:end], held[end:]
         if reader.opening or end < _SMALLEST or not pacer.is_worth_importing():
