@@ -102,6 +102,8 @@ def _texts(function: FunctionType) -> Iterator[list[str]]:
     linecache.checkcache(file)
     if (lines := linecache.getlines(file, function.__globals__)) is not seen:
         yield lines
+    if file == "<timed exec>":
+        yield from _timed_cells()
     if file.startswith("<") and not lines:
         # From 3.14, only `inspect` finds what was typed at the prompt or passed with -c.
         import inspect
@@ -110,6 +112,21 @@ def _texts(function: FunctionType) -> Iterator[list[str]]:
             yield inspect.findsource(function)[0]
         except (OSError, IndexError):
             return
+
+
+def _timed_cells() -> Iterator[list[str]]:
+    """The bodies of IPython's `%%time` cells, newest first.
+
+    IPython keeps only the call of the magic that it turns such a cell into.
+    """
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    for file in reversed([*linecache.cache]) if shell else ():
+        entry: Any = linecache.cache.get(file, ())
+        lines = entry[2] if len(entry) == 4 else []
+        if lines and lines[0].startswith("get_ipython().run_cell_magic('time'"):
+            match _parsed(lines[0]):
+                case ast.Module([ast.Expr(ast.Call(args=[_, _, ast.Constant(str(body))]))]):
+                    yield shell.transform_cell(body).splitlines(keepends=True)  # type: ignore[union-attr]
 
 
 def _candidates(lines: list[str], code: CodeType) -> list[tuple[Syntax, str]]:

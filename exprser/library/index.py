@@ -54,6 +54,9 @@ MODULES: dict[str, str] = {
     "ipaddress": "address_exclude compare_networks hosts overlaps subnet_of subnets supernet "
     "supernet_of",
     "csv": "",
+    "uuid": "",
+    "posixpath": "",
+    "fnmatch": "",
 }
 """Each module, with the names of its classes' methods. Its topic has its top-level name."""
 

@@ -19,7 +19,7 @@ PLAIN_TYPES = frozenset(
     collections.abc.Mapping collections.abc.Sequence collections.abc.Set datetime.date
     datetime.datetime datetime.time datetime.timedelta datetime.timezone decimal.Decimal
     ipaddress.IPv4Address ipaddress.IPv4Network ipaddress.IPv6Address ipaddress.IPv6Network
-    collections.deque
+    collections.deque uuid.UUID
     numbers.Integral numbers.Number numbers.Real re.Match re.Pattern""".split()  # noqa: SIM905
 )
 
@@ -75,6 +75,7 @@ FIELDS: Mapping[str, Mapping[str, Shape]] = {
     ),
     "zoneinfo.ZoneInfo": _parts(any="key"),
     "decimal.Decimal": _parts(any="real imag"),
+    "uuid.UUID": _parts(str="hex urn", int="int", bytes="bytes", any="version"),
     "re.Pattern": _parts(int="flags groups", any="pattern"),
     "re.Match": _parts(int="pos endpos", any="lastgroup lastindex re regs string"),
     "collections.deque": _parts(any="maxlen"),

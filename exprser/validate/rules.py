@@ -259,7 +259,7 @@ class Checker(Walk):
         self.arguments(node, _ITEM, EXPR)
         record = node.record
         self.nodes += len(record.fields)
-        require(record.kind != "row" and records.well_formed(record), node, "a bad record type")
+        require(records.can_be_built(record), node, "a bad record type")
         check_signature(node, record.name, record.fields)
 
     def _isinstance(self, node: t.IsInstance | t.IsType) -> None:

@@ -166,6 +166,7 @@ FORMS = (
         lambda when: (*when, when.tm_zone, when.tm_gmtoff),
         lambda cls, *parts: cls(parts),
     ),
+    Form(31, "uuid", "UUID", (bytes,), lambda id_: (id_.bytes,), lambda cls, raw: cls(bytes=raw)),
 )
 MODULES = tuple(sorted({form.module for form in FORMS}))
 """Every module that decoding may import."""

@@ -12,7 +12,7 @@ from itertools import chain
 from typing import Any
 
 from ..errors import ExprserError
-from . import records
+from . import enums, records
 from .forms import checked_bits, form_of
 
 MAX_DEPTH = 100
@@ -33,16 +33,30 @@ def foreign(value: object) -> ExprserError:
     cls = type(value)
     reason = f"a value of type {cls.__name__} is not plain data"
     hint = "use numbers, text, dates, containers and plain records, or a host function"
-    if why := records.refusal(cls):
+    why = records.refusal(cls)
+    if enums.is_enum(cls):
+        reason = f"{cls.__name__} is not a plain enum: {why}"
+        hint = "use the member's .value or .name"
+    elif why:
         reason = f"{cls.__name__} is not a plain record: {why}"
         hint = "use a namedtuple or dataclass that only holds fields, or a dict"
-    elif hasattr(cls, "_member_map_"):
-        hint = "use the member's .value or .name"
+    elif cls.__module__.partition(".")[0] in ("numpy", "pandas") and (how := _conversion(value)):
+        hint = f"before the function, convert it with {how}"
     elif plain := next((name for types, name in _CONVERSIONS if isinstance(value, types)), None):
-        hint = f"convert it with {plain}(...), if a plain {plain} will do"
+        hint = f"before the function, convert it with {plain}(...), if a plain {plain} will do"
     elif isinstance(value, Iterable):
-        hint = "convert it with list(...), if a plain list will do"
+        hint = "before the function, convert it with list(...), if a plain list will do"
     return ExprserError("unshippable-value", reason, hint)
+
+
+def _conversion(value: object) -> str:
+    """The call that makes plain data of a numpy or pandas object, keeping any labels."""
+    if hasattr(value, "columns"):
+        return ".to_dict(), or .to_dict('records') for a list of rows"
+    if hasattr(value, "item") and not isinstance(value, Iterable):
+        return ".item(), or the array that it came from with .tolist()"
+    methods = ("to_dict", "tolist", "to_pydatetime", "to_pytimedelta")
+    return next((f".{method}()" for method in methods if hasattr(value, method)), "")
 
 
 def check(value: object, limit: int) -> int:

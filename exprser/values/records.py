@@ -1,4 +1,4 @@
-"""Records: namedtuples, plain dataclasses and PySpark Rows, without their classes.
+"""Records: namedtuples, plain dataclasses, PySpark Rows and enum members, without their classes.
 
 A class cannot travel, so a record type is reduced to its kind, name and fields, and the loader
 makes a stand-in that compares, hashes and prints as the original does. Stand-ins are made with
@@ -19,6 +19,7 @@ from typing import Any, ClassVar, Self
 
 from ..errors import PayloadError
 from ..tree import RecordType
+from . import enums
 
 MAX_FIELDS = 4096
 MAX_NAME = 255
@@ -59,12 +60,21 @@ def well_formed(record: RecordType) -> bool:
         return False
     if kind == "row":
         return name == "Row"
+    if kind in enums.BASES:
+        return is_name(name) and fields == enums.FIELDS
     if len(set(fields)) < len(fields) or not all(map(is_name, fields)):
         return False
     if kind == "namedtuple":
         return is_name(name) and all(f[0] != "_" or f == f"_{i}" for i, f in enumerate(fields))
     plain = not any(field.startswith("__") for field in fields)
     return kind in ("dataclass", "frozen") and plain and is_qualified_name(name)
+
+
+def can_be_built(record: RecordType) -> bool:
+    """Whether code may construct it. An enum's members are fixed, and fields are keywords."""
+    if not well_formed(record) or record.kind in enums.BASES:
+        return False
+    return len(set(record.fields)) == len(record.fields) and all(map(is_name, record.fields))
 
 
 def record_type(cls: type) -> RecordType | None:
@@ -96,7 +106,7 @@ def refusal(cls: type) -> str:
 def record_type_of(value: object) -> RecordType | None:
     """As `record_type`, for a value: each PySpark Row has its own fields."""
     cls = type(value)
-    if _is_spark_row(cls):
+    if is_spark_row(cls):
         fields = declared_fields(value)
         return None if fields is None else RecordType("row", "Row", fields)
     return record_type(cls)
@@ -105,7 +115,7 @@ def record_type_of(value: object) -> RecordType | None:
 def declared_fields(value: object) -> tuple[str, ...] | None:
     """The fields of any namedtuple, dataclass or Row, whatever else its class does."""
     cls: type = type(value)
-    if _is_spark_row(cls):
+    if is_spark_row(cls):
         fields = vars(value).get("__fields__")
         return None if fields is None else tuple(fields)
     return class_fields(cls)
@@ -129,6 +139,8 @@ def record_class(record: RecordType) -> type:
         raise PayloadError("bad-record-type", "a record type has an invalid kind, name or field")
     kind, name, fields = record
     members: dict[str, Any] = {"__record__": record, "__qualname__": name, "__slots__": ()}
+    if kind in enums.BASES:
+        return type(name, (*enums.BASES[kind], _StandIn), {"__record__": record})
     base: type = _Row
     if kind == "namedtuple":
         base = _NamedTuple
@@ -140,7 +152,7 @@ def record_class(record: RecordType) -> type:
     return type(name.rpartition(".")[2], (base,), members)
 
 
-def _is_spark_row(cls: type) -> bool:
+def is_spark_row(cls: type) -> bool:
     return cls.__name__ == "Row" and cls.__module__ == "pyspark.sql.types"
 
 
@@ -148,6 +160,8 @@ def _is_spark_row(cls: type) -> bool:
 def class_fields(cls: Any) -> tuple[str, ...] | None:
     if issubclass(cls, _StandIn):
         return cls.__record__.fields  # type: ignore[no-any-return,unused-ignore]
+    if enums.is_enum(cls):
+        return enums.FIELDS
     if issubclass(cls, tuple):
         fields = getattr(cls, "_fields", None)
         return fields if type(fields) is tuple else None
@@ -165,6 +179,8 @@ def _reduce(cls: Any) -> RecordType | str:
     fields = class_fields(cls)
     if fields is None:
         return ""
+    if enums.is_enum(cls):
+        return enums.reduce(cls)
     if issubclass(cls, tuple):
         record = RecordType("namedtuple", cls.__name__, fields)
     else:

@@ -15,6 +15,7 @@ from operator import itemgetter
 from typing import Any
 
 from exprser.errors import ExprserError, Span
+from exprser.values.enums import is_enum
 from exprser.values.records import declared_fields, field_values
 
 from ..failures import brief
@@ -62,6 +63,9 @@ def cell_texts(kind: type, values: Column) -> Iterable[str]:
     if issubclass(kind, float):
         texts = list(map(float.__repr__, values))
         return texts if math.isfinite(sum(values)) else map(_SPELLED.get, texts, texts)
+    if is_enum(kind):
+        plain = [member.value for member in values]
+        return [x if type(x) is str else next(iter(cell_texts(type(x), [x]))) for x in plain]
     text = _text_form(kind)
     return map(text, values) if text else _json(kind, values)
 
@@ -84,7 +88,7 @@ def _text_form(kind: type) -> Callable[[Any], str] | None:
         return None
     if hasattr(kind, "isoformat"):
         return kind.isoformat  # type: ignore[no-any-return]
-    return str if kind.__module__ in ("decimal", "ipaddress", "zoneinfo") else None
+    return str if kind.__module__ in ("decimal", "ipaddress", "uuid", "zoneinfo") else None
 
 
 def _json(kind: type, values: Column) -> Iterable[str]:
@@ -109,6 +113,8 @@ def _json(kind: type, values: Column) -> Iterable[str]:
         return map(encode_basestring, map(text, values))
     if (kind.__module__, kind.__name__) == ("datetime", "timedelta"):
         return [repr(value.total_seconds()) for value in values]
+    if is_enum(kind):
+        return json_texts([member.value for member in values])
     if (names := declared_fields(values[0])) is not None:
         return _objects([{name: getattr(value, name) for name in names} for value in values])
     if kind is bytes:
@@ -187,7 +193,7 @@ def table_of(
     """Column names and columns."""
     if all(issubclass(kind, dict) for kind in set(map(type, records))):
         return _dict_table(chosen, records)
-    fields = declared_fields(records[0])
+    fields = None if is_enum(type(records[0])) else declared_fields(records[0])
     if fields and set(map(declared_fields, records)) == {fields} and {*(chosen or ())} <= {*fields}:
         names = chosen or fields
         return names, columns_of(list(map(field_values, records)), map(fields.index, names))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from copy import copy
+from enum import Enum
 from operator import is_
 from typing import Any
 
@@ -45,6 +46,8 @@ def restored(results: Any, classes: Mapping[RecordType, type]) -> Any:
         new = parts if flat else [visit(part, depth) for part in parts]
         if own is cls and (flat or all(map(is_, new, parts))):
             return value
+        if issubclass(own, Enum):
+            return own.__members__.get(value.name, value)
         if not isinstance(value, dict):
             return cls(new) if cls in _COLLECTIONS else own(*new)
         result = copy(value)  # Keeps what else a subclass holds, such as a default factory.

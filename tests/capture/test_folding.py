@@ -60,10 +60,10 @@ def test_a_config_parser_folds():
     assert REST.encode() not in agrees(lambda x: x > int(config["job"]["Limit"]), 6)
 
 
-def test_a_lookup_that_would_insert_is_refused_and_inserts_nothing():
+def test_a_lookup_that_would_insert_inserts_nothing():
     table = defaultdict(list, a=[1])
     agrees(lambda x: (table["a"], table.get("b"), "b" in table), 0)
-    assert refusal(lambda x: table["b"]).code == "computed-lookup"
+    assert exprser.deserialize(exprser.serialize(lambda x: table["b"]))(0) == []
     assert [*table] == ["a"]
 
 

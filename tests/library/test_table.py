@@ -15,6 +15,7 @@ import re
 import subprocess
 import sys
 import urllib.parse
+import uuid
 import zoneinfo
 from pathlib import Path
 
@@ -213,7 +214,7 @@ def test_declared_fields_have_their_shapes():
     samples = [True, 1, 1.5, 1j, range(3), day, day.isocalendar(), day.timetuple(), day - day]
     samples += [datetime.time.min, datetime.datetime.min, zoneinfo.ZoneInfo("UTC")]
     samples += [decimal.Decimal(1), re.compile("a"), re.match("a", "a")]
-    samples += [datetime.UTC, collections.deque()]
+    samples += [datetime.UTC, collections.deque(), uuid.NAMESPACE_DNS]
     for url in ("//a", b"//a"):
         samples += [urllib.parse.urlparse(url), urllib.parse.urlsplit(url)]
     for kind in ("address", "interface", "network"):

@@ -96,7 +96,7 @@ class Colour(enum.IntEnum):
 @pytest.mark.parametrize(
     ("value", "hint"),
     [
-        (Colour.RED, ".value"),
+        (re.IGNORECASE, ".value"),
         (bytearray(b"a"), "bytes(...)"),
         (memoryview(b"a"), "bytes(...)"),
         (defaultdict(list), "dict(...)"),

@@ -11,10 +11,12 @@ from typing import Any
 
 from ... import library, marks, tree
 from ...errors import CaptureError
+from ...library.entry import Trait
+from ...values.records import is_spark_row
 from .. import lookups
 from ..source import Definition
 from ..trace import SCALARS, Known
-from . import callbacks, folding, helpers, records, syntax, templates
+from . import adapters, callbacks, folding, helpers, records, syntax, templates
 from .expressions import operands, prepared, spread
 from .scope import (
     Caller,
@@ -108,6 +110,8 @@ def call_method(scope: Scope, receiver: Ready, name: str, args: Args, keywords: 
             if name == "__getitem__":
                 return scope.resolve(ast.Subscript(receiver, key, ast.Load()))
             return scope.resolve(ast.Compare(key, [ast.In()], [receiver]))
+        if name in ("get", "items", "keys", "values"):
+            receiver = ready(adapters.entries(scope, owner), receiver)
         if entry := library.method_for(kind, name):
             entries = (entry,)
     if not entries:
@@ -158,6 +162,8 @@ def call(scope: Scope, function: Item, args: Args, keywords: Keywords) -> Item:
         return FORMS[id(trace.pin(function))](scope, args, keywords)
     if entry := library.identify(value):
         trace.pin(function)
+        if entry.traits & Trait.LENGTH and len(args) == 1 and type(args[0]) is not ast.Starred:
+            args = [ready(adapters.entries(scope, scope.resolve(args[0])), args[0])]
         if value is str and len(args) == 1 and not keywords:
             args = prepared(scope, args)
             if isinstance(args[0], Ready) and isinstance(args[0].item, Caught):
@@ -170,6 +176,10 @@ def call(scope: Scope, function: Item, args: Args, keywords: Keywords) -> Item:
 
 def _call_object(scope: Scope, function: Known, args: Args, keywords: Keywords) -> Item:
     value, trace = function.value, scope.trace
+    if is_spark_row(value if isinstance(value, type) else type(value)):
+        return records.build_row(scope, function, args, keywords)
+    if adapters.is_enum_class(function):
+        return adapters.member_by_value(scope, function, *exactly(1, function.name, args, keywords))
     if isinstance(value, type):
         return records.build(scope, function, args, keywords)
     if type(value) in (BuiltinFunctionType, MethodType, MethodWrapperType):

@@ -14,7 +14,7 @@ from typing import cast
 from ... import tree, values
 from ...library.symbols import SYMBOLS
 from ..trace import SCALARS, Known
-from . import folding, syntax
+from . import adapters, folding, syntax
 from .scope import Caught, Closure, Item, Ready, Scope, Variable, ready, rule, syntax_error
 
 _MAX_KEY_SIZE = 32
@@ -68,7 +68,10 @@ def _unary(scope: Scope, node: ast.UnaryOp) -> Item:
 
 @rule(ast.BinOp)
 def _binary(scope: Scope, node: ast.BinOp) -> Item:
-    return tree.Binary(SYMBOLS[type(node.op)], scope.value(node.left), scope.value(node.right))
+    left, right = scope.value(node.left), scope.resolve(node.right)
+    if isinstance(node.op, ast.Div | ast.FloorDiv | ast.Mod):
+        adapters.check_divisor(scope, right)
+    return tree.Binary(SYMBOLS[type(node.op)], left, scope.shipped(right, node.right))
 
 
 @rule(ast.BoolOp)
@@ -92,6 +95,10 @@ def compare(scope: Scope, node: ast.Compare) -> Item:
     operands = [scope.resolve(operand) for operand in nodes]
     if len(ops) == 1 and (folded := folding.comparison(scope, ops[0], *operands)):
         return folded
+    if ops[-1] in ("in", "not in"):
+        operands[-1] = adapters.entries(scope, operands[-1])
+    if ops in (("is",), ("is not",)) and any(map(adapters.is_unmixed_member, operands)):
+        ops = ("==" if ops == ("is",) else "!=",)
     return tree.Compare(ops, tuple(map(scope.shipped, operands, nodes)))
 
 

@@ -16,6 +16,7 @@ from ...errors import CaptureError
 from ...parameters import Parameter, Secret
 from .. import lookups
 from ..trace import SCALARS, Known, Read
+from . import adapters
 from .helpers import call_getter
 from .scope import Item, Scope, is_unknown, misused, not_in_library, ready, rule
 
@@ -83,7 +84,15 @@ def _subscript(scope: Scope, node: ast.Subscript) -> Item:
     owner = scope.resolve(node.value)
     if isinstance(node.slice, ast.Slice):
         return _slice(scope, owner, node.value, node.slice)
+    if isinstance(owner, Known) and adapters.is_enum_class(owner):
+        owner = adapters.members_by_name(scope, owner)
     key = scope.resolve(node.slice)
+    if (
+        isinstance(owner, Known)
+        and adapters.is_defaultdict(owner)
+        and not _holds(scope, owner, key)
+    ):
+        return adapters.default_lookup(scope, owner, scope.shipped(key, node.slice), node.value)
     if isinstance(owner, Known) and isinstance(key, Known) and _is_live(owner):
         name, kind = f"{owner.name}[{key.spelling}]", type(owner.value)
         if is_unknown(owner) or is_unknown(key):
@@ -167,6 +176,12 @@ def changed(scope: Scope, node: ast.expr) -> tree.Expr:
         )
         raise scope.located(error, node)
     return scope.value(ready(owner, node))
+
+
+def _holds(scope: Scope, owner: Known, key: Item) -> bool:
+    if not isinstance(key, Known) or not _is_key(key, owner):
+        return False
+    return bool(scope.trace.pin(scope.trace.read(operator.contains, owner, key, owner.name)))
 
 
 def _lacks(container: object, key: object) -> bool:

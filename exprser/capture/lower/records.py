@@ -1,4 +1,4 @@
-"""Building a namedtuple or a plain dataclass. Its defaults are filled in here."""
+"""Building a namedtuple, a plain dataclass or a PySpark Row. Its defaults are filled in here."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ...errors import CaptureError
 from ...values import records
 from .. import lookups
 from ..trace import Known
-from .callbacks import keyword
+from .callbacks import keyword, keyword_names
 from .expressions import spread
 from .scope import Scope, bad_call, not_in_library, ready
 
@@ -51,6 +51,19 @@ def build(
     given = [*[(each.arg, each.value) for each in keywords], *defaults.items()]
     named = (keyword(name, scope.value(node)) for name, node in given if node)
     return tree.Build(record, values, tuple(named))
+
+
+def build_row(
+    scope: Scope, maker: Known, args: list[ast.expr], keywords: list[ast.keyword]
+) -> tree.Build:
+    """`Row(a=1)`, or `Person(1)` after `Person = Row("a")`."""
+    row = scope.trace.pin(maker)
+    is_class = isinstance(row, type)
+    names = tuple(keyword_names(keywords)) if is_class else tuple(row)
+    record = tree.RecordType("row", "Row", names)
+    if (args if is_class else keywords) or not records.can_be_built(record):
+        raise bad_call("a Row's fields need names that are identifiers", "write `Row(name=value)`")
+    return tree.Build(record, spread(scope, [*args, *(each.value for each in keywords)]))
 
 
 def _default(scope: Scope, cls: Known, name: str) -> ast.expr | None:
