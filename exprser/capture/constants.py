@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from .. import values
 from ..errors import CaptureError
-from . import lookups, secrets
+from ..values import credentials
+from . import lookups
 from .trace import SCALARS
 
 
@@ -44,10 +45,10 @@ def are_admissible(live: list[Any], leaves: list[Leaf], payload: bytes) -> bool:
         return True
     if any(map(lookups.is_environment, live)):
         return False
-    return not secrets.may_hold(payload) or not any(
+    return not credentials.may_hold(payload) or not any(
         _credential(value) for value, leaf in zip(live, leaves, strict=True) if not leaf.disclosed
     )
 
 
-def _credential(value: object) -> secrets.Secret | None:
-    return next((secret for secret in secrets.inside(value) if secret.key is not None), None)
+def _credential(value: object) -> credentials.Secret | None:
+    return next((secret for secret in credentials.inside(value) if secret.key is not None), None)

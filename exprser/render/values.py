@@ -66,7 +66,7 @@ def _constructed(value: Any, form: Form, module: Surroundings) -> ast.expr:
     maker, args, named = f"{form.module}.{form.name}", [*form.split(value)], {}
     match form.name:
         case "Pattern":
-            return _pattern(value, module)
+            return spell_pattern(value, raw(module.value(value.pattern)), module)
         case "IsoCalendarDate":
             day = call(module.library("datetime.date.fromisocalendar"), *_each(args, module))
             return call(ast.Attribute(day, "isocalendar", ast.Load()))
@@ -82,9 +82,9 @@ def _constructed(value: Any, form: Form, module: Surroundings) -> ast.expr:
     return call(module.library(maker.removeprefix("builtins.")), *_each(args, module), named=given)
 
 
-def _pattern(pattern: re.Pattern[Any], module: Surroundings) -> ast.expr:
+def spell_pattern(pattern: re.Pattern[Any], source: ast.expr, module: Surroundings) -> ast.expr:
     flags = [
         module.library(f"re.{flag.name}") for flag in re.RegexFlag(pattern.flags & ~re.UNICODE)
     ]
     joined = [reduce(lambda a, b: ast.BinOp(a, ast.BitOr(), b), flags)] if flags else []
-    return call(module.library("re.compile"), raw(module.value(pattern.pattern)), *joined)
+    return call(module.library("re.compile"), source, *joined)

@@ -7,20 +7,22 @@ import click
 from exprser.policy import Policy
 
 from .display import output_option, show_code, show_json, show_text
-from .options import examples, naming, policy_options, read_payload
+from .options import examples, naming, read_payload, reviewer_options
 
 
 @click.command(epilog=examples("exprser inspect job.xpr", "exprser inspect job.xpr --format json"))
 @click.argument("payload", type=click.Path(dir_okay=False))
 @output_option("json")
 @click.option("--full", is_flag=True, help="Show large values too. Credentials stay masked.")
-@policy_options
+@reviewer_options
 def inspect(payload: str, format: str, full: bool, policy: Policy) -> None:
     """Show what a payload does, without running it."""
     from .. import review
 
     with naming(payload):
-        seen = review.inspect(read_payload(payload, policy), policy=policy, full=full)
+        seen = review.inspect(
+            read_payload(payload, policy), policy=policy, full=full or format == "json"
+        )
     if format == "json":
         show_json(seen.as_dict())
     else:

@@ -20,8 +20,8 @@ from .options import (
     examples,
     naming,
     payload_option,
-    policy_options,
     read_payload,
+    reviewer_options,
     valid_payload,
     write_file,
 )
@@ -72,7 +72,7 @@ def _expiry(_context: click.Context, _option: click.Parameter, text: str | None)
 )
 @click.option("--note", default="", help="One line for those who read the approval.")
 @click.option("--force", is_flag=True, help="Sign although the review has error findings.")
-@policy_options
+@reviewer_options
 def sign(
     payload: str,
     key: str,
@@ -125,7 +125,7 @@ def _show_for_approval(data: bytes, path: str, policy: Policy, force: bool) -> N
 
 @click.command(epilog=examples("exprser verify signed.xpr --trust alice.pub"))
 @click.argument("payload", type=click.Path(dir_okay=False))
-@policy_options
+@reviewer_options
 def verify(payload: str, policy: Policy) -> None:
     """Check that a trusted key signed a payload.
 

@@ -48,7 +48,12 @@ def payload_option(default: str) -> Callable[[_Callback], _Callback]:
     )
 
 
-def policy_options(command: _Callback) -> _Callback:
+def reviewer_options(command: _Callback) -> _Callback:
+    """`policy_options` for a command that runs nothing: host modules are read, not imported."""
+    return policy_options(command, imports=False)
+
+
+def policy_options(command: _Callback, imports: bool = True) -> _Callback:
     """Adds --policy, --trust and --host-functions, and passes the command one `policy`."""
 
     @click.option(
@@ -77,20 +82,28 @@ def policy_options(command: _Callback) -> _Callback:
         host_functions: tuple[str, ...],
         **options: Any,
     ) -> Any:
-        return command(*args, policy=_policy(policy, trust, host_functions), **options)
+        return command(*args, policy=_policy(policy, trust, host_functions, imports), **options)
 
     return with_policy
 
 
-def _policy(path: str | None, trust: Sequence[str], modules: Sequence[str]) -> Policy:
+def _policy(
+    path: str | None, trust: Sequence[str], modules: Sequence[str], imports: bool
+) -> Policy:
     from exprser.policy import DEFAULT, Policy
 
     policy = DEFAULT if path is None else Policy.from_file(path)
-    modules = [_importable(module) for module in modules]
     if trust:
         policy = policy.replace(trusted_keys=[*(policy.trusted_keys or ()), *trust])
-    if modules:
-        policy = policy.replace(host_functions=[*policy.host_functions, *modules])
+    if modules and imports:
+        hosts = map(_importable, modules)
+        policy = policy.replace(host_functions=[*policy.host_functions, *hosts])
+    elif modules:
+        from ..review.source.hosts import declared_hosts
+
+        declared = {host.name: host for module in modules for host in declared_hosts(module)}
+        declared |= {host.name: host for host in policy.host_functions}
+        policy = policy.replace(host_functions=[*declared.values()])
     return policy
 
 

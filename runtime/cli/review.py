@@ -7,7 +7,7 @@ import click
 from exprser.policy import Policy
 
 from .display import output_option, show_json, show_text
-from .options import Checker, examples, policy_options
+from .options import Checker, examples, reviewer_options
 
 
 @click.command(
@@ -24,7 +24,7 @@ from .options import Checker, examples, policy_options
 @output_option("json", "sarif")
 @click.option("--migrate", is_flag=True, help="Also judge the functions in PySpark and Dask code.")
 @click.option("--ignore", multiple=True, metavar="ID", help="Leave out this rule. Repeatable.")
-@policy_options
+@reviewer_options
 def review(
     paths: tuple[str, ...], format: str, migrate: bool, ignore: tuple[str, ...], policy: Policy
 ) -> None:

@@ -10,13 +10,13 @@ from collections.abc import Callable, Collection, Iterator
 
 from exprser import tree, values
 from exprser.analysis import analyse
-from exprser.capture import secrets
 from exprser.errors import ExprserError
 from exprser.library import patterns
 from exprser.parameters import with_placeholders
 from exprser.policy import Policy
+from exprser.values import credentials
 
-from .contents import Held, held_values, host_calls, patterns_in
+from .contents import Held, held_values, host_calls, leaves
 from .findings import Finding, Place
 from .masking import Mask
 
@@ -69,6 +69,7 @@ def frozen_environment(variable: str, place: Place) -> Finding:
 def check_step(
     step: tree.Step, locate: Locate, mask: Mask, approved_hosts: Collection[str]
 ) -> Iterator[Finding]:
+    """`mask` must have learned the credentials of the whole payload."""
     for held in held_values(step):
         yield from _check_value(held, locate, mask)
     for name, node in {node.name: node for node in host_calls(step)}.items():
@@ -90,18 +91,16 @@ def check_step(
 
 def _check_value(held: Held, locate: Locate, mask: Mask) -> Iterator[Finding]:
     name, value, node = held
-    found = [*secrets.find(name, value)]
-    for secret in found:
-        mask.add(secret.text)
-    if found:
-        yield credential(name, locate(node), found[0].key)
+    if mask.covers([name, value]):
+        keys = [secret.key for secret in credentials.find(name, value)]
+        yield credential(name, locate(node), keys[0] if keys else None)
     elif value is not None and (lookup := _ENVIRONMENT.search(name)):
         yield frozen_environment(lookup[1] or lookup[2], locate(node))
-    for pattern in patterns_in(value):
+    for pattern in (leaf for leaf in leaves(value) if isinstance(leaf, re.Pattern)):
         # Searching restarts a pattern at every offset, which alone makes most patterns quadratic.
         # The cost class tells of that. A finding is for a pattern that is slow from one offset.
         if patterns.check(pattern.pattern, pattern.flags, "match") != "linear":
-            shown = "in " + (name or "a literal") if mask.covers(pattern.pattern) else None
+            shown = "in " + (name or "a literal") if mask.covers(pattern) else None
             yield Finding(
                 "costly-pattern",
                 f"the pattern {shown or f'{pattern.pattern!r:.100}'} takes polynomial time on "

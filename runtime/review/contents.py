@@ -35,12 +35,17 @@ def lone(function: tree.Function) -> tree.Step:
 
 
 def read_steps(payload: bytes, policy: Policy | None, *, check_hosts: bool) -> Sequence[tree.Step]:
-    """A payload's steps, after every check that a loader makes."""
+    """A payload's steps, after every check that a loader with `policy` makes."""
     loaded = load(payload, policy, check_hosts=check_hosts)
     if isinstance(loaded, tree.Function):
         return [lone(loaded)]
     operators.check(loaded)
     return loaded
+
+
+def for_reading(policy: Policy | None) -> Policy:
+    """`policy` for a reviewer, who must be able to read a payload that nobody has approved."""
+    return (policy or DEFAULT).without_approval().replace(readable_fields=None, pseudonym_fields=())
 
 
 def named_functions(step: tree.Step) -> list[tuple[str, tree.Function]]:
@@ -69,13 +74,16 @@ def held_values(step: tree.Step) -> Iterator[Held]:
             if (name, id(node.value)) not in seen:
                 seen.add((name, id(node.value)))
                 yield Held(name, node.value, node)
+        elif isinstance(node, tree.Param):
+            yield Held(node.name, node.choices, node)
 
 
-def patterns_in(value: Any) -> Iterator[re.Pattern[Any]]:
+def leaves(value: Any) -> Iterator[Any]:
+    """Every text and pattern in `value`, at any depth."""
     level = [value]
     while level:
-        yield from (item for item in level if isinstance(item, re.Pattern))
-        level = [part for item in level for part in _parts(item) if type(part) not in _ATOMS]
+        yield from (item for item in level if isinstance(item, str | bytes | re.Pattern))
+        level = [part for item in level if type(item) not in _ATOMS for part in _parts(item)]
 
 
 _ATOMS = frozenset({str, bytes, int, float, bool, type(None)})

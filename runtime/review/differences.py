@@ -11,20 +11,19 @@ from difflib import SequenceMatcher, unified_diff
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
-from exprser import tree, values
-from exprser.errors import printable
-from exprser.policy import DEFAULT, Policy
-from exprser.render.module import Constant
-from exprser.render.text import write
+from exprser import tree
+from exprser.policy import Policy
 
 from ..job.operators import DEFAULT_INPUT
-from .contents import read_steps, title
+from .contents import for_reading, read_steps, title
+from .findings import plain
 from .inspection import COSTS, Inspection, describe, view_step
 from .listing import SMALL, Listing
 from .masking import Mask
-from .payloads import check_steps
+from .value_changes import value_changes
 
-_MOST_ENTRIES = 10
+_MOST_LINES, _LONGEST_LINE = 100, 2000
+"""How much of one value's changes is shown without `full`."""
 
 
 class StepChange(NamedTuple):
@@ -73,30 +72,35 @@ class Difference(NamedTuple):
 class _Side:
     """One step, written out with its own helpers and values."""
 
-    def __init__(self, position: int, step: tree.Step, mask: Mask) -> None:
-        self.position, self.step = position, step
+    def __init__(self, position: int, step: tree.Step, mask: Mask, full: bool) -> None:
+        self.position, self.step, self.full = position, step, full
         self.title = title(position, step)
         self.listing = listing = Listing(mask)
         view = view_step(position, step, listing)
         self.constants = {c.identifier: (key[1], c) for key, c in listing.constants.items()}
-        captured = [str(listing.describe(constant)) for _, constant in self.constants.values()]
+        described = (listing.describe(constant) for _, constant in self.constants.values())
+        self.values = {value.identifier: value for value in described}
+        captured = [*map(str, self.values.values())]
         self.lines = "\n".join([*captured, *listing.definitions(), view.call]).split("\n")
         self.key = (*self.lines, *(encoding for encoding, _ in self.constants.values()))
 
 
-def diff(old: bytes, new: bytes, *, policy: Policy | None = None) -> Difference:
-    """What a reviewer who approved `old` must read to approve `new`."""
-    steps = [read_steps(payload, policy, check_hosts=False) for payload in (old, new)]
+def diff(old: bytes, new: bytes, *, policy: Policy | None = None, full: bool = False) -> Difference:
+    """What a reviewer who approved `old` must read to approve `new`.
+
+    Without `full`, a long list of changes to one value is cut short, and says so.
+    """
+    steps = [read_steps(payload, for_reading(policy), check_hosts=False) for payload in (old, new)]
     mask = Mask()
     mask.learn_from([*steps[0], *steps[1]])
     before, after = (
-        describe(*pair, mask, full=False) for pair in zip((old, new), steps, strict=True)
+        describe(*pair, policy, mask, full=False) for pair in zip((old, new), steps, strict=True)
     )
-    had, has = _capabilities(before, steps[0], mask), _capabilities(after, steps[1], mask)
+    had, has = _capabilities(before), _capabilities(after)
     gained, lost = [c for c in has if c not in had], [c for c in had if c not in has]
     if COSTS.index(after.cost) > COSTS.index(before.cost):
         gained.append(f"cost class {after.cost} (was {before.cost})")
-    olds, news = ([_Side(at, step, mask) for at, step in enumerate(side)] for side in steps)
+    olds, news = ([_Side(at, step, mask, full) for at, step in enumerate(side)] for side in steps)
     return Difference(
         (before.digest, after.digest),
         tuple(gained),
@@ -107,12 +111,11 @@ def diff(old: bytes, new: bytes, *, policy: Policy | None = None) -> Difference:
     )
 
 
-def _capabilities(seen: Inspection, steps: Sequence[tree.Step], mask: Mask) -> dict[str, None]:
+def _capabilities(seen: Inspection) -> dict[str, None]:
     """The gravest first."""
-    findings = [f for f in check_steps(steps, "", DEFAULT, mask) if f.id != "host-function"]
     found = [
         *(f"host function {name}" for name in seen.host_functions),
-        *(f"{finding.id}: {mask.hide(finding.message)}" for finding in findings),
+        *(each for each in seen.findings if not each.startswith("host-function:")),
         *(f"library group {group}" for group in seen.groups),
     ]
     for read in seen.reads:
@@ -122,9 +125,7 @@ def _capabilities(seen: Inspection, steps: Sequence[tree.Step], mask: Mask) -> d
         found += [f"reads field {field!r} of {source}" for field in read.fields]
         found += [f"reads whole records of {source}"] * read.whole
     found += [f"calls {name}" for names in seen.groups.values() for name in names]
-    return dict.fromkeys(
-        printable(each).encode("ascii", "backslashreplace").decode() for each in found
-    )
+    return dict.fromkeys(map(plain, found))
 
 
 def _aligned(olds: list[_Side], news: list[_Side]) -> Iterator[tuple[_Side | None, _Side | None]]:
@@ -161,10 +162,10 @@ def _step_changes(olds: list[_Side], news: list[_Side]) -> Iterator[StepChange]:
         elif new:
             reads = _titles(new.step.inputs, news) or "an input"
             feeds = _titles(readers.get(new.position, ()), news) or "the output"
-            lines = [*(f"+ {line}" for line in new.lines), f"! reads {reads}; feeds {feeds}"]
+            lines = [*_whole(new, "+"), f"! reads {reads}; feeds {feeds}"]
             yield StepChange("added", new.title, tuple(lines))
         elif old:
-            yield StepChange("removed", old.title, tuple(f"- {line}" for line in old.lines))
+            yield StepChange("removed", old.title, tuple(_whole(old, "-")))
 
 
 def _nearest(position: int, sides: list[_Side], shared: Container[int]) -> int:
@@ -183,30 +184,36 @@ def _changed_lines(old: _Side, new: _Side) -> Iterator[str]:
         yield "  ..." if line.startswith("@@") else f"{line[0]} {line[1:]}"
 
 
+def _whole(side: _Side, sign: str) -> Iterator[str]:
+    yield from (f"{sign} {line}" for line in side.lines)
+    yield from _large_values(side, sign, ())
+
+
+def _large_values(side: _Side, sign: str, known: Container[str]) -> Iterator[str]:
+    """With `full`, the values that a step's lines only name, unless they are among `known`."""
+    for identifier, (_, constant) in side.constants.items():
+        if side.full and identifier not in known and side.values[identifier].source is None:
+            text = str(Listing(side.listing.mask, full=True).describe(constant))
+            yield from (f"{sign} {line}" for line in text.split("\n"))
+
+
 def _changed_values(old: _Side, new: _Side) -> Iterator[str]:
-    """Remarks on changes that the lines, being masked or short, may not show."""
+    """The changes that the lines, being masked or short, may not show."""
+    yield from _large_values(old, "-", new.constants)
+    yield from _large_values(new, "+", old.constants)
     for identifier, (encoding, constant) in new.constants.items():
         was, earlier = old.constants.get(identifier, (encoding, constant))
         if was != encoding:
             yield f"! the value of {identifier} changed"
             if max(len(was), len(encoding)) > SMALL:
-                yield from _changed_entries(earlier, constant, new.listing)
+                lines = value_changes(earlier.value, constant.value, new.listing)
+                yield from lines if new.full else _shortened(lines)
 
 
-def _changed_entries(old: Constant, new: Constant, listing: Listing) -> Iterator[str]:
-    before, after = _entries(old.value), _entries(new.value)
-    for sign, ours, theirs in (("-", before, after), ("+", after, before)):
-        only = [encoding for encoding in ours if encoding not in theirs]
-        for encoding in only[:_MOST_ENTRIES]:
-            parts = (write(listing.value(part)) for part in ours[encoding])
-            shown = ": ".join(parts) if len(encoding) <= SMALL else "(too large to show)"
-            yield from (f"{sign}   {line}" for line in shown.split("\n"))
-        if len(only) > _MOST_ENTRIES:
-            yield f"{sign}   and {len(only) - _MOST_ENTRIES:,} more"
-
-
-def _entries(value: Any) -> dict[bytes, tuple[Any, ...]]:
-    if isinstance(value, dict):
-        return {values.encode([*item]): item for item in value.items()}
-    items = value if isinstance(value, list | tuple | set | frozenset) else ()
-    return dict(sorted({values.encode(item): (item,) for item in items}.items()))
+def _shortened(lines: Iterator[str]) -> Iterator[str]:
+    for line in islice(lines, _MOST_LINES):
+        yield line[:_LONGEST_LINE] + "... (cut short; --full shows it)" * (
+            len(line) > _LONGEST_LINE
+        )
+    if next(lines, None):
+        yield "! more changes are not shown; --full shows them all"

@@ -149,5 +149,10 @@ def _flat(item: Finding | Remark | Candidate) -> dict[str, Any]:
     return {k: v for k, v in item._asdict().items() if k != "place"} | item.place.as_dict()
 
 
+def plain(text: str) -> str:
+    """`text` as printable ASCII, in which no name can pass for another."""
+    return printable(text).encode("ascii", "backslashreplace").decode()
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"

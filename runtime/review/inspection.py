@@ -8,17 +8,28 @@ from typing import Any, Literal, NamedTuple
 
 from exprser import tree
 from exprser.analysis import analyse, fields
-from exprser.policy import Policy
+from exprser.errors import printable
+from exprser.parameters import with_placeholders
+from exprser.policy import DEFAULT, Policy
 from exprser.render.text import write
 from exprser.wire import digest
-from exprser.wire.signing import signers
+from exprser.wire.signing import approvals
 
 from ..job.operators import option
 from ..plan.projection import input_fields
-from .contents import LONE, host_calls, library_calls, named_functions, nodes, read_steps
-from .findings import counted
+from .contents import (
+    LONE,
+    for_reading,
+    host_calls,
+    library_calls,
+    named_functions,
+    nodes,
+    read_steps,
+)
+from .findings import counted, plain
 from .listing import Listing, Value
-from .masking import MASK, Mask
+from .masking import Mask
+from .payloads import check_steps
 
 COSTS = ("constant", "linear", "polynomial", "metered")
 
@@ -75,6 +86,10 @@ class Inspection(NamedTuple):
     bytes: int
     signers: tuple[str, ...]
     """The fingerprint of each key whose signature is true, trusted or not."""
+    approvals: tuple[str, ...]
+    """The same signatures for people: key file, time, expiry and note."""
+    findings: tuple[str, ...]
+    """What `review` finds in the code and values, such as each masked credential."""
     cost: str
     """The costliest class among its functions."""
     groups: dict[str, tuple[str, ...]]
@@ -92,7 +107,7 @@ class Inspection(NamedTuple):
         return [
             (self.kind, [", ".join([*size, counted(self.bytes, "byte")])]),
             ("digest", [self.digest]),
-            ("signers", [*self.signers] or ["none"]),
+            ("signers", [*self.approvals] or ["none"]),
             ("cost", [self.cost]),
             (
                 "library",
@@ -100,6 +115,7 @@ class Inspection(NamedTuple):
             ),
             ("host functions", [ascii(name)[1:-1] for name in self.host_functions] or ["none"]),
             ("reads", [*map(str, self.reads)] or ["nothing"]),
+            ("findings", [*self.findings]),
         ]
 
     @property
@@ -130,21 +146,26 @@ class Inspection(NamedTuple):
 
 def inspect(payload: bytes, *, policy: Policy | None = None, full: bool = False) -> Inspection:
     """What `payload` does. `full` shows large values too; credentials are always masked."""
-    steps = read_steps(payload, policy, check_hosts=False)
+    steps = read_steps(payload, for_reading(policy), check_hosts=False)
     mask = Mask()
     mask.learn_from(steps)
-    return describe(payload, steps, mask, full=full)
+    return describe(payload, steps, policy, mask, full=full)
 
 
-def describe(payload: bytes, steps: Sequence[tree.Step], mask: Mask, *, full: bool) -> Inspection:
-    listing = Listing(mask, full=full)
+def describe(
+    payload: bytes, steps: Sequence[tree.Step], policy: Policy | None, mask: Mask, *, full: bool
+) -> Inspection:
+    listing, signed = Listing(mask, full=full), approvals(payload, policy)
+    findings = check_steps(steps, "", policy or DEFAULT, mask)
     views = tuple(view_step(position, step, listing) for position, step in enumerate(steps))
     calls = sorted({call for step in steps for call in library_calls(step)})
     return Inspection(
         kind="expression" if steps[0].op == LONE else "job",
         digest=digest(payload),
         bytes=len(payload),
-        signers=tuple(signers(payload)),
+        signers=tuple(each.fingerprint for each in signed),
+        approvals=tuple(printable(str(each)) for each in signed),
+        findings=tuple(dict.fromkeys(plain(f"{f.id}: {mask.hide(f.message)}") for f in findings)),
         cost=_costliest(view.cost for view in views) or COSTS[0],
         groups={group: tuple(n for g, n in calls if g == group) for group in dict(calls)},
         host_functions=tuple(sorted({node.name for step in steps for node in host_calls(step)})),
@@ -162,7 +183,9 @@ def view_step(position: int, step: tree.Step, listing: Listing) -> StepView:
         tuple(earlier + 1 for earlier in step.inputs),
         {name: write(listing.literal(value)) for name, value in step.options.items()},
         listing.functions(step),
-        _costliest(analyse(function).cost for _, function in named_functions(step)),
+        _costliest(
+            analyse(with_placeholders(function)).cost for _, function in named_functions(step)
+        ),
     )
 
 
@@ -185,4 +208,4 @@ def _reads(steps: Sequence[tree.Step], mask: Mask) -> Iterable[Reads]:
         named = dict.fromkeys(
             [*read.always, *read.sometimes, *dotted * (read.whole and has_attributes)]
         )
-        yield Reads(name, tuple(MASK if mask.covers(n) else n for n in named), read.whole)
+        yield Reads(name, tuple(map(mask.hide, named)), read.whole)

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Sized
+from functools import reduce
 from typing import Any, NamedTuple
 
 from exprser import tree, values
 from exprser.render.module import Constant, Module
 from exprser.render.syntax import name
-from exprser.render.text import write
+from exprser.render.text import raw, write
+from exprser.render.values import spell_pattern
+from exprser.values.credentials import as_str
 
 from .contents import named_functions
 from .findings import counted
@@ -39,33 +43,38 @@ class Value(NamedTuple):
 
     def __str__(self) -> str:
         origin = "" if self.name == self.identifier else f"{ascii(self.name)[1:-1]:.100}: "
-        return f"{self.identifier} = {self.source or '...'}  # {origin}{self.summary}"
+        cut = "; --full shows it" * (self.source is None)
+        return f"{self.identifier} = {self.source or '...'}  # {origin}{self.summary}{cut}"
 
 
 class Listing(Module):
     def __init__(self, mask: Mask, *, full: bool = False) -> None:
         super().__init__()
-        self._mask = mask
+        self.mask = mask
         self._full = full
-        self._masked = 0
 
     def value(self, value: Any) -> ast.expr:
-        if not self._mask.covers(value):
-            return super().value(value)
-        self._masked += 1
-        return name(MASK)
+        if isinstance(value, re.Pattern):
+            return spell_pattern(value, self._text(value.pattern, pattern=True), self)
+        return self._text(value) if isinstance(value, str | bytes) else super().value(value)
+
+    def _text(self, text: str | bytes, pattern: bool = False) -> ast.expr:
+        """As a sum such as `'key=' + MASKED`, which no literal can be mistaken for."""
+        terms: list[ast.expr] = []
+        for at, stretch in enumerate(self.mask.split(as_str(text), pattern=pattern)):
+            literal = ast.Constant(stretch if isinstance(text, str) else stretch.encode("latin-1"))
+            terms += [name(MASK)] * bool(at)
+            terms += [raw(literal) if pattern else literal] * bool(stretch or not text)
+        return reduce(lambda left, right: ast.BinOp(left, ast.Add(), right), terms)
 
     def literal(self, value: Any) -> ast.expr:
         """In place if it can be shown whole, and otherwise among the constants."""
-        if not self._is_large(len(values.encode(value))):
-            before = self._masked
-            written = self.value(value)
-            if self._masked == before:
-                return written
-        return self.constant("literal", value)
+        if self._is_large(len(values.encode(value))) or self.mask.covers(value):
+            return self.constant("literal", value)
+        return self.value(value)
 
     def constant(self, spelling: str, value: Any) -> ast.expr:
-        return super().constant(self._mask.hide(spelling), value)
+        return super().constant(self.mask.hide(spelling), value)
 
     def _is_large(self, size: int) -> bool:
         return size > SMALL and not self._full
@@ -74,7 +83,7 @@ class Listing(Module):
         identifier, spelling, value = constant
         size = len(values.encode(value))
         length = len(value) if isinstance(value, Sized) and type(value) is not range else None
-        shown = self._mask.covers(value) or not self._is_large(size)
+        shown = not self._is_large(size)
         source = write(self.value(value)) if shown else None
         return Value(identifier, spelling, ascii(type(value).__name__)[1:-1], length, size, source)
 

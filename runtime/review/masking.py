@@ -1,19 +1,21 @@
 """Keeping credentials out of what a review prints.
 
-In a payload only values are masked, never the code around them, so an author cannot hide code
-from a reviewer by calling it a password.
+Only a credential's own characters are masked, never the code or the pattern syntax around them,
+so an author cannot hide logic by calling it a password. Whatever is masked is also a finding.
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from itertools import islice
 
 from exprser import tree
-from exprser.capture import secrets
 from exprser.errors import Span
+from exprser.values import credentials
+from exprser.values.credentials import as_str
 
-from .contents import held_values
+from .contents import held_values, leaves
 
 MASK = "MASKED"
 
@@ -29,7 +31,7 @@ class Mask:
         self._texts: dict[str, None] = {}
 
     def learn(self, name: str, value: object) -> None:
-        for secret in secrets.find(name, value):
+        for secret in credentials.find(name, value):
             self.add(secret.text)
 
     def learn_from(self, steps: Iterable[tree.Step]) -> None:
@@ -38,22 +40,33 @@ class Mask:
                 self.learn(held.name, held.value)
 
     def add(self, text: str | bytes) -> None:
-        self._texts[_as_str(text)] = None
+        self._texts[as_str(text)] = None
+
+    def split(self, text: str, *, pattern: bool = False) -> list[str]:
+        """The stretches of `text` around its credentials: just `[text]` if it holds none."""
+        if text in self._texts and not pattern:
+            return ["", ""]
+        known = [s for s in islice(self._texts, _MOST_SOUGHT) if len(s) >= _SHORTEST]
+        sought = [*known, *credentials.by_shape(text)]
+        if pattern:
+            sought = [literal for secret in sought for literal in _literals(secret, text)]
+        present = sorted({secret for secret in sought if secret in text}, key=len, reverse=True)
+        return re.split("|".join(map(re.escape, present)), text) if present else [text]
 
     def covers(self, value: object) -> bool:
-        """Whether `value` is text that is, or holds, a credential."""
-        if not isinstance(value, str | bytes):
-            return False
-        text = _as_str(value)
-        return text in self._texts or self.hide(text) != text
+        """Whether any character of `value`, at any depth, is masked."""
+        found = [*leaves(value)]
+        texts = [as_str(leaf) for leaf in found if isinstance(leaf, str | bytes)]
+        patterns = [as_str(leaf.pattern) for leaf in found if isinstance(leaf, re.Pattern)]
+        return (
+            not self._texts.keys().isdisjoint(texts)
+            or len(self.split("\0".join(texts))) > 1
+            or any(len(self.split(each, pattern=True)) > 1 for each in patterns)
+        )
 
-    def hide(self, text: str) -> str:
+    def hide(self, text: str, *, pattern: bool = False) -> str:
         """`text` with each credential in it masked."""
-        known = [s for s in islice(self._texts, _MOST_SOUGHT) if len(s) >= _SHORTEST and s in text]
-        shaped = [_as_str(secret.text) for secret in secrets.find("", text)]
-        for secret in sorted(known + shaped, key=len, reverse=True):
-            text = text.replace(secret, MASK)
-        return text
+        return MASK.join(self.split(text, pattern=pattern))
 
     def excerpt(self, span: Span) -> Span:
         """`span` with its line masked. A line that changes is no longer underlined."""
@@ -63,5 +76,8 @@ class Mask:
         return span if text == span.text else span._replace(text=text, column=0, width=0)
 
 
-def _as_str(text: str | bytes) -> str:
-    return text if isinstance(text, str) else text.decode("latin-1")
+def _literals(secret: str, pattern: str) -> list[str]:
+    """What to mask of `secret` in `pattern`. Unescaped, its punctuation is pattern syntax."""
+    if secret not in pattern:
+        return [re.escape(secret)]
+    return [re.escape(secret), *re.findall(rf"(?<!\\)\w{{{_SHORTEST},}}", secret)]

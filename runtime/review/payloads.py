@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from exprser.errors import ExprserError, Span
 from exprser.policy import DEFAULT, Policy
 from exprser.tree import Step
+from exprser.wire import open_envelope
 from exprser.wire.signing import signers
 
 from .checks import Locate, check_step, lenient, refusal
-from .contents import LONE, read_steps, title
+from .contents import LONE, for_reading, read_steps, title
 from .findings import Finding, Place
 from .masking import Mask
 
@@ -20,22 +21,27 @@ def check_payload(
 ) -> tuple[Sequence[Step], list[Finding]]:
     """Its steps, if it is valid, and its findings."""
     whole = Place(Span(file))
-    findings = []
     try:
-        # Without a policy of the user's, a host function is a finding of its own and no breach.
-        steps = read_steps(payload, policy, check_hosts=policy != DEFAULT)
-    except ExprserError as breach:
-        try:
-            steps = read_steps(payload, lenient(policy), check_hosts=False)
-        except ExprserError as error:
-            return (), [refusal(error, whole)]
-        findings.append(refusal(breach, whole, by_policy=True))
-    try:
-        signers(payload)
+        steps = read_steps(payload, lenient(policy), check_hosts=False)
     except ExprserError as error:
-        if error.code not in [finding.code for finding in findings]:
-            findings.append(refusal(error, whole))
-    return steps, [*findings, *check_steps(steps, file, policy, mask)]
+        return (), [refusal(error, whole)]
+    # A loader stops at its first objection. A reviewer is told of each kind.
+    checks: list[Callable[[], object]] = [
+        lambda: signers(payload),
+        lambda: open_envelope(payload, policy),
+        lambda: read_steps(payload, for_reading(policy), check_hosts=False),
+    ]
+    if policy != DEFAULT:  # Otherwise a host function is a finding of its own, and no breach.
+        hosts = lenient(policy).replace(host_functions=policy.host_functions)
+        checks.append(lambda: read_steps(payload, hosts, check_hosts=True))
+    refusals: dict[str, Finding] = {}
+    for check in checks:
+        try:
+            check()
+        except ExprserError as error:
+            refusals.setdefault(error.code, refusal(error, whole, by_policy=check is not checks[0]))
+    mask.learn_from(steps)
+    return steps, [*refusals.values(), *check_steps(steps, file, policy, mask)]
 
 
 def check_steps(steps: Sequence[Step], file: str, policy: Policy, mask: Mask) -> Iterator[Finding]:

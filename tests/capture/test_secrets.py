@@ -5,7 +5,7 @@ import pytest
 
 import exprser
 from exprser import disclose
-from exprser.capture import secrets
+from exprser.values import credentials
 from shipping import agrees, refusal
 
 
@@ -93,6 +93,8 @@ def test_the_environment_never_travels_whole():
 
 
 def test_find_gives_the_secret_text_itself():
-    assert [*secrets.find("API_KEY", "abc")] == [(None, "abc")]
-    assert [*secrets.find("config", {"a": {"token": "abc"}})] == [("token", "abc")]
-    assert [*secrets.find("note", "use ghp_" + "a" * 36 + " here")] == [(None, "ghp_" + "a" * 36)]
+    assert [*credentials.find("API_KEY", "abc")] == [(None, "abc")]
+    assert [*credentials.find("config", {"a": {"token": "abc"}})] == [("token", "abc")]
+    assert [*credentials.find("note", "use ghp_" + "a" * 36 + " here")] == [
+        (None, "ghp_" + "a" * 36)
+    ]

@@ -14,6 +14,7 @@ from typing import Any
 
 from ...errors import CaptureError, ExprserError
 from ...values.codec import MAX_PATTERN_SECONDS
+from ...values.credentials import pattern_name
 from ..text import MAX_CHARACTERS
 from ..trace import Known
 from .scope import Item, Scope, bad_call, is_unknown
@@ -59,6 +60,8 @@ def split_call(
 
 def _compiled(scope: Scope, node: ast.expr, flags_node: ast.expr) -> Known:
     flags = _constant(scope, flags_node).value
+    parts = scope.session.pattern_parts
+    parts.clear()
     source = _constant(scope, node)
     if isinstance(source.value, re.Pattern) and flags == 0:
         return source
@@ -80,6 +83,8 @@ def _compiled(scope: Scope, node: ast.expr, flags_node: ast.expr) -> Known:
             "the function's patterns are too costly to check",
             "use fewer and simpler patterns",
         )
+    if name := pattern_name(source.value, parts):
+        return Known(pattern, name, scope.trace.slot(Known(pattern)))
     return Known(pattern, "pattern")
 
 
@@ -109,7 +114,7 @@ def _constant(scope: Scope, node: ast.expr) -> Known:
             if is_unknown(item):
                 raise _UnknownError(item)
             if isinstance(item, Known):
-                scope.trace.pin(item)
+                scope.session.pattern_parts.append((item.name, scope.trace.pin(item)))
                 return item
     raise scope.located(_dynamic(), node)
 
@@ -127,6 +132,7 @@ def _texts(scope: Scope, node: ast.expr) -> list[Any]:
         raise _UnknownError(item)
     if not isinstance(item, Known) or type(item.value) not in (list, tuple):
         raise scope.located(_dynamic(), node)
+    scope.session.pattern_parts.append((item.name, item.value))
     return [*scope.trace.pin(scope.trace.read(_snapshot, item, Known(None), item.name))]
 
 

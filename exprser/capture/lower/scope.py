@@ -122,6 +122,8 @@ class Session:
         self.depth = 0
         self.work = 0
         self.pattern_seconds = 0.0
+        self.pattern_parts: list[tuple[str, object]] = []
+        """The named values that the pattern being lowered is put together from."""
         self.leaves: dict[int, Leaf] = {}
         """Where each `Captured` node came from, by its `id`."""
         self.places: dict[int, tuple[object, Source, ast.AST]] = {}

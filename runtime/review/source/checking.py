@@ -9,11 +9,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from exprser import tree
-from exprser.capture import secrets, text
+from exprser.capture import text
 from exprser.capture.lower.scope import not_in_library
 from exprser.capture.static import UNKNOWN, Checked, Definition, check
 from exprser.errors import ExprserError, Span
 from exprser.policy import DEFAULT, Policy
+from exprser.values import credentials
 
 from ..checks import check_step, credential, frozen_environment, lenient, refusal
 from ..contents import host_calls, lone, nodes
@@ -122,6 +123,7 @@ class SourceReview:
         # A call of an unknown function stands in the tree as a host function.
         allowed = {re.sub(r"\W", "_", name) for name, _ in checked.unknown}
         allowed.update(self._policy.host_names)
+        self._mask.learn_from([step])
         yield from check_step(
             step, lambda node: locate(checked.span(node or checked.function)), self._mask, allowed
         )
@@ -132,7 +134,7 @@ class SourceReview:
                 except ExprserError as error:
                     yield refusal(error, locate(checked.span(node)), by_policy=True)
         for name, span in _unknown_values(checked):
-            if secrets.is_credential(name, "(unknown)"):
+            if credentials.is_credential(name, "(unknown)"):
                 yield credential(name, locate(span))
 
     def _place(self, span: Span) -> Place:
@@ -160,7 +162,7 @@ def _learn_literals(document: Document, mask: Mask) -> None:
             is_lookup = isinstance(value, ast.Subscript | ast.Call)
             # In `os.environ.get("TOKEN", "...")` only the default is a credential.
             for literal in literals[is_lookup:] if not isinstance(value, ast.Lambda) else ():
-                if secrets.is_credential(name, literal.value):
+                if credentials.is_credential(name, literal.value):
                     mask.learn(name, literal.value)
                     _learn_spelling(document, literal, mask)
         if isinstance(node, ast.Constant) and mask.covers(node.value):
@@ -183,7 +185,7 @@ def _named_values(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
     for target, value in pairs:
         match getattr(target, "slice", target):
             case ast.Name(name) | ast.Attribute(_, name) | ast.Constant(str(name)):
-                if value and secrets.is_credential(name, "(unknown)"):
+                if value and credentials.is_credential(name, "0" * 32):
                     yield name, value
 
 

@@ -18,11 +18,10 @@ from types import ModuleType
 from typing import Any
 
 from exprser import library, marks
-from exprser.capture import secrets
 from exprser.capture.static import UNKNOWN, Definition, Source
 from exprser.errors import ExprserError
 from exprser.tree import RecordType
-from exprser.values import freeze, records
+from exprser.values import credentials, freeze, records
 
 from .origins import Project
 from .scopes import Binding, Import, Module, Scope
@@ -168,7 +167,7 @@ class StandIns:
         """Under a credential's key, an unknown value is taken for text, as it will be."""
         return {
             key: "(unknown)"
-            if self.value(node, scope) is UNKNOWN and secrets.is_credential(key, "(unknown)")
+            if self.value(node, scope) is UNKNOWN and credentials.is_credential(key, "(unknown)")
             else self._known(node, scope)
             for key, node in zip(keys, nodes, strict=True)
         }

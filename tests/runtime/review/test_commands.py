@@ -108,6 +108,33 @@ def test_a_terminal_gets_the_same_text_in_colour():
     assert re.sub(r"\x1b\[[\d;]*m", "", shown) == run("inspect long.xpr").stdout
 
 
+@pytest.mark.parametrize("hosts", ["geo/hosts.py", "geo.hosts", "geo"])
+def test_a_review_imports_nothing_from_the_folder(hosts):
+    trap = "open('ran', 'w')\n"
+    Path("geo").mkdir()
+    Path("click.py").write_text(trap)
+    Path("geo/__init__.py").write_text(f"{trap}from .hosts import country")
+    Path("geo/hosts.py").write_text(
+        f"{trap}import exprser\n@exprser.host_function('geo.country')\ndef country(ip): ..."
+    )
+    country = exprser.host_function("geo.country")(lambda ip: ip)
+    Path("host.xpr").write_bytes(Job.lines().map(country).serialize())
+    command = [sys.executable, "-m", "exprser_runtime", "review", "host.xpr"]
+    subprocess.run([*command, "--host-functions", hosts], check=True)
+    for reading in ("inspect host.xpr", "diff host.xpr host.xpr"):
+        assert run(f"{reading} --host-functions {hosts}").exit_code == 0
+    assert not Path("ran").exists()
+
+
+def test_a_payload_that_is_not_signed_yet_can_be_read_and_reviewed():
+    run("keygen alice")
+    Path("signed.toml").write_text('trusted_keys = ["alice.pub"]')
+    assert run("inspect b.xpr --policy signed.toml").exit_code == 0
+    assert "+ library group math" in run("diff a.xpr b.xpr --policy signed.toml").output
+    found = run("review b.xpr --policy strict.toml --trust alice.pub").output
+    assert "unsigned-payload" in found and "math" in found
+
+
 def test_the_hook_reviews_the_files_that_it_is_given():
     hook = (Path(__file__).parents[3] / ".pre-commit-hooks.yaml").read_text()
     entry, files = (re.search(f"{key}: (.*)", hook)[1] for key in ("entry", "files"))

@@ -99,6 +99,27 @@ def test_a_changed_credential_inside_an_option_or_a_large_table_shows_masked():
     assert "-one" not in str(difference)
 
 
+def test_every_name_added_to_a_list_shows_and_a_longer_change_names_full():
+    old = [f"name{n}" for n in range(400)]
+
+    def shown(count, **options):
+        new = [*old[:9], *(f"extra{n}" for n in range(count)), *old[9:]]
+        pair = (exprser.serialize("lambda x: x in t", names={"t": t}) for t in (old, new))
+        return str(diff(*pair, **options))
+
+    assert shown(11).count("+   'extra") == 11
+    assert shown(300).count("+   'extra") < 300 and "--full shows them all" in shown(300)
+    assert shown(300, full=True).count("+   'extra") == 300
+
+
+@pytest.mark.parametrize("wrap", [str, str.encode, lambda t: [1, t], lambda t: {"a": {"b": t}}])
+def test_the_changed_stretch_of_long_text_shows(wrap):
+    old, new = (wrap(f"{'Dear all, ' * 60}%({name})s{' ok' * 200}") for name in ("dept", "card"))
+    [change] = between("lambda x: (t, x)", {"t": old}, {"t": new}).steps
+    removed, added = change.lines[-2:]
+    assert "%(dept)s" in removed and "%(card)s" in added and len(added) < 120
+
+
 def test_an_expression_and_a_job_can_be_compared():
     difference = diff(exprser.serialize(len), Job.lines().map(len).serialize())
     assert {each.change for each in difference.steps} == {"added", "removed"}

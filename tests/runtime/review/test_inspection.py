@@ -6,7 +6,7 @@ import pytest
 
 import exprser
 from exprser_runtime import Job
-from exprser_runtime.review import inspect, keygen, sign, signers
+from exprser_runtime.review import inspect, keygen, review_payload, sign, signers
 from rendering import evaluate
 
 SECRET = "hunter2-swordfish"
@@ -112,6 +112,37 @@ def test_credentials_are_masked_wherever_they_stand(text, names):
     shown = everything(inspect(exprser.serialize(text, names=names), full=True))
     assert SECRET not in shown and AWS not in shown
     assert "MASKED" in shown
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "logic"),
+    [
+        (r"lambda s: re.sub(r'(?#https://u:pw12345@h.example/)\d{99}', '', s)", {}, r"/)\d{99}'"),
+        (
+            "lambda s: re.search(re.escape(API_KEY), s) is None",
+            {"API_KEY": "pw12345-x.y"},
+            "search",
+        ),
+        (r"lambda s: re.match(rf'key={TOKEN}\d+', s) is None", {"TOKEN": "pw12345"}, r"r'\d+'"),
+        ("lambda s: re.split('|'.join(secrets), s)", {"secrets": ["pw12345", "pw123456"]}, "'|'"),
+        ("lambda s: s + HMAC_KEY", {"HMAC_KEY": "12345abc" * 4}, "s + HMAC_KEY"),
+        ("lambda s: s + PEPPER", {"PEPPER": "12345abc" * 4}, "s + PEPPER"),
+        ("lambda s: s + KEY", {"KEY": b"12345\xff" * 4}, "s + KEY"),
+        ("lambda s: 'db://me:pw12345@host/%(card)s' % s", {}, "'@host/%(card)s'"),
+    ],
+)
+def test_only_a_credentials_own_characters_are_masked_and_each_is_a_finding(text, names, logic):
+    payload = exprser.serialize(text, names=names)
+    seen, report = inspect(payload), review_payload(payload)
+    assert "12345" not in everything(seen) + str(report)
+    assert logic in seen.source and "MASKED" in seen.source
+    assert "captured-credential" in [finding.id for finding in report.findings]
+
+
+def test_a_pattern_for_credentials_is_no_credential():
+    names = {"PASSWORD_RE": re.compile(r"https://user:(\S+)@"), "SORT_KEY": "created_at_in_utc"}
+    payload = exprser.serialize("lambda r: PASSWORD_RE.findall(r[SORT_KEY])", names=names)
+    assert "MASKED" not in str(inspect(payload)) and not review_payload(payload).findings
 
 
 def test_only_the_credential_in_a_table_is_masked():

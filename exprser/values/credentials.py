@@ -7,30 +7,35 @@ and decoded ones are. Large tables are screened in bulk before any entry is look
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
 
-from ..values.records import declared_fields
+from .records import declared_fields
 
 # Patterns stay text, so that a program which captures no table never compiles them.
 _NAME = (
     r"(?:pass(?:word|wd|phrase)s?|(?:^|_)pwd|_pass|secrets?|secret_key_base|token|credentials?"
     r"|(?:^|_)(?:auth|authorization|creds|cookie)"
-    r"|(?:api|access|private|secret|signing|encryption|account|auth|license|ssh)_?keys?)"
+    r"|(?:api|access|private|secret|signing|encryption|account|auth|license|ssh|hmac)_?keys?)"
     r"(?:_?(?:\d+|id|value|hash|prod|live|b64))?$"
     r"|(?:^|_)(?:password|passwd|secret|api_?key)_"
 )
 _NAME_CLUES = ("pass", "pwd", "secret", "token", "cred", "auth", "cookie", "key")
+_KEY_NAME = r"(?:^|_)(?:\w*keys?|pepper|salt|seed|hmac|mac|sk|pat|nonce|signature)(?:_|\d*$)"
+"""Names that also serve ordinary values (`SORT_KEY`), so the value must look random too."""
+_RANDOM = r"[0-9a-f-]{16,}|[0-9A-F-]{16,}|(?=.*\d.*\d)(?=.*[a-z])(?=.*[A-Z])[\w+/=-]{16,}"
 _SHAPE = (
-    r"(?<![A-Za-z0-9_-])(?:(?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{35}"
+    r"(?<![A-Za-z0-9_-])(?:((?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{35}"
     r"|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{10,}"
-    r"|[sr]k_(?:live|test)_\w{10,}|sk-[\w-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}"
-    r"|Bearer [\w.~+/-]{16,})"
-    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w\s+/=]*"
-    r"|://[\w.%-]{0,64}:[^\s/@{}\0]{1,128}@"
+    r"|[sr]k_(?:live|test)_\w{10,}|sk-[\w-]{20,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})"
+    r"|Bearer ([\w.~+/-]{16,}))"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----\s*([\w+/=][\w\s+/=]*)"
+    r"|://[\w.%-]{0,64}:([^\s/@{}\0]{1,128})@"
 )
+"""The one group that matches holds the secret's own characters."""
+_IN_PATTERN = r"(?:^pattern with|,) \w+ at (\d{1,9}):(\d{1,9})"
 _SHAPE_CLUES = (
     *("AKIA", "ASIA", "AIza", "gh", "github_", "glpat-", "xox", "k_", "sk-", "eyJ", "Bearer "),
     *("-----BEGIN", "://"),
@@ -48,8 +53,51 @@ class Secret(NamedTuple):
 
 def find(name: str, value: object) -> Iterator[Secret]:
     """The credentials in `value`, which the source calls `name`."""
-    yield from (Secret(None, text) for text in _credentials(name, value))
+    if isinstance(value, re.Pattern):
+        source = as_str(value.pattern)
+        marked = [source[int(a) : int(b)] for a, b in re.findall(_IN_PATTERN, name)]
+        found: list[Any] = [*map(_unescaped, marked), *by_shape(_unescaped(source))]
+    else:
+        found = [*_credentials(name, value)] or [*_keys(name, value)]
+    yield from (Secret(None, text) for text in found if text)
     yield from inside(value)
+
+
+def by_shape(text: str) -> list[str]:
+    """The secret characters of each credential of a well-known shape in `text`."""
+    if not any(clue in text for clue in _SHAPE_CLUES):
+        return []
+    return ["".join(groups) for groups in re.findall(_SHAPE, text, re.ASCII)]
+
+
+def pattern_name(source: str | bytes, parts: Iterable[tuple[str, object]]) -> str | None:
+    """A name that says where credentials stand in a pattern made of named `parts`, if any do.
+
+    Joining the parts loses their own names, which is all that tells some credentials.
+    """
+    places = []
+    for name, value in parts:
+        for secret in () if isinstance(value, re.Pattern) else find(name, value):
+            text, label = as_str(secret.text), _words(name, lower=False)[:30] or "value"
+            for spelled in {text, re.escape(text)} if not by_shape(text) else ():
+                if (start := as_str(source).find(spelled)) >= 0:
+                    places.append(f"{label} at {start}:{start + len(spelled)}")
+    return f"pattern with {', '.join(sorted(set(places)))}" if places else None
+
+
+def _unescaped(source: str) -> str:
+    return re.sub(r"\\(\W)", r"\1", source)
+
+
+def _keys(name: str, value: Any) -> Iterator[str | bytes]:
+    """Key material: random-looking text under a name that suggests a key."""
+    if re.search(_KEY_NAME, _words(name[-100:])):
+        items = value if type(value) in _SEQUENCES else [value]
+        for item in value.values() if isinstance(value, dict) else items:
+            if type(item) in _TEXT and 16 <= len(item) <= 4096:
+                is_binary = type(item) is bytes and not item.isascii()
+                if is_binary or re.fullmatch(_RANDOM, as_str(item)) or "pepper" in name.lower():
+                    yield item
 
 
 def inside(value: object) -> Iterator[Secret]:
@@ -87,18 +135,18 @@ def _clues() -> Callable[[bytes], object]:
 
 
 def is_credential(key: object, value: object) -> bool:
-    return any(_credentials(key, value))
+    return any(_credentials(key, value)) or (type(key) is str and any(_keys(key, value)))
 
 
 def _credentials(key: object, value: Any) -> Iterator[str | bytes]:
     if type(value) in _BLANK:
         return
-    if type(key) in _TEXT and _is_telling(_as_str(key)):
+    if type(key) in _TEXT and _is_telling(as_str(key)):
         held = value.values() if isinstance(value, dict) else value
         held = held if isinstance(value, dict) or type(value) in _SEQUENCES else [value]
         yield from (text for text in held if type(text) in _TEXT and text)
     elif type(value) in _TEXT:
-        for found in re.findall(_SHAPE, _as_str(value), re.ASCII):
+        for found in by_shape(as_str(value)):
             yield found if type(value) is str else found.encode("latin-1")
 
 
@@ -106,7 +154,12 @@ def _is_telling(name: str) -> bool:
     name = name.lower()[-100:]
     if not any(clue in name for clue in _NAME_CLUES):
         return False
-    return re.search(_NAME, re.sub(r"[^a-z0-9]+", "_", name).strip("_")) is not None
+    return re.search(_NAME, _words(re.sub(r"\[[-\d:]+]$", "", name))) is not None
+
+
+def _words(name: str, lower: bool = True) -> str:
+    """`CFG['api-key']` as `cfg_api_key`."""
+    return re.sub(r"[^A-Za-z0-9]+", "_", name.lower() if lower else name).strip("_")
 
 
 def _has_name(keys: Iterator[object]) -> bool:
@@ -115,16 +168,15 @@ def _has_name(keys: Iterator[object]) -> bool:
 
 
 def _has_shape(values: list[Any]) -> bool:
-    text = _joined(values)
-    return any(clue in text for clue in _SHAPE_CLUES) and bool(re.search(_SHAPE, text, re.ASCII))
+    return bool(by_shape(_joined(values)))
 
 
 def _joined(values: list[Any]) -> str:
     try:
         return "\0".join(values)
     except TypeError:
-        return "\0".join([_as_str(value) for value in values if type(value) in _TEXT])
+        return "\0".join([as_str(value) for value in values if type(value) in _TEXT])
 
 
-def _as_str(text: Any) -> str:
+def as_str(text: Any) -> str:
     return text if type(text) is str else str(text, "latin-1")
