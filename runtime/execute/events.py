@@ -13,7 +13,8 @@ from ..plan.stages import Lane
 class Records(NamedTuple):
     output: int
     """A position among the plan's outputs."""
-    records: list[Any]
+    records: Sequence[Any]
+    """A list, or `ColumnRecords`."""
 
 
 class Chunk(NamedTuple):

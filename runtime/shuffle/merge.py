@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from heapq import heapify, heappop, heappush
 from itertools import chain
-from operator import ge, le
+from operator import ge, getitem, le
 from typing import Any, NamedTuple, TypeAlias
 
 from ..formats.batch import ColumnRecords, as_list
@@ -241,8 +241,8 @@ def _empty(shuffle: Shuffle) -> list[KeyValueLists]:
 
 
 def _hold(into: Spilled, *pieces: KeysValues) -> None:
-    for keys, values in pieces:
-        into.add(partial(tuple, (keys, values)), len(keys))
+    for at, (keys, _) in enumerate(pieces):
+        into.add(partial(getitem, pieces, at), len(keys))
 
 
 def _finished(hot: Hot | None, rest: list[KeyValueLists]) -> Window:

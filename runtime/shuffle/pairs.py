@@ -34,8 +34,9 @@ def as_column(values: Sequence[Any]) -> Column:
     from ..columns import from_python
     from ..columns.storage import compact
 
-    is_column = isinstance(values, ColumnRecords)
-    return compact(values.column if is_column else from_python(as_list(values)))
+    if isinstance(values, ColumnRecords):
+        return compact(values.column)
+    return compact(from_python(as_list(values)))
 
 
 def compacted(values: Sequence[Any]) -> Sequence[Any]:

@@ -219,7 +219,7 @@ class SteadyFolded(Folded):
                 raise
             self._until_weighing -= stop - start
             if not self._until_weighing:
-                self._weigh(*spelled([keys[stop - 1]]), values[stop - 1])
+                self._weigh(spelled([keys[stop - 1]])[0], values[stop - 1])
             start = stop
 
     def full_runs(self) -> list[SortedRun]:

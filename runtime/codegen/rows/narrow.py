@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, ItemsView, Iterable, Iterator, MappingView
+from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, ValuesView
 from functools import partial, reduce
 from itertools import chain, count
 from typing import Any
@@ -58,8 +58,10 @@ def refuse_iterators(record: Any) -> None:
         seen.add(id(value))  # A list that is held many times is searched once.
         if isinstance(value, dict):
             pending += [*value, *value.values()]
-        elif isinstance(value, tuple | list | set | frozenset | deque | MappingView):
-            pending += value if not isinstance(value, ItemsView) else chain(*value)
+        elif isinstance(value, ItemsView):  # Its pairs are new objects, whose ids may be reused.
+            pending += chain(*value)
+        elif isinstance(value, tuple | list | set | frozenset | deque | KeysView | ValuesView):
+            pending += value
         elif isinstance(value, Iterator):
             raise lazy_record("the record has more than one reader, but holds")
         else:

@@ -151,7 +151,9 @@ def _found(strings: Array, characters: Iterable[str]) -> list[str]:
 
 
 def _lines(columns: list[Array], separator: str, end: str) -> bytes:
-    return _bytes(joined(*columns[:-1], joined(columns[-1], end), separator=separator))
+    lines = joined(*columns, separator=separator) if columns[1:] else columns[0]
+    whole = pa.ListArray.from_arrays(pa.array([0, len(lines)], pa.int32()), lines)
+    return _bytes(pc.binary_join(whole, text(end))) + end.encode()
 
 
 def _bytes(strings: Array) -> bytes:

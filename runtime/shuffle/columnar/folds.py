@@ -19,12 +19,13 @@ from pyarrow._acero import AggregateNodeOptions, Declaration, TableSourceNodeOpt
 from exprser.tree import Const
 
 from ...columns import Array, Column, Constant, Dicts, Mixed, Scalars, Struct, concat, merge
-from ...columns.arrays import FLOAT, INT, fits, positions, repeat
+from ...columns.arrays import FLOAT, INT, fits, mask_at, positions, repeat
 from ...columns.storage import compact
 from ...formats.batch import ColumnRecords
 from ...plan.aggregates import Aggregate, Parts, Pick, Sum, Term, merging
 from ...plan.stages import Fold
-from .ranks import arrays_of, has_odd_floats, key_type, negative_zeros, order_of, repeats
+from .ranks import Groups, arrays_of, groups_of, has_odd_floats, key_type, negative_zeros, order_of
+from .sorting import repeats
 
 _EXACT_INTS, _EXACT_FLOATS = 1 << 63, 1 << 53
 _FEWEST_WAITING = 1 << 17
@@ -76,7 +77,7 @@ class Aggregation(NamedTuple):
     fold: Fold | None
     keys: tuple[Column, ...] = ()
     accumulators: tuple[Column, ...] = ()
-    """A column for each of `keys`."""
+    """Laid end to end, these have a row for each row of `keys`."""
     settled: int = 0
     """How many of the first rows are known to have distinct keys."""
     reduces: bool = True
@@ -123,10 +124,29 @@ class Aggregation(NamedTuple):
 
     def pairs(self) -> tuple[Sequence[Any], Sequence[Any]]:
         """The distinct keys in order, and their accumulators if there is a fold."""
-        done = self.folded()
-        order = order_of(done.keys[0])
-        keys, *values = (ColumnRecords(x.take(order)) for x in done.keys + done.accumulators)
-        return keys, values[0] if values else []
+        keys = compact(concat(self.keys))
+        if all(map(repeats, arrays_of(keys))):
+            done = self._replace(keys=(keys,)).folded()
+            order = order_of(done.keys[0])
+            columns = [column.take(order) for column in done.keys + done.accumulators]
+        else:  # The sort then finds the few equal keys, and a large hash table is saved.
+            groups = groups_of(keys)
+            columns = [keys.take(groups.examples())]
+            columns += [self._by_rank(groups)] if self.fold else []
+        return ColumnRecords(columns[0]), ColumnRecords(columns[1]) if self.fold else []
+
+    def _by_rank(self, groups: Groups) -> Column:
+        """Each group's accumulator. Only the groups that have several rows are folded."""
+        ranks, rows, found = groups.ranks, groups.examples(), compact(concat(self.accumulators))
+        others = pc.not_equal(rows.take(ranks), pa.arange(0, len(ranks)))
+        if (several := mask_at(ranks.filter(others), groups.size)) is None:
+            return found.take(rows)
+        picked = several.take(ranks)
+        done = Aggregation(self.fold, (Scalars(ranks.filter(picked)),), (found.filter(picked),))
+        done = done.folded()
+        later = pa.arange(len(found), len(found) + done.rows)
+        placed = pc.scatter(later, *arrays_of(done.keys[0]), max_index=groups.size - 1)
+        return concat([found, *done.accumulators]).take(pc.coalesce(placed, rows))
 
     def _plus(
         self, keys: Column, aggregate: Aggregate | None, zero: tuple[Any, ...], values: Column

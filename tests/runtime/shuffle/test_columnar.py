@@ -168,11 +168,11 @@ def test_typed_pairs_stay_in_arrow_and_match_a_plain_loop(steps):
     with (
         in_columns(),
         mock.patch.object(FoldLoop, "__call__", side_effect=AssertionError),
-        mock.patch.object(ranks, "_sort", side_effect=ranks._sort) as sorts,
+        mock.patch.object(ranks, "sorted_rows", side_effect=ranks.sorted_rows) as sorts,
         mock.patch.object(reduce, "comparable", side_effect=AssertionError),
     ):
         assert repr(job_of(steps).collect(records)) == repr(plainly(steps, records))
-    assert sorts.called or steps[-1][0] == "reduce"
+    assert sorts.called
 
 
 def test_a_long_float_sum_is_the_plain_loops_bit_for_bit():
