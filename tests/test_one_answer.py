@@ -97,7 +97,7 @@ def suite():
         first_cities=orders.values().distinct().take(2),
         indexed=orders.values().distinct().zip_with_index(),
         partitions=orders.keys().map_partitions(lambda ids: [list(ids)[::100]]),
-        shorthands=few.keys().subtract(totals.keys()).cartesian(orders.keys().take_ordered(2)),
+        shorthands=few.keys().subtract(totals.keys()).cartesian(few.keys().take_ordered(2)),
         count=orders.count(),
         nothing=orders.filter(lambda p: p[0] < 0).count(),
         sum=pairs.values().aggregate(0, lambda a, n: a + n, lambda a, b: a + b),
@@ -197,8 +197,10 @@ def test_the_pipe_agrees_with_a_combiner_and_a_stage_at_a_time(case, tmp_path):
     file = saved(job, tmp_path)
     text = exprser("combine", file, stdin=sort(*mapped(file, sources))).stdout
     text = exprser("reduce", file, "--stage", 1, stdin=text).stdout
+    for stage in 2, 3:
+        text = exprser("reduce", file, "--stage", stage, stdin=sort(text)).stdout
     options = "-o", tmp_path / "out", "--format", "records"
-    exprser("reduce", file, "--stage", 2, *options, stdin=sort(text))
+    exprser("reduce", file, "--stage", 4, *options, stdin=sort(text))
     assert answer(tmp_path / "out") == expected
 
 

@@ -69,7 +69,7 @@ class Module:
         return self.records[record].targets[0]
 
     def _record_class(self, record: tree.RecordType) -> ast.expr:
-        if record.kind == "row":  # PySpark need not be installed.
+        if record.kind == "row" or "Enum" in record.kind:  # Only the stand-in is known.
             declared = call(self.library("exprser.tree.RecordType"), *map(self.value, record))
             return call(self.library("exprser.values.records.record_class"), declared)
         if record.kind == "namedtuple":

@@ -1,6 +1,5 @@
 import contextlib
 import decimal
-import enum
 import ipaddress
 import re
 import struct
@@ -87,10 +86,6 @@ def test_a_frozen_value_is_a_private_copy():
     frozen = freeze(table, "table")
     table["a"].append(2)
     assert frozen == {"a": [1]}
-
-
-class Colour(enum.IntEnum):
-    RED = 1
 
 
 @pytest.mark.parametrize(

@@ -78,10 +78,12 @@ def entries(scope: Scope, item: Item) -> Item:
     return item
 
 
-def default_lookup(scope: Scope, table: Known, key: tree.Expr, at: ast.expr) -> tree.Expr:
-    """`table[key]`, which gives what the factory would but adds nothing to the table."""
+def default_lookup(scope: Scope, table: Known, plain: tree.Expr, key: tree.Expr) -> tree.Expr:
+    """`table[key]`, which gives what the factory would but adds nothing to the table.
+
+    `plain` is a dict of the entries that `key` could find.
+    """
     factory = scope.trace.pin(scope.trace.part(table, "default_factory"))
-    plain = scope.shipped(entries(scope, table), at)
     if factory is None:
         return tree.Index(plain, key)
     if not isinstance(factory, type) or factory not in _EMPTY:

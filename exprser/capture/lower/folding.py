@@ -10,6 +10,7 @@ import ast
 import operator
 import sys
 from types import ModuleType
+from typing import Any
 
 from ... import tree
 from ...errors import CaptureError
@@ -87,12 +88,12 @@ def _subscript(scope: Scope, node: ast.Subscript) -> Item:
     if isinstance(owner, Known) and adapters.is_enum_class(owner):
         owner = adapters.members_by_name(scope, owner)
     key = scope.resolve(node.slice)
-    if (
-        isinstance(owner, Known)
-        and adapters.is_defaultdict(owner)
-        and not _holds(scope, owner, key)
-    ):
-        return adapters.default_lookup(scope, owner, scope.shipped(key, node.slice), node.value)
+    if isinstance(owner, Known) and adapters.is_defaultdict(owner):
+        is_constant = isinstance(key, Known) and _is_key(key, owner)
+        if not (is_constant and _holds(scope, owner, key)):
+            table = tree.Dict(()) if is_constant else adapters.entries(scope, owner)
+            parts = scope.shipped(table, node.value), scope.shipped(key, node.slice)
+            return adapters.default_lookup(scope, owner, *parts)
     if isinstance(owner, Known) and isinstance(key, Known) and _is_live(owner):
         name, kind = f"{owner.name}[{key.spelling}]", type(owner.value)
         if is_unknown(owner) or is_unknown(key):
@@ -178,9 +179,7 @@ def changed(scope: Scope, node: ast.expr) -> tree.Expr:
     return scope.value(ready(owner, node))
 
 
-def _holds(scope: Scope, owner: Known, key: Item) -> bool:
-    if not isinstance(key, Known) or not _is_key(key, owner):
-        return False
+def _holds(scope: Scope, owner: Known, key: Any) -> bool:
     return bool(scope.trace.pin(scope.trace.read(operator.contains, owner, key, owner.name)))
 
 

@@ -22,6 +22,7 @@ from .. import lookups
 from ..constants import Leaf, admit
 from ..source import Definition, Source, Syntax
 from ..trace import Known, Trace
+from .adapters import plain_scalar
 
 T = TypeVar("T")
 
@@ -318,7 +319,7 @@ class Scope:
             raise misused(item)
         if callable(item.value) or isinstance(item.value, ModuleType | Definition):
             raise _not_a_value(f"`{item.name}`")
-        return self.session.captured(item, disclosed)
+        return self.session.captured(plain_scalar(self, item), disclosed)
 
 
 def is_unknown(item: object) -> bool:
