@@ -425,3 +425,8 @@ def functions(*roots: Function) -> list[Function]:
     for root in roots:
         visit(root)
     return list(found.values())
+
+
+def calls_hosts(*roots: Function) -> bool:
+    """Only a host function can read its surroundings, or keep anything between calls."""
+    return any(type(node) is Host for each in functions(*roots) for node in walk(each.body))

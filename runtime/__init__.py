@@ -3,25 +3,28 @@
 Names load on first use, so a command pays only for the engine that it runs.
 """
 
-TYPE_CHECKING = False  # Importing `typing` would hold up the start of a child.
+from typing import TYPE_CHECKING
+
 if TYPE_CHECKING:
     from .api import Job, map_reduce
+    from .execute.children import shutdown
     from .execute.summary import Summary
     from .failures import RecordError
     from .io.files import Files
-    from .sandbox.calls import Sandbox
+    from .sandbox.parent.calls import Sandbox
     from .worker import Client
 
-__all__ = ["Client", "Files", "Job", "RecordError", "Sandbox", "Summary", "map_reduce"]
+__all__ = ["Client", "Files", "Job", "RecordError", "Sandbox", "Summary", "map_reduce", "shutdown"]
 
 _HOMES = {
     "Client": "worker",
     "Files": "io.files",
     "Job": "api",
     "RecordError": "failures",
-    "Sandbox": "sandbox.calls",
+    "Sandbox": "sandbox.parent.calls",
     "Summary": "execute.summary",
     "map_reduce": "api",
+    "shutdown": "execute.children",
 }
 
 if not TYPE_CHECKING:

@@ -17,7 +17,6 @@ from exprser.errors import ExprserError
 from exprser.values.records import noting_classes
 
 from . import engines
-from .execute.collector import seldom_collecting
 from .failures import kind_of
 from .formats.spec import file_format
 from .io.files import Files
@@ -29,8 +28,8 @@ from .job.settings import Options, Request, settings_from
 from .job.shorthands import Shorthands
 
 if TYPE_CHECKING:
-    from .engines.local.engine import Execution
     from .execute.events import Records
+    from .execute.execution import Execution
     from .execute.summary import Summary
     from .job.preview import Preview
 
@@ -48,7 +47,6 @@ class Job(Shorthands):
 
     __slots__ = ()
 
-    @seldom_collecting()
     def collect(self, source: Any, **options: Unpack[Options]) -> Any:
         """The results as a list, or a dict of lists if the job has named outputs."""
         request = self._request(source, options)
@@ -64,7 +62,6 @@ class Job(Shorthands):
         batches = self._restored(_engine(request, options).stream(request, True))
         return _records(batches, self._output_names())
 
-    @seldom_collecting()
     def run(self, source: Any, sink: Any, **options: Unpack[Options]) -> Summary:
         """Writes the results to a folder, a file, a stream, a list or a callable.
 
@@ -112,7 +109,7 @@ class Job(Shorthands):
 
         They come lazily, or go to `sink` as in `run`; a stream or folder gets JSON lines.
         """
-        from .engines.local.sides import map_side
+        from .execute.sides import map_side
 
         options["format"] = options.get("format") or file_format(sink) or "jsonl"
         execution = map_side(self._request(source, options, sink))
@@ -125,7 +122,7 @@ class Job(Shorthands):
 
         From files or a stream, it reads pairs in the format `reads`: "jsonl" or "records".
         """
-        from .engines.local.sides import ReduceSide
+        from .execute.sides import ReduceSide
 
         if reads not in ("jsonl", "records"):
             raise ExprserError("bad-setting", f"reads cannot be {reads!r}", "use jsonl or records")

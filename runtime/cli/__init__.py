@@ -5,16 +5,9 @@ from __future__ import annotations
 import gc
 import os
 import sys
-
-from ..sandbox import launch
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import NoReturn
+from typing import NoReturn
 
 _INTERRUPTED = 130
-_ENGINES = {"run": "local.serve", **dict.fromkeys(["map", "combine", "reduce"], "pipe.work")}
-"""What the confined child of each command runs, when JOB is a payload."""
 
 
 def is_source(job: str) -> bool:
@@ -25,12 +18,6 @@ def is_source(job: str) -> bool:
 def interrupted() -> NoReturn:
     print("interrupted", file=sys.stderr)
     sys.exit(_INTERRUPTED)
-
-
-def _start_child(command: str = "", *arguments: str) -> None:
-    """A wrong guess costs only time: a child that is not wanted ends with the command."""
-    if launch.SUPPORTED and command in _ENGINES and not any(map(is_source, arguments)):
-        launch.head_start(f"exprser_runtime.engines.{_ENGINES[command]}:serve")
 
 
 def _fill_closed_streams() -> None:
@@ -47,13 +34,11 @@ def main() -> NoReturn:
     gc.set_threshold(50_000)
     try:
         _fill_closed_streams()
-        _start_child(*sys.argv[1:])
         from .commands import cli
 
         cli.main(prog_name="exprser")
     except KeyboardInterrupt:
         interrupted()
     finally:
-        launch.end_unwanted()
         # Otherwise Python's last collections take a good part of a small run's time.
         gc.freeze()

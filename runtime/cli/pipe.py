@@ -11,7 +11,6 @@ import click
 
 from exprser.errors import printable
 
-from ..formats import pack
 from . import is_source, running
 from .options import (
     examples,
@@ -40,6 +39,7 @@ def _shared(command: Callable[..., Any]) -> Callable[..., Any]:
     plain = click.option("--plain", is_flag=True, help="Pairs are untyped key<TAB>value text.")
     task = click.option("--task", type=click.Path(dir_okay=False), hidden=True)
     limited = running.memory_option(running.timeout_option(policy_options(command)))
+    limited = running.params_option(running.unconfined_option(limited))
     return running.job_argument(stage(plain(task(limited))))
 
 
@@ -82,6 +82,7 @@ def _run(
     action: str,
     job: str,
     policy: Policy,
+    params: dict[str, str],
     stage: int | None,
     plain: bool,
     task: str | None,
@@ -89,29 +90,30 @@ def _run(
     output: str | None = None,
     **options: Any,
 ) -> None:
-    from ..engines.pipe import streaming
+    from ..engines.hadoop import streaming
     from ..engines.pipe.driver import drive
-    from ..engines.pipe.order import Order
+    from ..execute.spec import TaskSpec
+    from ..execute.streaming.command import Command
     from ..job.settings import settings_from
 
     given: Any = {name: value for name, value in options.items() if value is not None}
-    settings = settings_from(given, output)._replace(isolate=not is_source(job))
-    order = Order(action, stage, input, plain, settings.skip, settings.rejects is not None)
-    order = order._replace(memory=settings.memory, format=pack(settings.format))
+    settings = settings_from(given, output)._replace(workers=1, isolate=not is_source(job))
+    command = Command(action, stage, input, plain)
     hadoop = streaming.in_hadoop()
     running.unwind_on_signals()
     if hadoop:
-        order = streaming.placed(order)
+        command = streaming.placed(command)
         streaming.status(f"exprser {action}, stage {stage or 1}")
     sink_for: Any = partial(_sink, output, settings)
     if hadoop and output is None:
-        sink_for = partial(streaming.task_sink, settings=settings, task=order.task)
+        sink_for = partial(streaming.task_sink, settings=settings, task=command.task)
     if task:
         from ..engines.hadoop.task import run_task
 
-        counters = run_task(job, task, order)
+        counters = run_task(job, task, command, drive)
     else:
-        counters = drive(*_payload(job, policy), order, settings, sink_for)
+        spec = TaskSpec(*_payload(job, policy), settings, params, params_are_text=True)
+        counters = drive(spec, command, sink_for)
     if hadoop:
         streaming.drain()
         for name, amount in zip(("records in", "records out", "rejected"), counters, strict=False):

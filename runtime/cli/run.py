@@ -50,6 +50,7 @@ _POSITIVE = click.IntRange(min=1)
 @click.option(
     "--explain", is_flag=True, help="Print the stages and which steps run in columns; run nothing."
 )
+@running.unconfined_option
 @policy_options
 @running.summary_option
 def run(

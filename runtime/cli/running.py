@@ -62,6 +62,9 @@ columnar_option = click.option(
     default=True,
     help="Whether large inputs may run in Arrow columns. The results are the same.",
 )
+unconfined_option = click.option(
+    "--allow-unconfined", is_flag=True, help="Run a payload even if seccomp is unavailable."
+)
 summary_option = click.option(
     "--summary/--quiet",
     " /-q",

@@ -114,7 +114,7 @@ def in_process(
     program: Program, settings: Settings, files: SpillFiles | int, builtin: bool = True
 ) -> Inline:
     """An executor that spills to `files`, or to one descriptor that it has to itself."""
-    room, builtin = settings.share(1) // 4, builtin and not program.calls_hosts
+    room, builtin = settings.share(1) // 4, builtin and not program.plan.calls_hosts
     if isinstance(files, int):
         scratch = Scratch(lambda _: files, room, builtin)
     else:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from exprser import tree
 from exprser.library.shapes import ANY
 from exprser.policy import Policy
 
@@ -36,12 +35,6 @@ class Program:
         self._column_stages: dict[int, ColumnStage] = {}
         self._later_loops: dict[int, rows.StageLoop] = {}
         self._pacers = [Pacer() for _ in plan.stages]
-
-    @cached_property
-    def calls_hosts(self) -> bool:
-        roots = [function for step in self.plan.steps for function in step.functions if function]
-        nodes = (node for function in tree.functions(*roots) for node in tree.walk(function.body))
-        return any(type(node) is tree.Host for node in nodes)
 
     def stage_loop(self, stage: int, marks: bool) -> rows.StageLoop:
         key = stage, marks

@@ -27,6 +27,7 @@ _KINDS: tuple[tuple[str, Any, str], ...] = (
     ("progress", Callable, "give a function of the bytes read and their total"),
     ("overwrite", bool, "give True or False"),
     ("isolate", bool, "give True or False"),
+    ("allow_unconfined", bool, "give True or False"),
     ("columnar", bool, "give True or False"),
 )
 
@@ -43,6 +44,7 @@ class Options(TypedDict, total=False):
     params: Mapping[str, Any] | None
     engine: Any
     isolate: bool
+    allow_unconfined: bool
     timeout: float | None
     progress: Callable[[int, int | None], object] | None
     format: str | OutputFormat | None
@@ -91,6 +93,7 @@ class Settings(NamedTuple):
     columnar: bool = True
     compression: str = ""
     """The suffix that names it."""
+    allow_unconfined: bool = False
 
     def worker_count(self) -> int:
         if self.workers:
@@ -108,7 +111,6 @@ class Settings(NamedTuple):
         buffer = min(max(self.share(workers) // 8, _SMALLEST_BUFFER), _LARGEST_BUFFER)
         run = max(size // 32, _SHORTEST_RUN) if size else None
         columnar = self.columnar and (size is None or size >= LARGE_INPUT)
-        columnar &= not (self.isolate or self.timeout)
         return Handling(buffer, self.skip, self.rejects is not None, run, columnar=columnar)
 
 
@@ -156,6 +158,7 @@ def settings_from(options: Options, sink: object = None) -> Settings:
         rejects=rejects,
         overwrite=options.get("overwrite", False),
         isolate=options.get("isolate", False),
+        allow_unconfined=options.get("allow_unconfined", False),
         timeout=timeout,
         progress=options.get("progress"),
         format=fmt,

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from exprser import tree
 from exprser.library.shapes import ANY, Shape
 from exprser.tree import Function, Step
 
@@ -136,6 +137,10 @@ class Plan(NamedTuple):
     outputs: list[Output]
     combined: bool
     """Lanes fold their values, so that a shuffle carries accumulators."""
+
+    @property
+    def calls_hosts(self) -> bool:
+        return tree.calls_hosts(*(each for step in self.steps for each in step.functions if each))
 
     def label(self, step: int) -> str:
         return f"step {step + 1} ({self.steps[step].op})"

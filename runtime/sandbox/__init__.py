@@ -1,8 +1,6 @@
-"""The child process: the second wall against runaway work, and the only one against escape.
+"""Child processes: a deadline and limits against runaway work, and confinement against escape.
 
-A parent calls `child.spawn`, or forks a `template.Template`, and talks to the `Child` it gets.
-The child's entry function gets the other end, a `link.Link`. The local engine, the command line,
-`Sandbox` and the worker daemon all start their children here.
-
-This file imports nothing, so that each side loads only its own half.
+`parent/` starts children and treats their replies as untrusted. `child/` runs inside them. The
+modules beside those two folders are what both sides agree on. The local engine, the pipe,
+`Sandbox` and the worker all take their children from a `parent.pool.Pool`.
 """

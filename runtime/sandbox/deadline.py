@@ -1,89 +1,76 @@
-"""The compute deadline, as a child's code sees it.
+"""The compute deadline for one batch, as the code that runs a job sees it.
 
-The clock is a kernel timer whose signal has no handler, so it ends the process even in the middle
-of one C call. It restarts with every batch and stops while the child waits for input or output.
+Two clocks keep it. The child's is a kernel timer whose signal has no handler, so it ends the
+process even in the middle of one C call. The parent's is restarted by the child's frames, and
+catches a child whose own timer has been stopped. Both pause while the child waits for input.
 Outside a child, and in a child with no timeout, everything here does nothing.
 """
 
 from __future__ import annotations
 
-import io
+import math
 import signal
 from collections.abc import Callable
 from time import monotonic
-from typing import Any, BinaryIO, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
+
+from . import frames
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-PULSE = 1.0
-"""The least time between two calls of `report_to`'s function, in seconds."""
-
-_FOREVER = 1e8
+_BEAT_SECONDS = 0.1
+"""The least time between two BEAT frames."""
+_GRACE_SECONDS = 0.3
+"""The child's own timer should fire first."""
 
 _seconds = 0.0
-_report: Callable[[], None] | None = None
-_reported = 0.0
+_send: Callable[[int], object] = lambda kind: None  # noqa: E731
+_next_beat = 0.0
 
 
-def configure(seconds: float | None) -> None:
-    global _seconds
-    _seconds = seconds or 0.0
+def configure(seconds: float | None, send: Callable[[int], object]) -> None:
+    """Starts a child's first batch. `send` gives the parent an empty frame of some kind."""
+    global _seconds, _send, _next_beat
+    _seconds, _send, _next_beat = seconds or 0.0, send, monotonic() + _BEAT_SECONDS
+    tick()
 
 
 def silence_limit(timeout: float | None) -> float:
-    """How long a parent should bear with a reporting child that says nothing.
-
-    It matters only if the child's timer has not fired: it was stopped, or has been taken over.
-    """
-    return timeout + 2 * PULSE if timeout else _FOREVER
-
-
-def report_to(report: Callable[[], None]) -> None:
-    """Has `tick` call `report` during long work, so that the parent can keep the deadline too."""
-    global _report, _reported
-    _report, _reported = report, monotonic()
+    """How long a parent lets a working child go without a frame."""
+    return timeout + _BEAT_SECONDS + _GRACE_SECONDS if timeout else math.inf
 
 
 def tick() -> None:
     """Starts a new batch. Call it once for each block of work; it takes about a microsecond."""
-    global _reported
-    if _report and monotonic() > _reported + PULSE:
-        _reported = monotonic()
-        _report()
-    _restart(_seconds)
-
-
-def _restart(seconds: float) -> None:
+    global _next_beat
     if _seconds:
-        signal.setitimer(signal.ITIMER_REAL, seconds)
+        if monotonic() >= _next_beat:
+            _next_beat = monotonic() + _BEAT_SECONDS
+            _stop()  # A parent that is not reading makes the send block.
+            _send(frames.BEAT)
+        signal.setitimer(signal.ITIMER_REAL, _seconds)
 
 
 def wait(action: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-    """Calls `action`, which may block, with the clock stopped. Then a new batch starts."""
-    _restart(0)
+    """Calls `action`, which waits for input, with both clocks paused. Then a new batch starts."""
+    global _next_beat
+    if _seconds:
+        _stop()
+        _send(frames.WAITING)
+        _next_beat = 0
+    return wait_for_parent(action, *args, **kwargs)
+
+
+def wait_for_parent(action: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """`wait` for an exchange with the parent, which restarts its own clock on every frame."""
+    _stop()
     try:
         return action(*args, **kwargs)
     finally:
-        _restart(_seconds)
+        tick()
 
 
-class _UnclockedFile(io.FileIO):
-    def readinto(self, buffer: Any) -> int | None:
-        return wait(super().readinto, buffer)
-
-    def readall(self) -> bytes:
-        return wait(super().readall)
-
-    def write(self, data: Any) -> int:
-        return wait(super().write, data)
-
-
-def reader(descriptor: int) -> BinaryIO:
-    """A buffered file that owns `descriptor`, and whose waiting is off the clock."""
-    return io.BufferedReader(_UnclockedFile(descriptor, "r"))
-
-
-def writer(descriptor: int) -> BinaryIO:
-    """A buffered file that owns `descriptor`, and whose waiting is off the clock."""
-    return io.BufferedWriter(_UnclockedFile(descriptor, "w"))
+def _stop() -> None:
+    if _seconds:
+        signal.setitimer(signal.ITIMER_REAL, 0)

@@ -37,7 +37,7 @@ class App:
             "running": ("Requests that hold a slot.", lambda: jobs.slots.running),
             "queued": ("Requests that wait for a slot.", lambda: jobs.slots.waiting),
             "idle_children": ("Warm children with no request.", jobs.children.pool.idle_count),
-            "children_started": ("Children started so far.", lambda: jobs.children.started),
+            "children_started": ("Children started so far.", lambda: jobs.children.pool.started),
             "stored_jobs": ("Payloads in the store.", jobs.store.__len__),
             "stored_bytes": ("Bytes in the store.", lambda: jobs.store.size),
         }

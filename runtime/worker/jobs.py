@@ -15,10 +15,9 @@ from exprser.policy import Policy
 from exprser.wire import signing
 
 from ..formats import output_format, pack
-from ..sandbox.child import Child
-from ..sandbox.pool import Lease
+from ..sandbox.parent.process import Child, ChildDied
 from . import protocol
-from .children import Children, Unheard
+from .children import Children
 from .exchange import Exchange, json_line
 from .settings import Settings
 from .slots import Slots
@@ -53,13 +52,16 @@ class Jobs:
             if digest in self.store:
                 description = self.store.get(digest).description
             else:
-                lease, description = await self.children.load(digest, payload)
+                child, description = await self.children.load(payload)
                 try:
-                    _report(lease.child, json_line, description)
+                    _report(child, json_line, description)
                 finally:
-                    self.children.release(lease)
+                    self.children.pool.release(child, self._key(digest))
         self.store.add(StoredJob(digest, payload, signers, description))
         return json_line({**description, "digest": digest, "signers": signers})
+
+    def _key(self, digest: str) -> str | None:
+        return None if self._policy.host_functions else digest
 
     def _identify(self, payload: bytes) -> tuple[str, list[str]]:
         """Worked out here, from the envelope alone, so that no child can claim another's digest."""
@@ -77,37 +79,39 @@ class Jobs:
         with Upload(exchange, self._settings.max_body) as upload:
             await upload.begin()
             async with exchange, self.slots:
-                if lease := self.children.pool.idle(job.digest):
+                if child := self.children.pool.idle(job.digest):
                     try:
-                        return await self._relay(lease, exchange, upload, options)
-                    except Unheard:
+                        return await self._relay(child, job, exchange, upload, options)
+                    except ChildDied:
                         if exchange.status or upload.awaited:
                             raise
-                lease, _ = await self.children.load(job.digest, job.payload)
-                return await self._relay(lease, exchange, upload, options)
+                child, _ = await self.children.load(job.payload)
+                return await self._relay(child, job, exchange, upload, options)
 
     async def _relay(
-        self, lease: Lease, exchange: Exchange, upload: Upload, options: dict[str, Any]
+        self,
+        child: Child,
+        job: StoredJob,
+        exchange: Exchange,
+        upload: Upload,
+        options: dict[str, Any],
     ) -> bytes:
         """Passes a child's results on, but for the last of them, which it returns."""
-        child, children = lease.child, self.children
-        lease.settled = False
+        children, key = self.children, None
         try:
             descriptors = upload.spool()
             told = upload.size
             await children.send(child, [options, upload.head, told, upload.complete], descriptors)
-            if upload.complete and self.slots.running == 1:
-                children.hover(child)
             while True:
                 match await children.receive(child):
                     case [bytes(results), dict(summary)]:
                         ending = _report(child, exchange.ending, "summary", summary)
                         _note_counts(child, summary, exchange.facts)
-                        lease.settled = True
+                        key = self._key(job.digest)
                         return results + ending
                     case [bytes(results), list(failure)]:
                         error = child.error(failure)
-                        lease.settled = True
+                        key = self._key(job.digest)
                         if results:
                             await exchange.write(results)
                         raise error
@@ -121,7 +125,7 @@ class Jobs:
                     told = upload.size
                     await children.send(child, [told, upload.complete])
         finally:
-            children.release(lease)
+            children.pool.release(child, key)
 
 
 @lru_cache(maxsize=64)

@@ -15,8 +15,8 @@ import uvicorn
 from exprser.errors import ExprserError, printable
 from exprser.policy import Policy
 
-from ..sandbox.template import adopt_orphans
-from ..sandbox.walls import SECCOMP
+from ..sandbox.parent.forkserver import adopt_orphans
+from ..sandbox.setup import SECCOMP
 from .app import App
 from .connection import Connection
 from .protocol import is_loopback
@@ -42,12 +42,6 @@ def serve(token_file: str, policy: Policy, settings: Settings) -> None:
     app = App(read_or_create_token(token_file), policy, settings)
     with closing(app.jobs.children):
         layers = app.jobs.children.pool.layers()
-        if SECCOMP not in layers and not settings.allow_unconfined:
-            raise ExprserError(
-                "confinement-unavailable",
-                "this machine cannot confine children with a seccomp allow-list",
-                "use Linux with libseccomp installed, or accept the risk with --allow-unconfined",
-            )
         server = _Server(_config(app, settings))
         with _listen(settings) as listener:
             # uvicorn raises a signal again once it has drained, which would look like a crash.

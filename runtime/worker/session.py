@@ -10,7 +10,6 @@ import os
 import resource
 import sys
 from collections.abc import Iterable
-from importlib import import_module
 from time import perf_counter
 from typing import Any
 
@@ -19,6 +18,7 @@ import msgpack
 from exprser import values
 from exprser.errors import ExprserError
 from exprser.load import load
+from exprser.policy import Policy
 from exprser.tree import Function, Step
 
 from ..execute.events import Records, Rejected
@@ -33,8 +33,8 @@ from ..job.operators import check, job_around, report_format
 from ..job.settings import Settings
 from ..plan.planner import plan
 from ..plan.stages import Source
-from ..sandbox import carry, deadline
-from ..sandbox.link import Link
+from ..sandbox import messages
+from ..sandbox.child.link import Link
 from .body import Body, tasks_of
 from .protocol import described
 
@@ -45,16 +45,12 @@ _IDLE_MEMORY = 64 << 20
 _SPILL_SHARE = 2
 """The engine plans for this fraction of the memory limit, since its weights are estimates."""
 
-# Imported once in the template, rather than borrowed by every child.
-for _name in ("jsonl", "csv.reader", "records", "csv.writer", "report"):
-    import_module(f"exprser_runtime.formats.{_name}")
-
 
 def serve(link: Link) -> None:
-    payload, (scratch,) = link.receive()
-    session = _Session(link, _steps(payload, link), scratch)
+    (payload, policy_data), (scratch,) = link.receive()
+    policy = messages.policy_from(*policy_data)
+    session = _Session(link, policy, _steps(payload, policy), scratch)
     link.send(session.description())
-    deadline.report_to(session.flush)
     most = _peak_memory() + _IDLE_MEMORY
     for (options, head, size, complete), descriptors in link:
         session.answer(options, head, size, complete, descriptors)
@@ -66,8 +62,8 @@ def _peak_memory() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << (sys.platform != "darwin") * 10
 
 
-def _steps(payload: bytes, link: Link) -> tuple[Step, ...]:
-    loaded = load(payload, link.policy)
+def _steps(payload: bytes, policy: Policy) -> tuple[Step, ...]:
+    loaded = load(payload, policy)
     if isinstance(loaded, Function):
         return job_around(loaded)
     check(loaded)
@@ -75,10 +71,10 @@ def _steps(payload: bytes, link: Link) -> tuple[Step, ...]:
 
 
 class _Session:
-    def __init__(self, link: Link, steps: tuple[Step, ...], scratch: int) -> None:
+    def __init__(self, link: Link, policy: Policy, steps: tuple[Step, ...], scratch: int) -> None:
         self._link, self._scratch = link, scratch
         self._plan = plan(steps)
-        self._program = Program(self._plan, link.policy)
+        self._program = Program(self._plan, policy)
         self._sources = {
             position: stage.source
             for position, stage in enumerate(self._plan.stages)
@@ -97,7 +93,7 @@ class _Session:
         }
         self._unsent = bytearray()
 
-    def description(self) -> list[Any]:
+    def description(self) -> dict[str, Any]:
         inputs = {
             name: {"format": fmt.kind, "flows": self._flowing[name], "reader": pack(fmt)}
             for name, fmt in self._sources.values()
@@ -106,7 +102,7 @@ class _Session:
             name: {"map_only": map_only, "report": report and report.options}
             for name, report, map_only in self._plan.outputs
         }
-        return [not self._program.calls_hosts, {"inputs": inputs, "outputs": outputs}]
+        return {"inputs": inputs, "outputs": outputs}
 
     def answer(
         self, options: dict[str, Any], head: bytes, size: int, complete: bool, spool: list[int]
@@ -118,7 +114,7 @@ class _Session:
         except ExprserError as error:
             if error.code == "out-of-memory":
                 raise  # What was being built when it ran out is best not used again.
-            state = carry.error_data(error)
+            state = messages.error_data(error)
         for descriptor in spool:
             os.close(descriptor)
         if self._plan.shuffles and os.lseek(self._scratch, 0, os.SEEK_CUR):

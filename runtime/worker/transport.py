@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 from exprser.errors import ExprserError
 
-from ..sandbox import carry
+from ..sandbox import messages
 from .protocol import MSGPACK, is_loopback
 from .sources import Body
 
@@ -196,7 +196,7 @@ def error_from(error: Any) -> ExprserError:
     try:
         span = error["span"] and list(error["span"].values())
         fields = (error[name] for name in ("type", "code", "message", "hint"))
-        return carry.error_from([*fields, span])
+        return messages.error_from([*fields, span])
     except (ValueError, LookupError, TypeError, AttributeError):
         return not_a_worker("its error has another form")
 

@@ -13,8 +13,13 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import contextmanager
 
 import exprser
+from exprser_runtime.sandbox import deadline
+from exprser_runtime.sandbox.limits import Limits
+from exprser_runtime.sandbox.parent.pool import Pool
+from exprser_runtime.sandbox.setup import Setup
 
 _PTRACE_SEIZE = 0x4206
 _kept = []
@@ -102,10 +107,27 @@ def forge(frame):
     time.sleep(600)
 
 
+@exprser.host_function("probe.overrun")
+def overrun(seconds):
+    """Stops its own timer, and then finishes late."""
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    time.sleep(float(seconds))
+    return seconds
+
+
+@contextmanager
+def evaluator(limits=Limits(), confined=False):  # noqa: B008
+    """A child that runs `evaluate`."""
+    pool = Pool(Setup("probes:evaluate", limits, confined=confined), 0)
+    child = pool.start()
+    try:
+        yield child
+    finally:
+        pool.release(child)
+
+
 def evaluate(link):
     """A child that answers each expression with its value."""
-    from exprser_runtime.sandbox import deadline
-
     for text, descriptors in link:
         try:
             link.send(eval(text, {**globals(), "fds": descriptors, "deadline": deadline}))

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import quote
 
+from ...execute.streaming.rounds import Rounds
 from ...job.operators import report_format
 from ...plan.stages import Plan
-from ..pipe.rounds import Rounds
 
 PAYLOAD, SETUP = "job.xpr", "task.bin"
 COMMAND = "exprser.command"

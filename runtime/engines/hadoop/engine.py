@@ -19,18 +19,19 @@ from exprser.errors import ExprserError
 from ...execute import sinks
 from ...execute.events import Chunk, Records
 from ...execute.sinks import Encoding
+from ...execute.spec import TaskSpec
+from ...execute.streaming import lines
+from ...execute.streaming.rounds import Rounds, refuse_sampling
 from ...execute.summary import Summary, Tally
 from ...io.rejects import Rejects
 from ...io.storage import is_url
 from ...job.settings import Request, settings_from
 from ...plan.planner import plan
-from ...sandbox import carry
-from ..pipe import lines
-from ..pipe.rounds import Rounds, refuse_sampling
-from ..pipe.streaming import renamed
+from ...sandbox import messages
 from . import install
 from .commands import PAYLOAD, SETUP, streaming_jobs
 from .inputs import stage_input
+from .streaming import renamed
 from .task import setup_data
 
 _REDUCERS = ("mapreduce.job.reduces", "mapred.reduce.tasks")
@@ -143,7 +144,7 @@ class _Run:
             for some in _lines_in(folder):
                 for error, step in lines.of_kind(some, lines.REJECTED):
                     assert rejects
-                    rejects.add(carry.error_from(error), step)
+                    rejects.add(messages.error_from(error), step)
                 for output, count, data in lines.of_kind(some, lines.RESULTS):
                     yield Chunk(output, count, data) if encoding.formats else Records(output, data)
 
@@ -180,7 +181,7 @@ class _Run:
         forms = {name: s.links if s.tasks is None else None for name, s in self._inputs.items()}
         shipped = {
             PAYLOAD: self._request.payload,
-            SETUP: setup_data(self._request, encoding, forms),
+            SETUP: setup_data(TaskSpec.of(self._request, self._plan, encoding), forms),
         }
         for name, data in shipped.items():
             with open(f"{self._home}/{name}", "wb") as file:
@@ -199,7 +200,7 @@ class _Run:
             for data in lines.of_kind(some, lines.TALLY):
                 self._tally.absorb(data)
         if failures:
-            raise carry.error_from(min(failures, key=lambda failure: failure[0])[1])
+            raise messages.error_from(min(failures, key=lambda failure: failure[0])[1])
         for number, shuffle in enumerate(self._plan.shuffles):
             if shuffle.kind == "join":
                 self._tally.check_join(self._plan, number)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from exprser.errors import ExprserError
 
-from ..pipe.streaming import FAILED_TASKS
+from .streaming import FAILED_TASKS
 
 _LOG_LINES = 2000
 _CAUSE = re.compile(r"error\[|Error: |Exception|ERROR |No module named|^\w+: ")

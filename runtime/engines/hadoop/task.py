@@ -7,64 +7,57 @@ where the engine cannot read it. So it is written as output, and the attempt suc
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from exprser import values
 from exprser.errors import ExprserError
 
-from ...execute.sinks import Encoding
-from ...formats import pack
-from ...job.settings import Request, Settings
-from ...sandbox import carry
-from ...sandbox.child import ChildDied
-from ..pipe import lines, streaming
-from ..pipe.driver import Counters, drive
-from ..pipe.order import Order
+from ...execute.spec import TaskSpec
+from ...execute.streaming import lines
+from ...execute.streaming.command import Command, Counters
+from ...sandbox import messages
+from ...sandbox.parent.process import ChildDied
+from . import streaming
 
 _OFFSET_BITS = 44
 
 
-def setup_data(request: Request, encoding: Encoding, inputs: dict[str, Any]) -> bytes:
+def setup_data(spec: TaskSpec, inputs: dict[str, Any]) -> bytes:
     """`inputs` has, by name, each input's links, or None if its lines are tasks."""
-    settings = request.settings
-    ordered = {
-        "skip": settings.skip,
-        "report": settings.rejects is not None,
-        "memory": settings.memory,
-        "format": pack(settings.format) if encoding.formats else None,
-        "cuts": encoding.cuts,
-    }
-    return values.encode([carry.policy_data(request.policy), settings.timeout, ordered, inputs])
+    settings = spec.settings._replace(workers=1, isolate=True)
+    _, rest = spec._replace(settings=settings, trusted=False).pack()
+    return values.encode([rest, inputs])
 
 
-def run_task(job: str, setup: str, order: Order) -> Counters:
+def run_task(job: str, setup: str, command: Command, drive: Callable[..., Counters]) -> Counters:
+    """`drive` is the pipe's function of that name."""
     with open(job, "rb") as payload_file, open(setup, "rb") as setup_file:
         payload, data = payload_file.read(), setup_file.read()
-    policy, timeout, ordered, inputs = values.decode(data, canonical=False)
-    order = order._replace(driven=True, **ordered)
-    if order.action == "map":
-        order = _located(order, inputs[order.input])
-    settings = Settings(memory=order.memory, isolate=True, timeout=timeout)
+    rest, inputs = values.decode(data, canonical=False)
+    command = command._replace(driven=True)
+    if command.action == "map":
+        command = _located(command, inputs[command.input])
     try:
-        return drive(payload, carry.policy_from(*policy), order, settings, _no_sink)
+        return drive(TaskSpec.unpack(payload, rest), command, _no_sink)
     except ChildDied:
         raise
     except ExprserError as error:
         print(error, file=sys.stderr)
         streaming.count(streaming.FAILED_TASKS, 1)
-        when = [order.round or 0, order.origin, order.task]
-        sys.stdout.buffer.write(lines.line(lines.FAILED, b"", [when, lines.told(error)]))
+        when = [command.round or 0, command.origin, command.task]
+        sys.stdout.buffer.write(lines.line(lines.FAILED, b"", [when, messages.error_data(error)]))
         return Counters(0, 0, 0, [])
 
 
-def _located(order: Order, links: list[str] | None) -> Order:
+def _located(command: Command, links: list[str] | None) -> Command:
     """Numbers a mapper by its place in the input, which Hadoop's own numbers do not follow."""
     if links is None:
-        return order._replace(parcels=True)
+        return command._replace(lines_are_tasks=True)
     if not links:
-        return order._replace(origin=order.file, task=order.offset)
-    number = int(order.file.rpartition("/")[2].partition(".")[0])
-    return order._replace(file=links[number], task=number << _OFFSET_BITS | order.offset)
+        return command._replace(origin=command.file, task=command.offset)
+    number = int(command.file.rpartition("/")[2].partition(".")[0])
+    return command._replace(file=links[number], task=number << _OFFSET_BITS | command.offset)
 
 
 def _no_sink(outputs: object) -> None:

@@ -2,6 +2,6 @@
 
     map ──sort──▶ reduce ──sort──▶ reduce ...
 
-The sort may be `sort` or Hadoop's. `rounds` says what each reduce does, `lines` is the text that
-passes between them, `work` does the work, and `driver` gives it a sandbox and somewhere to write.
+The sort may be `sort` or Hadoop's. `execute.streaming` says what each reduce does and what text
+passes between them. `work` does the work, and `driver` gives it a sandbox and somewhere to write.
 """

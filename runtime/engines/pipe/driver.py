@@ -11,17 +11,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from exprser.errors import ExprserError
-from exprser.policy import Policy
 
 from ... import formats
+from ...execute.children import children_for
+from ...execute.spec import TaskSpec
+from ...execute.streaming.command import Command, Counters
 from ...io.rejects import Rejects
-from ...job.settings import Settings
-from ...sandbox import carry
-from ..children import start_child
-from .order import Order
+from ...sandbox import messages
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Generator
@@ -29,24 +28,12 @@ if TYPE_CHECKING:
     from ...plan.stages import Output
 
 
-class Counters(NamedTuple):
-    records_in: int
-    records_out: int
-    rejected: int
-    notes: list[str]
-
-
-def drive(
-    payload: bytes,
-    policy: Policy,
-    order: Order,
-    settings: Settings,
-    sink_for: Callable[[list[Output]], Any],
-) -> Counters:
+def drive(spec: TaskSpec, command: Command, sink_for: Callable[[list[Output]], Any]) -> Counters:
     """`sink_for` gives a context manager for the `Sink` of these outputs."""
+    settings = spec.settings
     out, inputs = sys.stdout.buffer, [f"/dev/fd/{sys.stdin.fileno()}"]
     with ExitStack() as opened:
-        messages = opened.enter_context(closing(_messages(payload, policy, order, settings)))
+        replies = opened.enter_context(closing(_replies(spec, command)))
         sink = rejects = None
         write = _for_terminal(out.write) if out.isatty() else out.write
         if settings.rejects is not None:
@@ -54,7 +41,7 @@ def drive(
                 settings.rejects, inputs=inputs, overwrite=settings.overwrite, streamed=True
             )
             opened.enter_context(rejects)
-        for message in messages:
+        for message in replies:
             match message:
                 case ["lines", bytes(text)]:
                     write(text)
@@ -67,7 +54,7 @@ def drive(
 
                     sink.add(Chunk(at, count, data))
                 case ["rejected", error, str(step)] if rejects:
-                    rejects.add(carry.error_from(error), step)
+                    rejects.add(messages.error_from(error), step)
                 case ["done", int(), int(), int(), [*notes]]:
                     opened.close()
                     told = [*map(str, notes), *(sink.notes() if sink else ())]
@@ -81,19 +68,22 @@ def _for_terminal(write: Callable[[bytes], object]) -> Callable[[bytes], object]
     return formats.Document(formats.OutputFormat(terminal=True), write).add
 
 
-def _messages(payload: bytes, policy: Policy, order: Order, settings: Settings) -> Generator[Any]:
+def _replies(spec: TaskSpec, command: Command) -> Generator[Any]:
     source = sys.stdin.fileno()
     with TemporaryFile(buffering=0) as scratch:
-        if not (settings.isolate or settings.timeout):
+        if not (spec.settings.isolate or spec.settings.timeout):
             from .work import work
 
-            yield from work(payload, policy, order, partial(os.read, source), scratch.fileno())
+            yield from work(spec, command, partial(os.read, source), scratch.fileno())
             return
-        entry = f"{__package__}.work:serve"
-        with start_child(policy, settings._replace(workers=1), entry) as child:
-            child.send([payload, order], [source, scratch.fileno()])
+        children = children_for(spec, f"{__package__}.work:serve", bool(spec.policy.host_functions))
+        child = children.take()
+        try:
+            child.send([spec.pack(), command], [source, scratch.fileno()])
             while True:
                 yield child.receive()
+        finally:
+            children.give_back(child, finished=False)
 
 
 def _outputs(described: list[Any]) -> Iterator[Output]:

@@ -16,11 +16,11 @@ from typing import Any
 
 from exprser.errors import CaptureError, ExprserError
 
+from ...execute.streaming.lines import PAIRS, SplitLines, decoded, encoded, foreign, ordinal
 from ...plan.stages import Lane, Plan, Shuffle
 from ...shuffle.keys import encode
 from ...shuffle.pairs import KeyValueLists, comparable
 from ...shuffle.runs import rank_of
-from .lines import PAIRS, Fields, decoded, encoded, foreign, ordinal
 
 COMBINED = ("fold", "distinct")
 """The kinds of shuffle whose pairs come one to a key. They need not come in order."""
@@ -135,7 +135,7 @@ def _data(
     return encoded([[lane, key, share] for key, share in rows])
 
 
-def read_columns(plan: Plan, shuffle: int, lines: Fields) -> dict[Lane, KeyValueLists]:
+def read_columns(plan: Plan, shuffle: int, lines: SplitLines) -> dict[Lane, KeyValueLists]:
     """The pairs that some of a shuffle's lines hold, by lane."""
     lanes = {x.number: x for stage in plan.stages for x in stage.lanes if x.shuffle == shuffle}
     rows = decoded(lines.data)

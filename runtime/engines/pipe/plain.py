@@ -10,6 +10,7 @@ from typing import Any
 
 from exprser.errors import ExprserError
 
+from ...execute.streaming.lines import unsorted
 from ...failures import brief
 from ...formats import InputFormat, read_stream
 from ...formats.forms import Column, by_type, cell_texts, columns_of
@@ -17,7 +18,6 @@ from ...formats.text import Read
 from ...plan.planner import plan
 from ...plan.stages import Plan
 from ...shuffle.pairs import KeyValueLists
-from .lines import unsorted
 
 
 def text_of(pairs: list[Any]) -> bytes:

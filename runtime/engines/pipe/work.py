@@ -16,55 +16,53 @@ import os
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Generator, Iterable, Iterator
+from hashlib import sha256
 from typing import Any, TypeAlias
 
-from exprser import wire
-from exprser.policy import Policy
+from exprser import values, wire
 
 from ... import formats
 from ...execute.events import Pairs, Records, Rejected
 from ...execute.inline import Inline, in_process
+from ...execute.portable import unpacked
 from ...execute.program import Program
 from ...execute.schedule import Done, Schedule
-from ...execute.sinks import Encoding
+from ...execute.spec import TaskSpec
+from ...execute.streaming import lines
+from ...execute.streaming.command import Command
+from ...execute.streaming.lines import Marks, Sorted, SplitLines, Writer
+from ...execute.streaming.rounds import Rounds
 from ...execute.summary import Tally
 from ...execute.task import Event, run_task
 from ...formats.text import Read
-from ...job.operators import load_steps, report_format
-from ...job.settings import Settings
 from ...plan.planner import plan
 from ...plan.stages import Lane
-from ...sandbox import carry, deadline
-from ...sandbox.link import Link
+from ...sandbox import deadline, messages
+from ...sandbox.child.link import Link
 from ...shuffle.buffers import Buffer
 from ...shuffle.merge import merged
 from ...shuffle.pairs import KeysValues, as_lists
 from ...shuffle.runs import Block, Run, Share, write_blocks
 from ...shuffle.weights import weigh_all
-from ..parcels import unpacked
-from . import lines
 from .limits import check, check_marks
-from .lines import Fields, Marks, Sorted, Writer
-from .order import Order
 from .pairs import COMBINED, head_of, pair_lines, read_columns
-from .rounds import Rounds
 
-Messages: TypeAlias = Iterator[list[Any]]
+Replies: TypeAlias = Iterator[list[Any]]
 
 
 def serve(link: Link) -> None:
-    """A child's life."""
-    (payload, order), (source, scratch) = link.receive()
+    """The entry function of a child."""
+    (packed, command), (source, scratch) = link.receive()
 
     def read(size: int) -> bytes:
         return deadline.wait(os.read, source, size)
 
-    for message in work(payload, link.policy, Order(*order), read, scratch):
+    for message in work(TaskSpec.unpack(*packed), Command(*command), read, scratch):
         link.send(message)
 
 
-def work(payload: bytes, policy: Policy, order: Order, read: Read, scratch: int) -> Messages:
-    return _Work(payload, policy, order, read, scratch).run()
+def work(spec: TaskSpec, command: Command, read: Read, scratch: int) -> Replies:
+    return _Work(spec, command, read, scratch).run()
 
 
 class _Resumed(Inline):
@@ -76,94 +74,92 @@ class _Resumed(Inline):
 
 
 class _Work:
-    def __init__(
-        self, payload: bytes, policy: Policy, order: Order, read: Read, scratch: int
-    ) -> None:
-        self._order, self._read = order, read
-        self._job = wire.digest(payload)[:12]
-        steps = load_steps(payload, policy)
-        self._plan = plan(steps, combine=not order.plain)
+    def __init__(self, spec: TaskSpec, command: Command, read: Read, scratch: int) -> None:
+        self._command, self._read = command, read
+        steps, params = spec.bound_job()
+        # A reduce must not take the output of another job, or of this one with other parameters.
+        job = wire.digest(spec.payload).encode() + values.encode(sorted(params.items()))
+        self._job = sha256(job).hexdigest()[:12]
+        self._plan = plan(steps, combine=not command.plain)
         self._rounds = Rounds(self._plan)
-        check(self._plan, self._rounds, order)
-        self._round = order.round or 1
-        self._is_last = not order.driven and self._gives_results()
-        if order.plain and order.action == "map" and not self._is_last:
-            from ..local.sides import map_plan
+        check(self._plan, self._rounds, command)
+        self._round = command.round or 1
+        self._is_last = not command.driven and self._gives_results()
+        if command.plain and command.action == "map" and not self._is_last:
+            from ...execute.sides import map_plan
 
             self._plan = map_plan(steps)
-        self._program = Program(self._plan, policy)
-        local = in_process(self._program, Settings(memory=order.memory), scratch)
-        handling = local.handling._replace(skip=order.skip, report=order.report)
-        if order.action == "map":  # It holds nothing else, and each key that it spills is sorted.
-            handling = handling._replace(buffer=Settings(memory=order.memory).share(1) // 3)
+        self._program = Program(self._plan, spec.policy)
+        local = in_process(self._program, spec.settings, scratch)
+        handling = local.handling
+        if command.action == "map":  # A map holds nothing else, and each key it spills is sorted.
+            handling = handling._replace(buffer=spec.settings.share(1) // 3)
         self._executor = _Resumed(self._program, local.scratch, handling)
         self._tally = self._executor.tally
-        self._writer = Writer(order.task, order.origin)
-        fmt = order.format and formats.unpack_output(order.format)
-        wanted = [report_format(out.report) if out.report else fmt for out in self._plan.outputs]
-        self._encoding = Encoding(wanted if fmt else (), order.cuts)
+        self._writer = Writer(command.task, command.origin)
+        self._encoding = spec.encoding_of(self._plan.outputs)
 
-    def run(self) -> Messages:
-        order, whole = self._order, self._plan
+    def run(self) -> Replies:
+        command, whole = self._command, self._plan
         if self._is_last:
             outputs = whole.outputs
             yield ["open", [[o.name, o.report and o.report.options, o.map_only] for o in outputs]]
-        if order.action == "combine":
-            yield from self._combine_plain() if order.plain else self._combine()
-        elif order.action == "reduce":
-            yield from self._reduce_plain() if order.plain else self._reduce()
+        if command.action == "combine":
+            yield from self._combine_plain() if command.plain else self._combine()
+        elif command.action == "reduce":
+            yield from self._reduce_plain() if command.plain else self._reduce()
         elif self._round > 1:  # The reduce before it has done the work.
             yield from (["lines", lines.joined(some)] for some in lines.blocks(self._read))
         else:
-            stage = self._rounds.inputs[order.input] if order.input else 0
+            stage = self._rounds.inputs[command.input] if command.input else 0
             yield from self._framed(self._map(stage), 1, stage)
         summary = self._tally.summary(whole, 0)
         yield ["done", summary.records_in, summary.records_out, summary.rejected, summary.notes]
 
     def _gives_results(self) -> bool:
-        order = self._order
-        if order.action == "map":
-            return not self._plan.shuffles and (order.plain or order.reducers == 0)
-        return order.action == "reduce" and order.round in (None, self._rounds.count)
+        command = self._command
+        if command.action == "map":
+            return not self._plan.shuffles and (command.plain or command.reducers == 0)
+        return command.action == "reduce" and command.round in (None, self._rounds.count)
 
-    def _framed(self, messages: Messages, round_: int, source: int) -> Messages:
+    def _framed(self, replies: Replies, round_: int, source: int) -> Replies:
         """Adds what the next program needs besides the records."""
-        order = self._order
-        if self._is_last or order.plain:
-            yield from messages
+        command = self._command
+        if self._is_last or command.plain:
+            yield from replies
             return
         marks, count = Marks(self._job, round_), 1
-        if order.reducers is None:
+        if command.reducers is None:
             yield ["lines", marks.start(source)]
-        for message in messages:
+        for message in replies:
             count += message[1].count(b"\n") if message[0] == "lines" else 0
             yield message
         # Hadoop discards what a reducer prints if it got no line, as the count of nothing would be.
         needed = any(shuffle.whole or shuffle.kind == "join" for shuffle in self._plan.shuffles)
-        if needed or order.driven or order.reducers is None:
+        if needed or command.driven or command.reducers is None:
             yield ["lines", self._writer.note(lines.TALLY, self._tally.data())]
-        if order.reducers is None:
+        if command.reducers is None:
             yield ["lines", marks.end(count)]
 
-    def _map(self, stage: int) -> Messages:
-        order = self._order
+    def _map(self, stage: int) -> Replies:
+        command = self._command
         fmt: Any = self._plan.stages[stage].source
-        if order.parcels:
+        if command.lines_are_tasks:
             for task, batches in unpacked(fmt.format, lines.decoded_stream(self._read)):
                 self._writer = Writer(task)
                 yield from self._task(stage, batches, task)
             return
-        name = f"{order.file}, from byte {order.offset}" if order.offset else order.file
-        batches = formats.read_stream(fmt.format, self._read, name, opening=not order.offset)
-        yield from self._task(stage, batches, order.task)
+        name = f"{command.file}, from byte {command.offset}" if command.offset else command.file
+        batches = formats.read_stream(fmt.format, self._read, name, opening=not command.offset)
+        yield from self._task(stage, batches, command.task)
 
-    def _task(self, stage: int, batches: Iterable[formats.Batch], task: int) -> Messages:
+    def _task(self, stage: int, batches: Iterable[formats.Batch], task: int) -> Replies:
         handling = self._executor.handling._replace(ordered=False)
         for event in run_task(self._program, stage, batches, self._tally, handling, task):
             yield from self._told(event, stage)
 
-    def _told(self, event: Event, stage: int = 0) -> Messages:
-        order, writer = self._order, self._writer
+    def _told(self, event: Event, stage: int = 0) -> Replies:
+        command, writer = self._command, self._writer
         if isinstance(event, Pairs):
             lane, place = event.lane, writer.place()
             if self._plan.shuffles[lane.shuffle or 0].limit is not None:
@@ -171,22 +167,25 @@ class _Work:
             texts = pair_lines(self._plan, lane, as_lists((event.keys, event.values)), place)
             yield from (["lines", text] for text in texts)
         elif isinstance(event, Rejected):
-            if order.driven:
-                yield ["lines", writer.note(lines.REJECTED, [lines.told(event.error), event.step])]
+            if command.driven:
+                yield [
+                    "lines",
+                    writer.note(lines.REJECTED, [messages.error_data(event.error), event.step]),
+                ]
             else:
-                yield ["rejected", carry.error_data(event.error), event.step]
+                yield ["rejected", messages.error_data(event.error), event.step]
         elif self._is_last:
             yield from (["chunk", *chunk] for chunk in self._encoding.chunks(event))
-        elif order.plain:
+        elif command.plain:
             from .plain import text_of
 
             yield ["lines", text_of(event.records)]
-        elif order.driven and self._encoding.formats:
+        elif command.driven and self._encoding.formats:
             yield from (["lines", writer.results(stage, *c)] for c in self._encoding.chunks(event))
         else:
             yield ["lines", writer.results(stage, event.output, len(event.records), event.records)]
 
-    def _combine(self) -> Messages:
+    def _combine(self) -> Replies:
         shuffles, saved = self._plan.shuffles, 0
         for some in lines.blocks(self._read):
             fields = lines.fields_of(some)
@@ -201,10 +200,10 @@ class _Work:
             kept += [t for t, key in zip(some, fields.keys, strict=True) if key not in merging]
             saved += len(some) - len(kept)
             yield ["lines", lines.joined(sorted(kept) if merging else kept)]
-        if saved and self._order.reducers is None:
+        if saved and self._command.reducers is None:
             yield ["lines", lines.merged_mark(saved)]
 
-    def _merged(self, number: int, fields: Fields) -> Iterator[bytes]:
+    def _merged(self, number: int, fields: SplitLines) -> Iterator[bytes]:
         """A line for each key of each lane, in the place of the key's first."""
         places = dict(zip(reversed(fields.keys), reversed(fields.places), strict=True))
         for lane, columns in read_columns(self._plan, number, fields).items():
@@ -215,7 +214,7 @@ class _Work:
                     raise lines.foreign()
                 yield b"\t".join([key, places[key], data])
 
-    def _combine_plain(self) -> Messages:
+    def _combine_plain(self) -> Replies:
         from .plain import read_pairs, text_of
 
         # Only there is a partial result also a value, which is all that a plain line can hold.
@@ -225,12 +224,12 @@ class _Work:
             for keys, items in self._program.combine(0, [[columns]]) if closed else [columns]:
                 yield ["lines", text_of(list(zip(keys, items, strict=True)))]
 
-    def _reduce(self) -> Messages:
-        source = Sorted(self._read, marked=self._order.reducers is None)
-        self._round = check_marks(self._rounds, self._order, self._job, source)
+    def _reduce(self) -> Replies:
+        source = Sorted(self._read, marked=self._command.reducers is None)
+        self._round = check_marks(self._rounds, self._command, self._job, source)
         yield from self._framed(self._reduce_round(source), self._round + 1, 0)
 
-    def _reduce_round(self, source: Sorted) -> Messages:
+    def _reduce_round(self, source: Sorted) -> Replies:
         earlier, rounds = Tally(), self._rounds
         blocks: dict[Lane, list[Block]] = defaultdict(list)
         due = range(len(rounds.of)) if self._is_last else rounds.shuffles(self._round)
@@ -270,9 +269,9 @@ class _Work:
             shuffle, size = self._plan.shuffles[number], executor.handling.buffer // 16
             windows = merged(executor.scratch, number, shuffle, share, size)
             batches = self._program.reduce(number, windows, self._tally)
-            yield from self._task(rounds.readers[number], batches, self._order.task)
+            yield from self._task(rounds.readers[number], batches, self._command.task)
 
-    def _reduce_plain(self) -> Messages:
+    def _reduce_plain(self) -> Replies:
         from .plain import read_pairs
 
         lane, runs = self._plan.stages[0].lanes[0], []
@@ -286,7 +285,7 @@ class _Work:
             runs.append(Run(lane.number, 0, self._stored(lane, buffer.drain()[:2])))
         yield from self._finish(runs)
 
-    def _finish(self, runs: list[Run]) -> Messages:
+    def _finish(self, runs: list[Run]) -> Replies:
         """Runs this round and all after it here, as the local engine would."""
         rounds = self._rounds
         given: dict[int, list[Done]] = {stage: [] for stage in rounds.inputs.values()}

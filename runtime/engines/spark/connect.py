@@ -13,6 +13,7 @@ from tempfile import TemporaryFile
 from typing import Any
 
 from ...execute.schedule import Done, TaskEvent
+from ...execute.spec import TaskSpec
 from ...execute.summary import Tally
 from . import task as tasks
 from .frames import Frame, item_in
@@ -26,8 +27,9 @@ def is_connect(thing: object) -> bool:
 class ConnectExecutor:
     workers = 1
 
-    def __init__(self, job: Assignment) -> None:
-        self._job, self.handling, self.tally = job, job.handling, Tally()
+    def __init__(self, spec: TaskSpec) -> None:
+        self._job, self.handling, self.tally = Assignment.of(spec, False), spec.handling, Tally()
+        self._encoded = bool(spec.encoding and spec.encoding.formats)
         self._blocks = TemporaryFile(buffering=0)  # noqa: SIM115
         self._places: dict[Any, tuple[int, int]] = {}
         """By its label, each block's position and size in that file."""
@@ -48,7 +50,7 @@ class ConnectExecutor:
             elif label == REJECTED:
                 yield data
             elif label == RESULT:
-                yield data if job.encoding.formats else tasks.as_records(data)
+                yield data if self._encoded else tasks.as_records(data)
             else:
                 self._places[label] = self._blocks.tell(), self._blocks.write(data)
 

@@ -13,8 +13,10 @@ from typing import Any
 from exprser.errors import ExprserError
 
 from ...execute.events import Records
+from ...execute.execution import Execution
 from ...execute.schedule import Executor
 from ...execute.sinks import Encoding
+from ...execute.spec import TaskSpec
 from ...execute.summary import Summary
 from ...formats import InputFormat
 from ...io.files import Files
@@ -22,9 +24,8 @@ from ...job.settings import Request
 from ...plan.planner import plan
 from ...plan.stages import Source
 from .. import is_sparks
-from ..local.engine import Execution
 from .connect import ConnectExecutor, is_connect
-from .executor import Partitions, SparkExecutor, assignment
+from .executor import Partitions, SparkExecutor
 from .frames import Frame, narrowed, suits_arrow
 from .task import records_of
 
@@ -89,8 +90,10 @@ class Engine:
         # `spark-submit` starts the JVM, and has chosen the master and the Python.
         submitted = "PYSPARK_GATEWAY_PORT" in os.environ
         properties = {"spark.app.name": "exprser", "spark.log.level": "ERROR"}
-        if not submitted and str(self._defines.get("spark.master", "local")).startswith("local"):
-            os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        local = not submitted and str(self._defines.get("spark.master", "local")).startswith(
+            "local"
+        )
+        if local:
             properties |= {
                 "spark.master": f"local[{workers or '*'}]",
                 "spark.driver.host": "127.0.0.1",
@@ -101,6 +104,8 @@ class Engine:
         properties |= {name: str(value) for name, value in self._defines.items()}
         with _spark_errors():
             context = SparkContext(conf=SparkConf().setAll(list(properties.items())))
+        if local and "PYSPARK_PYTHON" not in os.environ:
+            context.pythonExec = sys.executable
         with context:
             yield context
 
@@ -125,14 +130,17 @@ class _OnSpark(Execution):
         return super().tasks(executor) | self._rdds
 
     def _executor(self, encoding: Encoding, cleanup: ExitStack) -> Executor:
+        one_core = self._whole._replace(settings=self.settings._replace(workers=1), trusted=False)
+        spec = TaskSpec.of(one_core, self.plan, encoding)
+        if self._whole.sources.keys() - self._request.sources.keys():  # Any may be a DataFrame.
+            spec = spec._replace(needs_arrow=True)
         if any(map(is_connect, self._whole.sources.values())):
             cleanup.enter_context(_spark_errors())
-            job = assignment(self._whole, encoding, builtin=False)
-            return cleanup.enter_context(closing(ConnectExecutor(job)))
+            return cleanup.enter_context(closing(ConnectExecutor(spec)))
         self.context = cleanup.enter_context(self._engine.context(self.settings.workers))
         cleanup.enter_context(_spark_errors())
         builtin = all(isinstance(source, Files) for source in self._whole.sources.values())
-        executor = SparkExecutor(self.context, self._whole, self.plan, encoding, builtin)
+        executor = SparkExecutor(self.context, spec, self.plan, builtin)
         executor.kept = self.kept
         return cleanup.enter_context(closing(executor))
 

@@ -13,18 +13,14 @@ from collections.abc import Generator, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from exprser import values
-
 from ...execute.inputs import Items
+from ...execute.portable import portable_split
 from ...execute.schedule import Compaction, Done, TaskEvent
-from ...execute.sinks import Encoding
+from ...execute.spec import TaskSpec
 from ...execute.summary import Tally
 from ...io.splits import Split
-from ...job.settings import Request, Settings
 from ...plan.stages import Plan
-from ...sandbox import carry
 from ...shuffle.runs import Share
-from ..parcels import parcel
 from . import task as tasks
 from .frames import Frame, item_in
 from .task import DONE, FAILED, REJECTED, RESULT, TASKS, Assignment, Report
@@ -44,34 +40,14 @@ class Partitions(NamedTuple):
     name: str
 
 
-def assignment(request: Request, encoding: Encoding, builtin: bool) -> Assignment:
-    settings = request.settings
-    return Assignment(
-        request.payload,
-        values.encode(carry.policy_data(request.policy)),
-        Settings(
-            1,
-            settings.memory,
-            isolate=settings.isolate,
-            timeout=settings.timeout,
-            columnar=settings.columnar,
-        ),
-        settings.handling(1),
-        encoding,
-        builtin,
-    )
-
-
 class SparkExecutor:
-    def __init__(
-        self, context: Any, request: Request, plan: Plan, encoding: Encoding, builtin: bool
-    ) -> None:
-        job = assignment(request, encoding, builtin)
+    def __init__(self, context: Any, spec: TaskSpec, plan: Plan, builtin: bool) -> None:
+        job, self._encoding = Assignment.of(spec, builtin), spec.encoding_of(plan.outputs)
         if len(job.payload) > _BROADCAST:
             job = job._replace(payload=context.broadcast(job.payload))
         self._context, self._plan, self._job = context, plan, job
         self.workers = context.defaultParallelism
-        self.handling = job.handling
+        self.handling = spec.handling
         self.tally = Tally()
         self.kept: list[Any] | None = None
         """If a list, results stay on the cluster, in the RDDs that are added to it."""
@@ -116,7 +92,7 @@ class SparkExecutor:
                 elif label == REJECTED:
                     yield data
                 elif self.kept is None:
-                    yield data if job.encoding.formats else tasks.as_records(data)
+                    yield data if self._encoding.formats else tasks.as_records(data)
 
     def release(self, shuffle: int) -> None:
         self._homes.pop(shuffle, None)
@@ -143,7 +119,7 @@ class SparkExecutor:
             return task._replace(items=list(task.items))
         if not isinstance(task, Split):
             return task
-        found = parcel(task, by_path=True)
+        found = portable_split(task, by_path=True)
         # Executors on this machine can be spared holding a stream or a large archive in memory.
         for at, source in enumerate(found.sources if self._is_local() else ()):
             if isinstance(source, bytes):

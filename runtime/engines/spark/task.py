@@ -20,28 +20,22 @@ from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from exprser import values
 from exprser.errors import ExprserError
-from exprser.policy import Policy
 
-from ...execute.collector import seldom_collecting
+from ...execute.children import children_for
 from ...execute.events import Chunk, Provisional, Records, Rejected
 from ...execute.inline import Inline
 from ...execute.inputs import Items
+from ...execute.parallel import ENTRY, Parallel
 from ...execute.program import Program
 from ...execute.schedule import Compaction, Done
-from ...execute.sinks import Encoding
+from ...execute.spec import TaskSpec
 from ...execute.summary import Tally
 from ...formats.batch import as_list
-from ...job.operators import load_steps
-from ...job.settings import Handling, Request, Settings
-from ...plan.planner import plan
-from ...sandbox import carry
-from ...sandbox.child import ChildDied
+from ...sandbox.parent.process import ChildDied
 from ...shuffle.runs import Block, Run, Share
 from ...shuffle.scratch import Scratch, dump, load
 from ...shuffle.weights import weigh
-from ..local.pool import Pool
 
 RESULT, REJECTED, DONE, FAILED, TASKS = "result", "rejected", "done", "failed", "tasks"
 
@@ -53,22 +47,25 @@ class Assignment(NamedTuple):
 
     payload: Any
     """Bytes, or a broadcast of them."""
-    policy: bytes
-    settings: Settings
-    handling: Handling
-    encoding: Encoding
+    spec: bytes
+    """The rest of a packed `TaskSpec`."""
     builtin: bool
     """As in `Scratch`."""
     stage: int = 0
     batch: int = 0
     """Which of the run's sets of tasks this is. It tells their blocks apart."""
 
+    @classmethod
+    def of(cls, spec: TaskSpec, builtin: bool) -> Assignment:
+        payload, rest = spec.pack()
+        return cls(payload, rest, builtin)
+
 
 @lru_cache(maxsize=8)
-def _loaded(payload: bytes, policy_data: bytes) -> tuple[Program, Policy]:
+def _loaded(payload: bytes, rest: bytes) -> tuple[TaskSpec, Program]:
     """A worker process validates and compiles a job once, whatever number of tasks it runs."""
-    policy = carry.policy_from(*values.decode(policy_data, canonical=False))
-    return Program(plan(load_steps(payload, policy)), policy), policy
+    spec = TaskSpec.unpack(payload, rest)
+    return spec, spec.program()
 
 
 def run_partition(job: Assignment, name: str, index: int, records: Iterable[Any]) -> Iterator[Item]:
@@ -83,7 +80,7 @@ def run_routed(job: Assignment, routed: Iterable[tuple[int, Item]]) -> Iterator[
 
 def _run(job: Assignment, given: Iterable[Item]) -> Iterator[Item]:
     try:
-        with TemporaryFile("a+b") as file, seldom_collecting():
+        with TemporaryFile("a+b") as file:
             places = {}
             for label, data in given:
                 if label == TASKS:
@@ -118,17 +115,18 @@ def _placed(task: Any, places: dict[Any, tuple[int, int]]) -> Any:
 
 def _items(job: Assignment, first: int, tasks: list[Any], fd: int) -> Iterator[Item]:
     payload = getattr(job.payload, "value", job.payload)
-    program, policy = _loaded(payload, job.policy)
-    builtin = job.builtin and not program.calls_hosts
+    spec, program = _loaded(payload, job.spec)
+    encoding = spec.encoding_of(program.plan.outputs)
+    builtin = job.builtin and not program.plan.calls_hosts
     with ExitStack() as opened:
         executor: Inline | _Confined
-        if job.settings.isolate or job.settings.timeout:
-            request = Request(payload, program.plan.steps, policy, {}, job.settings, False)
-            executor = _Confined(request, program.plan, job.encoding)
-            executor.handling, executor.descriptor = job.handling, fd
+        if spec.settings.isolate or spec.settings.timeout:
+            children = children_for(spec, ENTRY, program.plan.calls_hosts)
+            executor = _Confined(spec, program.plan, children)
+            executor.descriptor = fd
             opened.callback(executor.close)
         else:
-            executor = Inline(program, Scratch(lambda _: fd, 0, builtin), job.handling)
+            executor = Inline(program, Scratch(lambda _: fd, 0, builtin), spec.handling)
         numbers = count((job.batch << 24 | first) << 32)
         for event in executor.run(job.stage, tasks, first):
             if isinstance(event, Done):
@@ -137,8 +135,8 @@ def _items(job: Assignment, first: int, tasks: list[Any], fd: int) -> Iterator[I
                 executor.tally = Tally()
             elif isinstance(event, Rejected | Provisional):
                 yield REJECTED, event
-            elif isinstance(event, Records) and job.encoding.formats:
-                yield from ((RESULT, chunk) for chunk in job.encoding.chunks(event))
+            elif isinstance(event, Records) and encoding.formats:
+                yield from ((RESULT, chunk) for chunk in encoding.chunks(event))
             elif isinstance(event, Records) and builtin:
                 # Spark pickles an item each time it changes hands, and bytes cost it nothing.
                 yield RESULT, Chunk(event.output, len(event.records), dump(as_list(event.records)))
@@ -162,7 +160,7 @@ def _exported(runs: list[Run], fd: int, numbers: Iterator[int]) -> Generator[Ite
     return named
 
 
-class _Confined(Pool):
+class _Confined(Parallel):
     """One child, which keeps every shuffle's blocks in the task's file."""
 
     descriptor: int

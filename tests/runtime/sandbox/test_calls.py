@@ -15,11 +15,10 @@ import pytest
 import exprser
 import probes
 from daemons import eventually
-from exprser import ExprserError, LimitError, PayloadError, Policy, library, serialize, values
+from exprser import ExprserError, LimitError, PayloadError, Policy, library, serialize
 from exprser.wire import signing
 from exprser_runtime import Job, Sandbox
 from exprser_runtime.sandbox import frames
-from exprser_runtime.sandbox.child import spawn
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs seccomp and RLIMIT_AS")
 DOUBLE = serialize("lambda x: x * 2")
@@ -203,7 +202,7 @@ def target(tmp_path, action):
 def test_confinement_blocks_what_works_without_it(sandbox, action, target):
     assert sandbox.call(serialize(lambda a, t: probes.succeeds(a, t)), action, target) is False
     if action != "trace":  # Many systems forbid it between siblings anyway.
-        with spawn("probes:evaluate") as unconfined:
+        with probes.evaluator() as unconfined:
             unconfined.send(f"succeeds({action!r}, {target!r})")
             assert unconfined.receive() is True
 
@@ -223,18 +222,11 @@ def test_every_example_of_the_library_works_inside(plain):
     assert len(texts) > 0.9 * len(entries)
     for start in range(0, len(texts), 100):
         payload = serialize(f"lambda: [{', '.join(texts[start : start + 100])}]")
-        # A spawned child has loaded nothing beforehand, while a template has loaded much.
-        with spawn("exprser_runtime.sandbox.callee:serve", confine=True) as child:
-            child.send(payload)
-            child.send(values.encode([()]))
-            child.receive()
-            while (answer := child.receive()) is None:
-                pass
-        found = exprser.deserialize(payload)(), plain.call(payload), *values.decode(answer[0])
-        for text, outside, *inside in zip(texts[start:], *found):
+        found = exprser.deserialize(payload)(), plain.call(payload)
+        for text, outside, inside in zip(texts[start:], *found):
             if outside and "{" not in outside and " at 0x" not in outside:  # Sets have no order.
-                assert inside == [outside, outside], text
-            assert [result is None for result in inside] == [outside is None] * 2, text
+                assert inside == outside, text
+            assert (inside is None) == (outside is None), text
 
 
 def test_every_codec_works_inside(plain):

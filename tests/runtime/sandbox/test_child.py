@@ -2,7 +2,6 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import msgpack
 import psutil
@@ -12,10 +11,11 @@ import exprser
 import probes
 from daemons import ENVIRONMENT, eventually
 from exprser import ExprserError, LimitError, Policy
-from exprser_runtime.sandbox import carry, frames, lending
-from exprser_runtime.sandbox.child import ChildDied, ready, spawn
+from exprser_runtime.sandbox import frames, messages
 from exprser_runtime.sandbox.limits import Limits
-from exprser_runtime.sandbox.template import Template
+from exprser_runtime.sandbox.parent.pool import Pool
+from exprser_runtime.sandbox.parent.process import ChildDied, ready
+from exprser_runtime.sandbox.setup import Setup
 
 ENTRY = "probes:evaluate"
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs seccomp and RLIMIT_AS")
@@ -23,7 +23,7 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="needs seccomp and RL
 
 def ask(child, text, descriptors=()):
     child.send(text, descriptors)
-    return child.receive(60)
+    return child.receive()
 
 
 def has_ended(pid):
@@ -34,34 +34,35 @@ def has_ended(pid):
 
 
 @pytest.fixture(scope="module")
-def template():
-    started = Template(ENTRY, Policy(), Limits(timeout=0.5, memory=64 << 20, spill=1 << 20))
+def pool():
+    started = Pool(Setup(ENTRY, Limits(timeout=0.5, memory=64 << 20, spill=1 << 20)), 1)
     yield started
     started.close()
 
 
 @pytest.fixture
-def child(template):
-    with template.fork() as forked:
-        yield forked
+def child(pool):
+    started = pool.start()
+    yield started
+    pool.release(started)
 
 
 def test_a_child_inherits_no_environment_and_no_descriptor(monkeypatch, tmp_path):
     monkeypatch.setenv("A_SECRET", "hunter2")
     with open(tmp_path / "open", "w") as file:
         os.set_inheritable(file.fileno(), True)
-        with spawn(ENTRY) as child:
+        with probes.evaluator() as child:
             assert ask(child, "[dict(os.environ), sys.flags.hash_randomization]") == [{}, 0]
             process = psutil.Process(child.pid)
             assert "A_SECRET" not in process.environ()
             assert file.name not in [found.path for found in process.open_files()]
 
 
-def test_starting_and_closing_children_leaks_no_descriptors(template):
-    template.fork().close()
+def test_starting_and_closing_children_leaks_no_descriptors(pool):
+    pool.start().close()
     before = psutil.Process().num_fds()
     for _ in range(10):
-        with template.fork() as child:
+        with pool.start() as child:
             assert ask(child, "1") == 1
     eventually(lambda: psutil.Process().num_fds() <= before)
 
@@ -73,9 +74,9 @@ def test_descriptors_and_large_messages_cross(child, tmp_path):
         assert ask(child, text, [file.fileno()]) == [b"handed over", b"x" * 3_000_000, "y" * 10**6]
 
 
-def test_ready_gives_only_children_that_have_answered(template):
-    with template.fork() as quiet, template.fork() as asked:
-        assert ready([quiet, asked], 0) == []
+def test_ready_gives_only_children_that_have_answered(pool):
+    with pool.start() as quiet, pool.start() as asked:
+        assert not asked.has_reply()
         asked.send("1")
         assert ready([quiet, asked]) == [asked]
 
@@ -105,7 +106,7 @@ def test_spill_space_is_limited(child, tmp_path):
 
 
 def test_processor_time_is_limited():
-    with spawn(ENTRY, limits=Limits(cpu=1)) as child, pytest.raises(LimitError, match="cpu-limit"):
+    with probes.evaluator(Limits(cpu=1)) as child, pytest.raises(LimitError, match="cpu-limit"):
         ask(child, "sum(range(10**12))")
 
 
@@ -146,22 +147,17 @@ def test_a_forged_reply_ends_the_child(child, frame):
 
 
 def test_a_forged_error_cannot_choose_another_exception_class():
-    assert type(carry.error_from(["SystemExit", "code", "", "", None])) is ExprserError
+    assert type(messages.error_from(["SystemExit", "code", "", "", None])) is ExprserError
 
 
-@pytest.mark.parametrize("start", ["spawn(ENTRY)", "Template(ENTRY, Policy(), Limits()).fork()"])
 @linux
-def test_a_busy_child_dies_with_its_parent(start):
-    script = f"""
-from exprser import Policy
-from exprser_runtime.sandbox.child import Limits, spawn
-from exprser_runtime.sandbox.template import Template
-ENTRY = {ENTRY!r}
-child = {start}
-child.layers()
-child.send("sum(range(10**10))")
-print(child.pid, flush=True)
-child.receive()
+def test_a_busy_child_dies_with_its_parent():
+    script = """
+import probes
+with probes.evaluator() as child:
+    child.send("sum(range(10**10))")
+    print(child.pid, flush=True)
+    child.receive()
 """
     command = [sys.executable, "-c", script]
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=ENVIRONMENT) as parent:
@@ -170,18 +166,18 @@ child.receive()
     eventually(lambda: has_ended(pid), 10)
 
 
-def test_forks_outlive_their_template_and_it_is_replaced(template):
-    with template.fork() as first:
+def test_forks_outlive_their_server_and_it_is_replaced(pool):
+    with pool.start() as first:
         psutil.Process(first.pid).parent().kill()
-        with template.fork() as second:
+        with pool.start() as second:
             assert (ask(first, "1"), ask(second, "2")) == (1, 2)
     eventually(lambda: has_ended(first.pid))
 
 
 @linux
-def test_a_spawned_confined_child_borrows_what_it_has_not_loaded():
-    with spawn(ENTRY, limits=Limits(5, 1 << 28, 9, 1 << 20), confine=True) as child:
-        assert child.layers() == [
+def test_a_confined_child_has_loaded_what_a_job_needs():
+    with probes.evaluator(Limits(5, 1 << 28, 9, 1 << 20), confined=True) as child:
+        assert child.layers == [
             *("child process", "empty environment", "compute deadline", "memory limit"),
             *("CPU limit", "spill limit", "seccomp allow-list"),
         ]
@@ -193,29 +189,19 @@ def test_a_spawned_confined_child_borrows_what_it_has_not_loaded():
             ask(child, "__import__('daemons')")
 
 
-def test_only_public_code_is_lent(tmp_path, monkeypatch):
-    (tmp_path / "secrets.py").write_text("PASSWORD = 'hunter2'")
-    (tmp_path / "settings.py").write_text("PASSWORD = 'hunter2'")
-    monkeypatch.syspath_prepend(tmp_path)
-    assert Path(lending.find("secrets").origin).parent == Path(os.__file__).parent
-    for name in "settings", "json/../settings", "json..decoder", "", "os.missing":
-        assert lending.find(name) is None
-
-
 @linux
-def test_a_zone_name_cannot_reach_another_file(child, tmp_path):
-    (tmp_path / "private").write_text("hunter2")
-    reader = "__import__('zoneinfo')._common.load_tzdata"
-    for key in str(tmp_path / "private"), "../" * 12 + str(tmp_path / "private")[1:]:
-        with pytest.raises(ExprserError, match="ZoneInfoNotFoundError"):
-            ask(child, f"{reader}({key!r}).read()")
+def test_a_users_module_does_not_stand_in_for_pythons_own(tmp_path, monkeypatch):
+    (tmp_path / "statistics.py").write_text("raise SystemExit")
+    monkeypatch.syspath_prepend(tmp_path)
+    with probes.evaluator(confined=True) as child:
+        assert ask(child, "__import__('statistics').median([1, 2, 9])") == 2
 
 
 def test_a_host_function_that_a_child_cannot_import_is_refused_by_name():
     @exprser.host_function("probe.local")
     def local(): ...
 
-    assert carry.travels(Policy(host_functions=[probes]))
-    assert not carry.travels(Policy(host_functions=[local]))
+    assert messages.hosts_are_importable(Policy(host_functions=[probes]))
+    assert not messages.hosts_are_importable(Policy(host_functions=[local]))
     with pytest.raises(ExprserError, match=r"host-not-importable.*probe\.local"):
-        spawn(ENTRY, Policy(host_functions=[local]))
+        messages.host_modules(Policy(host_functions=[local]))

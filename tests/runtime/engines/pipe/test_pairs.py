@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from exprser import ExprserError, values
 from exprser_runtime import Job
-from exprser_runtime.engines.pipe.lines import fields_of, ordinal
 from exprser_runtime.engines.pipe.pairs import pair_lines, read_columns
+from exprser_runtime.execute.streaming.lines import fields_of, ordinal
 from exprser_runtime.plan.planner import plan
 from exprser_runtime.shuffle.runs import rank_of
 

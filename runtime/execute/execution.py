@@ -1,0 +1,139 @@
+"""Binds a plan to its inputs, chooses where its tasks run, and passes its results on."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from typing import Any
+
+from ..io.rejects import Rejects
+from ..job.settings import Request
+from ..plan.stages import Plan, Source
+from . import sinks
+from .events import Chunk, Records, Rejected
+from .inputs import feed
+from .schedule import Executor, Schedule
+from .sinks import Encoding
+from .summary import Summary
+
+
+class Execution:
+    """One run of a plan. Inputs are found, and their headers checked, when it is made."""
+
+    on_this_machine = True
+    """Its tasks can be handed temporary files, and there are as many workers as it has set."""
+
+    def __init__(self, request: Request, plan: Plan, eager: bool) -> None:
+        self._request, self.plan, self.settings = request, plan, request.settings
+        self._feeds = {}
+        # Each split sorts its own keys, so few are best where no result can tell. Progress is
+        # seen only as they end.
+        fewest = self.on_this_machine and not self.settings.progress
+        parts = self.settings.worker_count() * (1 if fewest else 2)
+        for position, stage in enumerate(plan.stages):
+            if isinstance(stage.source, Source) and stage.source.name in request.sources:
+                name, fmt = stage.source
+                self._feeds[position] = feed(
+                    fmt,
+                    request.sources[name],
+                    name,
+                    eager=eager and plan.flows(stage),
+                    numbered=self.settings.rejects is not None,
+                    parts=parts if plan.splits_freely(stage) else None,
+                    bundles=self.on_this_machine,
+                )
+        self.paths = [path for found in self._feeds.values() for path in found.paths]
+        sizes = [found.size for found in self._feeds.values()]
+        self._size = sum(filter(None, sizes)) if all(sizes) else None
+
+    def write(self, target: Any) -> Summary:
+        is_live = any(found.eager for found in self._feeds.values())
+        if is_live and self.settings.skip and self.settings.rejects is None:
+            # A task tells its counts as it ends, and one that reads a pipe may be stopped first.
+            self.settings = self.settings._replace(rejects=os.devnull)
+            self._request = self._request._replace(settings=self.settings)
+        with (
+            sinks.opened(target, self.plan.outputs, self.settings, self.paths) as sink,
+            self._rejects(sinks.is_streamed(target)) as rejects,
+            closing(self._results(sink.encoding, rejects)) as results,
+        ):
+            for result in results:
+                sink.add(result)
+        listed = [note for found in self._feeds.values() for note in found.notes()]
+        return sinks.with_notes(self._schedule.summary(), listed + sink.notes())
+
+    def records(self, kept: bool = False) -> Iterator[Records]:
+        with self._rejects(streamed=not kept) as rejects:
+            yield from self._results(Encoding(kept=kept), rejects)  # type: ignore[misc]
+
+    def tasks(self, executor: Executor) -> dict[int, Any]:
+        """By stage, the tasks that do not come from a shuffle of this run."""
+        return {position: found.tasks for position, found in self._feeds.items()}
+
+    def _rejects(self, streamed: bool) -> AbstractContextManager[Any]:
+        path, overwrite = self.settings.rejects, self.settings.overwrite
+        if path is None:
+            return nullcontext()
+        return Rejects(path, inputs=self.paths, overwrite=overwrite, streamed=streamed)
+
+    def _results(self, encoding: Encoding, rejects: Rejects) -> Generator[Records | Chunk]:
+        with ExitStack() as cleanup:
+            advance = self._progress()  # First, since choosing an executor may wait for input.
+            executor = self._executor(encoding, cleanup)
+            self._schedule = Schedule(self.plan, executor)
+            results = self._schedule.run(self.tasks(executor), advance)
+            for result in cleanup.enter_context(closing(results)):
+                if isinstance(result, Rejected):
+                    rejects.add(*result)
+                else:
+                    yield result
+
+    def _executor(self, encoding: Encoding, cleanup: ExitStack) -> Executor:
+        if self.wants_children():
+            from .children import children_for
+            from .parallel import ENTRY, Parallel
+            from .spec import TaskSpec
+
+            spec = TaskSpec.of(self._request, self.plan, encoding, self._size)
+            children = children_for(spec, ENTRY, self.plan.calls_hosts)
+            return cleanup.enter_context(closing(Parallel(spec, self.plan, children)))
+        from .inline import SpillFiles, in_process
+        from .program import Program
+
+        files = cleanup.enter_context(closing(SpillFiles()))
+        builtin = not any(found.in_memory for found in self._feeds.values())
+        return in_process(Program(self.plan, self._request.policy), self.settings, files, builtin)
+
+    def wants_children(self) -> bool:
+        settings, feeds = self.settings, self._feeds.values()
+        if settings.isolate or settings.timeout:
+            return True
+        if settings.worker_count() == 1:
+            return False
+        if self.plan.calls_hosts and not settings.workers:
+            return False  # Only this process is sure to give host functions' own answers.
+        # Values in memory cost about as much to send as to process, and lose their classes.
+        if settings.workers:
+            large = any(found.size or found.is_large() for found in feeds)
+        else:
+            large = any(not found.in_memory and found.is_large() for found in feeds)
+        if not large:
+            return False
+        from ..sandbox import messages
+        from ..sandbox.parent import forkserver
+
+        return forkserver.SUPPORTED and messages.hosts_are_importable(self._request.policy)
+
+    def _progress(self) -> Any:
+        if not (progress := self.settings.progress):
+            return None
+        done = 0
+
+        def advance(size: int) -> None:
+            nonlocal done
+            done += size
+            progress(done, self._size)
+
+        advance(0)
+        return advance

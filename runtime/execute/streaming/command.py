@@ -1,0 +1,39 @@
+"""What one map, combine or reduce is to do. The job itself is in a `TaskSpec`."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Command(NamedTuple):
+    action: str
+    """"map", "combine" or "reduce"."""
+    round: int | None = None
+    """None is the first, and has a reduce go on to the end of the job."""
+    input: str | None = None
+    plain: bool = False
+
+    # What Hadoop says of the task.
+    reducers: int | None = None
+    """None outside Hadoop."""
+    task: int = 0
+    file: str = "<stdin>"
+    offset: int = 0
+    """Where in `file` the input starts."""
+
+    # What the Hadoop engine asks for.
+    driven: bool = False
+    """Results, counters and errors are all written as lines, for the engine to collect."""
+    lines_are_tasks: bool = False
+    """Each input line is one of the local engine's tasks."""
+    origin: str = ""
+    """As in `Writer`."""
+
+
+class Counters(NamedTuple):
+    """What a map, combine or reduce has counted."""
+
+    records_in: int
+    records_out: int
+    rejected: int
+    notes: list[str]

@@ -1,0 +1,1 @@
+"""What runs in a child process, from the fork server to the entry function."""

@@ -1,0 +1,1 @@
+"""The trusted side: it starts children, keeps their deadlines and checks their replies."""
