@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 from ...execute.inputs import feed
 from ...execute.portable import is_linewise, packed
 from ...execute.streaming import lines
-from ...execute.streaming.rounds import sampling_step
 from ...formats.compression import archive_of, compression_of
 from ...formats.versions import Version, check_version, version_of
 from ...io.files import File, Files, reading
@@ -23,7 +22,7 @@ from ...io.listing import Listing
 from ...io.splits import Input
 from ...io.storage import is_url
 from ...io.urls import is_web
-from ...plan.stages import Source, Stage
+from ...plan.stages import Source, Stage, sampling_step
 
 _HADOOP_READS = ("", ".gz", ".bz2")
 _MOST_LINKS = 1 << 20

@@ -27,6 +27,7 @@ from ...execute.inline import Inline, in_process
 from ...execute.portable import unpacked
 from ...execute.program import Program
 from ...execute.schedule import Done, Schedule
+from ...execute.sides import map_plan
 from ...execute.spec import TaskSpec
 from ...execute.streaming import lines
 from ...execute.streaming.command import Command
@@ -46,6 +47,7 @@ from ...shuffle.runs import Block, Run, Share, write_blocks
 from ...shuffle.weights import weigh_all
 from .limits import check, check_marks
 from .pairs import COMBINED, head_of, pair_lines, read_columns
+from .plain import read_pairs, text_of
 
 Replies: TypeAlias = Iterator[list[Any]]
 
@@ -86,8 +88,6 @@ class _Work:
         self._round = command.round or 1
         self._is_last = not command.driven and self._gives_results()
         if command.plain and command.action == "map" and not self._is_last:
-            from ...execute.sides import map_plan
-
             self._plan = map_plan(steps)
         self._program = Program(self._plan, spec.policy)
         local = in_process(self._program, spec.settings, scratch)
@@ -177,8 +177,6 @@ class _Work:
         elif self._is_last:
             yield from (["chunk", *chunk] for chunk in self._encoding.chunks(event))
         elif command.plain:
-            from .plain import text_of
-
             yield ["lines", text_of(event.records)]
         elif command.driven and self._encoding.formats:
             yield from (["lines", writer.results(stage, *c)] for c in self._encoding.chunks(event))
@@ -215,8 +213,6 @@ class _Work:
                 yield b"\t".join([key, places[key], data])
 
     def _combine_plain(self) -> Replies:
-        from .plain import read_pairs, text_of
-
         # Only there is a partial result also a value, which is all that a plain line can hold.
         step = self._plan.steps[self._plan.shuffles[0].step]
         closed = step.op in ("reduce_by_key", "reduce", "count", "count_by_key", "count_by_value")
@@ -272,8 +268,6 @@ class _Work:
             yield from self._task(rounds.readers[number], batches, self._command.task)
 
     def _reduce_plain(self) -> Replies:
-        from .plain import read_pairs
-
         lane, runs = self._plan.stages[0].lanes[0], []
         buffer = Buffer(self._plan.shuffles[0])
         for keys, items in read_pairs(self._read, self._plan):
