@@ -22,7 +22,7 @@ from typing import Any, TypeAlias
 from exprser import values, wire
 
 from ... import formats
-from ...execute.events import Pairs, Records, Rejected
+from ...execute.events import Pairs, Provisional, Records, Rejected
 from ...execute.inline import Inline, in_process
 from ...execute.portable import unpacked
 from ...execute.program import Program
@@ -159,6 +159,7 @@ class _Work:
             yield from self._told(event, stage)
 
     def _told(self, event: Event, stage: int = 0) -> Replies:
+        assert not isinstance(event, Provisional)  # A `Schedule` settles those.
         command, writer = self._command, self._writer
         if isinstance(event, Pairs):
             lane, place = event.lane, writer.place()
