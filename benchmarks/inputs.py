@@ -184,6 +184,23 @@ def _readings(r):
         yield f"ST{r.randrange(3000):05},{_day(r)},{r.choice(['TMIN', 'TMAX', 'PRCP'])},{value}"
 
 
+def _clicks(r):
+    """Each user clicks a few times, a minute or so apart."""
+    while True:
+        user, time = f"u{r.randrange(100_000)}", 1_800_000_000 + r.randrange(2_000_000)
+        for _ in range(r.randint(1, 8)):
+            time += r.randrange(120)
+            yield json.dumps({"user": user, "time": time, "page": f"/p/{r.randrange(5000)}"})
+
+
+def _reviews(r):
+    """Each user rates up to eight of 500 items."""
+    yield "user,item,rating,time"
+    for user in itertools.count():
+        for item in r.sample(range(500), r.randint(1, 8)):
+            yield f"user{user},item{item},{r.randint(1, 10) / 2},{r.randrange(10**9, 2 * 10**9)}"
+
+
 def path(name, size):
     """The input `name`, of about `size` bytes; 0 stands for ten lines."""
     target = FOLDER / str(size) / {"gzip": "gzip.gz"}.get(name, name)

@@ -26,6 +26,8 @@ import targets  # noqa: E402
 import workloads  # noqa: E402
 from measuring import heading, mean, race, row, timed  # noqa: E402
 
+import examples  # noqa: E402
+
 MB = 1_000_000
 ALL = workloads.CORE + workloads.SHUFFLES + workloads.OPERATORS
 ALL += workloads.FORMATS + workloads.GROUPS
@@ -120,6 +122,7 @@ SECTIONS = {
     "calls": lambda options: calls.run(),
     "targets": lambda options: targets.run(options.mb * MB),
     "tuned": partial(against_peers, "Jobs that the engine was tuned on", jobs.TUNED),
+    "examples": lambda options: examples.run(options.mb * MB),
     "untuned": untuned,
     "everything": everything,
     "small": small,

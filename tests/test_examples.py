@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import itertools
 import json
 import math
 import random
@@ -133,3 +134,31 @@ def test_page_rank(rng):
     found = results("page_rank.py", "links.txt")
     assert dict(found) == pytest.approx(ranks)
     assert found == sorted(found, key=lambda pair: -pair[1])
+
+
+def test_sessions(rng):
+    clicks = [("ann", 4000, "/c"), ("bob", 5, "/a"), ("ann", 0, "/a"), ("ann", 1800, "/b")]
+    lines = [json.dumps({"user": user, "time": time, "page": page}) for user, time, page in clicks]
+    Path("clicks.jsonl").write_text("\n".join(lines))
+    assert results("sessions.py", "clicks.jsonl") == [
+        ["ann", {"start": 0, "end": 1800, "pages": ["/a", "/b"]}],
+        ["ann", {"start": 4000, "end": 4000, "pages": ["/c"]}],
+        ["bob", {"start": 5, "end": 5, "pages": ["/a"]}],
+    ]
+
+
+def test_item_similarity(rng):
+    ratings = {
+        (f"u{rng.randrange(20)}", f"i{rng.randrange(9)}"): rng.randint(1, 5) for _ in range(80)
+    }
+    rows = "".join(f"{user},{item},{stars}\n" for (user, item), stars in ratings.items())
+    Path("ratings.csv").write_text("user,item,rating\n" + rows)
+    expected = {}
+    for a, b in itertools.combinations(sorted({item for _, item in ratings}), 2):
+        users = [user for user, item in ratings if item == a and (user, b) in ratings]
+        xs, ys = ([ratings[user, item] for user in users] for item in (a, b))
+        if len(users) >= 3:
+            dot = sum(x * y for x, y in zip(xs, ys))
+            expected[a, b] = dot / math.hypot(*xs) / math.hypot(*ys)
+    found = {tuple(pair): cosine for pair, cosine in results("item_similarity.py", "ratings.csv")}
+    assert expected and found == pytest.approx(expected)
