@@ -50,6 +50,7 @@ _POSITIVE = click.IntRange(min=1)
 @click.option(
     "--explain", is_flag=True, help="Print the stages and which steps run in columns; run nothing."
 )
+@click.option("--preview", is_flag=True, help="Print the first records after each step instead.")
 @running.unconfined_option
 @policy_options
 @running.summary_option
@@ -64,6 +65,7 @@ def run(
     classpath: str | None,
     dry_run: bool,
     explain: bool,
+    preview: bool,
     **settings: Any,
 ) -> None:
     """Run a job on files, folders, globs, URLs or standard input.
@@ -73,6 +75,8 @@ def run(
     """
     options: Any = {name: value for name, value in settings.items() if value is not None}
     options["isolate"] = not is_source(job)
+    if preview and (output or "rejects" in options):
+        raise click.UsageError("--preview writes no file, so it takes neither -o nor --rejects.")
     if defines or classpath or dry_run:
         options["engine"] = _cluster(options.get("engine"), defines, classpath, dry_run)
     watched = sys.stderr.isatty() and summary is not False
@@ -89,6 +93,11 @@ def run(
 
         options["params"] = parameters.from_text(parameters.declared(loaded.steps()), params)
         sources = running.bind_inputs(inputs, input_names(loaded.steps()))
+        if preview:
+            from .display import show_text
+
+            show_text(repr(loaded.preview(sources, **options)))
+            return
         sink: Any = sys.stdout.buffer if output is None else output
         if watched and not (sys.stdin.isatty() and sys.stdin.buffer in sources.values()):
             bar = options["progress"] = cleanup.enter_context(Bar())

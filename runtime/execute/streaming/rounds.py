@@ -36,8 +36,8 @@ class Rounds:
     def needs_one_reducer(self, round_: int) -> bool:
         """Whether sharing the round's keys out by their hash could change a result.
 
-        Besides a sort or a total, that holds of whatever decides which records `take` gives, or
-        which of those that tie in `top`.
+        Besides a sort or a total, that holds of whatever decides which records `take` gives,
+        which of those that tie in `top`, or how `zip_with_index` numbers them.
         """
         shuffles = self._plan.shuffles
         return any(
@@ -53,7 +53,7 @@ class Rounds:
             feeds = any(lane.shuffle in ordering for lane in lanes)
             if later == number:
                 return feeds
-            if shuffles[later].limit is not None or (feeds and shuffles[later].kind == "sort"):
+            if shuffles[later].kind == "sort" and (feeds or shuffles[later].single):
                 ordering.add(later)
         return False
 

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 import exprser
+from command_line import exprser as command
 from exprser_runtime import Job
 
 WORDS = Job.lines().flat_map(str.split).count_by_value()
@@ -55,3 +56,10 @@ def test_a_job_displays_its_graph():
     labels = [text.text for text in picture.findall("{*}text")]
     assert labels == ["1 csv 'orders'", "2 key_by", "3 records 'users'", "4 join"]
     assert len(picture.findall("{*}path")) == 3
+
+
+def test_the_command_previews_a_payload(tmp_path):
+    (tmp_path / "job.xpr").write_bytes(WORDS.serialize())
+    done = command("run", tmp_path / "job.xpr", "--preview", stdin="b a b\n")
+    assert done.returncode == 0
+    assert "3 count_by_value | ('a', 1)\n                 | ('b', 2)\n" in done.stdout
