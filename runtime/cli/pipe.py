@@ -54,6 +54,7 @@ def _record_options(command: Callable[..., Any]) -> Callable[..., Any]:
 )
 @_shared
 @click.option("--input", metavar="NAME", help="Which of the job's inputs this is.")
+@running.columnar_option
 @_record_options
 def map_(**options: Any) -> None:
     """Run a job's map side on standard input, and print lines to be sorted."""
@@ -101,6 +102,7 @@ def _run(
     command = Command(action, stage, input, plain)
     hadoop = streaming.in_hadoop()
     running.unwind_on_signals()
+    running.widen_standard_input()
     if hadoop:
         command = streaming.placed(command)
         streaming.status(f"exprser {action}, stage {stage or 1}")

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, BinaryIO
 
 import click
@@ -92,6 +93,15 @@ def unwind_on_signals() -> None:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
+def widen_standard_input() -> None:
+    """Lets a pipe hold a whole batch, where Linux allows. Columns gain nothing on 64 KiB."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):  # It is not a pipe, or this user has too many wide ones.
+            fcntl.fcntl(0, fcntl.F_SETPIPE_SZ, 1 << 20)
+
+
 def bind_inputs(arguments: Sequence[str], names: Sequence[str]) -> dict[str, Files | BinaryIO]:
     """The INPUT arguments by the job's input `names`. `-`, or no argument, is standard input."""
     default = names[0] if len(names) == 1 else "input"
@@ -115,6 +125,8 @@ def bind_inputs(arguments: Sequence[str], names: Sequence[str]) -> dict[str, Fil
         raise click.UsageError("Standard input (-) can be given once, as the whole of one input.")
     if piped and sys.stdin.isatty():
         click.echo("Reading standard input; end it with Ctrl-D.", err=True)
+    if piped:
+        widen_standard_input()
     return {
         name: sys.stdin.buffer if "-" in given else Files(given) for name, given in paths.items()
     }

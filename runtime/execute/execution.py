@@ -103,7 +103,8 @@ class Execution:
 
         files = cleanup.enter_context(closing(SpillFiles()))
         builtin = not any(found.in_memory for found in self._feeds.values())
-        return in_process(Program(self.plan, self._request.policy), self.settings, files, builtin)
+        settings = self.settings._replace(columnar=self.settings.handling(1, self._size).columnar)
+        return in_process(Program(self.plan, self._request.policy), settings, files, builtin)
 
     def wants_children(self) -> bool:
         settings, feeds = self.settings, self._feeds.values()

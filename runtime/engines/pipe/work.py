@@ -35,6 +35,7 @@ from ...execute.streaming.lines import Marks, Sorted, SplitLines, Writer
 from ...execute.streaming.rounds import Rounds
 from ...execute.summary import Tally
 from ...execute.task import Event, run_task
+from ...formats.batch import as_list
 from ...formats.text import Read
 from ...plan.planner import plan
 from ...plan.stages import Lane
@@ -143,14 +144,14 @@ class _Work:
 
     def _map(self, stage: int) -> Replies:
         command = self._command
-        fmt: Any = self._plan.stages[stage].source
+        fmt = self._program.input_format(stage, self._executor.handling)
         if command.lines_are_tasks:
-            for task, batches in unpacked(fmt.format, lines.decoded_stream(self._read)):
+            for task, batches in unpacked(fmt, lines.decoded_stream(self._read)):
                 self._writer = Writer(task)
                 yield from self._task(stage, batches, task)
             return
         name = f"{command.file}, from byte {command.offset}" if command.offset else command.file
-        batches = formats.read_stream(fmt.format, self._read, name, opening=not command.offset)
+        batches = formats.read_stream(fmt, self._read, name, opening=not command.offset)
         yield from self._task(stage, batches, command.task)
 
     def _task(self, stage: int, batches: Iterable[formats.Batch], task: int) -> Replies:
@@ -178,11 +179,12 @@ class _Work:
         elif self._is_last:
             yield from (["chunk", *chunk] for chunk in self._encoding.chunks(event))
         elif command.plain:
-            yield ["lines", text_of(event.records)]
+            yield ["lines", text_of(as_list(event.records))]
         elif command.driven and self._encoding.formats:
             yield from (["lines", writer.results(stage, *c)] for c in self._encoding.chunks(event))
         else:
-            yield ["lines", writer.results(stage, event.output, len(event.records), event.records)]
+            records = as_list(event.records)
+            yield ["lines", writer.results(stage, event.output, len(records), records)]
 
     def _combine(self) -> Replies:
         shuffles, saved = self._plan.shuffles, 0

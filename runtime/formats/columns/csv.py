@@ -134,7 +134,7 @@ def _maybe_several(layout: Layout, text: Text, ends: Array, quotes: _Quotes) -> 
 
 def _blanks_and_headers(layout: Layout, table: _Table, first_cells: Array, rows: Array) -> Array:
     """Those of `rows` in which every cell is blank or is the name of a column."""
-    initials, names = _header_cells(layout.names, layout.delimiter)
+    initials, names = _header_cells(tuple(layout.names), layout.delimiter)
     # A look at each cell's first byte is cheap, and seldom leaves any row.
     for column in range(layout.width):
         if len(rows):
