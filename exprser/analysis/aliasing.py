@@ -363,7 +363,7 @@ class _Solver:
         for at, (kid, param) in enumerate(zip(call.kids, params, strict=True)):
             if type(kid.node) is t.Lambda:
                 taken.append(self.callback(call, at, fit))
-            elif is_scalar and not (entry.mutates and at):
+            elif (is_scalar or Trait.DETACHES in entry.traits) and not (entry.mutates and at):
                 taken.append(_NOTHING)
             elif picks and at:
                 taken.append(given[at] if param.reads is Reads.PEEK else _NOTHING)

@@ -15,7 +15,7 @@ from .. import tree as t
 from ..library.entry import Feed, Trait
 from ..validate.calls import arguments, fits
 from .accumulators import as_operator, growing_nodes, split
-from .terms import Invocation, LibraryCall, Read, Term, Variable, rules_of
+from .terms import Invocation, LibraryCall, Read, Term, Variable, is_lazy, rules_of
 from .variables import Variables, as_update, assigned_in, kept_in
 
 _MAX_REACHING = 8
@@ -227,7 +227,7 @@ class _Flow:
         entry, params = found[0]
         for kid, param in zip(kids, params, strict=True):
             if type(kid.node) is t.Lambda and param.callback:
-                self.callback(kid, entry.lazy, param.callback.feed is Feed.FOLD)
+                self.callback(kid, is_lazy(entry), param.callback.feed is Feed.FOLD)
         self.call.mutates |= any(each.mutates or Trait.FILLS in each.traits for each, _ in found)
         return LibraryCall(node, kids, found)
 

@@ -250,7 +250,7 @@ class _Inference:
         *params, body = call.kids[at].kids
         callback, sources = fit[1][at].callback, callback_sources(call, fit[1], at)
         given = [ANY] * len(params)
-        if callback and callback.feed is not Feed.PARTS and not call.starred:
+        if callback and callback.feed in (Feed.ITEMS, Feed.FOLD) and not call.starred:
             items = [item_of(self.types.shapes[source]) for source in sources]
             given = [ANY, *items] if callback.feed is Feed.FOLD else items
         for position, param in enumerate(params):

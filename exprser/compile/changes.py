@@ -1,102 +1,29 @@
 """What generated code calls in order to change containers without anyone else seeing it.
 
-The rule: a function that may change a value from outside works on a copy of that value. Captured
-values are never changed. A fold owns its accumulator, so that is not copied; its changes go into
-a journal, from which those of a skipped record can be undone.
+The rule: a function that may change a value from outside works on a copy of that value, made by
+`library/copies.py`. Captured values are never changed. A fold owns its accumulator, so that is not
+copied; its changes go into a journal, from which those of a skipped record can be undone.
 """
 
 from __future__ import annotations
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable
-from copy import copy
-from itertools import chain
 from typing import Any
 
-from .. import library
 from ..errors import ExprserError
+from ..library.copies import MUTABLE, not_plain
 from ..library.entry import Trait
-from ..values import records
 
-MUTABLE = (list, dict, set, deque)
-
-_SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
 _CHANGING = ("setitem", "delitem", "iadd", "isub", "imul", "ior", "iand", "ixor")
 _LISTED = (list, tuple, set, frozenset, str)
-
-
-def shallow_copy(value: Any) -> Any:
-    if type(value) is dict or type(value) is list:
-        return value.copy()
-    return copy(value) if isinstance(value, MUTABLE) else value
-
-
-def deep_copy(value: Any) -> Any:
-    """A copy that shares nothing changeable with `value`. Parts that were one object stay one."""
-    return value if type(value) in _SCALARS else _copy(value, {})
-
-
-def _copy(value: Any, copies: dict[int, Any]) -> Any:
-    if id(value) in copies:
-        return copies[id(value)]
-    if isinstance(value, MUTABLE):
-        made = copies[id(value)] = shallow_copy(value)
-        if isinstance(value, set) or _are_fixed(
-            value.values() if isinstance(value, dict) else value
-        ):
-            return made
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if type(item) not in _SCALARS:
-                made[key] = _copy(item, copies)
-        return made
-    if isinstance(value, tuple):
-        if _are_fixed(value):
-            return value
-        made = tuple.__new__(type(value), [_copy(item, copies) for item in value])
-        if hasattr(value, "__dict__"):  # A PySpark Row keeps its field names there.
-            vars(made).update(vars(value))
-        return copies.setdefault(id(value), made)
-    return _copy_other(value, copies)
-
-
-def _copy_other(value: Any, copies: dict[int, Any]) -> Any:
-    cls: type = type(value)
-    if fields := records.class_fields(cls):
-        made = copies[id(value)] = copy(value)
-        for name in fields:
-            object.__setattr__(made, name, _copy(getattr(value, name), copies))
-        return made
-    if hasattr(cls, "__next__"):
-        return copies.setdefault(id(value), map(deep_copy, value))
-    if hasattr(cls, "__elements__"):  # A group's values that are kept on disk.
-        return copies.setdefault(id(value), [*map(deep_copy, value)])
-    opaque = hasattr(cls, "__iter__") or hasattr(cls, "__getitem__")
-    if opaque and not isinstance(value, (str, bytes, frozenset)) and not library.type_name(cls):
-        raise _not_plain(cls)
-    return value
-
-
-def _are_fixed(items: Any) -> bool:
-    """Whether all are scalars or tuples of scalars, found with loops in C."""
-    classes = set(map(type, items))
-    if classes == {tuple}:
-        classes = set(map(type, chain.from_iterable(items)))
-    return classes <= _SCALARS
-
-
-def _not_plain(cls: type) -> ExprserError:
-    return ExprserError(
-        "not-plain-data",
-        f"shipped code would change a {cls.__name__}, or something in it, and cannot copy it",
-        "pass lists, dicts and sets, or build a new value instead",
-    )
 
 
 def check_plain(target: object) -> None:
     """Refuses a change to an object that was not copied because it is not plain data."""
     cls = type(target)
     if not issubclass(cls, MUTABLE) and any(hasattr(cls, f"__{name}__") for name in _CHANGING):
-        raise _not_plain(cls)
+        raise not_plain(cls)
 
 
 def refuse_constant() -> None:

@@ -6,12 +6,13 @@ import ast
 from collections import defaultdict
 
 from ..analysis.terms import Term
+from ..library import copies
 from ..library.entry import Trait
 from . import changes
 from . import syntax as s
 from .emitter import Emitter
 
-_PLAIN = (*changes.MUTABLE, defaultdict, int, float, str, tuple)
+_PLAIN = (*copies.MUTABLE, defaultdict, int, float, str, tuple)
 
 
 def private(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
@@ -19,7 +20,7 @@ def private(e: Emitter, term: Term, value: ast.expr) -> ast.expr:
     if term not in e.aliases.copies:
         return value
     return e.hold(
-        e.call(changes.deep_copy if e.aliases.copies[term] else changes.shallow_copy, value)
+        e.call(copies.deep_copy if e.aliases.copies[term] else copies.shallow_copy, value)
     )
 
 

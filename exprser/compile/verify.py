@@ -56,7 +56,7 @@ _SUPPORT = frozenset(
         "budget.weight",
         "compile.guards",
         "compile.changes",
-        "compile.decimals",
+        "compile.decimals", "library.copies",
     )
 )
 """The modules whose functions generated code may call. None of those calls an argument."""

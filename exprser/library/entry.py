@@ -39,6 +39,8 @@ class Feed(Enum):
     """Its own last result, and one item (`reduce`, `accumulate`)."""
     PARTS = "parts"
     """Values of unknown shape, made of those in `over` (`starmap`, `sub`, `max(a, b, key=)`)."""
+    RIVALS = "rivals"
+    """The values in two results of this very call, whenever those are compared (`cmp_to_key`)."""
 
 
 class Use(Enum):
@@ -84,12 +86,16 @@ class Trait(Flag):
     """Given a dict or a set, it copies only the top level, since those keep their hashes."""
     SUMS = auto()
     """Given one argument, it adds up the items."""
+    DETACHES = auto()
+    """Nothing in the result that can be changed is shared with an argument."""
+    CURRIED = auto()
+    """Python spells the call `f(a)(b)`."""
     PRINTS = auto()
     """It reads its argument without iterating over it, so a range counts as small."""
     EXPANDS = auto()
     """The result may be small and yet give any number of items, as a network does."""
     NESTS = auto()
-    """The result holds iterators."""
+    """The result holds iterators, or a callback that it calls later."""
     HASHES = auto()
     """The result is a hash object."""
     FILLS = auto()

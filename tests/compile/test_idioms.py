@@ -3,7 +3,9 @@
 import collections
 import decimal
 import functools
+import heapq
 import itertools
+import operator
 
 import pytest
 
@@ -222,3 +224,30 @@ def test_a_class_that_has_one_of_the_fields_read_is_not_trusted_for_the_others()
     assert function(Hidden(1, 2), False) == 2
     with pytest.raises(exprser.ExprserError, match="not-plain-data"):
         function(Hidden(1, 2), True)
+
+
+def by_length(a, b):
+    return len(a) - len(b) or (a > b) - (a < b)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda xs: sorted(xs, key=functools.cmp_to_key(by_length)),
+        lambda xs: max(xs, key=functools.cmp_to_key(lambda a, b: len(xs) * (len(b) - len(a)))),
+        lambda xs: heapq.nsmallest(2, xs, key=functools.cmp_to_key(by_length)),
+        lambda xs: heapq.nlargest(2, xs, key=functools.cmp_to_key(operator.sub)),
+        lambda xs: xs.sort(key=functools.cmp_to_key(by_length), reverse=True) or xs,
+    ],
+)
+def test_a_comparison_function_serves_as_a_key(function):
+    values = (["bb", "c", "a", "bb"], [], [3, 1, 2], None)
+    rendered = evaluate(exprser.to_source(agrees(function, *values)))
+    assert [outcome(rendered, x) for x in values] == [outcome(function, x) for x in values]
+
+
+def test_each_comparison_of_such_keys_is_charged_for():
+    text = "lambda xs: (ks := [*map(functools.cmp_to_key(lambda a, b: sum(a)), xs)])"
+    text += " and [sorted(ks) for _ in xs]"
+    with pytest.raises(exprser.LimitError):
+        ship(text, exprser.Policy(max_steps=100_000))([[1] * 300] * 300)

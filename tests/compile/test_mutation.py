@@ -414,3 +414,17 @@ def test_a_change_that_runs_away_is_stopped(body):
     function = ship(helper(f"out = [1]\n{body}"), exprser.Policy(max_steps=100_000))
     with pytest.raises(exprser.LimitError):
         function([1])
+
+
+@pytest.mark.parametrize("name", ["copy", "deepcopy"])
+def test_a_copy_of_a_captured_value_may_be_changed(name):
+    body = f"row = copy.{name}(EMPTY)\nrow['n'] = copy.{name}(xs)\nreturn row"
+    assert_isolated(helper(body, copy=copy, EMPTY={"tags": []}), *[(value,) for value in INPUTS])
+    assert code_of(ship(f"lambda xs: copy.{name}(xs)"), iter([1])) == "not-plain-data"
+
+
+def test_only_a_deep_copy_of_a_captured_value_may_be_changed_inside():
+    body = "row = copier(EMPTY)\nrow['tags'].append(xs)\nreturn row"
+    deep, shallow = (helper(body, copier=f, EMPTY={"tags": []}) for f in (copy.deepcopy, copy.copy))
+    assert_isolated(deep, (1,), (2,))
+    assert code_of(ship(shallow), 1) == "mutation"

@@ -19,7 +19,7 @@ import pytest
 
 import exprser
 from exprser import library
-from exprser.library.entry import Cost
+from exprser.library.entry import Cost, Trait
 from exprser.library.opaque import OpaqueHash
 from library_checks import Broken, OverBudget, available, call
 
@@ -27,8 +27,8 @@ ENTRIES = list(library.entries())
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 each_entry = pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
 
-# One needs PySpark's class, and the other is refused whatever its arguments.
-UNCALLABLE = {"collections.Row.asDict", "datetime.date.fromtimestamp"}
+# One needs PySpark's class, one is refused whatever its arguments, and one takes two calls.
+UNCALLABLE = {"collections.Row.asDict", "datetime.date.fromtimestamp", "functools.cmp_to_key"}
 
 
 class Spy(ast.NodeTransformer):
@@ -91,7 +91,7 @@ def test_an_entry_has_a_cost_rule_and_its_example_holds(entry):
 
 @each_entry
 def test_an_example_gives_the_same_through_a_payload(entry):
-    if entry.name in UNCALLABLE or entry.mutates or not available(entry):
+    if entry.name in UNCALLABLE or not available(entry):
         return
     for text, expected in entry.examples:
         assert_same(exprser.deserialize(exprser.serialize(f"lambda: {text}"))(), expected)
@@ -183,7 +183,7 @@ def test_an_entry_keeps_its_promises_on_any_arguments(entry, rounds=40):
     """Many of the values are runaways: an entry that did not predict one would not come back."""
     rng, endless = random.Random(entry.name), entry.cost.endless
     for _ in range(rounds * (8 if entry.cost.predict else 1) if available(entry) else 0):
-        if entry.accepts or not (drawn := arguments(entry, rng)):
+        if entry.accepts or Trait.CURRIED in entry.traits or not (drawn := arguments(entry, rng)):
             return
         args, keywords = drawn
         if entry.name == "zoneinfo.ZoneInfo" and any(type(arg) is tuple for arg in args):

@@ -101,7 +101,7 @@ def call(entry, args, keywords, constants=True):
         seen = list(islice(result, 20 if cost.endless else None))
         result = iter(seen)
     promise(fits(seen, shape), shape)
-    if entry.fresh:
+    if entry.fresh and isinstance(result, (list, set, dict)):
         promise(not any(result is value for _, value in bound), "fresh")
     opaque = any(callable(value) or isinstance(value, Iterator) for _, value in bound)
     if not opaque and not cost.endless:

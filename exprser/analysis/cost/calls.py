@@ -147,6 +147,8 @@ def _callback(cx: Accounts, call: LibraryCall, fit: Fit, at: int, streams: bool)
     assert callback
     *targets, body_term = term.kids
     sources = [cx.estimates[source] for source in callback_sources(call, params, at)]
+    if callback.feed is Feed.RIVALS:  # Each value may be compared any number of times.
+        sources = [Estimate().unbounded()]
     open_loop(cx, sources)
     whole = Estimate().sized(total([source.size for source in sources]))
     whole.growth = max([whole.growth, *[source.growth for source in sources]])
@@ -163,10 +165,11 @@ def _callback(cx: Accounts, call: LibraryCall, fit: Fit, at: int, streams: bool)
     if callback.use is Use.READ:
         cx.read(body, entry.cost.rate)
     cx.shares |= folds and body.growth >= NESTED
-    if callback.use is not Use.TEST and not streams and (entry.lazy or not folds):
+    dropped = callback.use is Use.TEST or callback.feed is Feed.RIVALS
+    if not dropped and not streams and (entry.lazy or not folds):
         cx.keep(body)
     trips = cx.close_loop(term)
-    if callback.use is Use.TEST:
+    if dropped:
         return Estimate()
     return Estimate().like(body).unbounded() if folds else Estimate().like(body).collect(trips)
 

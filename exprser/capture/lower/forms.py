@@ -331,3 +331,19 @@ OBJECTS.update(
         (operator.itemgetter, operator.attrgetter, operator.methodcaller), _captured_getter
     )
 )
+
+
+@form(functools.cmp_to_key)
+def _cmp_to_key(scope: Scope, args: Args, keywords: Keywords) -> Item:
+    (node,) = exactly(1, "cmp_to_key", args, keywords)
+    function = ready(scope.resolve(syntax.Callee(node)), node)
+    entry = library.identify(functools.cmp_to_key)
+    assert entry
+
+    def call_it(scope: Scope, args: Args, keywords: Keywords) -> Item:
+        given = [function, *exactly(1, "cmp_to_key", args, keywords)]
+        return callbacks.call_entry(scope, [entry], given, [], lambda a, k: tree.Call(entry.name, a, k))
+
+    if isinstance(function.item, Derived) and function.item.is_computed:
+        raise bad_call("`cmp_to_key` cannot take a computed function", "write a lambda")
+    return Derived("cmp_to_key", [function], call_it)

@@ -11,7 +11,7 @@ from ...budget.weight import weigh
 from ...errors import LimitError
 from ..costs import Arguments, amount, length
 from ..declare import Topic
-from ..entry import NOTHING, Callback, Cost, Demand, Feed, Use
+from ..entry import NOTHING, Callback, Cost, Demand, Feed, Use, Trait
 from ..formats import PRINTED
 from ..shapes import ANY, STR
 
@@ -80,7 +80,7 @@ TOPIC.function(
     "json.loads('{\"a\": [1]}')",
     {"a": [1]},
     kernel="json.loads",
-)
+traits=Trait.DETACHES,)
 TOPIC.function(
     "json.dumps(obj, *, skipkeys:peek=, ensure_ascii:peek=, allow_nan:peek=, indent=, separators=, "
     "default:call=, sort_keys:peek=)",

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from exprser.analysis import changes_argument, grows_accumulator
-from exprser.compile import Unit, Value, changes
+from exprser.compile import Unit, Value
 from exprser.compile import syntax as s
+from exprser.library import copies
 from exprser.policy import Policy
 
 from ...plan.stages import Fold, Shuffle
@@ -36,9 +37,9 @@ def fold_loop(shuffle: Shuffle, fold: Fold, policy: Policy, merging: bool) -> Fo
 def _copier(fold: Fold) -> Copy | None:
     """What makes a first value the fold's own, if the fold changes its accumulator in place."""
     if changes_argument(fold.add):
-        return changes.deep_copy
+        return copies.deep_copy
     grows = fold.shape.type in (None, list, set, dict) and grows_accumulator(fold.add)
-    return changes.shallow_copy if grows else None
+    return copies.shallow_copy if grows else None
 
 
 def _fold_one(
