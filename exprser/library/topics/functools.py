@@ -24,6 +24,10 @@ TOPIC.function(
 )
 
 
+def _code(function: object) -> object:
+    return getattr(function, "__code__", function)
+
+
 class _Key:
     """What `cmp_to_key(compare)(value)` gives. Unlike Python's, it cannot be called."""
 
@@ -34,7 +38,7 @@ class _Key:
 
     def _against(self, other: object) -> Any:
         # Analysis knows only the values that reach this callback's own call.
-        if type(other) is not _Key or other._compare.__code__ is not self._compare.__code__:
+        if type(other) is not _Key or _code(other._compare) is not _code(self._compare):
             raise TypeError("other argument must be K instance")
         return self._compare(self._value, other._value)
 
