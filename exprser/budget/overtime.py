@@ -14,7 +14,7 @@ _STEPS_AT_A_TIME, _BYTES_AT_A_TIME = 200_000, 2 << 20
 _SECONDS_PER_STEP = 25e-9
 """The least that a step is taken to last, in one charge that cannot be interrupted."""
 
-_seconds = 1.5
+_seconds = 1.8
 _growth = 16 << 20
 """How much the process may grow in overtime. It is also the most that one charge may ask for."""
 _memory_is_limited = False

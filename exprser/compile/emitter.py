@@ -110,12 +110,16 @@ class Emitter:
         """The names that may be reassigned, or have no value."""
         self.forwardable: set[Term] = set()
         """The callbacks that are sure to get as many arguments as they take."""
+        self.charged_later: set[Term] = set()
+        """The operands whose operator emits their charges."""
         self.depth = 0
         """How many blocks are open in this `def`."""
         self.loops = 0
 
     def emit(self, term: Term) -> ast.expr:
-        value = metering.charged(self, term, RULES[type(term.node)](self, term))
+        value = RULES[type(term.node)](self, term)
+        if term not in self.charged_later:
+            value = metering.charged(self, term, value)
         return self.call(without_address, value) if term in self._exposed else value
 
     def call(self, function: object, *args: ast.expr) -> ast.expr:

@@ -33,10 +33,27 @@ def _unary(e: Emitter, term: Term) -> ast.expr:
 
 @rule(t.Binary)
 def _binary(e: Emitter, term: Term) -> ast.expr:
+    is_read = any(kid in e.charges.reads and e.types.of(kid) is None for kid in term.kids)
+    if is_read and term.node.op in ("+", "-", "*", "/") and not term.extends:
+        return _arithmetic(e, term)
     left, right = e.operands(term.kids)
     if term.extends:
         return _accumulate(e, term, e.atom(left), e.atom(right))
     return _operate(e, term, left, right)
+
+
+def _arithmetic(e: Emitter, term: Term) -> ast.expr:
+    """An operator on values of unknown size. With a float it is quick, whatever the other is."""
+    e.charged_later.update(term.kids)
+    left, right = e.atoms(term.kids)
+
+    def charge() -> None:
+        metering.charged(e, term.kids[0], left)
+        metering.charged(e, term.kids[1], right)
+        _predict(e, term, left, right)
+
+    e.block += s.unless(e.is_a(term.kids[1], right, float), *e.apart(charge)[0])
+    return s.BinOp(left, symbols.BINARY[term.node.op], right)
 
 
 def _operate(e: Emitter, term: Term, left: ast.expr, right: ast.expr) -> ast.expr:

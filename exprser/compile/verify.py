@@ -56,7 +56,8 @@ _SUPPORT = frozenset(
         "budget.weight",
         "compile.guards",
         "compile.changes",
-        "compile.decimals", "library.copies",
+        "compile.decimals",
+        "library.copies",
     )
 )
 """The modules whose functions generated code may call. None of those calls an argument."""

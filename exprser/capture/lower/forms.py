@@ -342,7 +342,9 @@ def _cmp_to_key(scope: Scope, args: Args, keywords: Keywords) -> Item:
 
     def call_it(scope: Scope, args: Args, keywords: Keywords) -> Item:
         given = [function, *exactly(1, "cmp_to_key", args, keywords)]
-        return callbacks.call_entry(scope, [entry], given, [], lambda a, k: tree.Call(entry.name, a, k))
+        return callbacks.call_entry(
+            scope, [entry], given, [], lambda a, k: tree.Call(entry.name, a, k)
+        )
 
     if isinstance(function.item, Derived) and function.item.is_computed:
         raise bad_call("`cmp_to_key` cannot take a computed function", "write a lambda")

@@ -80,7 +80,8 @@ TOPIC.function(
     "json.loads('{\"a\": [1]}')",
     {"a": [1]},
     kernel="json.loads",
-traits=Trait.DETACHES,)
+    traits=Trait.DETACHES,
+)
 TOPIC.function(
     "json.dumps(obj, *, skipkeys:peek=, ensure_ascii:peek=, allow_nan:peek=, indent=, separators=, "
     "default:call=, sort_keys:peek=)",
