@@ -1,7 +1,7 @@
 """The size of a value as a tree: what printing, comparing or hashing it would have to walk.
 
 Shared substructure counts once per reference. Values are measured a level at a time, with the
-loops in C, and measuring stops at a cap, so it never costs more than what it is asked to allow.
+loops in C, and measuring stops at a cap, so measuring never costs more than the budget allows.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items())
 _COLLECTIONS = (list, tuple, set, frozenset, deque, *_VIEWS)
 _NESTING = (*_COLLECTIONS, dict)
 SIZED = frozenset({str, bytes, *_NESTING})
-"""The classes whose length is quick to find, and is how many items they give."""
+"""The classes whose `len` is quick and equals the number of items that iteration gives."""
 
 
 def weigh(value: Any) -> int:
@@ -37,8 +37,8 @@ def weigh(value: Any) -> int:
 def glance(value: Any, limit: int) -> int:
     """The weight of a small number, text or container: three to a slot and one to a character.
 
-    It is 0 for any other value, and past `limit`. This is for values that are too small to be
-    worth `measure`, such as a pair, a window or a row.
+    The result is 0 for any other value, and past `limit`. This is for values that are too small
+    to be worth `measure`, such as a pair, a window or a row.
     """
     cls = type(value)
     if cls not in _GLANCED:

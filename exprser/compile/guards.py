@@ -119,7 +119,7 @@ def without_address(value: Any) -> Any:
     """A stand-in for an iterator or a hash object that the code could print."""
     if hasattr(value, "__next__"):
         return opaque_iterator(value, value)
-    return OpaqueHash(value) if hasattr(value, "hexdigest") else value
+    return OpaqueHash(value) if hasattr(type(value), "hexdigest") else value
 
 
 # Dividing huge ints imports a module, which needs a frame with real builtins such as these.

@@ -33,8 +33,9 @@ def _unary(e: Emitter, term: Term) -> ast.expr:
 
 @rule(t.Binary)
 def _binary(e: Emitter, term: Term) -> ast.expr:
+    cuts = any(type(kid.node) is t.Slice for kid in term.kids)  # Cutting is charged in any case.
     is_read = any(kid in e.charges.reads and e.types.of(kid) is None for kid in term.kids)
-    if is_read and term.node.op in ("+", "-", "*", "/") and not term.extends:
+    if is_read and term.node.op in ("+", "-", "*", "/") and not term.extends and not cuts:
         return _arithmetic(e, term)
     left, right = e.operands(term.kids)
     if term.extends:

@@ -23,6 +23,7 @@ MODULES: dict[str, str] = {
     "math": "",
     "operator": "",
     "functools": "",
+    "copy": "",
     "itertools": "",
     "collections": "_asdict _replace append appendleft asDict clear copy elements extend "
     "extendleft items keys most_common move_to_end pop popitem popleft remove reverse rotate "

@@ -10,8 +10,9 @@ import ast
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
-from .. import tree
+from .. import library, tree
 from ..library import symbols
+from ..library.entry import Trait
 from .names import HOSTS, Names, is_plain
 from .syntax import assign, call, name, parameters
 from .text import can_write
@@ -140,6 +141,10 @@ class Code:
                 return self._format(parts)
             case tree.Lambda(params, body):
                 return ast.Lambda(parameters(self._variables[p.slot] for p in params), expr(body))
+            case tree.Call(entry, args) if (
+                known := library.entry(entry)
+            ) and Trait.CURRIED in known.traits:
+                return self._call(self._call(module.library(entry), args[:1], ()), args[1:], ())
             case tree.Call(entry, args, keywords):
                 return self._call(module.library(entry), args, keywords)
             case tree.Method(receiver, method, args, keywords):

@@ -1,6 +1,6 @@
-"""The trust boundary: a tree that passes is one that the compiler may take at its word.
+"""The validator: checks a tree against the language's rules and the loader's policy.
 
-Capture, review and every loader run these same checks, so what passes one passes the others.
+Capture, review and every loader run these same checks, so a tree that passes one passes all.
 """
 
 from __future__ import annotations
@@ -17,14 +17,14 @@ __all__ = ["Invalid", "candidates", "most_nodes", "validate", "validate_job"]
 
 def most_nodes(policy: Policy) -> int:
     """No valid payload has more nodes than this, so a reader can stop there."""
-    # Twice, for the table entry that a node may bring with it.
+    # Each node may also add one entry to the payload's tables.
     return 2 * JOB_EXPANSION * policy.max_nodes + MAX_LITERALS
 
 
 def validate(function: t.Function, policy: Policy, *, check_hosts: bool = True) -> None:
     """Raises `Invalid` unless `function` may run under `policy`.
 
-    `check_hosts=False` accepts any host function, for those who write or read but do not run.
+    `check_hosts=False` accepts any host function, for callers that will not run the tree.
     """
     Checker.size_of(function, policy, check_hosts, {})
 

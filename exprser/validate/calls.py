@@ -73,7 +73,7 @@ def check_call(call: t.Call | t.Method, policy: Policy) -> bool:
 
 
 def _is_factory(node: t.Node) -> bool:
-    """Whether a defaultdict may call this at any time, with no budget and nothing to share."""
+    """Whether a defaultdict may call `node` at any time: it is small and reads no variable."""
     parts = [*islice(t.walk(node), _MAX_FACTORY + 1)]
     return len(parts) <= _MAX_FACTORY and all(
         type(part) in (t.Lambda, t.Const, t.Display, t.Dict, t.Pair)
@@ -98,7 +98,7 @@ def _fits(call: Form) -> tuple[Fit, ...]:
     for entry in _named(is_method, name):
         params = library.bind(entry, positional, keywords, _STAR in form)
         if params is not None:
-            # One owner that would keep a Lambda as a value spoils the call for all.
+            # If any class's method would treat a Lambda as data, the whole call is refused.
             if not all(_takes(params, form, at, positional) for at in range(len(form))):
                 return ()
             if entry.owner is None or form[0] == _PLAIN:

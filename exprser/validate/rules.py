@@ -41,7 +41,7 @@ def _is_singleton(node: t.Expr) -> bool:
 
 
 class Checker(Walk):
-    """The method `_name` is the rule for the kind `Name`. It says if the node is all constants."""
+    """The method `_name` is the rule for the kind `Name`. A rule returns True for a constant."""
 
     def store(self, target: Any) -> None:
         self.bind(target, 0, (t.Var, t.Unpack, t.Index))
@@ -190,7 +190,7 @@ class Checker(Walk):
         self.scopes, self.nesting = scopes, nesting
 
     def _loop(self, node: t.Loop) -> None:
-        """Its parts lie in different scopes, so its comprehension checks them."""
+        """A loop's parts lie in different scopes, so the comprehension's rule checks them."""
 
     def _format(self, node: t.Format) -> None:
         self.each(node.parts, (t.Const, t.Hole))

@@ -21,7 +21,7 @@ EXPANSION = 5
 JOB_EXPANSION = 10
 """The same for all the functions of a job together."""
 MAX_LITERALS = 250_000
-"""Items of all-constant displays, which `max_nodes` leaves out, with helpers written out."""
+"""The most items in displays of constants, which do not count towards `max_nodes`."""
 MAX_NESTING = 10
 """Loops and tries in one another. CPython compiles 20, and a fused stage adds its own."""
 MAX_ARITY = 255
@@ -37,7 +37,7 @@ class Size(NamedTuple):
     literals: int
     depth: int
     changes: frozenset[int] = frozenset()
-    """The parameters that it plainly changes."""
+    """The parameters that the function plainly changes."""
 
 
 def too_many(node: object, what: str) -> Invalid:
@@ -89,14 +89,14 @@ class Walk:
         self.check_hosts = check_hosts
         self.sizes = sizes
         self.above = above
-        """The depth of the call that led here."""
+        """How deep in its caller's tree this helper is called."""
         self.nodes = function.arity
         self.literals = self.called_nodes = self.called_literals = 0
         self.depth = self.deepest = self.nesting = 0
         self.scopes: tuple[int, ...] = (0,)
-        """The owners around this node, by number; the function is 0."""
+        """The numbers of the scopes around this node. The function's own scope is 0."""
         self.binder = self.last_scope = 0
-        """`binder` owns what a `Let` here binds."""
+        """`binder` is the scope of any variable that `:=` assigns here."""
         self.owners = dict.fromkeys(range(min(function.arity, MAX_ARITY)), 0)
         self.uses: list[tuple[t.Var, tuple[int, ...]]] = []
         self.in_source = self.in_fold = self.in_handler = self.mutates = False

@@ -11,7 +11,7 @@ from ...budget.weight import weigh
 from ...errors import LimitError
 from ..costs import Arguments, amount, length
 from ..declare import Topic
-from ..entry import NOTHING, Callback, Cost, Demand, Feed, Use, Trait
+from ..entry import NOTHING, Callback, Cost, Demand, Feed, Trait, Use
 from ..formats import PRINTED
 from ..shapes import ANY, STR
 
