@@ -75,6 +75,7 @@ def _wide_encoding(head: bytes) -> str | None:
         return "utf-32"
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
+    head = head[: len(head) // 4 * 4]  # It may have been cut inside a character.
     for encoding in _WIDE if head.count(0) > 1 else ():
         text = head.decode(encoding, "replace").removesuffix("\ufffd")
         has_lines = text.count("\n") * 2 > head.count(b"\n")

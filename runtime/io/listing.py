@@ -12,6 +12,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import partial
+from typing import Any
 
 from exprser.errors import ExprserError
 
@@ -29,6 +30,11 @@ def is_side_file(name: str) -> bool:
     """Whether a file or folder of this name is not data. `_day=1` is a partition."""
     hidden = name.startswith(".") or (name.startswith("_") and "=" not in name)
     return hidden or name.endswith(("._COPYING_", "_$folder$"))
+
+
+def root_of(pattern: str) -> str:
+    """The folder above the first wildcard, or the whole of a path that has none."""
+    return os.path.dirname(WILDCARD.split(pattern)[0]) if WILDCARD.search(pattern) else pattern
 
 
 class Listing:
@@ -58,7 +64,7 @@ class Listing:
 
         `prefix` goes before a skipped path in the summary.
         """
-        root = os.path.dirname(WILDCARD.split(pattern)[0]) if WILDCARD.search(pattern) else pattern
+        root = root_of(pattern)
         spelled = [part for part in pattern[len(root) :].split("/") if is_side_file(part)]
         found = {}
         for path in paths:
@@ -122,7 +128,7 @@ class Listing:
             tops = {pattern: system.info(pattern)}
         except FileNotFoundError:
             tops = system.glob(pattern, detail=True) if WILDCARD.search(pattern) else {}
-        found = {}
+        found: dict[str, Any] = {}
         for top, details in tops.items():
             # An object store may hold an empty object in a folder's name, with or without a slash.
             is_file = details["type"] == "file" and details["size"]

@@ -7,6 +7,7 @@ Hadoop's default file system, and `hadoop fs` moves files to and from it.
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import tempfile
 from collections.abc import Callable, Generator, Iterator, Mapping
@@ -35,6 +36,7 @@ from .streaming import renamed
 from .task import setup_data
 
 _REDUCERS = ("mapreduce.job.reduces", "mapred.reduce.tasks")
+_LISTED_FILE = re.compile(r"-[-rwxtT]{9}.*? \d{4}-\d\d-\d\d \d\d:\d\d (.+)")
 _SPLIT_SIZE = ("mapreduce.input.fileinputformat.split.maxsize", "mapred.max.split.size")
 
 
@@ -90,6 +92,7 @@ class _Run:
                 shared_disk=not self._remote,
                 numbered=request.settings.rejects is not None,
                 split_size=self._number(_SPLIT_SIZE),
+                find=None if self._dry_run else self._find,
             )
             for name, stage in Rounds(self._plan).inputs.items()
         }
@@ -226,9 +229,20 @@ class _Run:
             self._shell("-rm", "-r", "-f", "-skipTrash", aside)
             raise
 
+    def _find(self, url: str) -> list[str]:
+        """Every file at or below `url`, which may be a glob."""
+        with tempfile.TemporaryDirectory(prefix="exprser-") as folder:
+            outcome = install.call(self._shell_command("-ls", "-R", url), folder, keep=None)
+        if not any("No such file or directory" in line for line in outcome.log):
+            outcome.check("listing the input")
+        return [found[1] for line in outcome.log if (found := _LISTED_FILE.fullmatch(line))]
+
     def _shell(self, *arguments: str) -> install.Outcome:
+        return self._call(self._shell_command(*arguments))
+
+    def _shell_command(self, *arguments: str) -> list[str]:
         defines = [part for item in self._defines.items() for part in ("-D", "=".join(item))]
-        return self._call([*self._install.shell, *defines, *arguments])
+        return [*self._install.shell, *defines, *arguments]
 
     def _call(self, command: list[str]) -> install.Outcome:
         if self._dry_run:

@@ -8,8 +8,10 @@ written as a file with one task on each line.
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from ...execute.inputs import feed
@@ -18,13 +20,14 @@ from ...execute.streaming import lines
 from ...formats.compression import archive_of, compression_of
 from ...formats.versions import Version, check_version, version_of
 from ...io.files import File, Files, reading
-from ...io.listing import Listing
+from ...io.listing import Listing, no_input, root_of
 from ...io.splits import Input
 from ...io.storage import is_url
-from ...io.urls import is_web
+from ...io.urls import is_web, shown
 from ...plan.stages import Source, Stage, sampling_step
 
 _HADOOP_READS = ("", ".gz", ".bz2")
+_HOST = re.compile(r"^[\w+.-]+:(//[^/]*)?")
 _MOST_LINKS = 1 << 20
 """A link's number and a split's offset share 64 bits."""
 
@@ -54,16 +57,28 @@ class Staged(NamedTuple):
 
 
 def stage_input(
-    stage: Stage, source: Any, *, shared_disk: bool, numbered: bool, split_size: int | None
+    stage: Stage,
+    source: Any,
+    *,
+    shared_disk: bool,
+    numbered: bool,
+    split_size: int | None,
+    find: Callable[[str], list[str]] | None,
 ) -> Staged:
-    """`numbered` asks for true line numbers, which a mapper cannot know of Hadoop's own splits."""
+    """`numbered` asks for true line numbers, which a mapper cannot know of Hadoop's own splits.
+
+    `find` gives every file at or below a URL of Hadoop's. A dry run has none.
+    """
     assert isinstance(stage.source, Source)
     name, fmt = stage.source
     samples = sampling_step(stage) is not None
     if isinstance(source, Files) and is_linewise(fmt) and not samples:
         patterns = source.patterns
         if patterns and all(is_url(url) and _hadoop_reads(url) for url in patterns):
-            return Staged(list(patterns), paths=[url.removeprefix("file://") for url in patterns])
+            listing, paths = Listing(), [url.removeprefix("file://") for url in patterns]
+            chosen = [_urls_for(url, find(url), listing) if find else [url] for url in patterns]
+            if all(chosen):
+                return Staged([*chain.from_iterable(chosen)], paths=paths, notes=listing.notes)
         if shared_disk and not numbered and not any(map(is_url, patterns)):
             listing = Listing(source)
             paths = [file.path for file in listing.files]
@@ -76,6 +91,22 @@ def stage_input(
         return Staged(tasks=found.splits(), paths=found.paths, notes=found.listing.notes)
     fed = feed(fmt, source, name, eager=False, numbered=True)
     return Staged(tasks=fed.tasks, paths=list(fed.paths), notes=fed.notes)
+
+
+def _urls_for(pattern: str, found: list[str], listing: Listing) -> list[str]:
+    """What makes Hadoop read just the data among the files `found`. Empty if nothing would."""
+    urls = {_HOST.sub("", url): url for url in found}
+    glob = _HOST.sub("", pattern).replace("{", "*")
+    if not (data := listing.data_among(urls, glob)):
+        raise no_input(shown(pattern))
+    is_named_side_file = os.path.basename(glob.rstrip("/")).startswith((".", "_"))
+    if is_named_side_file or not all(map(_hadoop_reads, data)):
+        return []
+    root = len(root_of(glob))
+    if list(data) == [path for path in urls if not re.search("/[._]", path[max(root - 1, 0) :])]:
+        return [pattern]  # Hadoop's own rule happens to choose the same files.
+    names = [urls[path] for path in sorted(data)]
+    return [] if any(re.search(r"[,*?[{\\]|/[._][^/]*$", name) for name in names) else names
 
 
 def _hadoop_reads(path: str) -> bool:

@@ -76,8 +76,11 @@ class Outcome(NamedTuple):
         )
 
 
-def call(command: Sequence[str], folder: str) -> Outcome:
-    """Runs a command in `folder`, where Hadoop's local runner links the files that it ships."""
+def call(command: Sequence[str], folder: str, keep: int | None = _LOG_LINES) -> Outcome:
+    """Runs a command in `folder`, where Hadoop's local runner links the files that it ships.
+
+    The last `keep` lines that it prints are kept.
+    """
     # `hadoop fs` insists on this file. It is found only if the class path has no other.
     with open(os.path.join(folder, "core-site.xml"), "w") as file:
         file.write("<configuration/>")
@@ -90,7 +93,7 @@ def call(command: Sequence[str], folder: str) -> Outcome:
         errors="replace",
     ) as process:
         try:
-            log = deque((line.rstrip() for line in process.stdout or ()), _LOG_LINES)
+            log = deque((line.rstrip() for line in process.stdout or ()), keep)
             return Outcome(process.wait(), list(log))
         except BaseException:
             process.terminate()

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from itertools import chain
 from tempfile import TemporaryFile
 from typing import Any
@@ -36,11 +37,15 @@ class ConnectExecutor:
 
     def run(self, stage: int, given: Iterable[Any]) -> Generator[TaskEvent]:
         self._job = job = self._job._replace(stage=stage, batch=self._job.batch + 1)
-        items: Iterator[Item]
         if isinstance(given, Frame):
-            items = map(item_in, given.items(job).toLocalIterator())
+            # Left open, a transfer would keep this process from exiting.
+            with closing(given.items(job).toLocalIterator()) as rows:
+                yield from self._events(map(item_in, rows))
         else:
-            items = chain.from_iterable(self._run_here(*task) for task in enumerate(given))
+            for ordinal, task in enumerate(given):
+                yield from self._events(self._run_here(ordinal, task))
+
+    def _events(self, items: Iterator[Item]) -> Iterator[TaskEvent]:
         for label, data in items:
             if label == FAILED:
                 raise data

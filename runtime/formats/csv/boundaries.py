@@ -21,6 +21,7 @@ from exprser.errors import ExprserError, Span
 from ..text import LINE_LIMIT
 from .dialect import Dialect
 
+MAX_ROW_LINES = 1_000_000
 _ODD_RUN = re.compile(rb'"(?<!"")(?:"")*+(?!")')
 _WINDOW = 4096
 
@@ -28,7 +29,8 @@ _WINDOW = 4096
 def endless_quote(span: Span) -> ExprserError:
     return ExprserError(
         "unclosed-quote",
-        f"a quote in this row is still open after {LINE_LIMIT >> 20} MiB",
+        f"a quote in this row is still open after {LINE_LIMIT >> 20} MiB "
+        f"or {MAX_ROW_LINES:,} lines",
         "close the quote, or read quotes as plain text with Job.csv(quoting=False)",
         span,
     )

@@ -25,6 +25,7 @@ from .rows import MAX_COLUMNS, Rows, is_empty
 _LOOKAHEAD = 30
 """How many rows are searched for the header, besides empty ones and leading comments."""
 _HEAD_LIMIT = 1 << 20
+_LONGEST_NAME = 1 << 16
 _DELIMITERS = ",;\t"
 _EXCEL_HINT = re.compile(r"sep=([\t,;|:^~])(\r\n|\r|\n)")
 _OWN_TSV = re.compile(r"(?<![^/])part-\d{5,}\.tsv(\.\w+)?\Z")
@@ -112,11 +113,25 @@ def find_layout(
         # Neither an open quote under a wrong delimiter nor a huge row may draw in the whole file.
         complete = not block or len(text) > _HEAD_LIMIT
         if complete and block:
-            text = text[: text.rfind("\n", 0, _HEAD_LIMIT) + 1] or text
+            text = text[: text.rfind("\n", 0, _HEAD_LIMIT) + 1] or _shortened(fmt, text, name)
         try:
             return _layout(fmt, _Head(fmt, text, name, complete), taken), taken
         except _Undecided:
             continue
+
+
+def _shortened(fmt: InputFormat, text: str, name: str) -> str:
+    """Text that starts with a huge row, less the long stretches that say nothing of its shape."""
+    marks = re.escape(f'{_DELIMITERS}|"\r\n{fmt.delimiter or ""}{fmt.escape or ""}')
+    text, count = re.subn(f"(?<![^{marks}])[^{marks}]{{{_LONGEST_NAME},}}", "...", text)
+    if count and fmt.header:
+        raise ExprserError(
+            "line-too-long",
+            f"the first row has a field of over {_LONGEST_NAME:,} characters, so it is no header",
+            "read rows as lists with Job.csv(header=False), or lines with Job.lines()",
+            Span(name, (fmt.skip or 0) + 1),
+        )
+    return text
 
 
 def _layout(fmt: InputFormat, head: _Head, taken: list[Block]) -> Layout | None:

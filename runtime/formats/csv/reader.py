@@ -17,7 +17,7 @@ from exprser.errors import Span
 from ..batch import Bad, Batch, Origin, thinned_batch
 from ..spec import InputFormat
 from ..text import LINE_LIMIT, Block, without_lines
-from .boundaries import endless_quote, last_rows_start, whole_rows_end
+from .boundaries import MAX_ROW_LINES, endless_quote, last_rows_start, whole_rows_end
 from .checks import looks_like_totals, names_in, problem_in, totals_row
 from .header import find_layout
 from .layout import Layout
@@ -60,18 +60,19 @@ def read_csv(
 def _whole_rows(source: Iterator[Block], table: Table) -> Iterator[Block]:
     """`source`, cut only outside quotes."""
     held: list[Block] = []  # The start of a row whose quotes are still open.
-    held_size = 0
+    held_size = held_lines = 0
     for block in source:
         text, end = block.text, len(block.text)
         if held or '"' in text:
             end = whole_rows_end(text, table.dialect, bool(held))
         if end:
             yield _joined([*held, _part(block, 0, end)])
-            held, held_size = [], 0
+            held, held_size, held_lines = [], 0, 0
         if end < len(text):
             held_size += len(text) - end
+            held_lines += text.count("\n", end) or text.count("\r", end)
             held.append(_part(block, end, len(text)))
-            if held_size > LINE_LIMIT:
+            if held_size > LINE_LIMIT or held_lines > MAX_ROW_LINES:
                 raise endless_quote(table.next_span())
     if held:
         yield _joined(held)

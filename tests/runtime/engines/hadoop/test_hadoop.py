@@ -176,3 +176,14 @@ def test_urls_go_through_hadoops_file_system(text, tmp_path):
     )
     assert dict(Job.jsonl().collect(Files(tmp_path / "a" / "out"))) == EXPECTED
     assert os.listdir(tmp_path / "a") == ["out"]
+
+
+@pytest.mark.cluster
+def test_a_url_is_listed_by_the_rule_of_every_engine(tmp_path):
+    for name in ("a b", "_day=1/c", "_logs/x", "d._COPYING_", "_committed_17"):
+        (tmp_path / "in" / name).parent.mkdir(exist_ok=True)
+        (tmp_path / "in" / name).write_text(name)
+    url, found = f"file://{tmp_path}/in", []
+    summary = Job.lines().run(url, found, engine=hadoop_engine(1, 10**6))
+    assert sorted(found) == ["_day=1/c", "a b"]
+    assert summary.notes == Job.lines().run(url, []).notes != ()
