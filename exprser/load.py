@@ -28,6 +28,7 @@ def load(
 ) -> t.Function | tuple[t.Step, ...]:
     """The validated function or job in `payload`; a PayloadError for anything else.
 
+    A job is held against a field policy by the runtime's loader, which knows its operators.
     Its parameters and secrets are not bound yet: see `parameters.bind`.
     `check_hosts=False` accepts any host function, for those who read a payload but do not run it.
     """
@@ -36,6 +37,12 @@ def load(
     root = wire.decode(envelope, policy, most_nodes(policy))
     if isinstance(root, t.Function):
         validate(root, policy, check_hosts=check_hosts)
+        if policy.restricts_fields:
+            from .analysis.lineage import of_function
+            from .analysis.lineage.policy import breaches
+
+            for breach in breaches(of_function(root), policy):
+                raise breach.error("the function")
     else:
         validate_job(root, policy, check_hosts=check_hosts)
     if envelope.version > 1:

@@ -214,6 +214,10 @@ class Policy:
         return self if keys == self.secrets else self.replace(secrets=keys)
 
     @property
+    def restricts_fields(self) -> bool:
+        return self.readable_fields is not None or bool(self.pseudonym_fields)
+
+    @property
     def host_names(self) -> tuple[str, ...]:
         return tuple(host.name for host in self.host_functions)
 

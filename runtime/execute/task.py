@@ -8,16 +8,18 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from functools import cached_property
 from operator import length_hint
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from exprser.errors import ExprserError
+from exprser.errors import ExprserError, Span
 
 from ..codegen.rows import StageLoop
-from ..failures import Failure, RecordError, ValuesOf
+from ..failures import Failure, RecordError, ValuesOf, brief
 from ..formats.batch import Bad, Batch, ColumnRecords, as_list
 from ..formats.columns.pacer import paced
 from ..job.settings import Handling
+from ..plan.redaction import Redactor
 from ..plan.stages import Node, Source
 from ..sandbox.deadline import tick
 from .events import Pairs, Provisional, Records, Rejected
@@ -77,10 +79,23 @@ class _Task:
         yield from self._lanes.finish()
 
     def _read(self, batches: Iterator[Batch]) -> Iterator[Event]:
-        while self._wanted() and (batch := next(batches, None)):
+        while self._wanted() and (batch := self._next(batches)):
             tick()
             self._tally.notes.update(dict.fromkeys(batch.notes))
             yield from self._feed(batch)
+
+    def _next(self, batches: Iterator[Batch]) -> Batch | None:
+        try:
+            return next(batches, None)
+        except ExprserError as error:
+            if not error.span or not self._redactor.private:
+                raise
+            span = Span(error.span.file, error.span.line)
+            raise type(error)(error.code, error.message, error.hint, span) from None
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor(self._plan.steps)
 
     def _wanted(self) -> int:
         """How many more items the loop may append in one pass; 0 once `take` has all it needs."""
@@ -180,17 +195,25 @@ class _Task:
         return failures
 
     def _rejected(self, batch: Batch, index: int, failure: Failure | Bad) -> Rejected:
-        if isinstance(failure, Failure):
-            label, source = self._plan.label(failure.step), self._stage.source
-            hidden = isinstance(source, int) and self._plan.hides_values(
-                self._plan.shuffles[source]
+        redactor, stage = self._redactor, self._stage
+        is_kept = not self._is_fatal(failure) and not redactor.private
+        if isinstance(failure, Bad):
+            error, label = failure.error(), self._plan.label(stage.step)
+            span = error.span and (
+                error.span if is_kept else redactor.source_line(error.span, stage.step)
             )
-            if hidden and failure.step == self._stage.flow[0].step:
-                failure = failure._replace(value=ValuesOf(batch.records[index][0]))
-            return Rejected(failure.error(label, batch.locate(index)), label)
-        error, label = failure.error(), self._plan.label(self._stage.step)
-        message = f"{label} cannot read a record: {error.message}"
-        return Rejected(RecordError(error.code, message, error.hint, error.span), label)
+            message = f"{label} cannot read a record: {error.message}"
+            return Rejected(RecordError(error.code, message, error.hint, span), label)
+        label, span = self._plan.label(failure.step), batch.locate(index)
+        record, first = batch.records[index], stage.flow[0].step
+        if isinstance(stage.source, Source):
+            span = span if is_kept else redactor.source_line(span, stage.step, record)
+        else:
+            if self._plan.hides_values(self._plan.shuffles[stage.source]):
+                record = ValuesOf(record[0])
+                failure = failure._replace(value=record) if failure.step == first else failure
+            span = span._replace(text=redactor.masked(brief(redactor.shown(record, first))))
+        return Rejected(redactor.error(failure, label, span), label)
 
 
 class _ColumnTask(_Task):

@@ -32,6 +32,8 @@ class InputFormat(NamedTuple):
     footer: int | None = None
     """Rows to drop at the end. None drops none, but refuses a last row that looks like totals."""
     pad: bool = False
+    private: bool = False
+    """A field policy applies: the header is the first row, and no error quotes the file."""
     pacer: Pacer | None = None
     """If set, by the process that reads, records may come in columns where that pays."""
     fields: Fields = Fields()

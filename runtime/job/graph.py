@@ -118,7 +118,7 @@ class Graph:
         """Validates a payload. The job runs under `policy` unless a run names another."""
         nodes: list[Self] = []
         policy = policy or DEFAULT
-        for step in operators.load_steps(payload, policy):
+        for step in operators.checked_steps(payload, policy):
             nodes.append(cls(step, [nodes[position] for position in step.inputs], policy))
         nodes[-1]._payload = bytes(payload)
         return nodes[-1]

@@ -20,6 +20,8 @@ MAX_STEPS = 5000
 MAX_INPUTS = 64
 DEFAULT_INPUT = "input"
 REQUIRED: Any = object()
+_PRIVATE = "private"
+"""An option that only the loader sets, on each reader of a job that a field policy applies to."""
 
 
 class Param(NamedTuple):
@@ -154,7 +156,13 @@ def option(step: Step, name: str) -> Any:
 
 
 def source_format(step: Step) -> InputFormat:
-    return input_format(step.op, {k: v for k, v in step.options.items() if k != "name"})
+    return input_format(
+        step.op, {k: v for k, v in step.options.items() if k not in ("name", _PRIVATE)}
+    )._replace(private=is_private(step))
+
+
+def is_private(step: Step) -> bool:
+    return _PRIVATE in step.options
 
 
 def report_format(step: Step) -> OutputFormat:
@@ -179,9 +187,23 @@ def job_around(function: Function) -> tuple[Step, ...]:
 def load_steps(
     payload: bytes, policy: Policy | None = None, params: Mapping[str, Any] | None = None
 ) -> tuple[Step, ...]:
-    """The checked steps of a job's payload. Given `params`, they are bound and ready to plan."""
-    from exprser.load import load
+    """A job's steps for a run. Given `params`, they are bound and ready to plan."""
     from exprser.parameters import bind
+
+    steps, policy = checked_steps(payload, policy), policy or DEFAULT
+    if policy.restricts_fields:
+        steps = tuple(
+            step if step.inputs else step._replace(options={**step.options, _PRIVATE: True})
+            for step in steps
+        )
+    return steps if params is None else bind(steps, params, policy)
+
+
+def checked_steps(payload: bytes, policy: Policy | None) -> tuple[Step, ...]:
+    """The steps of a job's payload, if `policy` allows them."""
+    from exprser.load import load
+
+    from .field_policy import enforce
 
     steps = load(payload, policy)
     if isinstance(steps, Function):
@@ -191,7 +213,8 @@ def load_steps(
             "load it with exprser.deserialize, or build a job such as Job.jsonl().map(...)",
         )
     check(steps)
-    return steps if params is None else bind(steps, params, policy or DEFAULT)
+    enforce(steps, policy or DEFAULT)
+    return steps
 
 
 def check(steps: Sequence[Step]) -> None:

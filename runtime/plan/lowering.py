@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from exprser import tree
-from exprser.analysis.fields import Fields, combined, read_by
+from exprser.analysis.fields import Fields, combined
+from exprser.analysis.lineage import read_by
 
 from .stages import Lane, Node, Plan, Source, Stage
 

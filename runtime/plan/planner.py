@@ -10,18 +10,20 @@ Shapes are carried along every end, and through shuffles, for the compiler to dr
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from exprser import tree
 from exprser.analysis import result_shape
+from exprser.analysis.lineage import Lineage
 from exprser.errors import ExprserError
 from exprser.library.shapes import ANY, INT, STR, Shape, item_of, join, tuple_of
 from exprser.tree import Function, Step
 
+from ..job.lineage import trace
 from ..job.operators import option, source_format
 from . import rewrites
 from .aggregates import aggregate_of, is_exact
-from .projection import input_fields
 from .rewrites import ADD, IDENTITY, ONE, ZERO, Values
 from .stages import Fold, Lane, Node, Output, Plan, Shuffle, Source, Stage
 
@@ -189,6 +191,10 @@ class _Planner:
                 or (step.op != "filter" and any(map(_may_leak, step.functions)))
             )
 
+    @cached_property
+    def _lineage(self) -> Lineage:
+        return trace(self._steps).lineage
+
     def plan(self) -> Plan:
         ends: list[list[_End]] = []
         map_only: list[bool] = []
@@ -222,7 +228,7 @@ class _Planner:
         if not inputs:
             fmt = source_format(step)
             if op in ("csv", "jsonl", "parquet", "records"):
-                fmt = fmt._replace(fields=input_fields(self._steps, self._at))
+                fmt = fmt._replace(fields=self._lineage.fields(self._at))
             return self._open(Source(option(step, "name"), fmt), fmt.shape)
         ends = inputs[0]
         if op in _JOINS:

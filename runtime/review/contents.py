@@ -10,12 +10,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from exprser import library, tree
+from exprser.analysis.lineage import Lineage, of_function
 from exprser.load import load
 from exprser.policy import DEFAULT, Policy
 from exprser.validate import candidates
 from exprser.values.records import field_values
 
 from ..job import operators
+from ..job.field_policy import enforce
+from ..job.lineage import trace
 
 LONE = "function"
 """The operator of the one step that stands for a lone function."""
@@ -40,12 +43,19 @@ def read_steps(payload: bytes, policy: Policy | None, *, check_hosts: bool) -> S
     if isinstance(loaded, tree.Function):
         return [lone(loaded)]
     operators.check(loaded)
+    enforce(loaded, policy or DEFAULT)
     return loaded
 
 
 def for_reading(policy: Policy | None) -> Policy:
     """`policy` for a reviewer, who must be able to read a payload that nobody has approved."""
     return (policy or DEFAULT).without_approval().replace(readable_fields=None, pseudonym_fields=())
+
+
+def lineage_of(steps: Sequence[tree.Step]) -> Lineage:
+    if steps[0].op == LONE:
+        return of_function(named_functions(steps[0])[0][1])
+    return trace(steps).lineage
 
 
 def named_functions(step: tree.Step) -> list[tuple[str, tree.Function]]:

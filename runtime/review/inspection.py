@@ -7,7 +7,8 @@ from textwrap import indent
 from typing import Any, Literal, NamedTuple
 
 from exprser import tree
-from exprser.analysis import analyse, fields
+from exprser.analysis import analyse
+from exprser.analysis.lineage import Lineage
 from exprser.errors import printable
 from exprser.parameters import with_placeholders
 from exprser.policy import DEFAULT, Policy
@@ -15,15 +16,13 @@ from exprser.render.text import write
 from exprser.wire import digest
 from exprser.wire.signing import approvals
 
-from ..job.operators import option
-from ..plan.projection import input_fields
 from .contents import (
     LONE,
     for_reading,
     host_calls,
     library_calls,
+    lineage_of,
     named_functions,
-    nodes,
     read_steps,
 )
 from .findings import counted, plain
@@ -169,7 +168,7 @@ def describe(
         cost=_costliest(view.cost for view in views) or COSTS[0],
         groups={group: tuple(n for g, n in calls if g == group) for group in dict(calls)},
         host_functions=tuple(sorted({node.name for step in steps for node in host_calls(step)})),
-        reads=tuple(_reads(steps, mask)),
+        reads=tuple(_reads(lineage_of(steps), mask)),
         captured=tuple(map(listing.describe, listing.constants.values())),
         definitions=tuple(listing.definitions()),
         steps=views,
@@ -193,19 +192,9 @@ def _costliest(costs: Iterable[str | None]) -> str | None:
     return max(filter(None, costs), key=COSTS.index, default=None)
 
 
-def _reads(steps: Sequence[tree.Step], mask: Mask) -> Iterable[Reads]:
-    if steps[0].op == LONE:
-        [(_, function)] = named_functions(steps[0])
-        names = function.variables[: function.arity]
-        found = [(name, fields.read_by(function, at)) for at, name in enumerate(names)]
-    else:
-        sources = [(at, step) for at, step in enumerate(steps) if not step.inputs]
-        found = [(option(step, "name"), input_fields(steps, at)) for at, step in sources]
-    # Only Python values have attributes. Which record one is read of is not known.
-    has_attributes = any(step.op in (LONE, "records") for step in steps)
-    dotted = [node.name for step in steps for node in nodes(step) if type(node) is tree.Field]
-    for name, read in found:
-        named = dict.fromkeys(
-            [*read.always, *read.sometimes, *dotted * (read.whole and has_attributes)]
-        )
-        yield Reads(name, tuple(map(mask.hide, named)), read.whole)
+def _reads(lineage: Lineage, mask: Mask) -> Iterable[Reads]:
+    used = lineage.used()
+    for number, name in lineage.inputs.items():
+        own = [field for field in used if field.input == number]
+        named = tuple(mask.hide(field.name) for field in own if field.path)
+        yield Reads(name, named, len(named) < len(own))

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from exprser.errors import ExprserError, Span
 
 from ..execute.summary import JoinCounts, Tally
-from ..failures import Failure, Refused, ValuesOf, brief
+from ..failures import Failure, Refused
 from ..formats.batch import Batch, ColumnRecords, as_list
+from ..plan.redaction import Redactor
 from ..plan.stages import Plan, Shuffle
 from .keys import always_native, are_native
 from .merge import Hot, Window
@@ -52,11 +53,7 @@ def batches(
     place = f"a record from {plan.label(shuffle.step)}"
 
     def batch(records: Sequence[Any]) -> Batch:
-        def locate(at: int) -> Span:
-            record = ValuesOf(records[at][0]) if plan.hides_values(shuffle) else records[at]
-            return Span(place, text=brief(record))
-
-        return Batch(records, locate)
+        return Batch(records, lambda _: Span(place))
 
     wanted, empty = shuffle.limit, True
     for records in _records(plan, number, fold, windows, tally):
@@ -98,7 +95,8 @@ def combined(
             except Refused as refused:
                 failure = Failure(shuffle.step, refused.value, refused.cause)
                 hint = "this joined two partial results, so no one record can be skipped"
-                raise failure.error(plan.label(shuffle.step), None, hint) from refused.cause
+                error = Redactor(plan.steps).error(failure, plan.label(shuffle.step), None, hint)
+                raise error from error.__cause__
         yield emptied(table, bool(fold))
 
 

@@ -1,7 +1,8 @@
 import pytest
 
 import exprser
-from exprser.analysis.fields import Fields, read_by
+from exprser.analysis.fields import Fields
+from exprser.analysis.lineage import read_by
 from exprser.capture import capture
 
 COLUMN = "captured"

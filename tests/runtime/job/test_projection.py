@@ -1,12 +1,12 @@
 from exprser.analysis.fields import Fields
 from exprser_runtime import Job
-from exprser_runtime.plan.projection import input_fields
+from exprser_runtime.job.lineage import trace
 
 ROWS = Job.csv()
 
 
 def fields(job):
-    return input_fields(job.steps(), 0)
+    return trace(job.steps()).lineage.fields(0)
 
 
 def test_records_are_followed_through_filters_to_the_step_that_consumes_them():
@@ -19,11 +19,11 @@ def test_a_filter_that_allows_for_absent_columns_makes_later_ones_optional():
     assert fields(job) == Fields((), ("a", "b"), False)
 
 
-def test_records_that_reach_the_output_or_a_shuffle_are_kept_whole():
+def test_records_that_reach_the_output_or_are_compared_are_kept_whole():
     assert fields(ROWS) == fields(ROWS.distinct().count()) == Fields((), (), True)
     assert fields(ROWS.filter(lambda r: r["a"])) == Fields(("a",), (), True)
     keyed = ROWS.key_by(lambda r: r["a"]).map_values(lambda r: r["b"])
-    assert fields(keyed) == Fields(("a",), ("b",), True)
+    assert fields(keyed) == Fields(("a",), ("b",), False)
 
 
 def test_every_branch_counts():

@@ -1,0 +1,159 @@
+"""What an error may show: only the fields that the job reads, and no captured credential.
+
+A record in a rejects file is kept whole, so that nothing is lost, unless a field policy applies.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+from exprser import tree
+from exprser.analysis.lineage.heap import Field, Ref, Slot, Value, holders_in, union
+from exprser.errors import ExprserError, Span
+from exprser.values import credentials
+from exprser.values.records import declared_fields
+
+from ..failures import SKIP_HINT, Failure, ValuesOf, brief
+from ..job.lineage import JobLineage, trace
+from ..job.operators import is_private
+
+_STRETCH = 6
+"""This many characters of a credential are masked, so one that is cut or re-cased is too."""
+
+
+class _Hidden:
+    def __repr__(self) -> str:
+        return "..."
+
+
+_HIDDEN = _Hidden()
+
+
+class Redactor:
+    """Words a job's errors. The job is analysed when the first one occurs."""
+
+    def __init__(self, steps: Sequence[tree.Step]) -> None:
+        self._steps = steps
+        self.private = any(map(is_private, steps))
+        """A field policy applies."""
+
+    def error(
+        self, failure: Failure, label: str, span: Span | None, hint: str = SKIP_HINT
+    ) -> ExprserError:
+        error = failure._replace(value=self.shown(failure.value, failure.step)).error(
+            label, span, hint
+        )
+        masked = type(error)(error.code, self.masked(error.message), error.hint, span)
+        # A traceback prints the cause's own message.
+        if not self.private and not self._stretches:
+            masked.__cause__ = failure.cause
+        return masked
+
+    def source_line(self, span: Span, source: int, record: Any = _HIDDEN) -> Span:
+        """The place of an input's record. Its text is quoted only if the job reads all of it."""
+        if self._reads(Field(source)) or not span.text:
+            return span._replace(text=self.masked(span.text))
+        shown = self._pruned(record, frozenset({Ref(Field(source))}))
+        return Span(
+            span.file, span.line, text="" if shown is _HIDDEN else self.masked(brief(shown))
+        )
+
+    def shown(self, value: Any, step: int) -> Any:
+        """What step `step` was given, without the fields that the job does not read."""
+        if isinstance(value, ValuesOf):
+            return value
+        return self._pruned(value, self._traced.given[step])
+
+    def masked(self, text: str) -> str:
+        if not self._stretches:
+            return text
+        secret = [False] * len(text)
+        for size in set(map(len, self._stretches)):
+            for at in range(len(text) - size + 1):
+                if text[at : at + size].lower() in self._stretches:
+                    secret[at : at + size] = [True] * size
+        runs = groupby(zip(secret, text, strict=True), key=lambda each: each[0])
+        return "".join("MASKED" if hide else "".join(c for _, c in run) for hide, run in runs)
+
+    @cached_property
+    def _traced(self) -> JobLineage:
+        return trace(self._steps)
+
+    @cached_property
+    def _used(self) -> tuple[set[Field], set[Field]]:
+        """The fields that may be shown, and the fields that hold them."""
+        lineage = self._traced.lineage
+        only_hashed = lineage.tracer.hashed.keys() - lineage.tracer.heap.reads.keys()
+        used = lineage.used().keys() - only_hashed
+        return used, {parent for field in used for parent in field.parents()}
+
+    def _reads(self, field: Field) -> bool:
+        return not self._used[0].isdisjoint([field, *field.parents()])
+
+    def _pruned(self, value: Any, abstract: Value) -> Any:
+        """`value`, which `abstract` describes. What `abstract` does not describe is hidden."""
+        heap = self._traced.lineage.tracer.heap
+        refs = [each.field for each in heap.reachable(abstract) if isinstance(each, Ref)]
+        if abstract and all(map(self._reads, refs)):
+            return value
+        if not abstract or not isinstance(value, dict | tuple | list):
+            fields = declared_fields(value) if abstract else None
+            return (
+                self._entries({f: getattr(value, f) for f in fields}, abstract)
+                if fields
+                else _HIDDEN
+            )
+        if isinstance(value, dict):
+            return self._entries(value, abstract)
+        if (fields := declared_fields(value)) and (
+            named := self._entries(dict(zip(fields, value, strict=True)), abstract)
+        ):
+            return named
+        items = (self._pruned(item, self._part(abstract, at)) for at, item in enumerate(value[:13]))
+        return list(items) if isinstance(value, list) else tuple(items)
+
+    def _entries(self, entries: dict[Any, Any], abstract: Value) -> dict[Any, Any]:
+        parts = ((key, item, self._part(abstract, key)) for key, item in entries.items())
+        pruned = (
+            (key, self._pruned(item, part)) for key, item, part in parts if self._may_show(part)
+        )
+        return {key: item for key, item in pruned if item is not _HIDDEN}
+
+    def _may_show(self, abstract: Value) -> bool:
+        fields = (atom.field for atom in abstract if isinstance(atom, Ref))
+        return all(self._reads(field) or field in self._used[1] for field in fields)
+
+    def _part(self, abstract: Value, key: Any) -> Value:
+        heap = self._traced.lineage.tracer.heap
+        parts = []
+        for holder in holders_in(abstract):
+            parts += [heap.get(holder, key), heap.get(holder, Slot.ITEMS)]
+            if isinstance(holder, Ref) and not self._is_impossible(holder.field, key):
+                parts.append(frozenset({Ref(Field(holder.field.input, (*holder.field.path, key)))}))
+        return union(parts)
+
+    def _is_impossible(self, field: Field, key: Any) -> bool:
+        """Whether `key` is a position in a record that has only names, as a pair around it has."""
+        heap = self._traced.lineage.tracer.heap
+        return type(key) is int and not field.path and field.input in heap.named
+
+    @cached_property
+    def _stretches(self) -> set[str]:
+        found = set()
+        for text in self._credentials():
+            spellings = [text] if isinstance(text, str) else [text.hex()]
+            for spelling in map(str.lower, [*spellings, repr(text).lstrip("b")[1:-1]]):
+                starts = range(max(len(spelling) - _STRETCH, 0) + 1)
+                found |= {spelling[at : at + _STRETCH] for at in starts if len(spelling) > 2}
+        return found
+
+    def _credentials(self) -> Iterator[str | bytes]:
+        held = [option for step in self._steps for option in step.options.items()]
+        for function in tree.functions(*(f for s in self._steps for f in s.functions if f)):
+            for node in tree.walk(function.body):
+                if isinstance(node, tree.Captured | tree.Const):
+                    held.append((getattr(node, "name", ""), node.value))
+        return (secret.text for name, value in held for secret in credentials.find(name, value))
