@@ -118,6 +118,19 @@ def find_layout(
             return _layout(fmt, _Head(fmt, text, name, complete), taken), taken
         except _Undecided:
             continue
+        except ExprserError as error:
+            raise _without_text(error, fmt, name) if fmt.private else error from None
+
+
+def _without_text(error: ExprserError, fmt: InputFormat, name: str) -> ExprserError:
+    """The first row may be a record, whose values a field policy keeps out of errors."""
+    wanted = ", ".join(map(repr, fmt.fields.always)) or "its columns"
+    return ExprserError(
+        error.code,
+        f"the first row is not a header that names {wanted}, each once",
+        "under a field policy the header is the first row, and the file's text is not quoted",
+        Span(name, 1),
+    )
 
 
 def _shortened(fmt: InputFormat, text: str, name: str) -> str:
@@ -146,7 +159,11 @@ def _layout(fmt: InputFormat, head: _Head, taken: list[Block]) -> Layout | None:
             raise _comment(first)
         return Layout(*head.dialect(first.delimiter), len(first.cells), first.span.line - 1)
     required, wanted = fmt.fields.always, fmt.fields.always + fmt.fields.sometimes
-    found = _by_names(head, firsts, required) if required else _unprompted(fmt, head, firsts)
+    if fmt.private:  # Searching on would let a job pass a record off as the header.
+        fitting = [row for row in firsts if not _lacking(row, required)]
+        found = _by_shape(head, fitting) if fitting else None
+    else:
+        found = _by_names(head, firsts, required) if required else _unprompted(fmt, head, firsts)
     row = found or max(firsts, key=lambda first: len(first.cells))
     problem = any(block.damaged for block in taken) and damage(fmt, row.span.text)
     if problem and (fmt.fields.whole or problem.code == "line-too-long" or _lacking(row, wanted)):

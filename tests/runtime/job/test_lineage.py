@@ -153,7 +153,8 @@ sorted([(A, 1), (B, 2)], key=lambda p: str(p[0]))[0][1]|list(map(lambda x: [x], 
 list(zip([A], [B]))|list(enumerate([A, B]))[1]|next(iter([A, B]))|sum([1, A])
 exprser.attempt(lambda: A['id'], B)|exprser.attempt(lambda: list(x + 1 for x in [A]) and 1, 0)
 early(A, B)|caught(A, B)|changed(A, B)|grouped(A, B)|consumed(A, B)|list(generated(A, B))
-stored(A, B)|Counter([str(A)])[str(B)]|(lambda p, q: q)(A, B)|tuple(filter(lambda x: x, [A, B]))"""
+stored([A][0], B)|Counter([str(A)])[str(B)]|(lambda p, q: q)(A, B)
+tuple(filter(lambda x: x, [A, B]))"""
 LEAVES = "r['a']|r['b']|r['c']|r.get('d')|r['u']['id']|r['u'].get('x')|'d' in r|r['u']|1|0"
 VALUES = [0, 1, 2, "", "x", None, [1], {"id": 1}]
 PATHS = [("a",), ("b",), ("c",), ("d",), ("u", "id"), ("u", "x")]
@@ -174,7 +175,7 @@ def expression(rng, depth):
 
 def generated_job(rng):
     def function(form, depth=2):
-        text = form.replace("$", expression(rng, depth))
+        text = form.replace("$", f"({expression(rng, depth)})")
         return exprser.portable(text, names=NAMES)
 
     each = function("lambda r: $")
