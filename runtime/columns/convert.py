@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 from itertools import chain
 from operator import itemgetter
 from typing import Any
@@ -123,7 +124,8 @@ def from_arrow(array: Any) -> tuple[Column, Mask]:
             return _one_by_one(array)
         return Scalars(scalars), None
     is_list = types.is_list(kind) or types.is_large_list(kind)
-    if not (is_list or types.is_struct(kind) or types.is_dictionary(kind)):
+    in_bulk = types.is_decimal(kind) or (types.is_timestamp(kind) and kind.unit != "ns")
+    if not (is_list or in_bulk or types.is_struct(kind) or types.is_dictionary(kind)):
         return _one_by_one(array)
     if array.null_count and types.is_dictionary(kind):
         return from_arrow(array.dictionary_decode())
@@ -132,6 +134,10 @@ def from_arrow(array: Any) -> tuple[Column, Mask]:
         column, unfit = from_arrow(array.take(rows))
         whole = merge([(rows, column), (nulls, Constant(None, len(nulls)))], len(array))
         return whole, _spread(unfit, rows, len(array))
+    if types.is_decimal(kind):
+        return Objects(list(map(Decimal, array.cast(TEXT).to_pylist()))), None
+    if types.is_timestamp(kind):
+        return _zoned(array)
     if types.is_struct(kind):
         return _dicts([field.name for field in kind], array.flatten(), len(array))
     if is_list:
@@ -162,6 +168,17 @@ def _in_calendar(array: Array) -> bool:
     cls = date if array.type == DATE else datetime
     early = pc.less(array, pa.scalar(cls.min, array.type))
     return not pc.or_(early, pc.greater(array, pa.scalar(cls.max, array.type))).true_count
+
+
+def _zoned(array: Array) -> tuple[Column, Mask]:
+    """Timestamps with a zone and no nulls, many times quicker than Arrow converts them."""
+    zone = pa.scalar(0, array.type).as_py().tzinfo
+    epoch, unit = datetime(1970, 1, 1, tzinfo=zone), timedelta(microseconds=1)
+    try:
+        counts = array.cast(pa.timestamp("us", array.type.tz)).cast(INT).to_pylist()
+        return Objects([zone.fromutc(epoch + unit * count) for count in counts]), None
+    except (ValueError, OverflowError):
+        return _one_by_one(array)
 
 
 def _one_by_one(array: Array) -> tuple[Column, Mask]:

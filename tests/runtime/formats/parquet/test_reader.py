@@ -92,6 +92,15 @@ def test_times_are_pythons_own(tmp_path):
     assert repr(found) == repr([{"t": moment, "ts": [moment], "c": time(1)}])
 
 
+def test_zoned_times_and_decimals_are_those_that_arrow_gives(tmp_path):
+    around_a_fold = [None, -(10**12), *range(1_730_610_000_000, 1_730_620_000_000, 1_800_000)]
+    zones = "America/New_York", "+05:30", "UTC"
+    columns = {zone: pa.array(around_a_fold, pa.timestamp("ms", zone)) for zone in zones}
+    columns["d"] = pa.array([None, 0, Decimal("-1e-9"), *range(5)], pa.decimal128(20, 9))
+    pq.write_table(pa.table(columns), path := tmp_path / "in")
+    assert repr(Job.parquet().collect(path)) == repr(pq.read_table(path).to_pylist())
+
+
 def test_a_value_that_python_cannot_hold_is_a_bad_record(tmp_path):
     pq.write_table(pa.table({"d": pa.array([0, 10**8], pa.date32())}), path := tmp_path / "in")
     found = outcomes(split_batches(PARQUET, path))
