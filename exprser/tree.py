@@ -378,7 +378,7 @@ Expr: TypeAlias = (
     | Let
 )
 Target: TypeAlias = Var | Unpack | Index
-"""An `Index` target stores into a container that the helper itself made."""
+"""An `Index` target stores into a container."""
 Effect: TypeAlias = Expr | Update | When | Fold | Try | Raise | Return | Yield | Jump
 Effects: TypeAlias = tuple[Effect, ...]
 Node: TypeAlias = Effect | Star | Pair | Unpack | Loop | Hole | Lambda | Keyword | Handler | Block

@@ -40,11 +40,17 @@ _IN_PLACE = frozenset("+-*|&^")
 """The augmented assignments that change some container."""
 
 
+_Key = str | int | None
+"""A dict's key if that is constant text, or a position in a tuple. None stands for any key."""
+
+
 class _Object:
-    __slots__ = ("holds", "wraps")
+    __slots__ = ("holds", "under", "wraps")
 
     def __init__(self) -> None:
         self.holds: set[_Object] = set()
+        self.under: dict[_Key, set[_Object]] = {}
+        """The same objects, by the key that they are under."""
         self.wraps: set[_Object] = set()
         """For an iterator: what it draws its items from."""
 
@@ -153,8 +159,14 @@ class _Solver:
             raise PayloadError("too-many-nodes", message, "split it into several steps")
         return found
 
-    def items(self, objects: Iterable[_Object]) -> _Objects:
-        return self.union([self.union([each.holds]) for each in objects])
+    def items(self, objects: Iterable[_Object], key: _Key = None) -> _Objects:
+        if key is None:
+            return self.union([self.union([each.holds]) for each in objects])
+        return self.union(self.union([x.under.get(k, ())]) for x in objects for k in (key, None))
+
+    def key(self, term: Term, *classes: type) -> _Key:
+        value = self.types.value(term)
+        return value if type(value) in classes and (type(value) is str or value >= 0) else None
 
     def closure(
         self, objects: Iterable[_Object], edges: Callable[[_Object], Iterable[_Object]]
@@ -181,10 +193,14 @@ class _Solver:
         held |= self.union([objects])
         self.grew |= len(held) > before
 
+    def put(self, container: _Object, objects: Iterable[_Object], key: _Key = None) -> None:
+        self.add(container.holds, objects)
+        self.add(container.under.setdefault(key, set()), objects)
+
     def make(self, key: object, holds: Iterable[_Object] = ()) -> _Object:
         if key not in self.made:
             self.made[key] = _Object()
-        self.add(self.made[key].holds, holds)
+        self.put(self.made[key], holds)
         return self.made[key]
 
     def new(self, term: Term, holds: Iterable[_Object]) -> _Objects:
@@ -198,15 +214,15 @@ class _Solver:
 
     def from_outside(self, term: Term) -> _Objects:
         inside = self.make((term, "inside"))
-        inside.holds.add(inside)
+        self.put(inside, [inside])
         self.outside[term] = self.make(term, [inside]), inside
         return frozenset({self.outside[term][0]})
 
-    def store(self, containers: _Objects, values: _Objects) -> None:
+    def store(self, containers: _Objects, values: _Objects, key: _Key = None) -> None:
         self.changed |= containers
         self.stored |= values
         for container in containers:
-            self.add(container.holds, values)
+            self.put(container, values, key)
 
     # Terms
 
@@ -226,16 +242,17 @@ class _Solver:
     def assign(self, target: Term, objects: _Objects) -> None:
         kind = type(target.node)
         if kind is t.Index:
-            self.store(self.each(target.kids)[0], objects)
+            self.store(self.each(target.kids)[0], objects, self.key(target.kids[1], str))
         elif kind is t.Var:
             before = self.values.get(target)
             after = self.note(target, self.union([before or (), objects]))
             self.grew |= before is not None and after != before
+        elif kind is t.Star:
+            self.assign(target.kids[0], self.new(target, objects))
         else:
-            for kid in target.kids:
-                self.assign(
-                    kid, self.new(target, objects) if kind is t.Star else self.items(objects)
-                )
+            starred = t.Star in map(type, target.node.targets)
+            for at, kid in enumerate(target.kids):
+                self.assign(kid, self.items(objects, None if starred else at))
 
     def _captured(self, term: Term) -> _Objects:
         value = term.node.value
@@ -271,12 +288,15 @@ class _Solver:
     _attempt = _logic
 
     def _index(self, term: Term) -> _Objects:
+        return self.items(self.each(term.kids)[0], self.key(term.kids[1], str, int))
+
+    def _field(self, term: Term) -> _Objects:
         return self.items(self.each(term.kids)[0])
 
-    _field = _star = _index
+    _star = _field
 
     def _slice(self, term: Term) -> _Objects:
-        return self.new(term, self._index(term))
+        return self.new(term, self._field(term))
 
     _unary = _slice
 
@@ -294,13 +314,24 @@ class _Solver:
         if len(term.kids) > 2:
             self.assign(term.kids[2], result)
         else:
-            self.store(self.values[old.kids[0]], result)
+            self.store(self.values[old.kids[0]], result, self.key(old.kids[1], str))
         return result
 
-    def _display(self, term: Term) -> _Objects:
+    def _build(self, term: Term) -> _Objects:
         return self.new(term, self.union(self.each(term.kids)))
 
-    _dict = _build = _display
+    def _display(self, term: Term) -> _Objects:
+        if term.node.kind != "tuple" or t.Star in map(type, term.node.items):
+            return self._build(term)
+        for at, objects in enumerate(self.each(term.kids)):
+            self.put(self.make(term), objects, at)
+        return self.new(term, ())
+
+    def _dict(self, term: Term) -> _Objects:
+        for pair in term.kids:
+            key = None if pair.node.key is None else self.key(pair.kids[0], str)
+            self.put(self.make(term), self.objects(pair), key)
+        return self.new(term, ())
 
     def _pair(self, term: Term) -> _Objects:
         *key, value = self.each(term.kids)
@@ -370,7 +401,9 @@ class _Solver:
             elif param.reads is Reads.SPINE or (at == 0 and (picks or entry.mutates)):
                 taken.append(self.items(given[at]))
             elif param.reads is Reads.PEEK:
-                taken.append(given[at] | self.items(given[at]))
+                # `**named` arrives as one dict, and a method may give its receiver's items.
+                is_stored = entry.mutates and not param.variadic
+                taken.append(given[at] | (_NOTHING if is_stored else self.items(given[at])))
             elif entry.mutates or not (entry.fresh or entry.lazy or entry.owner or len(given) == 1):
                 taken.append(self.within(given[at]))
             else:
@@ -382,7 +415,7 @@ class _Solver:
             return parts
         # The entry may wrap what it took in new containers, as `zip` does in tuples.
         inner = self.make((call, "inside"), parts)
-        inner.holds.add(inner)
+        self.put(inner, [inner])
         parts |= {inner}
         if Trait.NESTS in entry.traits:
             self.iterators[inner] = call

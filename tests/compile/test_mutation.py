@@ -271,13 +271,17 @@ VALUES = [
     *("Box(@).item", "tuple(@)[0]", "[*each(@)]", "exprser.attempt(lambda: @[5], @)", "[[]]"),
     *("dict.fromkeys('x', @)['x']", "[*itertools.product(@)][0][0]", "collections.deque(@)[0]"),
     *("min(@, key=len, default=@)", "[*itertools.tee(@)[0]]", "[*itertools.repeat(@, 2)]"),
+    *("{'k': @, 'j': @}['k']", "(@, @)[1]", "(@, @)[-1]", "(*@, @)[1]", "((@,) + (@, @))[1]"),
+    *("{'k': @, **d}['k']", "{'k': @, 'k'[0]: @}['k']", "(@, @)[True]", "(@, @)[1:][0]"),
 ]  # fmt: skip
 STATEMENTS = [
     *("a = $", "b = $", "c = $", "d['k'] = $", "a, *b = $", "@.append($)", "@.extend($)"),
     *("@[0] = $", "c += $", "d['k'] += $", "del @[0]", "@.reverse()", "d.update(j=$)", "grow($)"),
     *("d.update({'k': $})", "d.update([('k', $)])", "($).append([])", "($).clear()"),
     *("for a in @[:3]: b = $", "for _ in 'ab': c.append([]); c = $"),
-    *("[v.append([]) for v in @[:3]]", "@.insert(0, $)"),
+    *("[v.append([]) for v in @[:3]]", "@.insert(0, $)", "a, b = $, $", "*a, b = $, $"),
+    *("d = {'k': $, 'j': $}", "d['j'] = $", "d['kk'[0]] = $", "d |= {'k': $}"),
+    "d.update(**{'k': $})",
 ]  # fmt: skip
 SUPPORT = """
 Box = collections.namedtuple("Box", "item")
@@ -324,6 +328,9 @@ def test_no_path_of_aliases_lets_a_change_reach_the_caller(random):
         ("xs = dict(xs)\nxs['a'] = 1\nreturn xs", []),
         ("total = 0\nfor x in xs: total += x\nreturn total", []),
         ("xs['total'] = xs['a'] * 2\ndel xs['tmp']\nreturn xs", ["top"]),
+        ("s = {'at': xs[0], 'all': []}\ns['at'] = xs[1]\ns['all'].append(xs[2])\nreturn s", []),
+        ("out = []\nfor x in xs:\n out.append({'at': x, 'n': []})\n out[-1]['n'].append(x)", []),
+        ("first, out = xs[0], []\nout.append(first)\nreturn out", []),
         ("xs['tags'].append(1)\nreturn xs", ["all"]),
     ],
 )
