@@ -111,7 +111,7 @@ def item_type(declaration: tree.Param) -> type:
 
 def placeholder(declaration: tree.Param) -> Any:
     """Some value of the declared type."""
-    cls = item_type(declaration)
+    cls: Any = item_type(declaration)
     item = cls(2000, 1, 1) if issubclass(cls, date) else cls(1)
     return [item] if is_list(declaration) else item
 

@@ -6,6 +6,7 @@ holds a key as a value.
 
 from __future__ import annotations
 
+import hmac
 from typing import Any
 
 from ..errors import CaptureError, ExprserError
@@ -18,8 +19,6 @@ class Secret:
     __slots__ = ("_mac", "name")
 
     def __init__(self, name: str, key: bytes | None = None) -> None:
-        import hmac
-
         self.name = name
         self._mac = None if key is None else hmac.new(key, digestmod="sha256")
 

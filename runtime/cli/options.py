@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -164,13 +164,9 @@ def load_job(job: str, policy: Policy) -> tuple[Job, Policy]:
 
     A lone function is a map over JSON lines.
     """
-    from exprser import wire
-    from exprser.load import load
     from exprser.policy import DEFAULT
-    from exprser.tree import Function
 
     from ..api import Job
-    from ..job.operators import job_around
 
     if is_source(job):
         from .source import defined_by
@@ -181,12 +177,7 @@ def load_job(job: str, policy: Policy) -> tuple[Job, Policy]:
         return built, built.default_policy() if policy is DEFAULT else policy
     payload = read_payload(job, policy)
     with naming(job):
-        if wire.open_envelope(payload, policy).kind == wire.FUNCTION:
-            function = cast(Function, load(payload, policy))
-            payload = wire.encode(job_around(function))
-            # The function has just passed as approved; the job around it is this command's own.
-            policy = policy.without_approval()
-        return Job.deserialize(payload, policy=policy), policy
+        return Job.from_any_payload(payload, policy), policy
 
 
 def _allow_source(job: str, policy: Policy) -> None:

@@ -127,16 +127,16 @@ def _run(
 
 
 def _payload(job: str, policy: Policy) -> tuple[bytes, Policy]:
-    """A job's payload file is left for the sandbox to decode."""
+    """A payload file is left for the sandbox to decode."""
     from exprser import wire
 
-    if not is_source(job):
-        payload = read_payload(job, policy)
-        with naming(job):
-            if wire.open_envelope(payload, policy).kind == wire.JOB:
-                return payload, policy
-    loaded, policy = load_job(job, policy)
-    return loaded.serialize(), policy
+    if is_source(job):
+        loaded, policy = load_job(job, policy)
+        return loaded.serialize(), policy
+    payload = read_payload(job, policy)
+    with naming(job):
+        wire.open_envelope(payload, policy)
+    return payload, policy
 
 
 def _sink(output: str | None, settings: Settings, outputs: Any) -> Any:

@@ -60,6 +60,7 @@ class Execution:
         ):
             for result in results:
                 sink.add(result)
+            sink.add_manifest(self._request, self.paths, self._schedule.summary())
         listed = [note for found in self._feeds.values() for note in found.notes()]
         return sinks.with_notes(self._schedule.summary(), listed + sink.notes())
 

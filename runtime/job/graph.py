@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
 from exprser.budget import NO_LIMIT
-from exprser.errors import ExprserError
+from exprser.errors import ExprserError, PayloadError
 from exprser.policy import DEFAULT, Policy
 from exprser.tree import RecordType, Step
 
@@ -116,6 +116,19 @@ class Graph:
     @classmethod
     def deserialize(cls, payload: bytes, *, policy: Policy | None = None) -> Self:
         """Validates a payload. The job runs under `policy` unless a run names another."""
+        from exprser import wire
+
+        if wire.open_envelope(payload, policy or DEFAULT).kind != wire.JOB:
+            raise PayloadError(
+                "not-a-job",
+                "this payload holds one function, not a job",
+                "load it with exprser.deserialize, or build a job such as Job.jsonl().map(...)",
+            )
+        return cls.from_any_payload(payload, policy)
+
+    @classmethod
+    def from_any_payload(cls, payload: bytes, policy: Policy | None) -> Self:
+        """As `deserialize`, but a lone function is a map over JSON lines, with its own digest."""
         nodes: list[Self] = []
         policy = policy or DEFAULT
         for step in operators.checked_steps(payload, policy):

@@ -6,7 +6,7 @@ at their defaults. The builder and the loader apply the same checks, so what bui
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from exprser.errors import ExprserError, PayloadError
@@ -184,34 +184,25 @@ def job_around(function: Function) -> tuple[Step, ...]:
     return Step("jsonl", (), (), {}), Step("map", (0,), (function,), {})
 
 
-def load_steps(
-    payload: bytes, policy: Policy | None = None, params: Mapping[str, Any] | None = None
-) -> tuple[Step, ...]:
-    """A job's steps for a run. Given `params`, they are bound and ready to plan."""
-    from exprser.parameters import bind
-
+def load_steps(payload: bytes, policy: Policy | None = None) -> tuple[Step, ...]:
+    """A job's steps for a run. Its parameters and secrets are not bound yet."""
     steps, policy = checked_steps(payload, policy), policy or DEFAULT
     if policy.restricts_fields:
         steps = tuple(
             step if step.inputs else step._replace(options={**step.options, _PRIVATE: True})
             for step in steps
         )
-    return steps if params is None else bind(steps, params, policy)
+    return steps
 
 
 def checked_steps(payload: bytes, policy: Policy | None) -> tuple[Step, ...]:
-    """The steps of a job's payload, if `policy` allows them."""
+    """A payload's steps, if `policy` allows them. A lone function is a map over JSON lines."""
     from exprser.load import load
 
     from .field_policy import enforce
 
-    steps = load(payload, policy)
-    if isinstance(steps, Function):
-        raise PayloadError(
-            "not-a-job",
-            "this payload holds one function, not a job",
-            "load it with exprser.deserialize, or build a job such as Job.jsonl().map(...)",
-        )
+    root = load(payload, policy)
+    steps = job_around(root) if isinstance(root, Function) else root
     check(steps)
     enforce(steps, policy or DEFAULT)
     return steps

@@ -12,6 +12,7 @@ import shlex
 import tempfile
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, closing
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -120,6 +121,7 @@ class _Run:
             ):
                 for result in results:
                     sink.add(result)
+                sink.add_manifest(self._request, self._paths, self._tally.summary(self._plan, 0))
             if url:
                 self._publish(target, url)
         seconds = perf_counter() - self._started
@@ -187,7 +189,9 @@ class _Run:
             SETUP: setup_data(TaskSpec.of(self._request, self._plan, encoding), forms),
         }
         for name, data in shipped.items():
-            with open(f"{self._home}/{name}", "wb") as file:
+            # The set-up holds secrets. Hadoop keeps a file that others cannot read out of the
+            # cache that a node's users share.
+            with open(f"{self._home}/{name}", "wb", opener=partial(os.open, mode=0o600)) as file:
                 file.write(data)
         os.mkdir(local)
         for at, staged in enumerate(self._inputs.values()):

@@ -19,7 +19,9 @@ from ... import formats
 from ...execute.children import children_for
 from ...execute.spec import TaskSpec
 from ...execute.streaming.command import Command, Counters
+from ...execute.summary import Summary
 from ...io.rejects import Rejects
+from ...job.settings import Request
 from ...sandbox import messages
 
 if TYPE_CHECKING:
@@ -56,12 +58,20 @@ def drive(spec: TaskSpec, command: Command, sink_for: Callable[[list[Output]], A
                 case ["rejected", error, str(step)] if rejects:
                     rejects.add(messages.error_from(error), step)
                 case ["done", int(), int(), int(), [*notes]]:
+                    if sink:
+                        _add_manifest(sink, spec, *message[1:4])
                     opened.close()
                     told = [*map(str, notes), *(sink.notes() if sink else ())]
                     return Counters(*message[1:4], told)  # type: ignore[call-arg]
                 case _:
                     break
         raise _bad_reply()
+
+
+def _add_manifest(sink: Any, spec: TaskSpec, records_in: int, out: int, rejected: int) -> None:
+    """Only the child has read the payload, so the parameters are recorded as they were typed."""
+    request = Request(spec.payload, (), spec.policy, {}, spec.settings, False, spec.params)
+    sink.add_manifest(request, (), Summary(records_in, out, rejected, 0, {}, (), (), (), 0))
 
 
 def _for_terminal(write: Callable[[bytes], object]) -> Callable[[bytes], object]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, ItemsView, Iterator, KeysView, ValuesView
 from typing import Any
 
-from exprser import library, values
+from exprser import library, parameters, values
 from exprser.compile import compile_function
 from exprser.errors import ExprserError, PayloadError
 from exprser.load import load
@@ -18,7 +18,7 @@ _LAZY = (Iterator, KeysView, ValuesView, ItemsView)
 
 
 def serve(link: Link) -> None:
-    (payload, policy_data), _ = link.receive()
+    (payload, params, policy_data), _ = link.receive()
     policy = messages.policy_from(*policy_data)
     tree = load(payload, policy)
     if not isinstance(tree, Function):
@@ -27,7 +27,7 @@ def serve(link: Link) -> None:
             "this payload holds a job, not one function",
             "run it with `exprser run`, or with Job.deserialize",
         )
-    function = compile_function(tree, policy)
+    function = compile_function(parameters.bind(tree, values.decode(params), policy), policy)
     link.send(not calls_hosts(tree))
     for request, _ in link:
         link.send(_apply(function, values.decode(request, canonical=False)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any, Self
 
@@ -19,6 +19,8 @@ from ..limits import Limits, parse_size
 from ..setup import Setup
 from .pool import Pool
 from .process import Child
+
+Params = Mapping[str, Any] | None
 
 _ENTRY = "exprser_runtime.sandbox.child.calls:serve"
 _IDLE_CHILDREN = 16
@@ -65,9 +67,9 @@ class Sandbox:
         self._check_open()
         return self._pool.layers()
 
-    def call(self, payload: bytes, *args: Any) -> Any:
+    def call(self, payload: bytes, *args: Any, params: Params = None) -> Any:
         """The payload's function, applied to `args`."""
-        child, key = self._loaded(payload)
+        child, key = self._loaded(payload, params)
         try:
             results, error, _ = _apply(child, [args])
         finally:
@@ -76,14 +78,14 @@ class Sandbox:
             raise error
         return results[0]
 
-    def map(self, payload: bytes, items: Iterable[Any]) -> list[Any]:
+    def map(self, payload: bytes, items: Iterable[Any], *, params: Params = None) -> list[Any]:
         """The payload's function, applied to each item. The timeout is for each call."""
-        return list(self.imap(payload, items))
+        return list(self.imap(payload, items, params=params))
 
-    def imap(self, payload: bytes, items: Iterable[Any]) -> Iterator[Any]:
+    def imap(self, payload: bytes, items: Iterable[Any], *, params: Params = None) -> Iterator[Any]:
         """`map`, lazily. It reads ahead by at most 1,024 items."""
         unread, size = iter(items), 1
-        child, key = self._loaded(payload)
+        child, key = self._loaded(payload, params)
         try:
             while batch := [(item,) for item in islice(unread, size)]:
                 results, error, light = _apply(child, batch)
@@ -108,17 +110,18 @@ class Sandbox:
         if self._closed:
             raise ExprserError("sandbox-closed", "the sandbox has been closed")
 
-    def _loaded(self, payload: bytes) -> tuple[Child, bytes | None]:
-        """A child that has loaded `payload`, and the key that it may be kept under."""
+    def _loaded(self, payload: bytes, params: Params) -> tuple[Child, Hashable]:
+        """A child that has loaded `payload` with `params`, and a key to keep it under."""
         self._check_open()
         payload = as_bytes(payload)
         open_envelope(payload, self._policy)  # An approval can expire while a child is idle.
-        if child := self._pool.idle(payload):
-            return child, payload
+        key = payload, values.encode(dict(params) if isinstance(params, Mapping) else params)
+        if child := self._pool.idle(key):
+            return child, key
         child = self._pool.start()
         try:
-            child.send([payload, self._policy_data])
-            return child, payload if child.receive() is True else None
+            child.send([*key, self._policy_data])
+            return child, key if child.receive() is True else None
         except BaseException:
             self._pool.release(child)
             raise

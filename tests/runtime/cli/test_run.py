@@ -86,12 +86,12 @@ def test_a_lone_function_maps_json_lines():
 
 def test_jobs_chain_through_a_folder_that_is_not_overwritten_unasked():
     exprser("run", "jobs.py", "in.txt", "-o", "out", "--format", "records")
-    assert sorted(os.listdir("out")) == ["_SUCCESS", "part-00000.records"]
+    assert sorted(os.listdir("out")) == ["_SUCCESS", "_manifest", "part-00000.records"]
     chained = exprser("run", "jobs.py:same", "out", "--columns", "word,n", "--raw-csv")
     assert chained.stdout == "word,n\na,1\nb,2\n"
     assert "--overwrite" in exprser("run", "jobs.py", "in.txt", "-o", "out", code=1).stderr
     exprser("run", "jobs.py", "in.txt", "-o", "out", "--overwrite")
-    assert sorted(os.listdir("out")) == ["_SUCCESS", "part-00000.tsv"]
+    assert sorted(os.listdir("out")) == ["_SUCCESS", "_manifest", "part-00000.tsv"]
     refused = exprser("run", "jobs.py", "out", "-o", "out", "--overwrite", code=1)
     assert "output-is-input" in refused.stderr
 
