@@ -30,6 +30,8 @@ class Surroundings(Protocol):
     def constant(self, name: str, value: Any) -> ast.expr: ...
     def record(self, record: tree.RecordType) -> ast.expr: ...
     def helper(self, function: tree.Function) -> ast.FunctionDef: ...
+    def parameter(self, declaration: tree.Param) -> ast.expr: ...
+    def secret(self, secret: str) -> ast.expr: ...
 
 
 class Code:
@@ -50,6 +52,10 @@ class Code:
         effects = body.effects if isinstance(body, tree.Block) else (tree.Return(body),)
         fields: dict[str, Any] = {"body": self._block(effects), "decorator_list": []}
         return ast.FunctionDef(identifier, self._parameters, **fields)
+
+    def part(self, node: tree.Effect) -> ast.stmt:
+        """One expression or statement of the function."""
+        return self._effect(node)
 
     def _block(self, effects: tree.Effects) -> list[ast.stmt]:
         return self._effects(effects) or [ast.Pass()]
@@ -102,6 +108,10 @@ class Code:
                 return module.literal(value)
             case tree.Captured(spelling, value):
                 return module.constant(spelling, value)
+            case tree.Param():
+                return ast.Attribute(module.parameter(node), "value", ast.Load())
+            case tree.Pseudonym(secret, text):
+                return call(module.library("exprser.pseudonym"), module.secret(secret), expr(text))
             case tree.Var(slot):
                 return name(self._variables[slot])
             case tree.Unary(op, operand):

@@ -13,7 +13,9 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from .. import tree, values
+from ..parameters.declaration import is_list, item_type
 from .code import Code
+from .jobs import job_source
 from .names import Names
 from .syntax import assign, call, name
 from .text import not_renderable, write
@@ -32,6 +34,8 @@ class Module:
         self.names = Names()
         self.imports: set[str] = set()
         self.records: dict[tree.RecordType, ast.Assign] = {}
+        self.declarations: dict[tuple[str, str], ast.Assign] = {}
+        """Parameters and secrets, by the function that declares each and by name."""
         self.constants: dict[tuple[str, bytes], Constant] = {}
         self.helpers: dict[int, ast.FunctionDef] = {}
         self._encodings: dict[int, tuple[Any, bytes]] = {}
@@ -59,6 +63,26 @@ class Module:
         if key not in self.constants:
             self.constants[key] = Constant(self.names.claim(spelling, "constant"), spelling, value)
         return name(self.constants[key].identifier)
+
+    def parameter(self, declaration: tree.Param) -> ast.expr:
+        cls = item_type(declaration)
+        kind = self.library(f"{cls.__module__}.{cls.__name__}".removeprefix("builtins."))
+        if is_list(declaration):
+            kind = ast.Subscript(name("list"), kind, ast.Load())
+        bounds = [*declaration._asdict().items()][2:]
+        named = [(key, self.value(bound)) for key, bound in bounds if bound is not None]
+        return self._declared("exprser.param", declaration.name, [kind], named)
+
+    def secret(self, secret: str) -> ast.expr:
+        return self._declared("exprser.secret", secret, [], [])
+
+    def _declared(
+        self, maker: str, key: str, args: list[ast.expr], named: list[tuple[str, ast.expr]]
+    ) -> ast.expr:
+        if (maker, key) not in self.declarations:
+            made = call(self.library(maker), ast.Constant(key), *args, named=named)
+            self.declarations[maker, key] = assign(self.names.claim(key.upper(), "SLOT"), made)
+        return self.declarations[maker, key].targets[0]
 
     def record(self, record: tree.RecordType) -> ast.expr:
         if record not in self.records:
@@ -99,46 +123,25 @@ class Module:
         except RecursionError:
             raise not_renderable() from None
 
-    def job(self, steps: Sequence[tree.Step]) -> list[ast.stmt]:
-        """Statements that leave the job in `job`.
-
-        `Job.step` checks the operator's name. Written as a method, a stranger's name for an
-        operator could be any method at all.
-        """
-        last = self.names.claim("job", "job")
-        results = [self.names.claim(f"step{number}", "step") for number in range(1, len(steps))]
-        statements: list[ast.stmt] = []
-        for result, step in zip([*results, last], steps, strict=True):
-            given = {
-                "inputs": ast.List([name(results[at]) for at in step.inputs], ast.Load()),
-                "functions": ast.List([*map(self._argument, step.functions)], ast.Load()),
-                "options": self.value(step.options),
-            }
-            named = [(field, node) for field, node in given.items() if getattr(step, field)]
-            make = ast.Attribute(name("Job"), "step", ast.Load())
-            statements.append(assign(result, call(make, self.value(step.op), named=named)))
-        for definition in self.helpers.values():
-            definition.decorator_list = [self.library("exprser.helper")]
-        return statements
-
-    def _argument(self, function: tree.Function | None) -> ast.expr:
+    def argument(self, function: tree.Function | None) -> ast.expr:
         written = self.function(function) if function else ast.Constant(None)
         return name(written.name) if isinstance(written, ast.FunctionDef) else written
 
     def source(self, loaded: tree.Function | Sequence[tree.Step]) -> str:
         """The whole module, ending with the function or the job."""
-        ending: Sequence[ast.stmt | ast.expr]
         if isinstance(loaded, tree.Function):
             written = self.function(loaded)
-            ending, runtime = [written] if isinstance(written, ast.Lambda) else [], []
+            ending, runtime = [write(written)] if isinstance(written, ast.Lambda) else [], []
         else:
-            ending, runtime = self.job(loaded), ["from exprser_runtime import Job"]
+            ending, runtime = job_source(loaded, self), ["from exprser_runtime import Job"]
+            for definition in self.helpers.values():
+                definition.decorator_list = [self.library("exprser.helper")]
         constants = [assign(c.identifier, self.value(c.value)) for c in self.constants.values()]
         paragraphs = [
             [*(f"import {module}" for module in sorted(self.imports)), *runtime],
-            [*map(write, [*self.records.values(), *constants])],
+            [*map(write, [*self.records.values(), *self.declarations.values(), *constants])],
             *([write(helper)] for helper in self.helpers.values()),
-            [*map(write, ending)],
+            ending,
         ]
         return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 

@@ -136,9 +136,11 @@ class Redactor:
         return union(parts)
 
     def _is_impossible(self, field: Field, key: Any) -> bool:
-        """Whether `key` is a position in a record that has only names, as a pair around it has."""
-        heap = self._traced.lineage.tracer.heap
-        return type(key) is int and not field.path and field.input in heap.named
+        """Whether `key` is a position in a record that is read by name, so is a pair's instead."""
+        if type(key) is not int or field.path:
+            return False
+        own = (each.path[:1] for each in self._used[0] if each.input == field.input)
+        return all(first and type(first[0]) is str for first in own)
 
     @cached_property
     def _stretches(self) -> set[str]:

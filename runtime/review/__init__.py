@@ -7,6 +7,7 @@ from exprser.wire.signing import keygen, sign, signers, verify
 
 from .differences import Difference, diff
 from .findings import RULES, Finding, Report
+from .flows import FieldFlow
 from .inspection import Inspection, inspect
 from .sarif import to_sarif
 from .scan import review, review_payload
@@ -14,6 +15,7 @@ from .scan import review, review_payload
 __all__ = [
     "RULES",
     "Difference",
+    "FieldFlow",
     "Finding",
     "Inspection",
     "Report",

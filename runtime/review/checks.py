@@ -6,18 +6,25 @@ Payloads and source meet here, so a job has the same findings before and after i
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from textwrap import shorten
+from typing import cast
 
 from exprser import tree, values
 from exprser.analysis import analyse
+from exprser.analysis.lineage.policy import Breach, breaches
 from exprser.errors import ExprserError
 from exprser.library import patterns
 from exprser.parameters import with_placeholders
 from exprser.policy import Policy
+from exprser.render.code import Code
+from exprser.render.text import write
 from exprser.values import credentials
 
-from .contents import Held, held_values, host_calls, leaves
+from ..job.field_policy import job_breaches
+from .contents import LONE, Held, held_values, host_calls, leaves, lineage_of
 from .findings import Finding, Place
+from .listing import Listing
 from .masking import Mask
 
 LARGE = 256 << 10
@@ -44,6 +51,22 @@ def lenient(policy: Policy) -> Policy:
     usual = Policy().settings()
     limits = {k: max(getattr(policy, k), v) for k, v in usual.items() if type(v) is int}
     return Policy.from_settings(limits)
+
+
+def field_breaches(steps: Sequence[tree.Step], policy: Policy) -> Iterable[Breach]:
+    if steps[0].op == LONE and policy.restricts_fields:
+        return breaches(lineage_of(steps), policy)
+    return job_breaches(steps, policy)
+
+
+def breach_finding(breach: Breach, place: Place, mask: Mask) -> Finding:
+    """The finding for a breach of a field policy, which quotes the offending expression."""
+    _, function, node = breach.site
+    subject = "the step"
+    if function and node:
+        written = write(Code(function, Listing(mask)).part(cast(tree.Effect, node)))
+        subject = f"`{shorten(written, 200, placeholder=' ...')}`"
+    return Finding("policy-breach", f"{subject} {breach.message}", breach.hint, place, breach.code)
 
 
 def credential(name: str, place: Place, key: object = None) -> Finding:

@@ -1,4 +1,4 @@
-"""What changed between two payloads, with what the second can newly do first.
+"""What changed between two payloads, with new flows of fields, and new capabilities, first.
 
 Values are compared by their encodings, not as they are shown, so a change shows even in one that
 is masked or too large to print.
@@ -36,6 +36,8 @@ class StepChange(NamedTuple):
 
 class Difference(NamedTuple):
     digests: tuple[str, str]
+    flows: tuple[str, ...]
+    """Flows of input fields that are new in the second payload, or wider."""
     gained: tuple[str, ...]
     """Capabilities that only the second payload has."""
     lost: tuple[str, ...]
@@ -50,6 +52,7 @@ class Difference(NamedTuple):
 
     def __str__(self) -> str:
         sections = {
+            "new or wider flows": [f"+ {each}" for each in self.flows],
             "new capabilities": [f"+ {each}" for each in self.gained],
             **{f"{each.step} {each.change}": [*each.lines] for each in self.steps},
             "capabilities no longer used": [f"- {each}" for each in self.lost],
@@ -103,6 +106,7 @@ def diff(old: bytes, new: bytes, *, policy: Policy | None = None, full: bool = F
     olds, news = ([_Side(at, step, mask, full) for at, step in enumerate(side)] for side in steps)
     return Difference(
         (before.digest, after.digest),
+        tuple(_wider_flows(before, after)),
         tuple(gained),
         tuple(lost),
         tuple(_step_changes(olds, news)),
@@ -111,11 +115,24 @@ def diff(old: bytes, new: bytes, *, policy: Policy | None = None, full: bool = F
     )
 
 
+def _wider_flows(before: Inspection, after: Inspection) -> Iterator[str]:
+    olds = before.lineage
+    if before.kind == after.kind == "expression":  # A parameter may be renamed freely.
+        renamed = {a.input: b.input for a, b in zip(before.reads, after.reads, strict=False)}
+        olds = tuple(old._replace(input=renamed.get(old.input, "")) for old in olds)
+    for flow in after.lineage:
+        if not any(old.covers(flow) for old in olds):
+            was = [old.how for old in olds if flow.column and old._replace(how=flow.how) == flow]
+            yield f"{flow} (was {was[0]})" if was else str(flow)
+
+
 def _capabilities(seen: Inspection) -> dict[str, None]:
     """The gravest first."""
     found = [
         *(f"host function {name}" for name in seen.host_functions),
         *(each for each in seen.findings if not each.startswith("host-function:")),
+        *(f"secret {name}" for name in seen.secrets),
+        *(f"parameter {declaration}" for declaration in seen.parameters),
         *(f"library group {group}" for group in seen.groups),
     ]
     for read in seen.reads:

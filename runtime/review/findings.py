@@ -13,17 +13,65 @@ from exprser.errors import Span, printable
 class Rule(NamedTuple):
     severity: Literal["error", "warning"]
     summary: str
+    description: str
+    help: str
 
 
 RULES = {
-    "not-shippable": Rule("error", "A function cannot be shipped, or a payload cannot be loaded."),
-    "captured-credential": Rule("error", "A value that looks like a credential would travel."),
-    "policy-breach": Rule("error", "A loader with this policy would refuse it."),
-    "costly-pattern": Rule("warning", "Crafted text can make a pattern backtrack for long."),
-    "super-linear-cost": Rule("warning", "A call's work can grow faster than its input."),
-    "host-function": Rule("warning", "It calls code on the worker that a review cannot see."),
-    "frozen-environment": Rule("warning", "An environment variable is frozen into the payload."),
-    "large-constant": Rule("warning", "A constant is too large to be read."),
+    "not-shippable": Rule(
+        "error",
+        "A function cannot be shipped, or a payload cannot be loaded.",
+        "Capture refuses the function, or the loader refuses the payload, so the job cannot run.",
+        "Follow the finding's hint. docs/errors.md explains the error code that it gives.",
+    ),
+    "captured-credential": Rule(
+        "error",
+        "A value that looks like a credential would travel.",
+        "Captured values are stored in the payload as they are, where anyone who has it can read "
+        "them. This one has the name or the shape of a password, a token or a key.",
+        "Use exprser.secret for a pseudonym's key, and a host function for any other credential. "
+        "If the payload was shared, revoke the credential.",
+    ),
+    "policy-breach": Rule(
+        "error",
+        "A loader with this policy would refuse it.",
+        "The code is valid, but it breaks one of the policy's limits, reads a field or uses a "
+        "function that the policy does not allow, or lacks the approval that the policy needs.",
+        "Change the job as the hint says, or ask the policy's owner to allow what it does.",
+    ),
+    "costly-pattern": Rule(
+        "warning",
+        "Crafted text can make a pattern backtrack for long.",
+        "The regular expression has repeats that can match the same text, so matching can take "
+        "polynomial or exponential time.",
+        "Bound the repeats, or narrow them so that no two can match the same characters.",
+    ),
+    "super-linear-cost": Rule(
+        "warning",
+        "A call's work can grow faster than its input.",
+        "The function nests loops or searches over its input, so one large record can use up its "
+        "budget.",
+        "Replace the inner loop with a set, a dict or a join.",
+    ),
+    "host-function": Rule(
+        "warning",
+        "It calls code on the worker that a review cannot see.",
+        "A host function is installed where the job runs. It is outside the payload, its "
+        "signatures and its budgets, and may do anything with its arguments.",
+        "Review the function where it is installed, then list it in the policy.",
+    ),
+    "frozen-environment": Rule(
+        "warning",
+        "An environment variable is frozen into the payload.",
+        "The variable was read when the job was built, so every run uses that same value.",
+        "For a value that changes between runs, declare a parameter with exprser.param.",
+    ),
+    "large-constant": Rule(
+        "warning",
+        "A constant is too large to be read.",
+        "A captured value of more than 256 KiB travels in the payload, and nobody can review it.",
+        "Check where the value comes from, or read it as a second input and join.",
+    ),
 }
 
 

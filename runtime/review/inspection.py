@@ -6,11 +6,10 @@ from collections.abc import Iterable, Sequence
 from textwrap import indent
 from typing import Any, Literal, NamedTuple
 
-from exprser import tree
+from exprser import parameters, tree
 from exprser.analysis import analyse
 from exprser.analysis.lineage import Lineage
 from exprser.errors import printable
-from exprser.parameters import with_placeholders
 from exprser.policy import DEFAULT, Policy
 from exprser.render.text import write
 from exprser.wire import digest
@@ -26,6 +25,7 @@ from .contents import (
     read_steps,
 )
 from .findings import counted, plain
+from .flows import FieldFlow, as_lines, as_mermaid, as_openlineage, field_flows
 from .listing import Listing, Value
 from .masking import Mask
 from .payloads import check_steps
@@ -94,7 +94,11 @@ class Inspection(NamedTuple):
     groups: dict[str, tuple[str, ...]]
     """The library's functions and methods that it calls, by group."""
     host_functions: tuple[str, ...]
+    parameters: tuple[str, ...]
+    """Each declaration, with its type and bounds."""
+    secrets: tuple[str, ...]
     reads: tuple[Reads, ...]
+    lineage: tuple[FieldFlow, ...]
     captured: tuple[Value, ...]
     definitions: tuple[str, ...]
     """The source of record classes, helpers and other named functions."""
@@ -113,7 +117,10 @@ class Inspection(NamedTuple):
                 [f"{g}: {', '.join(names)}" for g, names in self.groups.items()] or ["none"],
             ),
             ("host functions", [ascii(name)[1:-1] for name in self.host_functions] or ["none"]),
+            ("parameters", [*self.parameters]),
+            ("secrets", [*self.secrets]),
             ("reads", [*map(str, self.reads)] or ["nothing"]),
+            ("lineage", [*as_lines(self.lineage)] or ["no field reaches an output"]),
             ("findings", [*self.findings]),
         ]
 
@@ -139,8 +146,14 @@ class Inspection(NamedTuple):
         return f"{self.header}\n\n{self.source}"
 
     def as_dict(self) -> dict[str, Any]:
-        listed = ("reads", "captured", "steps")
+        listed = ("reads", "lineage", "captured", "steps")
         return self._asdict() | {k: [each._asdict() for each in getattr(self, k)] for k in listed}
+
+    def as_openlineage(self) -> dict[str, Any]:
+        return as_openlineage(self.lineage)
+
+    def as_mermaid(self) -> str:
+        return as_mermaid(self.lineage)
 
 
 def inspect(payload: bytes, *, policy: Policy | None = None, full: bool = False) -> Inspection:
@@ -158,6 +171,7 @@ def describe(
     findings = check_steps(steps, "", policy or DEFAULT, mask)
     views = tuple(view_step(position, step, listing) for position, step in enumerate(steps))
     calls = sorted({call for step in steps for call in library_calls(step)})
+    lineage, declared = lineage_of(steps), parameters.declared(tuple(steps)).values()
     return Inspection(
         kind="expression" if steps[0].op == LONE else "job",
         digest=digest(payload),
@@ -168,7 +182,10 @@ def describe(
         cost=_costliest(view.cost for view in views) or COSTS[0],
         groups={group: tuple(n for g, n in calls if g == group) for group in dict(calls)},
         host_functions=tuple(sorted({node.name for step in steps for node in host_calls(step)})),
-        reads=tuple(_reads(lineage_of(steps), mask)),
+        parameters=tuple(plain(mask.hide(parameters.describe(each))) for each in declared),
+        secrets=tuple(map(plain, parameters.secret_names(tuple(steps)))),
+        reads=tuple(_reads(lineage, mask)),
+        lineage=tuple(field_flows(lineage, mask)),
         captured=tuple(map(listing.describe, listing.constants.values())),
         definitions=tuple(listing.definitions()),
         steps=views,
@@ -183,7 +200,8 @@ def view_step(position: int, step: tree.Step, listing: Listing) -> StepView:
         {name: write(listing.literal(value)) for name, value in step.options.items()},
         listing.functions(step),
         _costliest(
-            analyse(with_placeholders(function)).cost for _, function in named_functions(step)
+            analyse(parameters.with_placeholders(function)).cost
+            for _, function in named_functions(step)
         ),
     )
 

@@ -96,5 +96,7 @@ class Listing(Module):
         }
 
     def definitions(self) -> list[str]:
-        """The record classes and the helpers met so far."""
-        return [*map(write, [*self.records.values(), *self.helpers.values()])]
+        """The record classes, parameters, secrets and helpers met so far."""
+        declared = "\n".join(map(write, self.declarations.values()))
+        records, helpers = (map(write, each.values()) for each in (self.records, self.helpers))
+        return [*records, *filter(None, [declared]), *helpers]

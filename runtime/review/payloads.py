@@ -10,7 +10,7 @@ from exprser.tree import Step
 from exprser.wire import open_envelope
 from exprser.wire.signing import signers
 
-from .checks import Locate, check_step, lenient, refusal
+from .checks import Locate, breach_finding, check_step, field_breaches, lenient, refusal
 from .contents import LONE, for_reading, read_steps, title
 from .findings import Finding, Place
 from .masking import Mask
@@ -41,13 +41,21 @@ def check_payload(
         except ExprserError as error:
             refusals.setdefault(error.code, refusal(error, whole, by_policy=check is not checks[0]))
     mask.learn_from(steps)
-    return steps, [*refusals.values(), *check_steps(steps, file, policy, mask)]
+    fields = [
+        breach_finding(breach, _place(file, breach.site.step, steps), mask)
+        for breach in field_breaches(steps, policy)
+    ]
+    return steps, [*refusals.values(), *fields, *check_steps(steps, file, policy, mask)]
 
 
 def check_steps(steps: Sequence[Step], file: str, policy: Policy, mask: Mask) -> Iterator[Finding]:
     for position, step in enumerate(steps):
-        place = Place(Span(file), "" if step.op == LONE else title(position, step))
-        yield from check_step(step, _always(place), mask, policy.host_names)
+        yield from check_step(step, _always(_place(file, position, steps)), mask, policy.host_names)
+
+
+def _place(file: str, position: int, steps: Sequence[Step]) -> Place:
+    step = steps[position]
+    return Place(Span(file), "" if step.op == LONE else title(position, step))
 
 
 def _always(place: Place) -> Locate:

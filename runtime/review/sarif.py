@@ -29,6 +29,8 @@ def to_sarif(report: Report) -> dict[str, Any]:
         {
             "id": rule_id,
             "shortDescription": {"text": rule.summary},
+            "fullDescription": {"text": rule.description},
+            "help": {"text": rule.help},
             "defaultConfiguration": {"level": rule.severity},
         }
         for rule_id, rule in RULES.items()

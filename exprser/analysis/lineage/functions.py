@@ -158,7 +158,8 @@ class Tracer:
         heap = self.heap
         outer = heap.origin, heap.site
         heap.origin = self._frame.origin, id(node)
-        heap.site = Site(heap.site.step, heap.site.function, node)
+        if not isinstance(node, tree.Star | tree.Hole):
+            heap.site = Site(heap.site.step, heap.site.function, node)
         result = heap.watch(self._evaluate(node))
         heap.spend(1 + len(result))
         if isinstance(node, tree.Var | tree.Index | tree.Field):

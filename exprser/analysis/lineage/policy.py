@@ -33,7 +33,8 @@ def breaches(lineage: Lineage, policy: Policy) -> Iterator[Breach]:
     """Each use of a field that `policy` forbids."""
     tracer = lineage.tracer
     for field, site in lineage.used().items():
-        protected = protected_part(field, policy)
+        protected, lookup = _protected_part(field, policy), tracer.heap.lookups.get(field, site)
+        read = tracer.heap.reads.get(field, lookup)
         if field in tracer.hashed and policy.pseudonym_fields and not _is_protected(field, policy):
             yield _guess(tracer.hashed[field])
         elif protected and field.path:
@@ -43,15 +44,15 @@ def breaches(lineage: Lineage, policy: Policy) -> Iterator[Breach]:
                     f"uses {field.name!r}, but {protected!r} may only be the text of a pseudonym",
                     "write exprser.pseudonym(SECRET, value), where the value is the whole field, "
                     "at most after .strip(), .lower() or .casefold()",
-                    tracer.heap.reads.get(field, site),
+                    read if read.node else lookup,
                 )
         elif not _is_readable(field, policy):
-            yield _unreadable(field, tracer.heap.lookups.get(field, site), policy)
+            yield _unreadable(field, lookup, policy)
     if policy.pseudonym_fields:
         yield from map(_guess, {id(site.node): site for site in tracer.other_hashes}.values())
 
 
-def protected_part(field: Field, policy: Policy) -> str | None:
+def _protected_part(field: Field, policy: Policy) -> str | None:
     """The pseudonym field that `field` is, holds, or is a part of."""
     name = _folded(field.name)
     for protected in sorted(policy.pseudonym_fields):

@@ -193,7 +193,7 @@ def test_an_interrupted_run_leaves_nothing(number):
 
 def test_an_interrupt_while_the_command_starts_shows_no_traceback():
     Path("click.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
-    assert exprser("run", "job.xpr", code=130).stderr == "interrupted\n"
+    assert exprser("run", "job.xpr", code=130, env={"PYTHONPATH": "."}).stderr == "interrupted\n"
 
 
 def test_a_killed_run_leaves_no_rejects_and_the_next_run_clears_the_rest():

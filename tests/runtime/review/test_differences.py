@@ -27,7 +27,7 @@ def test_signing_changes_nothing_but_the_signers(tmp_path):
     assert str(difference).startswith("no changes")
 
 
-def test_new_capabilities_come_first():
+def test_new_capabilities_come_before_the_steps():
     old = Job.csv().map(lambda r: r["name"])
     new = Job.csv().map("lambda r: hashlib.md5(r['ssn'].encode()).hexdigest()").map(country)
     difference = diff(old.serialize(), new.serialize())
@@ -38,7 +38,21 @@ def test_new_capabilities_come_first():
     )
     assert "reads field 'ssn' of the input" in difference.gained
     assert difference.lost == ("reads field 'name' of the input",)
-    assert str(difference).startswith("new capabilities:\n+ host function geo.country\n")
+    assert "\n\nnew capabilities:\n+ host function geo.country\n" in str(difference)
+
+
+def test_a_flow_that_is_new_or_wider_comes_first():
+    last_four = Job.csv().map(lambda r: (r["name"], r["card"][-4:])).serialize()
+    whole = Job.csv().map(lambda r: (r["name"], r["card"])).serialize()
+    assert str(diff(last_four, whole)).startswith(
+        "new or wider flows:\n+ input['card'] reaches output column 1: copied (was derived)\n\n"
+    )
+    assert diff(whole, last_four).flows == diff(Job.csv().serialize(), whole).flows == ()
+
+
+def test_a_parameters_wider_bounds_show():
+    old, new = ({"N": exprser.param("least", int, max=most)} for most in (10, 99))
+    assert between("lambda x: x > N.value", old, new).gained == ("parameter least: int, max 99",)
 
 
 def test_an_inserted_step_does_not_make_later_ones_differ():

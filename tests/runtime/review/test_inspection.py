@@ -1,3 +1,4 @@
+import datetime
 import json
 import re
 import runpy
@@ -38,6 +39,48 @@ def sales():
     return joined.aggregate_by_key(0, lambda acc, v: acc + total(v[0]), lambda a, b: a + b).top(3)
 
 
+def daily():
+    days = exprser.param("days", list[datetime.date], max_length=7)
+    pepper = exprser.secret("pepper")
+    return (
+        Job.jsonl("orders")
+        .filter(lambda r: datetime.date.fromisoformat(r["day"]) in days.value)
+        .map(lambda r: (exprser.pseudonym(pepper, r["user"]["email"]), int(r['q"<b>'])))
+        .reduce_by_key(lambda a, b: a + b)
+    )
+
+
+def test_parameters_secrets_and_lineage_are_shown():
+    seen = inspect(daily().serialize())
+    assert (seen.parameters, seen.secrets) == (("days: list[date], max_length 7",), ("pepper",))
+    assert "DAYS = exprser.param('days', list[datetime.date], max_length=7)" in seen.source
+    assert dict(seen.facts())["lineage"] == [
+        "output column 0 <- orders['user.email'] (pseudonymised)",
+        """output column 1 <- orders['q"<b>'] (aggregated)""",
+        "output, filter by orders['day']",
+        "output, group by orders['user.email']",
+    ]
+
+
+def test_lineage_is_given_as_openlineage_and_mermaid():
+    seen = inspect(daily().serialize())
+    facet = seen.as_openlineage()["outputs"][0]["facets"]["columnLineage"]
+    [source] = facet["fields"]["0"]["inputFields"]
+    assert (source["name"], source["field"]) == ("orders", "user.email")
+    assert source["transformations"][0]["masking"] is True
+    assert [f["transformations"][0]["subtype"] for f in facet["dataset"]] == ["FILTER", "GROUP_BY"]
+    chart = seen.as_mermaid()
+    assert chart.startswith("flowchart LR\n") and "n0 -->|pseudonymised| n1" in chart
+    assert '["q#34;#60;b#62;"]' in chart
+
+
+def test_a_jobs_source_reads_as_people_write_it():
+    job = Job.lines().flat_map(lambda s: s.split()).count_by_value()
+    assert exprser.to_source(job.serialize()).endswith(
+        "lines = Job.lines()\njob = lines.flat_map(lambda s: s.split()).count_by_value()"
+    )
+
+
 def test_a_job_is_shown_step_by_step_with_all_that_it_uses():
     payload = sales().serialize()
     seen = inspect(payload)
@@ -58,7 +101,8 @@ def test_a_job_is_shown_step_by_step_with_all_that_it_uses():
 def test_a_jobs_rendering_builds_the_same_job(tmp_path):
     job = Job.outputs(
         sums=Job.records().map_values(total).aggregate_by_key(0, max, max).top(2),
-        keys=Job.records().map(lambda pair: pair[0] * 2),
+        keys=Job.records().map(lambda pair: pair[0] * 2).sample(0.5, seed=3).sort_by(abs, False),
+        daily=daily().left_join(Job.csv("b", delimiter=";").key_by(len)).json_report(None, str),
     )
     (tmp_path / "job.py").write_text(exprser.to_source(job.serialize()))
     assert runpy.run_path(tmp_path / "job.py")["job"].serialize() == job.serialize()

@@ -1,0 +1,126 @@
+"""A job under a field policy is refused before it runs, or shows no protected value."""
+
+import traceback
+from pathlib import Path
+
+import pytest
+
+import exprser
+import exprser.capture
+from exprser_runtime import Job
+from exprser_runtime.review import review_payload
+
+CARD, EMAIL = "4111222233334444", "ann@example.org"
+NAMES = {"P": exprser.secret("pepper"), "pseudonym": exprser.pseudonym}
+CSV = f"day,qty,email,card\nmon,2,{EMAIL},{CARD}\ntue,x,{EMAIL},{CARD}\nwed,{EMAIL},{CARD}\n"
+
+
+@pytest.fixture
+def policy(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("pepper.key").write_bytes(bytes(range(32)))
+    Path("in.csv").write_text(CSV)
+    return exprser.Policy(
+        readable_fields=["day", "qty", "user.id"],
+        pseudonym_fields=["email"],
+        secrets={"pepper": "pepper.key"},
+    )
+
+
+def mapping(body, reader=None):
+    function = exprser.capture.capture(f"lambda r: {body}", names=NAMES)
+    steps = (*(reader or Job.csv()).steps(), exprser.tree.Step("map", (0,), (function,), {}))
+    return exprser.wire.encode(steps)
+
+
+def codes(payload, policy):
+    """The loader's refusal, which review must report too."""
+    found = [finding.code for finding in review_payload(payload, policy=policy).findings]
+    try:
+        Job.deserialize(payload, policy=policy)
+    except exprser.PayloadError as error:
+        assert error.code in found
+        return error.code
+    assert not any(found)
+    return None
+
+
+@pytest.mark.parametrize(
+    ("body", "code"),
+    [
+        ("(r['day'], r.get('qty'), r['user']['id'], r.get('user', {}).get('id'))", None),
+        ("[r[k] for k in ('day', 'qty')]", None),
+        ("pseudonym(P, r['email'].strip().lower())[:8]", None),
+        ("pseudonym(P, r.get('email', '').casefold())", None),
+        *((body, "field-not-readable") for body in [
+            "r['card']", "r['DAY']", "r['user']", "'card' in r", "r", "len(r)", "{**r}['day']",
+            "r['ca' + 'rd']", "r[r['day']]", "list(r.values())[3]", "f'{r}'", "r[3]", "r.card",
+            "'%(card)s' % r", "exprser.attempt(lambda: r['card'], 0) and 1", "'4' in r['user']",
+        ]),
+        *((body, "field-not-pseudonymised") for body in [
+            "r['email']", "r['email'].lower()", "len(r['email'])", "r[' Email']",
+            "pseudonym(P, r['email'][:1])", "pseudonym(P, r['email'] + 'x')",
+            "pseudonym(P, r['email'].strip('abc'))", "r['email'] and pseudonym(P, r['email'])",
+        ]),
+        *((body, "pseudonym-of-other-text") for body in [
+            "pseudonym(P, 'bob@example.org')", "pseudonym(P, r['day'])",
+            "pseudonym(P, r['email'] if r['qty'] else 'bob@example.org')",
+        ]),
+    ],
+)  # fmt: skip
+def test_only_the_allowed_uses_of_fields_load(policy, body, code):
+    assert codes(mapping(body), policy) == code
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        Job.lines(),
+        Job.files(),
+        Job.csv(header=False),
+        Job.csv(skip=1),
+        Job.csv(comment="d"),
+        Job.csv(delimiter="1"),
+        Job.csv(escape=","),
+        Job.csv(encoding="utf-16"),
+    ],
+)
+def test_no_reader_or_option_is_a_way_round(policy, reader):
+    assert codes(mapping("r['day']", reader), policy) == "reader-not-allowed"
+
+
+def test_a_protected_field_cannot_be_read_under_another_name(policy):
+    policy = policy.replace(readable_fields=None)
+    assert codes(mapping("r['card']"), policy) is None
+    for body in ("r", "r['day,qty,email,card']", "r[2]"):
+        assert codes(mapping(body), policy) == "field-not-readable"
+    guess = Job.deserialize(mapping(f"r.get({EMAIL!r})"), policy=policy)
+    assert guess.collect("in.csv", on_error="skip") == [None, None]
+
+
+def test_a_lone_function_is_held_to_the_policy(policy):
+    assert (
+        exprser.deserialize(exprser.serialize(lambda r: r["day"]), policy=policy)({"day": 1}) == 1
+    )
+    with pytest.raises(exprser.PayloadError, match="reads the field 'card'"):
+        exprser.deserialize(exprser.serialize(lambda r: r["card"]), policy=policy)
+
+
+def test_review_quotes_each_offending_expression(policy):
+    report = review_payload(mapping("(r['card'][-4:], r['email'].split('@'))"), policy=policy)
+    quoted = [finding.message.split("`")[1] for finding in report.findings]
+    assert sorted(quoted) == ["r['card']", "r['email'].split('@')"]
+
+
+@pytest.mark.parametrize("options", [{}, {"isolate": True}])
+def test_errors_and_rejects_hold_no_protected_value(policy, options):
+    job = Job.deserialize(mapping("(int(r['qty']), pseudonym(P, r['email']))"), policy=policy)
+    assert len(job.collect("in.csv", rejects="rejects", **options)) == 1
+    shown = Path("rejects").read_text()
+    assert shown.count("\n") == 2 and "'qty': 'x'" in shown
+    Path("headless.csv").write_text(CSV.partition("\n")[2])
+    for source in ("in.csv", "headless.csv"):
+        with pytest.raises(exprser.ExprserError) as raised:
+            job.collect(source, **options)
+        shown += "".join(traceback.format_exception(raised.value))
+    assert CARD not in shown and EMAIL not in shown

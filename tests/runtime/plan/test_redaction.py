@@ -1,0 +1,82 @@
+"""An error shows only the fields that the job reads, and no captured credential."""
+
+import json
+import traceback
+from collections import namedtuple
+
+import pytest
+
+import exprser
+from exprser_runtime import Job
+
+CARD = "4111222233334444"
+API_KEY = "s3cr3t-" + "abcdefghij" * 20
+ROW = {"dept": "ops", "salary": "lots", "card": CARD}
+Row = namedtuple("Row", "dept salary card")
+SOURCES = [
+    (Job.csv(), ["dept,salary,card", f"ops,lots,{CARD}"]),
+    (Job.jsonl(), [json.dumps(ROW)]),
+    (Job.records(), [ROW]),
+]
+
+
+def failure(job, source, **options):
+    with pytest.raises(exprser.ExprserError) as raised:
+        job.collect(source, **options)
+    return "".join(traceback.format_exception(raised.value)) + repr(raised.value.as_dict())
+
+
+@pytest.mark.parametrize(("rows", "source"), SOURCES)
+@pytest.mark.parametrize(
+    "steps",
+    [
+        lambda rows: rows.map(lambda r: (r["dept"], int(r["salary"]))),
+        lambda rows: rows.key_by(lambda r: r["dept"]).map_values(lambda r: int(r["salary"])),
+        lambda rows: rows.key_by(lambda r: r["dept"]).aggregate_by_key(
+            0, lambda total, r: total + int(r["salary"]), max
+        ),
+        lambda rows: rows.sort_by(lambda r: r["dept"]).map(lambda r: int(r["salary"])),
+        lambda rows: (
+            (keyed := rows.key_by(lambda r: r["dept"]))
+            .join(keyed)
+            .map(lambda pair: int(pair[1][0]["salary"]))
+        ),
+    ],
+)
+def test_an_error_shows_the_fields_that_are_read_and_no_other(rows, source, steps):
+    shown = failure(steps(rows), source)
+    assert "'salary': 'lots'" in shown and CARD not in shown
+
+
+@pytest.mark.parametrize("options", [{}, {"isolate": True}])
+@pytest.mark.parametrize(
+    ("job", "source"),
+    [
+        (Job.jsonl().map(lambda r: int(r["u"]["salary"])), [json.dumps({"u": ROW})]),
+        (Job.csv(header=False).map(lambda r: int(r[1])), [f"ops,lots,{CARD}"]),
+        (Job.records().map(lambda r: int(r.salary)), [Row(**ROW)]),
+    ],
+)
+def test_nested_fields_positions_and_attributes_are_hidden_too(job, source, options):
+    shown = failure(job, source, **options)
+    assert "'lots'" in shown and CARD not in shown
+
+
+def test_a_row_that_cannot_be_read_is_kept_in_rejects_but_not_quoted(tmp_path):
+    job, lines = Job.csv().map(lambda r: r["dept"]), ["dept,card", "a,1", f"ops,{CARD},x", "b,2"]
+    assert CARD not in failure(job, lines)
+    job.collect(lines, rejects=tmp_path / "rejects")
+    assert json.loads((tmp_path / "rejects").read_text())["record"] == lines[2]
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        Job.lines().map(lambda s: int(s + API_KEY)),
+        Job.lines().map(lambda s: {}[API_KEY.upper()[5:] + s]),
+        Job.lines().map(lambda s: (s, API_KEY)).distinct().map(lambda pair: pair[1] + 1),
+    ],
+)
+def test_a_captured_credential_is_masked_even_when_cut_short(job):
+    shown = failure(job, ["x"])
+    assert "MASKED" in shown and "cdefgh" not in shown.lower()
