@@ -34,7 +34,7 @@ class Program:
         self._folds: dict[tuple[int, bool], FoldLoop] = {}
         self._column_stages: dict[int, ColumnStage] = {}
         self._later_loops: dict[int, rows.StageLoop] = {}
-        self._pacers = [Pacer() for _ in plan.stages]
+        self._pacers: dict[int, Pacer] = {}
 
     def stage_loop(self, stage: int, marks: bool) -> rows.StageLoop:
         key = stage, marks
@@ -49,8 +49,9 @@ class Program:
 
     def pacer(self, stage: int, handling: Handling) -> Pacer | None:
         """What chooses between columns and rows; None if the stage must run in rows."""
-        in_columns = handling.columnar and self._lowerings[stage].uses_columns
-        return self._pacers[stage] if in_columns else None
+        if not (handling.columnar and self._lowerings[stage].uses_columns):
+            return None
+        return self._pacers.setdefault(stage, Pacer(handling.buffer))
 
     def input_format(self, stage: int, handling: Handling) -> InputFormat:
         """How to read a stage's input, for `run_task`: in columns, wherever that pays."""

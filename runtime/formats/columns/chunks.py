@@ -26,7 +26,7 @@ from .pacer import Pacer
 
 _FORMATS = ("lines", "csv", "jsonl")
 """Each has a module of its name, with a function `parse`."""
-_CHUNK = 1 << 20
+_CHUNK = 2 << 20
 _SMALLEST = 24 << 10
 """Below this many bytes, the fixed cost of calling each kernel outweighs what kernels save."""
 _LONGEST_RECORD = 4 << 20

@@ -31,17 +31,19 @@ class Turn(NamedTuple):
     """The size of the batch to run, as a share of the usual size."""
 
 
-_FULL = {columns: Turn(columns, 1) for columns in (True, False)}
-_TRIAL = {True: Turn(True, 1 / 4), False: Turn(False, 1 / 16)}
-_OPENING = (_TRIAL[True], _TRIAL[True], _TRIAL[False], _TRIAL[True])
-"""Columns get more trials, since their first ones fill caches."""
+_OPENING = (Turn(True, 1 / 16), Turn(True, 1 / 4), Turn(False, 1 / 32))
+"""The first batch in columns fills caches, and so says little of the cost."""
+_RETRIALS = {True: Turn(True, 1 / 2), False: Turn(False, 1 / 32)}
+"""A small batch would overstate the cost of columns, part of which is for each batch."""
+_ROOMY_BUFFER = 16 << 20
 
 
 class Pacer:
-    """One serves all the tasks of a stage that a process runs."""
+    """One serves all the tasks of a stage that a process runs. Batches shrink with `buffer`."""
 
-    def __init__(self) -> None:
+    def __init__(self, buffer: int = _ROOMY_BUFFER) -> None:
         self.is_timing = False
+        self._scale = min(max(buffer / _ROOMY_BUFFER, 1 / 4), 1)
         self._expected = self._read = 0
         self._turns = 0
         self._spent = {True: 0.0, False: 0.0}
@@ -58,15 +60,20 @@ class Pacer:
         return max(self._expected, self._read) >= LARGE_INPUT or "pyarrow.compute" in sys.modules
 
     def next_turn(self) -> Turn:
-        if self._turns < len(_OPENING):
-            return _OPENING[self._turns]
+        columns, scale = _OPENING[self._turns] if self._turns < len(_OPENING) else self._chosen()
+        return Turn(columns, min(scale, self._scale))
+
+    def _chosen(self) -> Turn:
         # The lowest cost is the truest, since a batch may also have paid for a spill.
-        best = min(self._costs[True]) <= min(self._costs[False])
-        close = min(self._costs[not best]) < 2 * min(self._costs[best])
+        cost = {columns: min(costs) for columns, costs in self._costs.items()}
+        best = cost[True] <= cost[False]
+        close = cost[not best] < 2 * cost[best]
+        if close and not best and len(self._costs[True]) < _REMEMBERED:
+            return _RETRIALS[True]
         # Columns may only have met a stretch of odd records, so they are always tried again.
         if (close or not best) and self._spent[not best] < _TRIAL_SHARE * self._spent[best]:
-            return _TRIAL[not best]
-        return _FULL[best]
+            return _RETRIALS[not best]
+        return Turn(best, 1)
 
     @contextmanager
     def timing(self, turn: Turn, amount: int) -> Iterator[None]:

@@ -28,14 +28,16 @@ def shifted(places: Array, by: int) -> Array:
     return pc.add(places, pa.scalar(by, POSITION))
 
 
-@cache
-def _counting(bits: int) -> Array:
-    return pa.arange(0, 1 << bits).cast(POSITION)
+_counting = [pa.array([], POSITION)]
+"""Holds 0, 1, 2 and so on, as far as has been needed."""
 
 
 def where(flags: Array) -> Array:
     """The positions at which `flags` is true. A filter is quicker than `indices_nonzero`."""
-    return _counting(len(flags).bit_length())[: len(flags)].filter(flags)
+    if len(counting := _counting[0]) < len(flags):
+        ones = pa.repeat(pa.scalar(1, POSITION), len(flags) * 9 // 8)
+        counting = _counting[0] = pc.cumulative_sum(ones, start=pa.scalar(-1, POSITION))
+    return counting[: len(flags)].filter(flags)
 
 
 def _as_array(data: bytes) -> Array:
