@@ -1,9 +1,9 @@
 """Alias analysis: which objects each term's value may be.
 
-An `_Object` stands for every container or iterator that one term makes, or for one level of a
-value from outside: an argument, a constant or a host function's result. Each object has the set of
-objects that it may hold. The sets only grow, and the function is visited until they stop growing.
-Scalars, keys and set elements cannot be changed, and have no objects.
+An object stands for every container or iterator that one term makes, or for one level of a value
+from outside: an argument, a constant or a host function's result. The function is visited again
+and again, until the graph of objects stops growing. Scalars, keys and set elements cannot be
+changed, and have no objects.
 
 The answers err towards "may", which costs a copy or a check and never refuses a function.
 """
@@ -16,10 +16,10 @@ from functools import lru_cache
 from typing import Any
 
 from .. import tree as t
-from ..errors import PayloadError
 from ..library.entry import Feed, Reads, Trait, Use
 from ..validate.calls import Fit
 from ..values import records
+from .objects import NOTHING, Graph, Key, Object, Objects
 from .terms import (
     Invocation,
     LibraryCall,
@@ -33,30 +33,8 @@ from .terms import (
 )
 from .types import CONTAINERS, NUMBERS, SCALARS, Types
 
-_MAX_WORK = 20_000_000
-"""Objects looked at in all. The largest real functions need a thousandth of this."""
-
 _IN_PLACE = frozenset("+-*|&^")
 """The augmented assignments that change some container."""
-
-
-_Key = str | int | None
-"""A dict's key if that is constant text, or a position in a tuple. None stands for any key."""
-
-
-class _Object:
-    __slots__ = ("holds", "under", "wraps")
-
-    def __init__(self) -> None:
-        self.holds: set[_Object] = set()
-        self.under: dict[_Key, set[_Object]] = {}
-        """The same objects, by the key that they are under."""
-        self.wraps: set[_Object] = set()
-        """For an iterator: what it draws its items from."""
-
-
-_Objects = frozenset[_Object]
-_NOTHING: _Objects = frozenset()
 
 
 class Aliases:
@@ -88,24 +66,23 @@ def find_aliases(root: Invocation, types: Types, *, fold: bool = False) -> Alias
     return _Solver(types).solve(root, fold)
 
 
-class _Solver:
+class _Solver(Graph):
     """The method `_name` gives the objects of a term of the kind `Name`."""
 
     def __init__(self, types: Types) -> None:
+        super().__init__()
         self.types, self.aliases = types, Aliases()
-        self.values: dict[Term, _Objects] = {}
-        self.variables: dict[Variable, _Objects] = {}
+        self.values: dict[Term, Objects] = {}
+        self.variables: dict[Variable, Objects] = {}
         """What any definition of a variable gave in the last round."""
-        self.made: dict[object, _Object] = {}
-        self.outside: dict[Term, tuple[_Object, _Object]] = {}
+        self.outside: dict[Term, tuple[Object, Object]] = {}
         """For each parameter and host call: its value, and everything inside that."""
-        self.iterators: dict[_Object, Term] = {}
-        self.captured: dict[int, tuple[Any, _Objects]] = {}
-        self.constants: set[_Object] = set()
-        self.changed: set[_Object] = set()
-        self.stored: set[_Object] = set()
-        self.leaked: set[_Object] = set()
-        self.work, self.grew = 0, True
+        self.iterators: dict[Object, Term] = {}
+        self.captured: dict[int, tuple[Any, Objects]] = {}
+        self.constants: set[Object] = set()
+        self.changed: set[Object] = set()
+        self.stored: set[Object] = set()
+        self.leaked: set[Object] = set()
 
     def solve(self, root: Invocation, fold: bool) -> Aliases:
         params = root.kids[:-1]
@@ -117,7 +94,7 @@ class _Solver:
             if fold:
                 self.assign(params[0], result)
             for variable, before in self.variables.items():
-                after = self.union(self.values.get(each, _NOTHING) for each in variable.definitions)
+                after = self.union(self.values.get(each, NOTHING) for each in variable.definitions)
                 self.variables[variable] = after
                 self.grew |= after != before
         self.leaked |= result
@@ -128,7 +105,7 @@ class _Solver:
         for term, (top, inside) in self.outside.items():
             if term is not accumulator and not self.changed.isdisjoint((top, inside)):
                 aliases.copies[term] = inside in self.changed
-        owned = self.within(self.values[accumulator]) if accumulator else _NOTHING
+        owned = self.within(self.values[accumulator]) if accumulator else NOTHING
         for found, objects in (
             (aliases.unsettled, self.holders(self.changed)),
             (aliases.lazy, self.holders(iterators)),
@@ -149,76 +126,23 @@ class _Solver:
         aliases.stores_iterator = not iterators.isdisjoint(self.within(self.stored))
         return aliases
 
-    # Sets of objects
-
-    def union(self, sets: Iterable[Iterable[_Object]]) -> _Objects:
-        found = _NOTHING.union(*sets)
-        self.work += 1 + len(found)
-        if self.work > _MAX_WORK:
-            message = "the function links too many containers to be followed"
-            raise PayloadError("too-many-nodes", message, "split it into several steps")
-        return found
-
-    def items(self, objects: Iterable[_Object], key: _Key = None) -> _Objects:
-        if key is None:
-            return self.union([self.union([each.holds]) for each in objects])
-        return self.union(self.union([x.under.get(k, ())]) for x in objects for k in (key, None))
-
-    def key(self, term: Term, *classes: type) -> _Key:
+    def key(self, term: Term, *classes: type) -> Key:
         value = self.types.value(term)
         return value if type(value) in classes and (type(value) is str or value >= 0) else None
 
-    def closure(
-        self, objects: Iterable[_Object], edges: Callable[[_Object], Iterable[_Object]]
-    ) -> _Objects:
-        found, new = set(objects), frozenset(objects)
-        while new := self.union([self.union([edges(each)]) for each in new]) - found:
-            found |= new
-        return frozenset(found)
-
-    def within(self, objects: Iterable[_Object]) -> _Objects:
-        """The objects and all that they hold, at any depth."""
-        return self.closure(objects, lambda each: each.holds)
-
-    def holders(self, objects: set[_Object]) -> _Objects:
-        """The objects and all that hold or wrap one of them, at any depth."""
-        parents: dict[_Object, list[_Object]] = {}
-        for parent in self.made.values() if objects else ():
-            for child in parent.holds | parent.wraps:
-                parents.setdefault(child, []).append(parent)
-        return self.closure(objects, lambda each: parents.get(each, ()))
-
-    def add(self, held: set[_Object], objects: Iterable[_Object]) -> None:
-        before = len(held)
-        held |= self.union([objects])
-        self.grew |= len(held) > before
-
-    def put(self, container: _Object, objects: Iterable[_Object], key: _Key = None) -> None:
-        self.add(container.holds, objects)
-        self.add(container.under.setdefault(key, set()), objects)
-
-    def make(self, key: object, holds: Iterable[_Object] = ()) -> _Object:
-        if key not in self.made:
-            self.made[key] = _Object()
-        self.put(self.made[key], holds)
-        return self.made[key]
-
-    def new(self, term: Term, holds: Iterable[_Object]) -> _Objects:
-        return frozenset({self.make(term, holds)})
-
-    def iterator(self, term: Term, holds: Iterable[_Object], sources: _Objects) -> _Objects:
+    def iterator(self, term: Term, holds: Iterable[Object], sources: Objects) -> Objects:
         made = self.make(term, holds)
         self.iterators[made] = term
         self.add(made.wraps, sources)
         return frozenset({made})
 
-    def from_outside(self, term: Term) -> _Objects:
+    def from_outside(self, term: Term) -> Objects:
         inside = self.make((term, "inside"))
         self.put(inside, [inside])
         self.outside[term] = self.make(term, [inside]), inside
         return frozenset({self.outside[term][0]})
 
-    def store(self, containers: _Objects, values: _Objects, key: _Key = None) -> None:
+    def store(self, containers: Objects, values: Objects, key: Key = None) -> None:
         self.changed |= containers
         self.stored |= values
         for container in containers:
@@ -226,20 +150,20 @@ class _Solver:
 
     # Terms
 
-    def objects(self, term: Term) -> _Objects:
+    def objects(self, term: Term) -> Objects:
         if rule := _RULES.get(type(term.node)):
             return self.note(term, rule(self, term))
         self.each(term.kids)
-        return self.note(term, _NOTHING)
+        return self.note(term, NOTHING)
 
-    def note(self, term: Term, objects: _Objects) -> _Objects:
-        self.values[term] = _NOTHING if self.types.of(term) in SCALARS else objects
+    def note(self, term: Term, objects: Objects) -> Objects:
+        self.values[term] = NOTHING if self.types.of(term) in SCALARS else objects
         return self.values[term]
 
-    def each(self, terms: Iterable[Term]) -> list[_Objects]:
+    def each(self, terms: Iterable[Term]) -> list[Objects]:
         return [self.objects(term) for term in terms]
 
-    def assign(self, target: Term, objects: _Objects) -> None:
+    def assign(self, target: Term, objects: Objects) -> None:
         kind = type(target.node)
         if kind is t.Index:
             self.store(self.each(target.kids)[0], objects, self.key(target.kids[1], str))
@@ -254,10 +178,10 @@ class _Solver:
             for at, kid in enumerate(target.kids):
                 self.assign(kid, self.items(objects, None if starred else at))
 
-    def _captured(self, term: Term) -> _Objects:
+    def _captured(self, term: Term) -> Objects:
         value = term.node.value
         if id(value) not in self.captured:
-            below = _NOTHING
+            below = NOTHING
             for level, items in reversed([*enumerate(_levels(value))]):
                 classes = set(map(type, items))
                 self.aliases.constant_classes |= classes
@@ -268,43 +192,43 @@ class _Solver:
             self.captured[id(value)] = value, below
         return self.captured[id(value)][1]
 
-    def _var(self, term: Read) -> _Objects:
+    def _var(self, term: Read) -> Objects:
         if term.reaching:
             return self.union(map(self.values.__getitem__, term.reaching))
-        return self.variables.setdefault(term.variable, _NOTHING)
+        return self.variables.setdefault(term.variable, NOTHING)
 
-    def _let(self, term: Term) -> _Objects:
+    def _let(self, term: Term) -> Objects:
         value = self.objects(term.kids[0])
         for target in term.kids[1:]:
             self.assign(target, value)
         return value
 
-    def _if(self, term: Term) -> _Objects:
+    def _if(self, term: Term) -> Objects:
         return self.union(self.each(term.kids)[1:])
 
-    def _logic(self, term: Term) -> _Objects:
+    def _logic(self, term: Term) -> Objects:
         return self.union(self.each(term.kids))
 
     _attempt = _logic
 
-    def _index(self, term: Term) -> _Objects:
+    def _index(self, term: Term) -> Objects:
         return self.items(self.each(term.kids)[0], self.key(term.kids[1], str, int))
 
-    def _field(self, term: Term) -> _Objects:
+    def _field(self, term: Term) -> Objects:
         return self.items(self.each(term.kids)[0])
 
     _star = _field
 
-    def _slice(self, term: Term) -> _Objects:
+    def _slice(self, term: Term) -> Objects:
         return self.new(term, self._field(term))
 
     _unary = _slice
 
-    def _binary(self, term: Term) -> _Objects:
+    def _binary(self, term: Term) -> Objects:
         operands = self.union(self.each(term.kids[:2]))
         return self.new(term, self.items(operands))
 
-    def _update(self, term: Term) -> _Objects:
+    def _update(self, term: Term) -> Objects:
         result, (old, added), op = self._binary(term), term.kids[:2], term.node.op
         by_number = self.types.of(added) in NUMBERS and op != "*"
         if op in _IN_PLACE and self.types.of(old) not in (*SCALARS, tuple) and not by_number:
@@ -317,29 +241,29 @@ class _Solver:
             self.store(self.values[old.kids[0]], result, self.key(old.kids[1], str))
         return result
 
-    def _build(self, term: Term) -> _Objects:
+    def _build(self, term: Term) -> Objects:
         return self.new(term, self.union(self.each(term.kids)))
 
-    def _display(self, term: Term) -> _Objects:
+    def _display(self, term: Term) -> Objects:
         if term.node.kind != "tuple" or t.Star in map(type, term.node.items):
             return self._build(term)
         for at, objects in enumerate(self.each(term.kids)):
             self.put(self.make(term), objects, at)
         return self.new(term, ())
 
-    def _dict(self, term: Term) -> _Objects:
+    def _dict(self, term: Term) -> Objects:
         for pair in term.kids:
             key = None if pair.node.key is None else self.key(pair.kids[0], str)
             self.put(self.make(term), self.objects(pair), key)
         return self.new(term, ())
 
-    def _pair(self, term: Term) -> _Objects:
+    def _pair(self, term: Term) -> Objects:
         *key, value = self.each(term.kids)
         if not key:
             return self.items(value)
         return value | (self.within(key[0]) & self.iterators.keys())
 
-    def _loop(self, term: Term) -> _Objects:
+    def _loop(self, term: Term) -> Objects:
         source, target, *rest = term.kids
         self.assign(target, self.items(self.objects(source)))
         self.each(rest)
@@ -347,25 +271,25 @@ class _Solver:
 
     _fold = _loop
 
-    def _comprehension(self, term: Term) -> _Objects:
+    def _comprehension(self, term: Term) -> Objects:
         *sources, element = self.each(term.kids)
         if term.node.kind == "generator":
             return self.iterator(term, element, self.union(sources))
         return self.new(term, element)
 
-    def _handler(self, term: Term) -> _Objects:
+    def _handler(self, term: Term) -> Objects:
         for message in term.kids[:-1]:
-            self.assign(message, _NOTHING)
+            self.assign(message, NOTHING)
         return self.objects(term.kids[-1])
 
-    def _apply(self, term: Term) -> _Objects:
+    def _apply(self, term: Term) -> Objects:
         *given, callee = term.kids
         any_argument, arguments = self.union(self.each(given)), helper_arguments(term)
         for at, param in enumerate(callee.kids[:-1]):
             self.assign(param, self.values[arguments[at]] if arguments else any_argument)
         return self.objects(callee)
 
-    def _function(self, term: Invocation) -> _Objects:
+    def _function(self, term: Invocation) -> Objects:
         self.objects(term.kids[-1])
         results = self.union(map(self.values.__getitem__, term.results))
         if not term.variables.generator:
@@ -373,37 +297,37 @@ class _Solver:
         given = self.union(map(self.values.__getitem__, term.kids[:-1]))
         return self.iterator(term, results, given)
 
-    def _host(self, term: Term) -> _Objects:
+    def _host(self, term: Term) -> Objects:
         given = self.union(self.each(term.kids))
         self.leaked |= given
         self.stored |= given
         return self.from_outside(term)
 
-    def _call(self, term: LibraryCall) -> _Objects:
+    def _call(self, term: LibraryCall) -> Objects:
         self.each(kid for kid in term.kids if type(kid.node) is not t.Lambda)
         return self.union([self.entry(term, fit) for fit in self.types.fits(term) or term.fits[:1]])
 
     _method = _call
 
-    def entry(self, call: LibraryCall, fit: Fit) -> _Objects:
+    def entry(self, call: LibraryCall, fit: Fit) -> Objects:
         """The objects that one entry may give, according to its record."""
         entry, params = fit
         picks = Trait.PICKS in entry.traits and not call.starred
-        given = [self.values.get(kid, _NOTHING) for kid in call.kids]
+        given = [self.values.get(kid, NOTHING) for kid in call.kids]
         taken, is_scalar = [], self.types.of(call) in SCALARS
         for at, (kid, param) in enumerate(zip(call.kids, params, strict=True)):
             if type(kid.node) is t.Lambda:
                 taken.append(self.callback(call, at, fit))
             elif (is_scalar or Trait.DETACHES in entry.traits) and not (entry.mutates and at):
-                taken.append(_NOTHING)
+                taken.append(NOTHING)
             elif picks and at:
-                taken.append(given[at] if param.reads is Reads.PEEK else _NOTHING)
+                taken.append(given[at] if param.reads is Reads.PEEK else NOTHING)
             elif param.reads is Reads.SPINE or (at == 0 and (picks or entry.mutates)):
                 taken.append(self.items(given[at]))
             elif param.reads is Reads.PEEK:
                 # `**named` arrives as one dict, and a method may give its receiver's items.
                 is_stored = entry.mutates and not param.variadic
-                taken.append(given[at] | (_NOTHING if is_stored else self.items(given[at])))
+                taken.append(given[at] | (NOTHING if is_stored else self.items(given[at])))
             elif entry.mutates or not (entry.fresh or entry.lazy or entry.owner or len(given) == 1):
                 taken.append(self.within(given[at]))
             else:
@@ -423,9 +347,9 @@ class _Solver:
             self.changed |= self.new(call, parts)
         if is_lazy(entry):
             return self.iterator(call, parts, self.within(self.union(given)))
-        return self.new(call, parts) | (_NOTHING if entry.fresh else parts)
+        return self.new(call, parts) | (NOTHING if entry.fresh else parts)
 
-    def callback(self, call: LibraryCall, at: int, fit: Fit) -> _Objects:
+    def callback(self, call: LibraryCall, at: int, fit: Fit) -> Objects:
         """Visits a Lambda, and gives what of its results may get into the call's result."""
         *params, body = call.kids[at].kids
         callback, sources = fit[1][at].callback, callback_sources(call, fit[1], at)
@@ -433,23 +357,23 @@ class _Solver:
         if callback.feed is Feed.ITEMS and not call.starred and len(sources) == len(params):
             given = [self.items(self.values[source]) for source in sources]
         else:
-            others = self.union(self.values.get(kid, _NOTHING) for kid in call.kids)
+            others = self.union(self.values.get(kid, NOTHING) for kid in call.kids)
             given = [self.within(others)] * len(params)
             if callback.feed is Feed.FOLD and not call.starred:
                 items = self.items(self.values[sources[0]])
                 starts = [
                     self.values[kid] for kid in call.kids[2:] if type(kid.node) is not t.Lambda
                 ]
-                earlier = self.values.get(body, _NOTHING)
-                given = [self.union([*starts, earlier, _NOTHING if starts else items]), items]
+                earlier = self.values.get(body, NOTHING)
+                given = [self.union([*starts, earlier, NOTHING if starts else items]), items]
         for param, objects in zip(params, given, strict=True):
             self.assign(param, objects)
         before, results = self.values.get(body), self.objects(body)
         self.grew |= results != before
-        return _NOTHING if callback.use is Use.TEST else results
+        return NOTHING if callback.use is Use.TEST else results
 
 
-_RULES: dict[type, Callable[[_Solver, Any], _Objects]] = rules_of(_Solver)
+_RULES: dict[type, Callable[[_Solver, Any], Objects]] = rules_of(_Solver)
 
 
 def _levels(value: Any) -> Iterable[list[Any]]:

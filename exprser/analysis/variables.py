@@ -37,7 +37,8 @@ class Variables:
             self.generator = True
         elif kind is t.Lambda:
             in_loop = lazy = False
-            self._repeated |= assigned_in([node.body]) & {param.slot for param in node.params}
+            for slot in assigned_in([node.body]) & {param.slot for param in node.params}:
+                self._stores.setdefault(slot, []).append(node)
         elif kind is t.Fold or kind is t.Comprehension:
             in_loop, lazy = True, lazy or (kind is t.Comprehension and node.kind == "generator")
         for slot in _stored(node) if kind in _STORES else ():

@@ -20,7 +20,7 @@ from ..validate.calls import Fit
 from . import guards, metering, mutation
 from . import syntax as s
 from .emitter import Activation, Emitter, Statements, rule
-from .verify import callback_arity, needs_run
+from .verify import needs_run
 
 _JOURNALLED = Trait.APPENDS | Trait.SETS_KEY | Trait.SETS_KEYS
 
@@ -80,11 +80,7 @@ def _arguments(
 ) -> list[ast.expr]:
     """Adds the arguments to `values`, and emits the charges and checks that go before the call."""
     for kid, param in zip(term.kids, fits[0][1], strict=True):
-        if (
-            param.callback
-            and not term.starred
-            and callback_arity(param.callback, fits[0][1]) is not None
-        ):
+        if param.callback and not term.starred and param.callback.arity_in(fits[0][1]) is not None:
             e.forwardable.add(kid)
     values += e.operands(term.kids[len(values) :])
     entry, subject = fits[0][0], term.kids[0] if term.kids else term

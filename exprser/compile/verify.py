@@ -26,7 +26,7 @@ from typing import Any, NamedTuple, NoReturn
 from .. import library
 from ..budget.meter import Meter
 from ..errors import PayloadError
-from ..library.entry import Callback, Entry, Feed, Known, Param
+from ..library.entry import Entry, Known, Param
 from ..library.formats import format_demand, formatted
 from ..library.operators import BINARY
 from ..policy import Policy
@@ -246,7 +246,7 @@ class _Verifier:
             _reject(f"{entry.name} is called without its check")
         for param, value in zip(params, values, strict=True):
             if param.callback:
-                self.callback(value, None if starred else callback_arity(param.callback, params))
+                self.callback(value, None if starred else param.callback.arity_in(params))
 
     def callback(self, node: Any, arity: int | None) -> None:
         if isinstance(node, ast.Constant):
@@ -272,13 +272,6 @@ def needs_run(entry: Entry, params: Sequence[Param], values: Sequence[Any]) -> b
         for x in values
     ]
     return entry.is_checked({param.name: known[at] for at, param in enumerate(params)})
-
-
-def callback_arity(callback: Callback, params: Sequence[Param]) -> int | None:
-    """How many arguments a callback gets in a call without `*`; None if the data decides."""
-    if callback.arity is None and callback.feed is Feed.ITEMS:
-        return sum(param.name in callback.over for param in params)
-    return callback.arity
 
 
 def _is_support(function: Any) -> bool:

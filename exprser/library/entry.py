@@ -65,6 +65,12 @@ class Callback(NamedTuple):
     outlives: bool = False
     """The result keeps the callback and may call it at any time, with no budget."""
 
+    def arity_in(self, params: "Sequence[Param]") -> int | None:
+        """How many arguments it gets in a call that fills `params`, with no `*`."""
+        if self.arity is None and self.feed is Feed.ITEMS:
+            return sum(param.name in self.over for param in params)
+        return self.arity
+
 
 class Trait(Flag):
     """Facts that only a few entries have. Passes test these, and never an entry's name."""

@@ -1,7 +1,7 @@
 """What is known of a value's type before it exists.
 
-A shape is a promise that the compiler drops guards on, so it names exact types, never a base
-class or a likely type. When in doubt the shape is `ANY`.
+The compiler drops tests of a value's class where a shape answers them, so a shape names exact
+types, never a base class or a likely type. When in doubt the shape is `ANY`.
 """
 
 from __future__ import annotations

@@ -7,7 +7,7 @@ from itertools import islice
 
 from .. import library
 from .. import tree as t
-from ..library.entry import Entry, Feed, Param, Trait
+from ..library.entry import Entry, Param, Trait
 from ..policy import Policy
 from .invalid import Invalid
 
@@ -112,9 +112,7 @@ def _takes(params: tuple[Param, ...], form: tuple[int, ...], at: int, positional
         return form[at] == _PLAIN or callback is None
     if callback is None or (at < positional and _STAR in form[:at]):
         return False
-    if callback.arity is None and callback.feed is Feed.ITEMS and _STAR not in form:
-        return form[at] == sum(param.name in callback.over for param in params)
-    return callback.arity in (None, form[at])
+    return (callback.arity if _STAR in form else callback.arity_in(params)) in (None, form[at])
 
 
 def _misfit(call: t.Call | t.Method) -> Invalid:

@@ -27,6 +27,7 @@ def five(_):
     "function",
     [
         lambda x: (-(y := 5), y),
+        lambda xs: [*map(lambda x: (x.upper(), x := 1), xs)],
         lambda x: -five(x[0]),
         lambda xs: [*map(lambda x: x * y, [y := xs[0], *xs])],
         lambda x: [*map(lambda _: list(), x)],

@@ -234,7 +234,7 @@ def test_the_patterns_and_record_types_of_one_payload_are_bounded(monkeypatch):
 
 
 @settings(max_examples=1000)
-@given(st.sampled_from([encode(value) for value in VALUES]), st.randoms(use_true_random=True))
+@given(st.sampled_from([encode(value) for value in VALUES]), st.randoms(use_true_random=False))
 def test_changed_bytes_are_refused_or_are_some_value_s_encoding(data, random):
     changed = bytearray(data)
     changed[random.randrange(len(data))] = random.randrange(256)

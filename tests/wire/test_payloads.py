@@ -160,7 +160,7 @@ def loads_or_is_refused(payload):
 
 
 @settings(max_examples=1500)
-@given(st.sampled_from(sorted(PAYLOADS)), st.randoms(use_true_random=True))
+@given(st.sampled_from(sorted(PAYLOADS)), st.randoms(use_true_random=False))
 def test_changed_bytes_under_a_repaired_checksum_give_only_payload_errors(name, random):
     envelope = wire.unseal(PAYLOADS[name])
     changed = bytearray(envelope.body)
@@ -183,7 +183,7 @@ ATOMS = [None, True, 0, 1, 5, -1, 1.5, "", "__class__", "eval", "is", "pop", "di
 
 
 @settings(max_examples=1500)
-@given(st.sampled_from(["expressions", "statements"]), st.randoms(use_true_random=True))
+@given(st.sampled_from(["expressions", "statements"]), st.randoms(use_true_random=False))
 def test_a_rearranged_tree_is_refused_or_compiles(name, random):
     constants, records, entries, _ = msgpack.unpackb(wire.unseal(PAYLOADS[name]).body)
     functions = [msgpack.unpackb(entry) for entry in entries]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ... import library, tree
 from ...errors import CaptureError
-from ...library.entry import Entry, Feed, Param
+from ...library.entry import Entry, Param
 from ...library.entry import Known as Argument
 from ...validate.calls import arguments
 from ..source import Definition
@@ -74,9 +74,7 @@ def _role(param: Param, params: Sequence[Param], starred: bool) -> Role | None:
     callback = param.callback
     if callback is None:
         return None
-    if callback.arity is None and callback.feed is Feed.ITEMS and not starred:
-        return Role(sum(other.name in callback.over for other in params))
-    return Role(callback.arity, may_be_data=callback.or_data)
+    return Role(callback.arity if starred else callback.arity_in(params), callback.or_data)
 
 
 def call_with(
