@@ -36,6 +36,9 @@ _OPENING = (Turn(True, 1 / 16), Turn(True, 1 / 4), Turn(False, 1 / 32))
 _RETRIALS = {True: Turn(True, 1 / 2), False: Turn(False, 1 / 32)}
 """A small batch would overstate the cost of columns, part of which is for each batch."""
 _ROOMY_BUFFER = 16 << 20
+_LONGEST_TURN, _ROW_SCALE = 0.5, 1 / 8
+"""A timeout is for each batch. So batches that take over this many seconds shrink, down to the size
+of the row reader's."""
 
 
 class Pacer:
@@ -44,6 +47,7 @@ class Pacer:
     def __init__(self, buffer: int = _ROOMY_BUFFER) -> None:
         self.is_timing = False
         self._scale = min(max(buffer / _ROOMY_BUFFER, 1 / 4), 1)
+        self._prompt_scale = 1.0
         self._expected = self._read = 0
         self._turns = 0
         self._spent = {True: 0.0, False: 0.0}
@@ -61,7 +65,7 @@ class Pacer:
 
     def next_turn(self) -> Turn:
         columns, scale = _OPENING[self._turns] if self._turns < len(_OPENING) else self._chosen()
-        return Turn(columns, min(scale, self._scale))
+        return Turn(columns, min(scale, self._scale, self._prompt_scale))
 
     def _chosen(self) -> Turn:
         # The lowest cost is the truest, since a batch may also have paid for a spill.
@@ -88,6 +92,7 @@ class Pacer:
             self.is_timing = False
         seconds = thread_time() - start
         self._turns += 1
+        self._prompt_scale = max(turn.scale * _LONGEST_TURN / (seconds or 1e-9), _ROW_SCALE)
         self._spent[turn.columns] += seconds
         self._costs[turn.columns].append(seconds / amount)
 
