@@ -124,3 +124,19 @@ def test_a_growing_accumulator_is_never_copied_even_to_skip_records(add, monkeyp
     policy = exprser.Policy(max_steps=1000, max_output_bytes=1000, input_multiple=64)
     [counts] = job.collect(words, on_error="skip", workers=1, policy=policy)
     assert len(counts) == 39_600 and not saved
+
+
+def test_a_key_that_a_skipped_record_only_looked_up_is_taken_back():
+    @exprser.helper
+    def start(_):
+        return collections.defaultdict(list)
+
+    @exprser.helper
+    def add(groups, text):
+        groups[text].append(int(text))
+        return groups
+
+    job = Job.records().combine_by_key(start, add, lambda a, b: a)
+    job = job.map_values(lambda groups: dict(groups))
+    pairs = [("k", text) for text in ("first", "1", "bad", "2")]
+    assert job.collect(pairs, on_error="skip") == [("k", {"1": [1], "2": [2]})]
