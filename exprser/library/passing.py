@@ -16,8 +16,16 @@ class Passes(Enum):
     """Without arguments, these leave text as identifying as it was."""
     HASHES = "exprser.pseudonym"
     ITEMS = "list tuple iter reversed"
-    SELECTS = "filter sorted itertools.takewhile itertools.dropwhile itertools.filterfalse"
+    SELECTS = "filter itertools.takewhile itertools.dropwhile itertools.filterfalse"
+    ORDERS = "sorted"
     PICKS = "min max"
+    """With a key. Without one, as `AGGREGATES`."""
+    AGGREGATES = (
+        "sum any all math.fsum math.prod functools.reduce statistics.mean statistics.fmean "
+        "statistics.median statistics.mode statistics.stdev statistics.pstdev "
+        "statistics.variance statistics.pvariance statistics.quantiles"
+    )
+    """These read everything, and make one value of a collection."""
     NEXT = "next"
     MAPS = "map"
     ZIPS = "zip"

@@ -15,18 +15,28 @@ from .options import Checker, examples, reviewer_options
     epilog=examples(
         "exprser review job.xpr --policy policy.toml",
         "exprser review jobs/ --format sarif > review.sarif",
-        "exprser review spark_jobs/ --migrate",
+        "exprser review spark_jobs/ --migrate --fix",
     ),
 )
 @click.argument(
     "paths", nargs=-1, required=True, type=click.Path(readable=False), metavar="PATH..."
 )
 @output_option("json", "sarif")
-@click.option("--migrate", is_flag=True, help="Also judge the functions in PySpark and Dask code.")
+@click.option(
+    "--migrate", is_flag=True, help="Also judge the functions in PySpark, Dask and mrjob code."
+)
+@click.option(
+    "--fix", is_flag=True, help="With --migrate, add the @exprser.helper marks and the import."
+)
 @click.option("--ignore", multiple=True, metavar="ID", help="Leave out this rule. Repeatable.")
 @reviewer_options
 def review(
-    paths: tuple[str, ...], format: str, migrate: bool, ignore: tuple[str, ...], policy: Policy
+    paths: tuple[str, ...],
+    format: str,
+    migrate: bool,
+    fix: bool,
+    ignore: tuple[str, ...],
+    policy: Policy,
 ) -> None:
     """Check payloads, source, notebooks and folders.
 
@@ -35,7 +45,9 @@ def review(
     from ..review import review as scan
     from ..review import to_sarif
 
-    report = scan(*paths, policy=policy, migrate=migrate, ignore=ignore)
+    if fix and not migrate:
+        raise click.UsageError("--fix goes with --migrate.")
+    report = scan(*paths, policy=policy, migrate=migrate, fix=fix, ignore=ignore)
     if format == "text":
         show_text(str(report))
     else:

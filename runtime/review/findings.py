@@ -5,9 +5,12 @@ A rule's id and severity are stable: filters and dashboards are built on them.
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any, Literal, NamedTuple
 
 from exprser.errors import Span, printable
+
+MRJOB_TASKS = ("mapper", "combiner", "reducer")
 
 
 class Rule(NamedTuple):
@@ -65,6 +68,12 @@ RULES = {
         "An environment variable is frozen into the payload.",
         "The variable was read when the job was built, so every run uses that same value.",
         "For a value that changes between runs, declare a parameter with exprser.param.",
+    ),
+    "unmarked-helper": Rule(
+        "warning",
+        "A function that is being ported ships once it is marked.",
+        "The function has statements, so it needs the @exprser.helper mark and nothing else.",
+        "Run exprser review --migrate --fix, which adds the marks and the import.",
     ),
     "large-constant": Rule(
         "warning",
@@ -132,16 +141,21 @@ class Remark(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """A function that PySpark or Dask code passes to an operator."""
+    """A function that PySpark or Dask code passes to an operator, or a task of an mrjob class."""
 
     operator: str
-    verdict: Literal["ships", "unknown", "refused"]
+    verdict: Literal["ships", "ships-once-marked", "unknown", "refused"]
     reason: str
     place: Place
 
     @property
     def outcome(self) -> str:
-        verdicts = {"ships": "would ship", "unknown": "may ship", "refused": "would not ship"}
+        verdicts = {
+            "ships": "would ship",
+            "ships-once-marked": "ships once marked",
+            "unknown": "may ship",
+            "refused": "would not ship",
+        }
         return ": ".join(filter(None, (self.operator, verdicts[self.verdict], self.reason)))
 
     def __str__(self) -> str:
@@ -160,6 +174,8 @@ class Report(NamedTuple):
     failures: tuple[Remark, ...]
     """Files that could not be read."""
     migration: tuple[Candidate, ...]
+    fixes: tuple[Remark, ...] = ()
+    """What `fix` changed."""
 
     @property
     def exit_code(self) -> int:
@@ -176,6 +192,7 @@ class Report(NamedTuple):
         paragraphs = [
             *map(str, self.findings),
             "\n".join(map(str, self.migration)),
+            "\n".join(f"fixed: {remark}" for remark in self.fixes),
             "\n".join(f"unknown: {remark}" for remark in self.unknown),
             "\n".join(f"failed: {remark}" for remark in self.failures),
             self._summary(),
@@ -186,8 +203,14 @@ class Report(NamedTuple):
         found = counted(len(self.findings), "finding") if self.findings else "no findings"
         parts = [f"{counted(self.files, 'file')}, {counted(self.functions, 'function')}: {found}"]
         if self.migration:
-            ships = sum(each.verdict == "ships" for each in self.migration)
-            parts.append(f"{ships} of {len(self.migration)} PySpark and Dask functions would ship")
+            count = Counter(each.verdict for each in self.migration)
+            tasks = any(each.operator in MRJOB_TASKS for each in self.migration)
+            origin = "PySpark, Dask and mrjob" if tasks else "PySpark and Dask"
+            parts.append(
+                f"{count['ships']} of {len(self.migration)} {origin} functions would ship, "
+                f"{count['ships-once-marked']} more once marked, {count['unknown']} may, "
+                f"and {count['refused']} would not"
+            )
         if self.failures:
             parts.append(f"{counted(len(self.failures), 'file')} could not be read")
         return "; ".join(parts)

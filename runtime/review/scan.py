@@ -6,7 +6,7 @@ Every message and quoted line passes through the mask last, when all credentials
 from __future__ import annotations
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from hashlib import sha256
 from typing import Any, TypeVar
@@ -15,12 +15,14 @@ from exprser.errors import ExprserError, Span
 from exprser.policy import DEFAULT, Policy
 from exprser.wire import MAGIC
 
+from ..io.storage import file_errors
 from .contents import named_functions
-from .findings import RULES, Candidate, Finding, Place, Remark, Report
+from .findings import RULES, Candidate, Finding, Place, Remark, Report, counted
 from .masking import Mask
 from .payloads import check_payload
 from .source.checking import Outcome, SourceReview
 from .source.documents import read_document
+from .source.marking import add_marks
 from .source.sites import may_have_sites
 
 _SOURCE = (".py", ".ipynb")
@@ -36,19 +38,39 @@ def review(
     policy: Policy | None = None,
     migrate: bool = False,
     ignore: Collection[str] = (),
+    fix: bool = False,
 ) -> Report:
     """Reviews payloads, `.py` files, notebooks, and the folders that hold them.
 
-    `migrate` also judges the functions in PySpark and Dask code. `ignore` lists rules to leave out.
+    `migrate` also judges the functions in PySpark, Dask and mrjob code. `fix` first marks those of
+    them, in the `.py` files under `paths`, that need only that. `ignore` lists rules to leave out.
     """
     if unknown := set(ignore) - set(RULES):
         hint = f"the rules are {', '.join(RULES)}"
         raise ExprserError("unknown-rule", f"there is no rule {min(unknown)!r}", hint)
     given = [os.fspath(path) for path in paths]
-    scan = _Scan(policy or DEFAULT, migrate, [os.curdir, *filter(os.path.isdir, given)])
-    for file in dict.fromkeys(file for path in given for file in scan.files_in(path)):
+    scan = _Scan(policy or DEFAULT, migrate or fix, [os.curdir, *filter(os.path.isdir, given)])
+    files = dict.fromkeys(file for path in given for file in scan.files_in(path))
+    for file in files:
         scan.read(file)
-    return scan.report(ignore)
+    if not fix:
+        return scan.report(ignore)
+    fixes = _fix(scan.report(()).findings, files)
+    return review(*paths, policy=policy, migrate=True, ignore=ignore)._replace(fixes=tuple(fixes))
+
+
+def _fix(findings: Iterable[Finding], files: Iterable[str]) -> list[Remark]:
+    lines: dict[str, set[int]] = defaultdict(set)
+    for finding in findings:
+        if finding.id == "unmarked-helper":
+            lines[os.path.realpath(finding.place.span.file)].add(finding.place.span.line)
+    fixes = []
+    for file in files:
+        if file.endswith(".py") and (marked := lines.pop(os.path.realpath(file), None)):
+            with file_errors(file):
+                add_marks(file, marked)
+            fixes.append(Remark(f"marked {counted(len(marked), 'function')}", Place(Span(file))))
+    return fixes
 
 
 def review_payload(
@@ -118,9 +140,17 @@ class _Scan:
                 self._functions += outcome.site.certain
                 self._findings += (_masked(finding, mask) for finding in outcome.findings)
                 if outcome.site.foreign:
-                    self._migration.append(_masked(_candidate(outcome), mask))
+                    candidate = _candidate(outcome)
+                    self._migration.append(_masked(candidate, mask))
+                    marks = outcome.marks if candidate.verdict != "refused" else ()
+                    self._findings += (_masked(_unmarked(place), mask) for place in marks)
                 else:
                     self._unknown += (_masked(remark, mask) for remark in outcome.unknown)
+            for item in source.field_outcomes():
+                if isinstance(item, Finding):
+                    self._findings.append(_masked(item, mask))
+                else:
+                    self._unknown.append(_masked(item, mask))
 
     def report(self, ignore: Collection[str]) -> Report:
         findings = _in_order(finding for finding in self._findings if finding.id not in ignore)
@@ -158,8 +188,14 @@ def _candidate(outcome: Outcome) -> Candidate:
         return Candidate(operator, "refused", refusals[0].message, place)
     if outcome.unknown:
         needed = " and ".join(dict.fromkeys(remark.message for remark in outcome.unknown))
-        return Candidate(operator, "unknown", f"it depends on {needed}", place)
-    return Candidate(operator, "ships", "", place)
+        marked = "once marked, " * bool(outcome.marks)
+        return Candidate(operator, "unknown", f"{marked}it depends on {needed}", place)
+    return Candidate(operator, "ships-once-marked" if outcome.marks else "ships", "", place)
+
+
+def _unmarked(place: Place) -> Finding:
+    message = "this function has statements, so it needs the mark @exprser.helper"
+    return Finding("unmarked-helper", message, "--fix adds the mark in a .py file", place)
 
 
 def _masked(item: _Placed, mask: Mask) -> _Placed:

@@ -55,15 +55,31 @@ def library_call(tracer: Tracer, node: tree.Call | tree.Method) -> Value:
     )
 
     rules = set(map(passes, entries))
+    rule = rules.pop() if len(rules) == 1 else None
     lazy = any(entry.lazy for entry in entries)
     names = {keyword.name for keyword in node.keywords}
-    if len(rules) == 1 and (rule := rules.pop()) and args and tree.Star not in map(type, nodes):
+    if rule and args and tree.Star not in map(type, nodes):
         kind = "iterator" if lazy else _KINDS.get(entries[0].returns([]).type, "view")
         call = _Call(tracer, args, options, callbacks, kind)
         if names <= {"key", "reverse", "default"} and (result := call.follow(rule)) is not None:
             return result
 
-    everything = union([*args, options])
+    outer = heap.computing
+    if rule in (Passes.AGGREGATES, Passes.PICKS) and Mark.GROUP in heap.shape(union(args[:1])):
+        heap.computing = How.AGGREGATED
+    result = _unknown_call(tracer, entries, args, options, callbacks)
+    heap.computing = outer
+    return result | heap.new("iterator", {Slot.ITEMS: result}) if lazy else result
+
+
+def _unknown_call(
+    tracer: Tracer,
+    entries: Sequence[Entry],
+    args: list[Value],
+    options: Value,
+    callbacks: list[tree.Lambda],
+) -> Value:
+    heap, everything = tracer.heap, union([*args, options])
     [results] = holders_in(heap.new("list", {}, "callback results"))
     for callback in callbacks:
         anything = heap.opaque(everything | heap.get(results, Slot.ITEMS))
@@ -76,7 +92,9 @@ def library_call(tracer: Tracer, node: tree.Call | tree.Method) -> Value:
     if entries and all(entry.returns([]).type in _IMMUTABLE for entry in entries):
         return heap.read(everything) | SCALAR
     result = heap.opaque(everything)
-    return result | heap.new("iterator", {Slot.ITEMS: result}) if lazy else result
+    if any(Mark.GROUP in heap.get(holder, Slot.SHAPE) for holder in holders_in(everything)):
+        heap.add(holders_in(result)[0], Slot.SHAPE, frozenset({Mark.GROUP}))
+    return result
 
 
 def merge(heap: Heap, target: Value, source: Value, control: Value) -> None:
@@ -127,7 +145,9 @@ class _Call:
                 return tracer.pseudonym(text)
             case Passes.ITEMS, [source], []:
                 return self._collection(heap.items(source), heap.shape(source))
-            case Passes.SELECTS, [source], [callback]:
+            case Passes.ORDERS, [source], []:
+                return self._collection(heap.items(source), heap.shape(source) | heap.read(source))
+            case Passes.SELECTS | Passes.ORDERS, [source], [callback]:
                 return self._each([source], callback, keeps_items=True)
             case Passes.MAPS, sources, [callback]:
                 return self._each(sources, callback, keeps_items=False)
@@ -165,6 +185,8 @@ class _Call:
                 heap.store(target, SCALAR, item, tracer.control)
             case Passes.EXTENDS, [target, source], []:
                 heap.store(target, SCALAR, heap.items(source), tracer.control | heap.shape(source))
+            case Passes.SORTS, [target], []:
+                self._rearrange(target, heap.read(target))
             case Passes.SORTS, [target], [callback]:
                 self._rearrange(target, heap.shape(self._each([target], callback, True)))
             case _:

@@ -213,8 +213,6 @@ class Heap:
                 seen.add((atom, how))
                 if reading and isinstance(atom, Ref):
                     self.reads.setdefault(atom.field, self.site)
-                if how < How.COPIED and Mark.GROUP in self.get(atom, Slot.SHAPE):
-                    how = min(how, How.AGGREGATED)
                 for key, held in self.slots(atom).items():
                     is_operand = key is Slot.ALIASES and isinstance(atom, Container)
                     pending += [(part, min(how, atom.how) if is_operand else how) for part in held]

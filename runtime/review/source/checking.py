@@ -16,13 +16,16 @@ from exprser.errors import ExprserError, Span
 from exprser.policy import DEFAULT, Policy
 from exprser.values import credentials
 
-from ..checks import check_step, credential, frozen_environment, lenient, refusal
+from ...job.field_policy import job_breaches
+from ..checks import breach_finding, check_step, credential, frozen_environment, lenient, refusal
 from ..contents import host_calls, lone, nodes
-from ..findings import Finding, Place, Remark
+from ..findings import MRJOB_TASKS, Finding, Place, Remark
 from ..masking import Mask
 from .documents import Document
 from .environment import variables_behind
+from .jobs import jobs_in
 from .origins import Project
+from .porting import array_attribute, failing_attribute, uses_task_state
 from .scopes import Module
 from .sites import Site, Sites
 from .standins import REFUSED, StandIns
@@ -38,6 +41,8 @@ class Outcome(NamedTuple):
     place: Place
     findings: Sequence[Finding] = ()
     unknown: Sequence[Remark] = ()
+    marks: Sequence[Place] = ()
+    """The `def`s that the outcome assumes to be marked `@exprser.helper`."""
 
 
 class SourceReview:
@@ -52,6 +57,7 @@ class SourceReview:
         self._policy = policy
         self._mask = mask
         self._checked: set[ast.AST] = set()
+        self._functions: dict[ast.AST, tree.Function] = {}
 
     def outcomes(self, *, migrate: bool) -> list[Outcome]:
         sites = [*Sites(self._project).find(self._module, migrate=migrate)]
@@ -65,17 +71,63 @@ class SourceReview:
         for site in sorted(sites, key=lambda site: site.operator == _HELPER):
             reached = site.argument in called or site.argument in self._checked
             if site.operator != _HELPER or not reached:
-                found += self._visit(site)
-        if any(outcome.findings or outcome.unknown or outcome.site.foreign for outcome in found):
+                found += (
+                    self._visit_marking(site) if site.foreign else self._visit(site, self._standins)
+                )
+        quotes = any(each.findings or each.unknown or each.site.foreign for each in found)
+        if quotes or self._policy.restricts_fields:
             for module in self._project.modules.values():
                 _learn_literals(module.document, self._mask)
         return found
 
-    def _visit(self, site: Site) -> Iterator[Outcome]:
+    def field_outcomes(self) -> Iterator[Finding | Remark]:
+        """Each breach of a field policy. It uses the functions that `outcomes` has checked."""
+        if not self._policy.restricts_fields:
+            return
+        for last, job in jobs_in(self._project, self._module, self._standins, self._functions):
+            if job is None:
+                doubt = "which fields this job reads; review its payload"
+                yield Remark(doubt, self._place(self._module.document.span(last)))
+                continue
+            for breach in job_breaches(job.steps, self._policy):
+                call, scope = job.calls[breach.site.step]
+                node = call.args[0] if call.args and job.steps[breach.site.step].inputs else call
+                place = self._place(scope.module.document.span(node))
+                yield breach_finding(breach, place, self._mask)
+
+    def _visit_marking(self, site: Site) -> list[Outcome]:
+        """Tries again with one more `def` marked, for as long as a missing mark is the refusal."""
+        marks: dict[ast.AST, Place] = {}
+        while True:
+            standins = StandIns(self._project, marks) if marks else self._standins
+            outcomes = [*self._visit(site, standins)]
+            refusals = [f for each in outcomes for f in each.findings if f.code == "statement-body"]
+            unmarked = {
+                node: self._place(document.span(node))
+                for node, scope in standins.definitions.items()
+                for document in [scope.module.document]
+                for statement in node.body[:2]
+                if self._place(document.span(statement)).brief in [f.place.brief for f in refusals]
+            }
+            if unmarked.keys() <= marks.keys():
+                return [each._replace(marks=[*marks.values()]) for each in outcomes]
+            marks |= unmarked
+
+    def _visit(self, site: Site, standins: StandIns) -> Iterator[Outcome]:
         place = self._place(self._module.document.span(site.argument))
+        if (
+            site.foreign
+            and site.operator in MRJOB_TASKS
+            and (use := uses_task_state(site.argument))
+        ):
+            message = f"it uses `{use.id}`, but no task object travels"
+            hint = "use module constants and helpers, and keep state in a fold's accumulator"
+            where = self._place(self._module.document.span(use))
+            yield Outcome(site, place, [refusal(ExprserError("task-state", message, hint), where)])
+            return
         origins = self._project.origins(site.argument, site.scope)
-        targets = [self._standins.of(origin, called=True) for origin in origins]
-        for target in targets or [self._standins.value(site.argument, site.scope)]:
+        targets = [standins.of(origin, called=True) for origin in origins]
+        for target in targets or [standins.value(site.argument, site.scope)]:
             is_function = isinstance(target, Definition) or callable(target)
             if (site.foreign or not site.certain) and not is_function:
                 continue
@@ -107,6 +159,12 @@ class SourceReview:
                 checked = check(target, arity=site.arity, policy=lenient(self._policy))
                 findings.append(refusal(breach, locate(breach.span), by_policy=True))
             findings += self._findings(checked, locate)
+            if not checked.unknown:
+                self._functions[site.argument] = checked.function
+            if failing := failing_attribute(self._project, site, checked.function):
+                field, hint = failing
+                message = f"a group's values are a list, which has no `.{field.name}`"
+                raise ExprserError("spark-attribute", message, hint, checked.span(field))
             # A credential has its own finding, and must not become a parameter.
             if checked.unknown and all(each.id != "captured-credential" for each in findings):
                 variables = variables_behind(self._project, site.argument, site.scope)
@@ -114,6 +172,9 @@ class SourceReview:
         except ExprserError as error:
             return Outcome(site, place, [refusal(error, locate(error.span))])
         unknown = [Remark(f"the value of `{name}`", locate(span)) for name, span in checked.unknown]
+        if site.foreign and (array := array_attribute(checked.function)):
+            doubt = f"what `.{array.name}` is read of, since arrays are not plain data"
+            unknown.append(Remark(doubt, locate(checked.span(array))))
         return Outcome(site, place, findings, unknown)
 
     def _findings(

@@ -1,4 +1,4 @@
-"""The places where source hands a function to exprser, or to PySpark or Dask."""
+"""The places where source hands a function to exprser, or to PySpark, Dask or mrjob."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...job.operators import METHODS, OPERATORS, Param
+from ..findings import MRJOB_TASKS
 from .origins import Project
 from .scopes import Binding, Import, Module, Scope
 
-_JOB = ("exprser_runtime.Job", "exprser_runtime.api.Job")
+JOB = ("exprser_runtime.Job", "exprser_runtime.api.Job")
 _ANY_ARITY = -1
 _ENTRIES = {
     "exprser.serialize": (Param("function", _ANY_ARITY),),
@@ -38,7 +39,7 @@ _FOREIGN: dict[str, tuple[int | None, ...]] = {
     "register": (None, _ANY_ARITY),
 }
 """The arity of each positional argument of PySpark's and Dask's operators."""
-_FOREIGN_SIGNS = re.compile(r"spark|dask|rdd|\bsc\b|ByKey|flatMap", re.IGNORECASE)
+_FOREIGN_SIGNS = re.compile(r"spark|dask|mrjob|rdd|\bsc\b|ByKey|flatMap", re.IGNORECASE)
 
 _TAKING = [name for name, operator in METHODS.items() if operator.functions]
 _SIGNS = re.compile(rf"exprser|\.\s*(?:{'|'.join(_TAKING)})\s*\(")
@@ -54,7 +55,9 @@ class Site(NamedTuple):
     certain: bool = True
     """False if the receiver may be a job, or may be something else with such a method."""
     foreign: bool = False
-    """It is PySpark's or Dask's."""
+    """It is PySpark's, Dask's or mrjob's."""
+    receiver: ast.expr | None = None
+    """What a foreign operator is called on."""
 
 
 def may_have_sites(text: str, *, migrate: bool) -> bool:
@@ -78,6 +81,9 @@ class Sites:
                         yield Site(dotted, node, scope.parent)
                     elif foreign and dotted.endswith(".udf"):
                         yield Site("udf", node, scope.parent, foreign=True)
+        for node, scope in module.scopes.items() if foreign else ():
+            if isinstance(node, ast.ClassDef) and self._is_mrjob(node, scope, set()):
+                yield from _mrjob_tasks(node, scope)
         for call, scope in module.calls:
             own = [*self._own(call, scope)]
             if foreign and not any(site.certain for site in own):
@@ -89,10 +95,10 @@ class Sites:
         if dotted in _ENTRIES:
             yield from _arguments(dotted, _ENTRIES[dotted], call, scope)
         match call.func:
-            case ast.Attribute(_, "step") if dotted.startswith(_JOB):
+            case ast.Attribute(_, "step") if dotted.startswith(JOB):
                 yield from _generic(call, scope)
             case ast.Attribute(receiver, op) if op in _TAKING and not dotted:
-                certain = self._is_job(receiver, scope)
+                certain = self.is_job(receiver, scope)
                 if certain or "exprser_runtime" in scope.module.imported:
                     for site in _arguments(op, METHODS[op].params, call, scope):
                         yield site._replace(certain=certain)
@@ -102,7 +108,7 @@ class Sites:
         name = dotted.rpartition(".")[2] or getattr(call.func, "attr", "")
         if name not in _FOREIGN or (dotted and not dotted.startswith(("pyspark.", "dask."))):
             return
-        arities = _FOREIGN[name]
+        arities, receiver = _FOREIGN[name], getattr(call.func, "value", None)
         given = [
             *((node, arity) for node, arity in zip(call.args, arities, strict=False) if arity),
             *((keyword.value, None) for keyword in call.keywords),
@@ -111,9 +117,19 @@ class Sites:
         extra = len(call.args) + len(call.keywords) > 1 and name in ("map", "map_partitions")
         for node, arity in given:
             wanted = None if extra or arity == _ANY_ARITY else arity
-            yield Site(name, node, scope, wanted, foreign=True)
+            yield Site(name, node, scope, wanted, foreign=True, receiver=receiver)
 
-    def _is_job(self, node: ast.AST, scope: Scope) -> bool:
+    def _is_mrjob(self, cls: ast.ClassDef, scope: Scope, seen: set[ast.ClassDef]) -> bool:
+        seen.add(cls)
+        for base in cls.bases:
+            for source, where in self._project.origins(base, scope):
+                if isinstance(source, Import) and source.dotted.startswith("mrjob."):
+                    return source.dotted.endswith(".MRJob")
+                if isinstance(source, ast.ClassDef) and source not in seen:
+                    return self._is_mrjob(source, where, seen)
+        return False
+
+    def is_job(self, node: ast.AST, scope: Scope) -> bool:
         """Whether some way through the code makes `node` a job."""
         while isinstance(node, ast.Call) and getattr(node.func, "attr", "") in METHODS:
             assert isinstance(node.func, ast.Attribute)
@@ -127,27 +143,27 @@ class Sites:
         source, scope = origin
         match source:
             case Import(dotted):
-                return dotted.startswith(_JOB)
+                return dotted.startswith(JOB)
             case ast.Call(ast.Attribute(_, op)) if op in METHODS:
-                return self._is_job(source, scope)
+                return self.is_job(source, scope)
             case ast.Call(callee):
-                return self._is_job(callee, scope)
+                return self.is_job(callee, scope)
             case ast.FunctionDef(returns=declared):
                 inner = scope.module.scopes[source]
                 return self._any_job([declared, *inner.returns], inner)
             case ast.Lambda(_, body):
-                return self._is_job(body, scope.module.scopes[source])
+                return self.is_job(body, scope.module.scopes[source])
             case ast.IfExp(_, then, otherwise):
                 return self._any_job([then, otherwise], scope)
             case ast.Attribute(_, name):
                 stored = scope.module.attributes.get(name, [])
-                return any(isinstance(v, ast.AST) and self._is_job(v, at) for v, at in stored)
+                return any(isinstance(v, ast.AST) and self.is_job(v, at) for v, at in stored)
             case ast.arg(name, annotation):
                 return self._any_job([annotation], scope) or self._is_given_job(name, scope)
         return False
 
     def _any_job(self, nodes: Sequence[ast.AST | None], scope: Scope) -> bool:
-        return any(self._is_job(node, scope) for node in nodes if node)
+        return any(self.is_job(node, scope) for node in nodes if node)
 
     def _is_given_job(self, parameter: str, scope: Scope) -> bool:
         """Whether a call in the same module passes a job for this parameter."""
@@ -156,14 +172,25 @@ class Sites:
             return False
         params = [Param(each.arg) for each in (*function.args.posonlyargs, *function.args.args)]
         return any(
-            param.name == parameter and self._is_job(node, at)
+            param.name == parameter and self.is_job(node, at)
             for call, at in scope.module.calls
             if getattr(call.func, "id", None) == function.name
-            for param, node in _bound(params, call)
+            for param, node in bound_arguments(params, call)
         )
 
 
-def _bound(params: Sequence[Param], call: ast.Call) -> Iterator[tuple[Param, ast.expr]]:
+def _mrjob_tasks(cls: ast.ClassDef, scope: Scope) -> Iterator[Site]:
+    """The methods that have a task's name, or that an `MRStep` gives that task."""
+    tasks = {task: task for task in MRJOB_TASKS}
+    for node in ast.walk(cls):
+        if isinstance(node, ast.keyword) and node.arg in MRJOB_TASKS:
+            tasks[getattr(node.value, "attr", "")] = node.arg
+    for method in cls.body:
+        if isinstance(method, ast.FunctionDef) and method.name in tasks:
+            yield Site(tasks[method.name], method, scope, foreign=True)
+
+
+def bound_arguments(params: Sequence[Param], call: ast.Call) -> Iterator[tuple[Param, ast.expr]]:
     yield from zip(params, call.args, strict=False)
     for keyword in call.keywords:
         yield from ((param, keyword.value) for param in params if param.name == keyword.arg)
@@ -171,7 +198,7 @@ def _bound(params: Sequence[Param], call: ast.Call) -> Iterator[tuple[Param, ast
 
 def _arguments(op: str, params: Sequence[Param], call: ast.Call, scope: Scope) -> Iterator[Site]:
     names = next((keyword.value for keyword in call.keywords if keyword.arg == "names"), None)
-    for param, node in _bound(params, call):
+    for param, node in bound_arguments(params, call):
         if param.arity is not None and not _is_none(node):
             yield Site(op, node, scope, None if param.arity == _ANY_ARITY else param.arity, names)
     yield from (Site(op, keyword.value, scope) for keyword in call.keywords if not keyword.arg)
@@ -179,7 +206,10 @@ def _arguments(op: str, params: Sequence[Param], call: ast.Call, scope: Scope) -
 
 def _generic(call: ast.Call, scope: Scope) -> Iterator[Site]:
     """The functions of `Job.step(op, inputs, functions)`."""
-    given = {p.name: node for p, node in _bound([*map(Param, ("op", "inputs", "functions"))], call)}
+    given = {
+        p.name: node
+        for p, node in bound_arguments([*map(Param, ("op", "inputs", "functions"))], call)
+    }
     match given:
         case {"op": ast.Constant(str(op)), "functions": ast.List(nodes) | ast.Tuple(nodes)} if (
             op in OPERATORS

@@ -11,13 +11,13 @@ import builtins
 import re
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from types import ModuleType
 from typing import Any
 
-from exprser import library, marks
+from exprser import library, marks, parameters
 from exprser.capture.static import UNKNOWN, Definition, Source
 from exprser.errors import ExprserError
 from exprser.tree import RecordType
@@ -53,8 +53,12 @@ REFUSED = print
 
 
 class StandIns:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, marked: Collection[ast.AST] = ()) -> None:
         self._project = project
+        self._marked = marked
+        """The functions to treat as if they were marked `@exprser.helper`."""
+        self.definitions: dict[ast.FunctionDef, Scope] = {}
+        """Each `def` that has been asked for."""
         self._values: dict[ast.AST, Any] = {}
         self._called: dict[Module, set[str]] = {}
 
@@ -186,6 +190,12 @@ class StandIns:
                     return self._table(
                         [k.arg for k in keywords], [k.value for k in keywords], scope
                     )
+            case ast.Call(_, [name, kind, *_]) if dotted == "exprser.param":
+                is_list = isinstance(kind, ast.Subscript)
+                item: Any = self.value(
+                    kind.slice if isinstance(kind, ast.Subscript) else kind, scope
+                )
+                return parameters.param(self._known(name, scope), list[item] if is_list else item)
         args = [self._known(argument, scope) for argument in call.args]
         named = {k.arg or "": self._known(k.value, scope) for k in call.keywords}
         match call.func:
@@ -195,6 +205,8 @@ class StandIns:
                 return str.split(self._known(text, scope), *args, **named)
             case _ if dotted in ("operator.attrgetter", "operator.itemgetter"):
                 return _in_library(dotted)(*args, **named)
+            case _ if dotted == "exprser.secret":
+                return parameters.secret(*args, **named)
             case _ if dotted == "re.compile":
                 with warnings.catch_warnings(action="ignore"):
                     return _pattern(*args, **named)
@@ -205,7 +217,9 @@ class StandIns:
         return UNKNOWN
 
     def _function(self, node: ast.Lambda | ast.FunctionDef, scope: Scope) -> Any:
-        marked = False
+        marked = node in self._marked
+        if isinstance(node, ast.FunctionDef):
+            self.definitions[node] = scope
         for decorator in getattr(node, "decorator_list", ()):
             call = decorator if isinstance(decorator, ast.Call) else None
             dotted = self._project.dotted(call.func if call else decorator, scope)
@@ -256,7 +270,7 @@ def _namespace(name: str, member: Callable[[str], Any]) -> ModuleType:
 
 def _in_library(dotted: str) -> Any:
     """The live object, if it is a public part of one of the library's modules."""
-    root, *path = dotted.split(".")
+    root, *path = re.sub(r"^os\.path\b", "posixpath", dotted).split(".")
     found = library.text_scope().get(root)
     if not isinstance(found, ModuleType):
         return UNKNOWN

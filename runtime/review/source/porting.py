@@ -1,0 +1,103 @@
+"""What works under PySpark or mrjob, is accepted by capture, and would still fail in a job."""
+
+from __future__ import annotations
+
+import ast
+
+from exprser import tree
+
+from .origins import Project
+from .sites import Site
+
+_GROUPS = {"groupByKey": 0, "groupBy": 0, "cogroup": 1, "groupWith": 1}
+"""Operators that give `(key, values)`, with how many tuples the values are inside."""
+_KEEP_RECORDS = frozenset(
+    """filter cache persist sortBy sortByKey repartition coalesce partitionBy sample distinct
+    union""".split()  # noqa: SIM905
+)
+_GROUP_ATTRIBUTES = ("data", "index", "maxindex")
+"""Of PySpark's ResultIterable. A job gives a group's values as a plain list."""
+_ARRAY_ATTRIBUTES = ("shape", "dtype", "ndim", "T")
+
+
+def uses_task_state(function: ast.AST) -> ast.Name | None:
+    """A use of `self` in an mrjob method, whose instance does not travel."""
+    if not isinstance(function, ast.FunctionDef) or not function.args.args:
+        return None
+    names = (node for node in ast.walk(function) if isinstance(node, ast.Name))
+    return next((node for node in names if node.id == function.args.args[0].arg), None)
+
+
+def failing_attribute(
+    project: Project, site: Site, function: tree.Function
+) -> tuple[tree.Field, str] | None:
+    """An attribute that only PySpark's own values have, and what to write instead."""
+    group = _group_path(project, site)
+    return None if group is None else _attribute_of(function, {0: ()}, group)
+
+
+def array_attribute(function: tree.Function) -> tree.Field | None:
+    """An attribute that suggests that the records hold arrays, which are not plain data."""
+    nodes = (node for each in tree.functions(function) for node in tree.walk(each.body))
+    return next((n for n in nodes if type(n) is tree.Field and n.name in _ARRAY_ATTRIBUTES), None)
+
+
+Path = tuple[int | None, ...]
+"""Positions within a function's first argument. None is any position."""
+
+
+def _group_path(project: Project, site: Site) -> Path | None:
+    """Where a group's values are in the site's argument, if the records come from a grouping."""
+    halves = site.operator in ("mapValues", "flatMapValues")
+    node, scope, seen = site.receiver, site.scope, set()
+    while node and node not in seen:
+        seen.add(node)
+        match project.origins(node, scope):
+            case [(ast.Call(ast.Attribute(node, op)), scope)] if op in _GROUPS:
+                return (1,) * (not halves) + (None,) * _GROUPS[op]
+            case [(ast.Call(ast.Attribute(node, op)), scope)] if op in (*_KEEP_RECORDS, "values"):
+                halves |= op == "values"
+            case _:
+                break
+    return None
+
+
+def _attribute_of(
+    function: tree.Function, paths: dict[int, Path], group: Path
+) -> tuple[tree.Field, str] | None:
+    """`paths` has the variables that are known to be parts of the site's argument."""
+
+    def path(node: tree.Node) -> Path | None:
+        match node:
+            case tree.Var(slot):
+                return paths.get(slot)
+            case tree.Index(owner, tree.Const(int(at))) if (outer := path(owner)) is not None:
+                return (*outer, at)
+        return None
+
+    def bind(target: tree.Node, found: Path) -> None:
+        if isinstance(target, tree.Var):
+            paths[target.slot] = found
+        elif isinstance(target, tree.Unpack):
+            for at, part in enumerate(target.targets):
+                bind(part, (*found, at))
+
+    for node in tree.walk(function.body):
+        match node:
+            case tree.Let(value, targets) if (found := path(value)) is not None:
+                for target in targets:
+                    bind(target, found)
+            case tree.Apply(helper, args):
+                given = {at: each for at, each in enumerate(map(path, args)) if each is not None}
+                if given and (inside := _attribute_of(helper, given, group)):
+                    return inside
+            case tree.Field(owner, name) if name in _GROUP_ATTRIBUTES:
+                if _matches(path(owner), group):
+                    return node, "use the values themselves, or `len(values)`"
+    return None
+
+
+def _matches(path: Path | None, pattern: Path) -> bool:
+    if path is None or len(path) != len(pattern):
+        return False
+    return all(wanted in (None, at) for wanted, at in zip(pattern, path, strict=True))
