@@ -31,6 +31,7 @@ _COMMANDS = {
     "reduce": "pipe:reduce",
     "worker": "worker:worker",
     "submit": "submit:submit",
+    "datasets": "submit:datasets",
     "inspect": "inspect:inspect",
     "diff": "diff:diff",
     "review": "review:review",

@@ -11,8 +11,8 @@ import click
 from exprser.errors import ExprserError
 
 from ..sandbox.limits import parse_size
-from ..worker.settings import Settings
-from .options import examples, policy_options
+from ..worker.server.settings import Settings
+from .options import _policy, examples, policy_options
 
 if TYPE_CHECKING:
     from exprser.policy import Policy
@@ -40,16 +40,18 @@ def _setting(flag: str, kind: Any, metavar: str, meaning: str) -> Callable[[Any]
 @click.command(
     epilog=examples(
         "exprser worker --token-file worker.token",
+        "exprser worker --config worker.toml",
         "exprser worker --port 8750 --token-file worker.token --trust reviewer.pub",
         "exprser worker --host 10.0.0.5 --tls-cert cert.pem --tls-key key.pem --token-file T",
     )
 )
+@click.option("--config", type=_FILE, help="A TOML file of teams and datasets.")
 @click.option(
     "--token-file",
     type=_FILE,
-    required=True,
-    help="Holds the bearer token. It is created, for its owner alone, if it is missing.",
+    help="For one team: its bearer tokens. It is created, for its owner alone, if it is missing.",
 )
+@click.option("--metrics-token-file", type=_FILE, help="Tokens that can read only /metrics.")
 @_setting("--host", str, "ADDRESS", "Any but loopback needs TLS or --behind-proxy.")
 @_setting("--port", click.IntRange(0, 65535), "PORT", "0 picks a free one.")
 @click.option("--tls-cert", type=_FILE, help="A PEM certificate chain.")
@@ -69,17 +71,27 @@ def _setting(flag: str, kind: Any, metavar: str, meaning: str) -> Callable[[Any]
 @_setting("--store-size", _size, "SIZE", "Their total size.")
 @_setting("--client-timeout", _SECONDS, "SECONDS", "How long a client may stall.")
 @_setting("--drain-timeout", _COUNT, "SECONDS", "How long SIGTERM waits for requests in hand.")
-def worker(token_file: str, policy: Policy, **settings: Any) -> None:
-    """Serve HTTP, and run other people's jobs in confined child processes."""
+def worker(policy: Policy, **settings: Any) -> None:
+    """Serve HTTP, and run other people's jobs in confined child processes.
+
+    SIGHUP reloads the configuration, policies, keys and tokens.
+    """
     gc.set_threshold(700)  # Python's usual pace again: a service makes cycles as long as it runs.
+    if bool(settings["config"]) == bool(settings["token_file"]):
+        raise click.UsageError("Give either --token-file, for one team, or --config.")
     if settings["tls_key"] and not settings["tls_cert"]:
         raise click.UsageError("--tls-key goes with --tls-cert.")
     try:
-        from ..worker.server import serve
+        from ..worker.server.daemon import serve
     except ModuleNotFoundError as error:
         raise ExprserError(
             "missing-extra",
             f"the worker needs the module {error.name}",
             "install exprser[worker], on Linux or macOS",
         ) from None
-    serve(token_file, policy, Settings(**settings))
+    given = click.get_current_context().params
+
+    def read_policy(path: str | None) -> Policy:
+        return _policy(path or given["policy"], given["trust"], given["host_functions"], True)
+
+    serve(Settings(**settings), read_policy)

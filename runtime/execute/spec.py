@@ -16,7 +16,7 @@ from exprser.tree import Step
 
 from .. import formats
 from ..io.frames import is_frame
-from ..job.operators import load_steps, report_format
+from ..job.operators import load_steps, option, report_format
 from ..job.settings import Handling, Request, Settings
 from ..plan.planner import plan
 from ..plan.stages import Output, Plan, Source
@@ -47,6 +47,8 @@ class TaskSpec(NamedTuple):
     """Its input or output may be Parquet or a frame, which need Arrow even in the row loop."""
     params_are_text: bool = False
     """They are as a user typed them, since only the payload tells their types."""
+    readers: Mapping[str, Mapping[str, Any]] = {}
+    """By input, reader options that override the job's own."""
 
     @classmethod
     def of(
@@ -64,9 +66,19 @@ class TaskSpec(NamedTuple):
     def handling(self) -> Handling:
         return self.settings.handling(self.settings.workers or 1, self.size)
 
+    def steps(self) -> tuple[Step, ...]:
+        """The validated job, with its parameters and secrets not yet bound."""
+        steps = load_steps(self.payload, self.policy)
+        return tuple(step if step.inputs else self._with_reader(step) for step in steps)
+
+    def _with_reader(self, source: Step) -> Step:
+        if (name := option(source, "name")) not in self.readers:
+            return source
+        return source._replace(options={**source.options, **self.readers[name]})
+
     def bound_job(self) -> tuple[tuple[Step, ...], Mapping[str, Any]]:
         """The validated steps, with parameters and secrets bound, and those parameters."""
-        steps, params = load_steps(self.payload, self.policy), self.params
+        steps, params = self.steps(), self.params
         if self.params_are_text:
             params = parameters.from_text(parameters.declared(steps), params)
         params = parameters.checked(steps, params)

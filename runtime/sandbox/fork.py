@@ -14,15 +14,15 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 
-from .child import main, seccomp
+from .child import main
 from .parent.process import Child
 from .reaping import kill_and_collect
 from .setup import Setup
 
 
 def fork(setup: Setup) -> Child:
-    """For a confined child, the caller must have imported all that the child needs."""
-    prepared = main.Prepared(main.entry_of(setup), seccomp.allow_list() if setup.confined else None)
+    """A child that is not confined, whatever `setup` says."""
+    prepared = main.Prepared(main.entry_of(setup))
 
     def start(ends: list[int]) -> None:
         for stream in filter(None, (sys.stdout, sys.stderr)):
@@ -34,7 +34,7 @@ def fork(setup: Setup) -> Child:
             return
         try:
             _reset_signals()
-            _detach_descriptors(ends, keep_files=not setup.confined)
+            _detach_descriptors(ends)
             main.run(setup, prepared, ends)
         finally:
             os._exit(1)
@@ -50,7 +50,7 @@ def _reset_signals() -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, [signal.SIGINT])  # Ctrl-C is the parent's to handle.
 
 
-def _detach_descriptors(ends: Sequence[int], keep_files: bool) -> None:
+def _detach_descriptors(ends: Sequence[int]) -> None:
     """Shares no connection and no file offset with the caller, or with another child.
 
     A descriptor is replaced and not closed, so that an object that still holds its number fails
@@ -60,8 +60,7 @@ def _detach_descriptors(ends: Sequence[int], keep_files: bool) -> None:
         os.dup2(2, 1)  # Standard output may hold the job's results.
     for descriptor in main.open_descriptors():
         if descriptor > 2 and descriptor not in ends:
-            is_file = stat.S_ISREG(os.fstat(descriptor).st_mode)
-            if not (keep_files and is_file):
+            if not stat.S_ISREG(os.fstat(descriptor).st_mode):
                 _replace(descriptor, os.open(os.sep, os.O_RDONLY))
             elif sys.platform == "linux":
                 with suppress(OSError):

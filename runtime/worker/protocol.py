@@ -12,21 +12,25 @@ from ..failures import RecordError
 JSON = "application/json"
 JSON_LINES = "application/x-ndjson"
 MSGPACK = "application/msgpack"
+DATASET = "dataset:"
+"""What starts the name of a dataset, where a client would otherwise give a path."""
 REQUEST_ID = "exprser-request"
 """A response header. The last line of a stream repeats it, which no record can."""
 
 _STATUSES = {
-    400: "bad-request bad-multipart unknown-input missing-input unknown-format bad-format-option",
+    400: "bad-request bad-multipart unknown-input missing-input unknown-format bad-format-option"
+    " dataset-format missing-parameter unknown-parameter bad-parameter-value",
     401: "unauthorized",
-    403: "unsigned-payload untrusted-signer bad-signature digest-not-allowed",
-    404: "unknown-job not-found",
+    403: "unsigned-payload untrusted-signer bad-signature digest-not-allowed digest-revoked"
+    " signature-expired too-few-signatures",
+    404: "unknown-job unknown-dataset not-found",
     405: "method-not-allowed",
     408: "slow-client",
     413: "body-too-large payload-too-large",
     415: "unsupported-encoding",
     499: "client-gone",
     500: "child-died child-failed bad-reply worker-failed",
-    503: "worker-busy worker-stopping",
+    503: "worker-busy worker-stopping audit-unavailable",
 }
 _STATUS = {code: status for status, codes in _STATUSES.items() for code in codes.split()}
 

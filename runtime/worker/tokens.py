@@ -1,9 +1,13 @@
-"""The bearer token, which lives in a file so that it is never on a command line."""
+"""Bearer tokens, which live in files so that they are never on a command line.
+
+A file has a token on each line. A worker takes them all, and a client sends the first.
+"""
 
 from __future__ import annotations
 
 import os
 import re
+import secrets
 from contextlib import suppress
 
 from exprser.errors import ExprserError, Span
@@ -20,15 +24,14 @@ def checked_token(token: str, place: Span | None = None) -> str:
     return token
 
 
-def read_token(path: str | os.PathLike[str]) -> str:
+def read_tokens(path: str | os.PathLike[str], may_be_empty: bool = False) -> list[str]:
     with open(path, encoding="utf-8-sig", errors="replace") as file:
-        return checked_token(file.read(4096).strip(), Span(os.fspath(path)))
+        lines = [*filter(None, map(str.strip, file.read(1 << 20).splitlines()))]
+    return [checked_token(x, Span(os.fspath(path))) for x in lines or [""] * (not may_be_empty)]
 
 
-def read_or_create_token(path: str) -> str:
-    import secrets
-
+def read_or_create_tokens(path: str, may_be_empty: bool = False) -> list[str]:
     create = os.O_WRONLY | os.O_CREAT | os.O_EXCL
     with suppress(FileExistsError), open(os.open(path, create, 0o600), "w") as file:
         file.write(secrets.token_urlsafe(32) + "\n")
-    return read_token(path)
+    return read_tokens(path, may_be_empty)

@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import signal
 import socket
 import subprocess
 import time
@@ -31,6 +32,8 @@ class Answer(NamedTuple):
     status: int
     headers: http.client.HTTPMessage
     body: bytes
+    complete: bool = True
+    """The transfer had a proper end."""
 
     @property
     def lines(self):
@@ -51,16 +54,27 @@ class Answer(NamedTuple):
         return self.status, self.error["code"]
 
 
+def answer_of(response):
+    try:
+        return Answer(response.status, response.headers, response.read())
+    except http.client.IncompleteRead as cut:
+        return Answer(response.status, response.headers, cut.partial, complete=False)
+
+
 def answer_on(connection):
     response = http.client.HTTPResponse(connection)
     response.begin()
-    return Answer(response.status, response.headers, response.read())
+    return answer_of(response)
 
 
 class Daemon:
-    def __init__(self, folder, *options, environment=ENVIRONMENT):
+    """With a `config`, its requests are those of the team whose token file is named `token`."""
+
+    def __init__(self, folder, *options, environment=ENVIRONMENT, config=None):
         self.token_file, self._log, self._said = (folder / n for n in ("token", "audit", "stderr"))
-        command = [*COMMAND, "worker", "--port", "0", "--token-file", self.token_file, *options]
+        access = ("--config", config) if config else ("--token-file", self.token_file)
+        command = [*COMMAND, "worker", *access, *options]
+        command += [] if "--port" in options else ["--port", "0"]
         with self._log.open("w") as log, self._said.open("w") as said:
             self.process = subprocess.Popen(
                 command, stdout=log, stderr=said, env=environment, process_group=0
@@ -69,7 +83,7 @@ class Daemon:
         if self.process.poll() is None:
             self.url = self.said.split()[-1]
             self.port = int(self.url.rpartition(":")[2])
-            self.token = self.token_file.read_text().strip()
+            self.token = self.token_file.read_text().split()[0]
 
     def __enter__(self):
         assert self.process.poll() is None, self.said
@@ -79,7 +93,9 @@ class Daemon:
         self.process.kill()
         self.process.wait()
         assert (
-            "Traceback" not in self.said and "failed" not in self.said and "ASGI" not in self.said
+            "Traceback" not in self.said
+            and "request failed" not in self.said
+            and "ASGI" not in self.said
         ), self.said
 
     @property
@@ -89,6 +105,13 @@ class Daemon:
     @property
     def audit(self):
         return [json.loads(line) for line in self._log.read_text().splitlines()]
+
+    def reload(self):
+        """Whether the worker took the new configuration."""
+        before = len(self.said)
+        self.process.send_signal(signal.SIGHUP)
+        eventually(lambda: "reload" in self.said[before:])
+        return "reloaded" in self.said[before:]
 
     def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)
@@ -108,8 +131,7 @@ class Daemon:
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
         try:
             connection.request(method, path, body, headers)
-            response = connection.getresponse()
-            return Answer(response.status, response.headers, response.read())
+            return answer_of(connection.getresponse())
         finally:
             connection.close()
 
@@ -124,7 +146,8 @@ class Daemon:
     def begin(self, job, start, length=None):
         """A connection on which a run has been begun, with `start` as all of its body so far."""
         framing = f"Content-Length: {length}" if length else "Transfer-Encoding: chunked"
-        head = f"POST {self.path_for(job)} HTTP/1.1\r\nAuthorization: Bearer {self.token}\r\n"
+        path = job if type(job) is str else self.path_for(job)
+        head = f"POST {path} HTTP/1.1\r\nAuthorization: Bearer {self.token}\r\n"
         connection = socket.create_connection(("127.0.0.1", self.port), timeout=60)
         connection.sendall(f"{head}{framing}\r\n\r\n".encode())
         connection.sendall(start if length else b"%x\r\n%b\r\n" % (len(start), start))

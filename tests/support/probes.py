@@ -76,6 +76,11 @@ def environment():
     return dict(os.environ)
 
 
+@exprser.host_function("probe.pid")
+def pid():
+    return os.getpid()
+
+
 @exprser.host_function("probe.remember")
 def remember(value):
     _kept.append(value)

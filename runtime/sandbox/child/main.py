@@ -27,7 +27,8 @@ _COLLECTION_THRESHOLD = 2_000_000
 
 
 class Prepared(NamedTuple):
-    serve: Callable[[Link], object]
+    serve: Callable[[Link], object] | Exception
+    """The entry function, or why there is none."""
     allow_list: Callable[[], None] | None = None
 
 
@@ -41,8 +42,7 @@ def prepare(setup: Setup) -> Prepared:
         messages.import_hosts(setup.hosts)
         return Prepared(entry_of(setup), seccomp.allow_list() if setup.confined else None)
     except Exception as error:
-        failure = error
-        return Prepared(lambda link: link.fail(failure))
+        return Prepared(error)
 
 
 def entry_of(setup: Setup) -> Callable[[Link], object]:
@@ -62,6 +62,8 @@ def run(setup: Setup, prepared: Prepared, ends: Sequence[int] = (CHANNEL, LIFELI
         link = Link(channel, setup.limits)
         confinement.die_with_parent(ends[1])
         try:
+            if isinstance(prepared.serve, Exception):
+                raise prepared.serve
             layers = confinement.confine(setup.limits, prepared.allow_list)
             overtime.match_limits(setup.limits.timeout, setup.limits.memory)
             link.start(layers)

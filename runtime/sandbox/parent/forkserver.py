@@ -17,6 +17,7 @@ from typing import Any
 
 from exprser.errors import ExprserError
 
+from ..limits import Limits
 from ..reaping import kill_and_collect
 from ..setup import CHANNEL, LIFELINE, Setup
 from .process import Child
@@ -63,19 +64,24 @@ class ForkServer:
                 "use Linux or macOS; on Windows, use WSL",
             )
         self._limits = setup.limits
-        self._requests, far_end = socket.socketpair()
-        self._requests.setblocking(True)
+        self.requests, far_end = socket.socketpair()
+        self.requests.setblocking(True)
         with far_end:
             self.pid = _spawn(setup, far_end.fileno())
-        self.close = weakref.finalize(self, _end, self._requests, self.pid, os.getpid())
+        self.close = weakref.finalize(self, _end, self.requests, self.pid, os.getpid())
 
     def fork(self) -> Child:
-        """Raises `ChildDied` if the server has ended."""
-        return Child(self._request, self._limits, _collect_orphan)
+        return fork_through(self.requests, self._limits)
 
-    def _request(self, ends: list[int]) -> None:
+
+def fork_through(requests: socket.socket, limits: Limits) -> Child:
+    """A child of the server that `requests` leads to. `ChildDied` if that server has ended."""
+
+    def request(ends: list[int]) -> None:
         with suppress(OSError):  # The child's channel then closes unanswered.
-            socket.send_fds(self._requests, [b"\0"], ends)
+            socket.send_fds(requests, [b"\0"], ends)
+
+    return Child(request, limits, _collect_orphan)
 
 
 def _spawn(setup: Setup, channel: int) -> int:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import logging
 import os
+import socket
 import sys
 import threading
 import weakref
@@ -45,14 +46,13 @@ class Pool:
         if cpu := setup.limits.cpu:
             self._retire_after = spare = cpu // 10 or 1
             setup = setup._replace(limits=setup.limits._replace(cpu=cpu + spare))
-        self._setup, self._size = setup, size
-        self.started = 0
+        self.setup, self._size = setup, size
         self._idle: list[_Idle] = []
         self._in_use: dict[Child, float] = {}
         """When each child would have been taken, had it been in use without a break."""
         self._pid = 0
+        self._server: ForkServer | None = None
         self._claim()
-        self._server: ForkServer | None = ForkServer(setup)
         weakref.finalize(self, _close_all, self._idle)
 
     def idle_count(self) -> int:
@@ -68,7 +68,7 @@ class Pool:
         """A live child that was released under `key`, if one is free."""
         self._claim()
         # A child that is near the end of its wait could exit just as it is given work.
-        oldest = monotonic() - 0.9 * (self._setup.idle_seconds or float("inf"))
+        oldest = monotonic() - 0.9 * (self.setup.idle_seconds or float("inf"))
         for entry in self._idle[::-1]:
             if entry.key == key and self._take(entry):
                 # An idle child has nothing to say, unless it has died or has an answer in wait.
@@ -83,13 +83,16 @@ class Pool:
         self._claim()
         child = self._fork()
         self._in_use[child] = monotonic()
-        self.started += 1
         try:
-            check_confinement(self._setup, child)
+            check_confinement(self.setup, child)
         except ExprserError:
             self.release(child)
             raise
         return child
+
+    def request_socket(self) -> socket.socket:
+        """A copy of the way to the fork server, for a process that starts children of its own."""
+        return self._running_server().requests.dup()
 
     def release(self, child: Child, key: Hashable | None = None) -> None:
         """Keeps a child that has answered all that it was asked under `key`, or else ends it."""
@@ -123,11 +126,15 @@ class Pool:
             return True
         return False
 
+    def _running_server(self) -> ForkServer:
+        with self._starting:
+            server = self._server = self._server or ForkServer(self.setup)
+            return server
+
     def _fork(self) -> Child:
         attempts = _ATTEMPTS
         while True:
-            with self._starting:
-                server = self._server = self._server or ForkServer(self._setup)
+            server = self._running_server()
             try:
                 return server.fork()
             except ChildDied:

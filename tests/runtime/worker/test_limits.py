@@ -182,14 +182,16 @@ def refusal(folder, *options, **more):
 
 def test_another_address_needs_tls_or_a_proxy(tmp_path, monkeypatch):
     from exprser import Policy
-    from exprser_runtime.worker import server
-    from exprser_runtime.worker.settings import Settings
+    from exprser_runtime.worker.server import daemon as server
+    from exprser_runtime.worker.server.settings import Settings
 
     # Should the guard ever fail, nothing may be opened to the network.
-    monkeypatch.setattr(server, "App", lambda *_: pytest.fail("it went on to start"))
+    monkeypatch.setattr(server, "_listen", lambda *_: pytest.fail("it went on to start"))
     for host in "0.0.0.0", "::", "", "worker.invalid":
         with pytest.raises(ExprserError, match="tls-required"):
-            server.serve(str(tmp_path / "token"), Policy(), Settings(host=host))
+            server.serve(
+                Settings(token_file=str(tmp_path / "token"), host=host), lambda _: Policy()
+            )
 
 
 def test_it_refuses_to_start_with_an_empty_token_or_a_taken_port(tmp_path):

@@ -195,7 +195,7 @@ def test_a_bad_record_ends_the_stream_with_its_place(daemon):
     job = LINES.map(lambda line: int(line))
     answer = daemon.run(job, b"1\nx\n3\n")
     assert (answer.error["code"], answer.error["span"]["line"]) == ("bad-record", 2)
-    assert b"summary" not in answer.body
+    assert b"summary" not in answer.body and not answer.complete
     assert daemon.run(job, b"x\n").refusal == (422, "bad-record")
     skipped = daemon.run(job, b"1\nx\n3\n", "?on_error=skip")
     assert (skipped.records, skipped.lines[-1]["summary"]["rejected"]) == ([1, 3], 1)
@@ -270,7 +270,7 @@ def test_a_child_is_kept_warm_for_its_own_job_only(daemon):
     assert [children_for(k) for k in ("one", "two", "one")] == [1, 1, 0]
 
 
-@pytest.mark.parametrize("answer", [[b"", {"records_in": "many"}], [b"", {"a": b"b"}], 7])
+@pytest.mark.parametrize("answer", [["summary", {"records_in": "many"}], ["started", {}], 7])
 def test_a_forged_summary_is_an_error(daemon, answer):
     frame = frames.pack(frames.MESSAGE, answer).hex()
     assert daemon.run(LINES.map(lambda f: probes.forge(f)), frame).refusal == (500, "bad-reply")

@@ -11,7 +11,9 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
+from contextlib import suppress
+from ipaddress import ip_address
 from typing import Any, TypeVar
 
 import msgpack
@@ -19,23 +21,29 @@ from starlette.types import Receive, Scope, Send
 
 from exprser.errors import ExprserError
 
-from . import protocol
-from .connection import Connection
+from .. import protocol
+from .listener import Connection
+from .settings import Settings
 
 T = TypeVar("T")
 
+_PROXY_HEADERS = (b"x-forwarded-for", b"x-real-ip", b"forwarded", b"via")
 _SLOWEST = 1024
 """The bytes a second that keep patience level."""
 _SLICE = 256 << 10
+_READ_SECONDS = 0.5
+"""For a client to read an error before its connection is reset."""
 
 
 class Exchange:
-    def __init__(self, scope: Scope, receive: Receive, send: Send, patience: float) -> None:
+    def __init__(
+        self, scope: Scope, receive: Receive, send: Send, connection: Connection, settings: Settings
+    ) -> None:
         self.id = os.urandom(12).hex()
         self.scope = scope
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.started = time.monotonic()
-        self.facts: dict[str, Any] = {"route": "", "digest": None, "signers": []}
+        self.facts: dict[str, Any] = {"team": None, "route": "", "digest": None, "signers": []}
         """For the audit log, so never anything that a client has merely claimed."""
         self.media_type = protocol.JSON
         self.response_headers = [(protocol.REQUEST_ID.encode(), self.id.encode())]
@@ -46,8 +54,12 @@ class Exchange:
         self.reader: asyncio.Task[None] | None = None
         """Whatever is taking the body in the background."""
         self._receive, self._send = receive, send
-        self._connection: Connection = scope["state"]["connection"]
-        self._most_patience = self._patience = patience
+        self._connection, self._behind_proxy = connection, settings.behind_proxy
+        self.is_proxied = settings.behind_proxy or not self.headers.keys().isdisjoint(
+            _PROXY_HEADERS
+        )
+        self._watcher: asyncio.Task[None] | None = None
+        self._most_patience = self._patience = settings.client_timeout
         self._clock: asyncio.Timeout | None = None
         self._interruptible: asyncio.Task[Any] | None = None
         self._failure: ExprserError | None = None
@@ -78,13 +90,12 @@ class Exchange:
 
     async def __aenter__(self) -> None:
         """Starts a block that `interrupt`, or the client's leaving, ends with an error."""
-        if self._failure or self._connection.lost:
-            raise self._failure or _gone()
-        self._connection.on_lost = lambda: self.interrupt(_gone())
+        if self._failure:
+            raise self._failure
         self._interruptible = asyncio.current_task()
 
     async def __aexit__(self, *exception: object) -> None:
-        task, self._interruptible, self._connection.on_lost = self._interruptible, None, None
+        task, self._interruptible = self._interruptible, None
         if self._failure and task:
             task.uncancel()
             raise self._failure
@@ -105,16 +116,21 @@ class Exchange:
         self.body_ended = not message["more_body"]
         self.bytes_in += len(data)
         self._moved(len(data))
+        if self.body_ended:
+            self._watcher = asyncio.create_task(self._watch())
         return data
+
+    async def _watch(self) -> None:
+        await self._receive()  # After the body, only the client's leaving is told.
+        self.interrupt(_gone())
 
     async def need(self) -> bytes:
         """`read`, when there is nothing else to do."""
-        arrived = self._connection.cycle.message_event.is_set()
-        return await (self.read() if arrived else self.bear(self.read()))
+        return await self.bear(self.read())
 
     async def write(self, data: bytes) -> None:
         """Adds to a successful, streamed response."""
-        if not self.status:
+        if data and not self.status:
             await self._start(200, [])
         await self._write(data)
 
@@ -125,27 +141,63 @@ class Exchange:
             return packed
         return json_line({kind: content, "request": self.id})
 
-    async def finish(self, status: int, data: bytes, record: Callable[[], None]) -> None:
-        """Ends the response with `data`, or else the connection.
+    def error_ending(self, error: ExprserError) -> bytes:
+        if not self.status:
+            self.media_type = protocol.JSON
+        return self.ending("error", protocol.described(error))
 
-        `record` is called once, while the client reads the head and before it can see the end.
-        """
-        stalled = not self._patience
+    def audit_line(self, error: ExprserError | None, last: bytes) -> dict[str, Any]:
+        """`last` is the end of the response, which is sent only after the line is written."""
+        return {
+            "request": self.id,
+            **self._addresses(),
+            **self.facts,
+            "bytes_in": self.bytes_in,
+            "bytes_out": self.bytes_out + len(last),
+            "seconds": round(time.monotonic() - self.started, 6),
+            "status": self.status or (protocol.status_of(error) if error else 200),
+            "outcome": error.code if error else "ok",
+        }
+
+    def _addresses(self) -> dict[str, str]:
+        """Only the last forwarded address is the proxy's own word. The client wrote any others."""
+        peer, forwarded = self.scope["client"][0], self.headers.get(b"x-forwarded-for", b"")
+        with suppress(ValueError):
+            if self._behind_proxy:
+                client = ip_address(forwarded.rpartition(b",")[2].decode().strip())
+                return {"client": str(client), "proxy": peer}
+        return {"client": peer}
+
+    async def finish(self, error: ExprserError | None, data: bytes) -> None:
+        """Ends the response with `data`. A stream that has failed is left without its end."""
+        stalled, broken = not self._patience, bool(self.status and error)
         try:
-            try:
-                if not self.status:
-                    await self._start(status, [(b"content-length", b"%d" % len(data))])
-            finally:
-                record()
-            await self._write(data, last=True)
-            if stalled:
-                self._connection.transport.close()
-        except ExprserError:
-            self._connection.transport.abort()
-            await asyncio.sleep(0)  # Lets uvicorn see that there is nobody to answer.
+            if not self.status:
+                headers = [(b"content-length", b"%d" % len(data))]
+                headers += [(b"connection", b"close")] * stalled
+                await self._start(protocol.status_of(error) if error else 200, headers)
+            await self._write(data)
+            if not stalled and not (error and error.code == "worker-stopping"):
+                await self._linger()
+            if not broken:
+                await self._put({"type": "http.response.body"})
+            elif self.scope["http_version"] == "1.0":  # It has no chunks: a close is a clean end.
+                await asyncio.sleep(_READ_SECONDS)
+                self._connection.reset_on_close()
+        except (ExprserError, asyncio.CancelledError):
+            self._connection.drop()
         finally:
-            if self.reader:
-                self.reader.cancel()
+            for task in filter(None, (self.reader, self._watcher)):
+                task.cancel()
+
+    async def _linger(self) -> None:
+        """Reads the rest of the body, since closing on unread bytes would lose the response."""
+        with suppress(TimeoutError, ExprserError):
+            async with asyncio.timeout(self._most_patience):
+                if self.reader:
+                    await self.reader
+                while not self.body_ended:
+                    await self.read()
 
     async def _start(self, status: int, headers: list[tuple[bytes, bytes]]) -> None:
         self.status = status
@@ -156,19 +208,15 @@ class Exchange:
             headers.append((b"retry-after", b"1"))
         await self._put({"type": "http.response.start", "status": status, "headers": headers})
 
-    async def _write(self, data: bytes, last: bool = False) -> None:
-        for start in range(0, len(data) or 1, _SLICE):
+    async def _write(self, data: bytes) -> None:
+        for start in range(0, len(data), _SLICE):
             part = data[start : start + _SLICE]
-            more = not last or start + _SLICE < len(data)
-            if not more:
-                self._connection.linger()
-            await self._put({"type": "http.response.body", "body": part, "more_body": more})
+            await self._put({"type": "http.response.body", "body": part, "more_body": True})
             self.bytes_out += len(part)
             self._moved(len(part))
 
     async def _put(self, message: dict[str, Any]) -> None:
-        sending = self._send(message)
-        await (self.bear(sending) if self._connection.flow.write_paused else sending)
+        await self.bear(self._send(message))
 
 
 def json_line(value: object) -> bytes:

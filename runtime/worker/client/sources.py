@@ -18,12 +18,13 @@ from urllib.parse import quote
 
 from exprser.errors import ExprserError
 
-from .. import formats
-from ..api import bound_sources
-from ..execute.inputs import Items, Live, feed
-from ..formats import InputFormat, OutputFormat
-from ..formats.read import Piece, detached
-from ..io.files import Files
+from ... import formats
+from ...api import bound_sources
+from ...execute.inputs import Items, Live, feed
+from ...formats import InputFormat, OutputFormat
+from ...formats.read import Piece, detached
+from ...io.files import Files
+from ..protocol import DATASET
 
 _BLOCK = 256 << 10
 _FEW_ITEMS = 1024
@@ -40,6 +41,8 @@ class Body(NamedTuple):
     """The local files that it reads."""
     notes: Callable[[], list[str]] = list
     """What was skipped in listing them."""
+    datasets: Mapping[str, str] = {}
+    """By input, the worker's datasets that are read in place of an upload."""
 
 
 def body_of(source: Any, inputs: Mapping[str, Any]) -> Body:
@@ -47,6 +50,22 @@ def body_of(source: Any, inputs: Mapping[str, Any]) -> Body:
     if isinstance(source, bytes) and len(inputs) == 1:
         return Body(source)
     sources = bound_sources(source, list(inputs))
+    datasets = {name: x for name, given in sources.items() if (x := _dataset(given)) is not None}
+    uploads = {name: given for name, given in sources.items() if name not in datasets}
+    return (_upload(uploads, inputs) if uploads else Body(b""))._replace(datasets=datasets)
+
+
+def _dataset(source: Any) -> str | None:
+    patterns = source.patterns if isinstance(source, Files) else ()
+    if not any(pattern.startswith(DATASET) for pattern in patterns):
+        return None
+    if len(patterns) > 1:
+        hint = "give the job an input for each, and join them or take their union"
+        raise ExprserError("wrong-inputs", "a dataset must be the whole of one input", hint)
+    return patterns[0].removeprefix(DATASET)
+
+
+def _upload(sources: Mapping[str, Any], inputs: Mapping[str, Any]) -> Body:
     readers = {name: formats.unpack_input(inputs[name]["reader"]) for name in sources}
     repeatable = all(isinstance(given, Files | bytes | list | tuple) for given in sources.values())
 

@@ -17,8 +17,8 @@ from urllib.parse import urlsplit
 
 from exprser.errors import ExprserError
 
-from ..sandbox import messages
-from .protocol import MSGPACK, is_loopback
+from ...sandbox import messages
+from ..protocol import MSGPACK, is_loopback
 from .sources import Body
 
 _CONNECT_SECONDS = 30
@@ -74,14 +74,14 @@ class Transport:
                 self._kept.pop().close()
 
     @contextmanager
-    def post(self, path: str, body: Body) -> Iterator[http.client.HTTPResponse]:
+    def request(self, method: str, path: str, body: Body) -> Iterator[http.client.HTTPResponse]:
         """A successful response. Raises the worker's error, or `Stale` if it is safe to repeat."""
         connection, reused = self._connection(reuse=body.repeatable)
         sender = _Sender(connection.sock, body)
         keep = False
         try:
             try:
-                self._send(connection, path, body, sender)
+                self._send(connection, method, path, body, sender)
                 response = connection.getresponse()
             except (OSError, http.client.HTTPException) as error:
                 if sender.failure:
@@ -137,14 +137,19 @@ class Transport:
         return connection, False
 
     def _send(
-        self, connection: http.client.HTTPConnection, path: str, body: Body, sender: _Sender
+        self,
+        connection: http.client.HTTPConnection,
+        method: str,
+        path: str,
+        body: Body,
+        sender: _Sender,
     ) -> None:
         headers = {**self._headers, "Content-Type": body.content_type}
         if isinstance(body.content, bytes):
-            connection.request("POST", self._prefix + path, body.content, headers)
+            connection.request(method, self._prefix + path, body.content, headers)
             return
         headers["Transfer-Encoding"] = "chunked"
-        connection.putrequest("POST", self._prefix + path)
+        connection.putrequest(method, self._prefix + path)
         for header in headers.items():
             connection.putheader(*header)
         connection.endheaders()

@@ -13,7 +13,7 @@ from typing import IO, Self
 
 from exprser.errors import ExprserError
 
-from ..io.storage import storage_error
+from ...io.storage import storage_error
 from .exchange import Exchange
 
 _SMALL = 128 << 10
@@ -27,8 +27,7 @@ class Upload:
         self.size = 0
         """Bytes that the child may read."""
         self.complete = False
-        self.awaited = False
-        """A child has asked for more of it."""
+        self.is_sized = b"content-length" in exchange.headers
         self._grown = asyncio.Event()
 
     def __enter__(self) -> Self:
@@ -55,9 +54,9 @@ class Upload:
             self._check(self._exchange.bytes_in)
         return b"".join(parts)
 
-    def spool(self) -> list[int]:
+    def spool(self, always: bool = False) -> list[int]:
         """Starts to take the rest, if there is more. Gives the descriptors that a child needs."""
-        if not self.complete and not self.file:
+        if (always or not self.complete) and not self.file:
             self.file = file = tempfile.TemporaryFile()  # noqa: SIM115
             file.write(self.head)
             file.flush()
@@ -65,9 +64,14 @@ class Upload:
             self._exchange.reader = asyncio.create_task(self._take_rest(file))
         return [self.file.fileno()] if self.file else []
 
+    async def finish(self) -> None:
+        """Waits for the whole body."""
+        self.spool()
+        while not self.complete:
+            await self.beyond(self.size)
+
     async def beyond(self, size: int) -> None:
         """Waits for more than `size` bytes, or the end."""
-        self.awaited = True
         while self.size <= size and not self.complete:
             self._grown.clear()
             await self._exchange.bear(self._grown.wait())

@@ -5,10 +5,14 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from ..sandbox.limits import Limits
+from ...sandbox.limits import Limits
 
 
 class Settings(NamedTuple):
+    config: str | None = None
+    token_file: str | None = None
+    """For the one team of a worker that has no `config`."""
+    metrics_token_file: str | None = None
     host: str = "127.0.0.1"
     port: int = 8750
     tls_cert: str | None = None

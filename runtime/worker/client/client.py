@@ -5,32 +5,35 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from http.client import HTTPResponse
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 from urllib.parse import urlencode
 
 import msgpack
 
 from exprser import values
 from exprser.errors import ExprserError
+from exprser.parameters import to_text
+from exprser.policy import DEFAULT
 from exprser.tree import Step
 
-from ..execute import sinks
-from ..execute.events import Chunk, Records, Rejected
-from ..execute.summary import JoinCounts, Summary
-from ..formats import OutputFormat
-from ..io.rejects import Rejects
-from ..job.settings import Options, settings_from
-from ..plan.stages import Output
+from ...api import Job, bound_sources
+from ...execute import sinks
+from ...execute.events import Chunk, Records, Rejected
+from ...execute.summary import JoinCounts, Summary
+from ...formats import OutputFormat
+from ...io.rejects import Rejects
+from ...job.settings import Options, Request, settings_from
+from ...plan.stages import Output
+from ..tokens import checked_token, read_tokens
 from .sources import Body, body_of
-from .tokens import checked_token, read_token
 from .transport import Stale, Transport, error_from, not_a_worker
 
-if TYPE_CHECKING:
-    from ..api import Job
+Params = Mapping[str, Any] | None
+"""The values of a job's parameters. Text is read as `--param` reads it."""
 
 _REMEMBERED = 64
 _ATTEMPTS = 6
@@ -43,7 +46,7 @@ class Client:
     """A worker at `url`. Thread-safe.
 
     A job is a `Job` or a payload. A source is what `Job.collect` takes, or bytes in the job's
-    format. `timeout` is the longest silence to bear from the worker, in seconds.
+    format, or "dataset:NAME". `timeout` is the longest silence to bear from the worker, in seconds.
     """
 
     def __init__(
@@ -56,19 +59,14 @@ class Client:
         plain_http: bool = False,
         timeout: float | None = None,
     ) -> None:
-        token = read_token(token_file) if token_file else checked_token(token or "")
+        token = read_tokens(token_file)[0] if token_file else checked_token(token or "")
         self._transport = Transport(url, token, ca_file, plain_http, timeout)
         self._described: dict[bytes, dict[str, Any]] = {}
 
     def register(self, job: Job | bytes) -> dict[str, Any]:
         """Sends the payload, and gives the worker's answer: digest, signers, inputs and outputs."""
         payload = _payload(job)
-        with self._post("/v1/jobs", Body(payload)) as response:
-            answer = b"".join(iter(partial(self._transport.read, response, _READ), b""))
-        try:
-            description = json.loads(answer)
-        except ValueError:
-            description = None
+        description = self._json("POST", "/v1/jobs", payload)
         match description:
             case {"digest": str(digest), "inputs": dict(), "outputs": dict()} if digest.isalnum():
                 if len(self._described) >= _REMEMBERED:
@@ -77,19 +75,30 @@ class Client:
                 return dict(description)
         raise not_a_worker("it does not describe the job")
 
-    def collect(self, job: Job | bytes, source: Any, *, on_error: str = "fail") -> Any:
+    def datasets(self) -> list[dict[str, Any]]:
+        """What the team may read: each dataset's name, format and readable fields."""
+        match self._json("GET", "/v1/datasets", b""):
+            case {"datasets": list(listed)}:
+                return listed
+        raise not_a_worker("it does not list datasets")
+
+    def collect(
+        self, job: Job | bytes, source: Any, *, on_error: str = "fail", params: Params = None
+    ) -> Any:
         """The results as a list, or a dict of lists if the job has named outputs."""
         outputs, body = self._bind(job, source)
         found: dict[str, list[Any]] = {output.name: [] for output in outputs}
-        for event in self._events(job, outputs, body, {"on_error": on_error}):
+        for event in self._events(job, outputs, body, {"on_error": on_error}, params):
             if isinstance(event, Records):
                 found[outputs[event.output].name] += event.records
         return found.get("", found)
 
-    def stream(self, job: Job | bytes, source: Any, *, on_error: str = "fail") -> Iterator[Any]:
+    def stream(
+        self, job: Job | bytes, source: Any, *, on_error: str = "fail", params: Params = None
+    ) -> Iterator[Any]:
         """The results, lazily. With named outputs, each comes as `(name, record)`."""
         outputs, body = self._bind(job, source)
-        with closing(self._events(job, outputs, body, {"on_error": on_error})) as events:
+        with closing(self._events(job, outputs, body, {"on_error": on_error}, params)) as events:
             for event in events:
                 if isinstance(event, Records):
                     yield from sinks.labelled(outputs, event)
@@ -106,6 +115,7 @@ class Client:
         compression: str | None = None,
         reducers: int | None = None,
         overwrite: bool = False,
+        params: Params = None,
     ) -> Summary:
         """Writes the results to a folder, a stream, a list or a callable, as `Job.run` does."""
         settings = settings_from(
@@ -133,13 +143,18 @@ class Client:
                 query["column"] = settings.format.columns or ()
             if query.get("format") == "csv":
                 query["raw"] = "true" if settings.format.raw else "false"
-            for event in stack.enter_context(closing(self._events(job, outputs, body, query))):
+            for event in stack.enter_context(
+                closing(self._events(job, outputs, body, query, params))
+            ):
                 if isinstance(event, Summary):
                     summary = event
                 elif isinstance(event, Rejected):
                     kept.add(*event)
                 else:
                     opened.add(event)
+            sources = bound_sources(source, list(self._describe(job)["inputs"]))
+            request = Request(_payload(job), (), DEFAULT, sources, settings, False, summary.params)
+            opened.add_manifest(request, body.paths, summary)
         return sinks.with_notes(summary, [*body.notes(), *opened.notes()])
 
     def close(self) -> None:
@@ -150,6 +165,14 @@ class Client:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _json(self, method: str, path: str, content: bytes) -> Any:
+        with self._request(method, path, Body(content)) as response:
+            answer = b"".join(iter(partial(self._transport.read, response, _READ), b""))
+        try:
+            return json.loads(answer)
+        except ValueError:
+            return None
 
     def _describe(self, job: Job | bytes) -> dict[str, Any]:
         return self._described.get(_payload(job)) or self.register(job)
@@ -163,7 +186,12 @@ class Client:
         return outputs, body_of(source, description["inputs"])
 
     def _events(
-        self, job: Job | bytes, outputs: list[Output], body: Body, query: dict[str, Any]
+        self,
+        job: Job | bytes,
+        outputs: list[Output],
+        body: Body,
+        query: dict[str, Any],
+        params: Params,
     ) -> Generator[Records | Chunk | Rejected | Summary]:
         """The results, and then the summary."""
         # A body that can be read only once gets no second try, so the job had better be there.
@@ -171,8 +199,10 @@ class Client:
         positions = {output.name: position for position, output in enumerate(outputs)}
         items, summary = msgpack.Unpacker(max_buffer_size=_MAX_ITEM), None
         reporting = query["on_error"] == "report"
+        query |= {f"param.{name}": to_text(value) for name, value in (params or {}).items()}
+        query |= {f"dataset.{name}": dataset for name, dataset in body.datasets.items()}
         path = f"/v1/jobs/{digest}/run?{urlencode(query, doseq=True)}"
-        with self._post(path, body, job) as response:
+        with self._request("POST", path, body, job) as response:
             while data := self._transport.read(response, _READ):
                 for item in _unpacked(items, data):
                     match item:
@@ -194,15 +224,15 @@ class Client:
         yield summary
 
     @contextmanager
-    def _post(
-        self, path: str, body: Body, job: Job | bytes | None = None
+    def _request(
+        self, method: str, path: str, body: Body, job: Job | bytes | None = None
     ) -> Iterator[HTTPResponse]:
         """Tries again, if the body allows, while the worker is busy or has forgotten `job`."""
         attempts = _ATTEMPTS if body.repeatable else 1
         with ExitStack() as stack:
             while True:
                 try:
-                    response = stack.enter_context(self._transport.post(path, body))
+                    response = stack.enter_context(self._transport.request(method, path, body))
                     break
                 except Stale:
                     continue
@@ -236,9 +266,9 @@ def _unpacked(items: msgpack.Unpacker, data: bytes) -> list[Any]:
 
 def _summary(counts: dict[str, Any]) -> Summary:
     try:
-        told = {name: counts[name] for name in Summary._fields if name != "retries"}
+        told = {"retries": 0} | {name: counts[name] for name in Summary._fields if name in counts}
         told["joins"] = [JoinCounts(**join) for join in told["joins"]]
         told |= {name: tuple(told[name]) for name in ("joins", "notes", "stage_seconds")}
-        return Summary(**told, retries=0)
+        return Summary(**told)
     except (LookupError, TypeError):
         raise not_a_worker("its summary has another form") from None

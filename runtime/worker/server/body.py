@@ -15,12 +15,12 @@ from urllib.parse import unquote
 
 from exprser.errors import ExprserError
 
-from ..formats import Batch, InputFormat, Layout
-from ..formats.compression import compression_of
-from ..formats.parquet import RowGroups
-from ..formats.read import Piece, read_piece
-from ..formats.text import Read
-from ..sandbox import deadline
+from ...formats import Batch, InputFormat, Layout
+from ...formats.compression import compression_of
+from ...formats.parquet import RowGroups
+from ...formats.read import Piece, read_piece
+from ...formats.text import Read
+from ...sandbox import deadline
 
 Task = Iterator[Batch]
 
@@ -121,52 +121,85 @@ class Multipart:
         return read
 
     def _after(self, start: int) -> int:
+        return self.stop_of(start) + len(self._delimiter)
+
+    def stop_of(self, start: int) -> int:
         read = self.reader(start)
         while start not in self._stops:
             deadline.tick()
             read(_BLOCK)
-        return self._stops[start] + len(self._delimiter)
+        return self._stops[start]
 
 
 def tasks_of(
     body: Body, content_type: str, gzip: bool, flowing: Mapping[str, bool]
 ) -> Callable[[str, InputFormat], Iterator[Task]]:
     """A function from an input's name and format to its tasks. `flowing` has every input."""
-    usage = f"send multipart/form-data, with parts named {', '.join(flowing)}"
-    if not content_type.lower().startswith("multipart/"):
-        if len(flowing) > 1:
-            raise ExprserError("missing-input", f"the job has {len(flowing)} inputs", usage)
-
-        def whole(name: str, fmt: InputFormat) -> Iterator[Task]:
-            piece = Piece(f"<{name}>", f"<{name}>", compression=".gz" if gzip else "")
-            yield read_piece(fmt, piece, body.reader(flowing[name] and not gzip))
-
-        return whole
-    if gzip:
-        raise _malformed("it has a Content-Encoding; compress its files instead")
-    multipart = Multipart(body, content_type)
-
-    def parts(name: str) -> Iterator[Part]:
-        found = False
-        for part in multipart.parts():
-            if (given := part.labels["name"]) not in flowing:
-                raise ExprserError("unknown-input", f"the job has no input {given!r:.80}", usage)
-            found |= given == name
-            if given == name and part.labels.get("split") != "none":
-                yield part
-        if not found:
-            raise ExprserError("missing-input", f"the request has no input {name!r}", usage)
+    multipart = _multipart(body, content_type, gzip, list(flowing))
 
     def batches(fmt: InputFormat, split: Iterable[Part]) -> Task:
+        assert multipart
         for part in split:
             deadline.tick()
             yield from read_piece(fmt, _piece(part.labels), multipart.reader(part.start))
 
-    def splits(name: str, fmt: InputFormat) -> Iterator[Task]:
-        for _, split in groupby(parts(name), lambda part: part.labels.get("split")):
-            yield batches(fmt, split)
+    def tasks(name: str, fmt: InputFormat) -> Iterator[Task]:
+        if multipart:
+            yield from (batches(fmt, split) for split in _splits(multipart, name, list(flowing)))
+        else:
+            yield read_piece(fmt, _whole(name, gzip), body.reader(flowing[name] and not gzip))
 
-    return splits
+    return tasks
+
+
+def splits_of(
+    body: Body, content_type: str, gzip: bool, names: list[str]
+) -> dict[str, list[list[Piece]]]:
+    """By input, the splits of a body that has all arrived, as stretches of that body."""
+    if not (multipart := _multipart(body, content_type, gzip, names)):
+        if not names and body.at(0, 1):
+            raise ExprserError("unknown-input", "every input is a dataset", "send no body")
+        return {name: [[_whole(name, gzip)]] for name in names}
+
+    def stretch(part: Part) -> Piece:
+        return _piece(part.labels)._replace(start=part.start, stop=multipart.stop_of(part.start))
+
+    return {name: [[*map(stretch, x)] for x in _splits(multipart, name, names)] for name in names}
+
+
+def _whole(name: str, gzip: bool) -> Piece:
+    return Piece(f"<{name}>", f"<{name}>", compression=".gz" if gzip else "")
+
+
+def _usage(names: list[str]) -> str:
+    return f"send multipart/form-data, with parts named {', '.join(names)}"
+
+
+def _multipart(body: Body, content_type: str, gzip: bool, names: list[str]) -> Multipart | None:
+    """None if the body is simply the one input."""
+    if not content_type.lower().startswith("multipart/"):
+        if len(names) > 1:
+            raise ExprserError("missing-input", f"the job has {len(names)} inputs", _usage(names))
+        return None
+    if gzip:
+        raise _malformed("it has a Content-Encoding; compress its files instead")
+    return Multipart(body, content_type)
+
+
+def _splits(multipart: Multipart, name: str, names: list[str]) -> Iterator[Iterable[Part]]:
+    def parts() -> Iterator[Part]:
+        found = False
+        for part in multipart.parts():
+            if (given := part.labels["name"]) not in names:
+                message = f"the job has no input {given!r:.80}"
+                raise ExprserError("unknown-input", message, _usage(names))
+            found |= given == name
+            if given == name and part.labels.get("split") != "none":
+                yield part
+        if not found:
+            raise ExprserError("missing-input", f"the request has no input {name!r}", _usage(names))
+
+    return (split for _, split in groupby(parts(), lambda part: part.labels.get("split")))
 
 
 def _piece(labels: dict[str, str]) -> Piece:

@@ -1,0 +1,1 @@
+"""`Client`: its requests (`client`), their bodies (`sources`) and its HTTP (`transport`)."""
