@@ -45,8 +45,8 @@ class Budget:
             return  # Reading once what is in memory already amplifies nothing.
         words = size(column)
         self.spend(words * trips)
-        if not isinstance(column, Constant) or column.cls in (str, bytes):
-            reserve(words * len(column))
+        if words * len(column) > MAX_BATCH_WORDS:
+            reserve(_total(column))
 
 
 def reserve(words: float) -> None:
@@ -81,6 +81,24 @@ def _size(column: Column) -> float:
     if isinstance(column, Mixed):
         return max(map(size, column.parts))
     return 1  # Only the fallback reads all of a Python object, and it weighs the object first.
+
+
+def _total(column: Column) -> float:
+    """The size of all of the values together, once they have been copied."""
+    if isinstance(column, Struct):
+        return sum(map(_total, column.parts))
+    if isinstance(column, Lists):
+        reserve(pc.sum(column.lengths, min_count=0).as_py())
+        return _total(column.flat)
+    if isinstance(column, Encoded):
+        return _total(column.decoded)
+    if isinstance(column, Mixed):
+        return sum(_total(piece) for _, piece in column.pieces)
+    if column.cls not in (str, bytes):
+        return len(column) * (1 if isinstance(column, Constant) else size(column))
+    if isinstance(column, Scalars):
+        return len(column) + float(pc.sum(_lengths(column), min_count=0).as_py()) / WORD
+    return len(column) * size(column)
 
 
 def _lengths(column: Any) -> Array:

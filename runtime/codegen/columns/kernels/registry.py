@@ -14,9 +14,9 @@ Python then computes; or None to decline. It must flag every row on which Python
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from functools import cache
-from inspect import Parameter, Signature, signature
+from inspect import Parameter, signature
 from types import UnionType
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin
 
 import pyarrow as pa
 
@@ -39,7 +39,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 KERNELS: dict[str, list[Callable[..., Any]]] = {}
 
-_NO_FIT: Any = object()
+
+class _Takes(NamedTuple):
+    """The classes that one parameter takes, in each of the three forms."""
+
+    scalars: tuple[type, ...]
+    kinds: tuple[type, ...]
+    constants: tuple[type, ...]
 
 
 def kernel(*names: str) -> Callable[[F], F]:
@@ -56,12 +62,15 @@ def run(
 ) -> tuple[Column, Mask] | None:
     """The results and the unsure rows, or None if no kernel of this name takes these columns."""
     length = len(args[0] if args else next(iter(named.values())))
+    given = [*args, *named.values()]
     for function in KERNELS.get(name, ()):
-        takes = _signature(function)
-        if (fitted := _fit(takes, args, named)) is None:
+        takes, has_state = _parameters(function, len(args), (*named,))
+        if (fitted := _fit(takes, given)) is None:
             continue
-        extra = {"state": state} if "state" in takes.parameters else {}
-        if (result := function(*fitted[0], **fitted[1], **extra)) is None:
+        keywords = dict(zip(named, fitted[len(args) :], strict=True))
+        if has_state:
+            keywords["state"] = state
+        if (result := function(*fitted[: len(args)], **keywords)) is None:
             continue
         values, unsure = result if type(result) is tuple else (result, None)
         if isinstance(unsure, pa.Scalar):
@@ -81,40 +90,42 @@ def arrow_of(column: Column) -> Any:
 
 
 @cache
-def _signature(function: Callable[..., Any]) -> Signature:
-    return signature(function)
-
-
-def _fit(
-    takes: Signature, args: Sequence[Column], named: Mapping[str, Column]
-) -> tuple[list[Any], dict[str, Any]] | None:
+def _parameters(
+    function: Callable[..., Any], count: int, names: tuple[str, ...]
+) -> tuple[list[_Takes] | None, bool]:
+    """What `function` takes for each argument, if the call fits; and whether it keeps state."""
+    takes = signature(function)
     try:
-        takes.bind(*args, **named)
+        takes.bind(*range(count), **dict.fromkeys(names))
     except TypeError:
-        return None
+        return None, False
     parameters = list(takes.parameters.values())
-    by_position = [p for p in parameters if p.kind <= Parameter.VAR_POSITIONAL]
-    values = [
-        _convert(by_position[min(at, len(by_position) - 1)].annotation, arg)
-        for at, arg in enumerate(args)
-    ]
-    keywords = {
-        name: _convert(takes.parameters.get(name, parameters[-1]).annotation, arg)
-        for name, arg in named.items()
-    }
-    fitting = all(value is not _NO_FIT for value in (*values, *keywords.values()))
-    return (values, keywords) if fitting else None
+    by_position = [each for each in parameters if each.kind <= Parameter.VAR_POSITIONAL]
+    bound = [by_position[min(at, len(by_position) - 1)] for at in range(count)]
+    bound += [takes.parameters.get(name, parameters[-1]) for name in names]
+    return [_takes(each.annotation) for each in bound], "state" in takes.parameters
 
 
-def _convert(annotation: Any, column: Column) -> Any:
+def _takes(annotation: Any) -> _Takes:
     if get_origin(annotation) is Annotated:
-        value = arrow_of(column) if column.cls in annotation.__metadata__ else None
-        return _NO_FIT if value is None else value
-    for option in get_args(annotation) if isinstance(annotation, UnionType) else [annotation]:
-        cls = get_origin(option) or option or type(None)
-        if issubclass(cls, Column):
-            if isinstance(column, cls):
-                return column
-        elif isinstance(column, Constant) and column.cls is cls:
-            return column.value
-    return _NO_FIT
+        return _Takes(annotation.__metadata__, (), ())
+    options = get_args(annotation) if isinstance(annotation, UnionType) else [annotation]
+    classes = [get_origin(option) or option or type(None) for option in options]
+    kinds = tuple(cls for cls in classes if issubclass(cls, Column))
+    return _Takes((), kinds, tuple(cls for cls in classes if cls not in kinds))
+
+
+def _fit(parameters: list[_Takes] | None, args: Sequence[Column]) -> list[Any] | None:
+    if parameters is None:
+        return None
+    fitted = []
+    for takes, arg in zip(parameters, args, strict=True):
+        if isinstance(arg, takes.kinds):
+            fitted.append(arg)
+        elif isinstance(arg, Constant) and arg.cls in takes.constants:
+            fitted.append(arg.value)
+        elif arg.cls in takes.scalars and (value := arrow_of(arg)) is not None:
+            fitted.append(value)
+        else:
+            return None
+    return fitted
