@@ -82,14 +82,23 @@ def either(*masks: Mask) -> Mask:
 
 def positions(flags: Array) -> Array:
     """Where `flags` is true, in order."""
-    return pc.indices_nonzero(flags).view(INT) if len(flags) else pa.arange(0, 0)
+    return pa.arange(0, len(flags)).filter(flags)  # Twice as quick as `indices_nonzero`.
 
 
 def mask_at(rows: Array, length: int) -> Mask:
     """The mask that picks `rows`, which may repeat."""
-    if not len(rows):
-        return None
+    return flags_at(rows, length) if len(rows) else None
+
+
+def flags_at(rows: Array, length: int) -> Array:
+    """True at `rows`. Several times quicker than Arrow's ways of scattering Booleans."""
     return pc.inverse_permutation(rows, max_index=length - 1).is_valid()
+
+
+def replaced(array: Array, bad: Array) -> Array:
+    """`array`, with the value of some other row where `bad` is true. Not all rows may be bad."""
+    good = pc.index(bad, pa.scalar(False, BOOL))
+    return array.take(pc.if_else(bad, good, pa.arange(0, len(array))))
 
 
 def largest(numbers: Array) -> int:

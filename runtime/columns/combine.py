@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from .arrays import ARROW_TYPES, INT, Array, fits, integer, offsets_of, repeat
 from .model import Column, Constant, Encoded, Lists, Mixed, Objects, Scalars, Struct, gather
 
-_NONE = type(None)
+_NONE: Any = type(None)
 
 
 def concat(columns: Sequence[Column]) -> Column:
@@ -45,6 +45,9 @@ def merge(pieces: Sequence[tuple[Array, Column]], length: int) -> Column:
         isinstance(column, Constant) and column.value is last.value for _, column in pieces
     ):
         return Constant(last.value, length)
+    if isinstance(last, Struct) and len({_layout(column) for _, column in pieces}) == 1:
+        parts = zip(*[[(rows, part) for part in each.parts] for rows, each in pieces], strict=True)  # type: ignore[attr-defined]
+        return last.with_parts([merge(part, length) for part in parts], length)
     sources = [source for rows, column in pieces for source in _sources(rows, None, column)]
     groups: dict[Hashable, list[int]] = {}
     for number, (_, _, values) in enumerate(sources):
@@ -62,8 +65,8 @@ def merge(pieces: Sequence[tuple[Array, Column]], length: int) -> Column:
     order = pc.scatter(picks, targets, max_index=length - 1)
     if order.null_count:
         order = order.fill_null(picks[0])
-    parts = [_join([sources[number][2] for number in group]) for group in groups.values()]
-    return gather(parts[0], order) if len(parts) == 1 else Mixed(order, parts)
+    joined = [_join([sources[number][2] for number in group]) for group in groups.values()]
+    return gather(joined[0], order) if len(joined) == 1 else Mixed(order, joined)
 
 
 def expand(value: Any, length: int) -> Column:
@@ -81,7 +84,7 @@ def _sources(rows: Array, picks: Array, column: Column) -> Iterator[tuple[Array,
     `picks` is None for all of the column, in order.
     """
     if isinstance(column, Constant):
-        yield rows, repeat(0, len(rows)), expand(column.value, 1)
+        yield rows, pc.bit_wise_and(rows, integer(0)), expand(column.value, 1)
     elif picks is not None and (isinstance(column, Mixed) or len(column) > len(picks)):
         yield from _sources(rows, None, column.take(picks))
     elif isinstance(column, Encoded):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from column_checks import agree, in_columns
 from exprser import library
 from exprser_runtime import Job
 from shipping import settled, ship
@@ -55,3 +56,18 @@ def test_each_back_end_gives_the_recorded_answer(case, run):
         assert type(error).__name__ == case.get("error"), error
     else:
         assert repr(settled(result)) == repr(settled(ast.literal_eval(case.get("result", "..."))))
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_columns_give_the_recorded_answer_or_mask_the_error(case):
+    text, args = case["text"], ast.literal_eval(case["args"])
+    if "error" not in case and isinstance(on_cpython(text, args), Iterator):
+        how = "each"
+    else:
+        how = "__call__"
+    if not args:
+        text, args = text.replace("lambda", "lambda unused", 1), [None]
+    masked = agree(in_columns(text), lambda *args: on_cpython(text, args), [args, args], how=how)
+    # Columns leave to the row loop what depends on the order in which items are taken.
+    if not any(part in text for part in (":=", "any(", "groupby")):
+        assert masked == ["error" in case] * 2

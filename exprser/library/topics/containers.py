@@ -130,7 +130,14 @@ _INDEX = SMALL._replace(covers=_compared)
 
 for _kind, _literal in (("list", "[5, 6]"), ("tuple", "(5, 6)")):
     method(f"{_kind}.count(value, /)", INT, SMALL, f"{_literal}.count(6)", 1, kernel="count")
-    method(f"{_kind}.index(value, start=, stop=, /)", INT, _INDEX, f"{_literal}.index(6)", 1)
+    method(
+        f"{_kind}.index(value, start=, stop=, /)",
+        INT,
+        _INDEX,
+        f"{_literal}.index(6)",
+        1,
+        kernel="index",
+    )
 method("range.count(value, /)", INT, SMALL, "range(5, 7).count(6)", 1)
 method("range.index(value, /)", INT, SMALL, "range(5, 7).index(6)", 1)
 method("list.copy(self:spine)", items(list), COPY, "[1].copy()", [1], fresh=True)

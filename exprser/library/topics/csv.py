@@ -51,6 +51,7 @@ TOPIC.function(
     ["a", "b,c"],
     run=_reader,
     lazy=True,
+    kernel="csv.reader",
 )
 TOPIC.function(
     f"csv.DictReader(f, fieldnames=, restkey=, restval=, dialect=, *, {_OPTIONS})",

@@ -149,6 +149,7 @@ function(
     "datetime.datetime.utcfromtimestamp(0).year",
     1970,
     imports=True,
+    kernel="utcfromtimestamp",
 )
 function(
     "datetime.date.fromtimestamp(timestamp, /)",
@@ -232,6 +233,7 @@ method(
     _MAKE,
     f"{_MOMENT}.replace(minute=0).minute",
     0,
+    kernel="replace",
 )
 method("datetime.datetime.date()", DATE, _MAKE, f"{_MOMENT}.date()", _day, kernel="date part")
 method("datetime.datetime.time()", TIME, _MAKE, f"{_MOMENT}.time()", time(14, 5))
@@ -260,7 +262,14 @@ method(
 method(
     "datetime.date.isoformat()", STR, _TEXT, f"{_DAY}.isoformat()", "2024-03-09", kernel="isoformat"
 )
-method("datetime.date.replace(year=, month=, day=)", DATE, _MAKE, f"{_DAY}.replace(day=1).day", 1)
+method(
+    "datetime.date.replace(year=, month=, day=)",
+    DATE,
+    _MAKE,
+    f"{_DAY}.replace(day=1).day",
+    1,
+    kernel="replace",
+)
 method("datetime.time.isoformat(timespec=)", STR, _TEXT, f"{_HOUR}.isoformat()", "14:05:00+00:00")
 method(f"datetime.time.replace({_CLOCK})", TIME, _MAKE, f"{_HOUR}.replace(hour=1).hour", 1)
 method(

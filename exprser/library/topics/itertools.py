@@ -244,7 +244,14 @@ _REPEAT = Cost(endless=True, heaviest=lambda object, times=0: glance(object, _LI
 _COUNT = Cost(endless=True, heaviest=lambda start=0, step=1: glance(start, 0) and glance(step, 0))
 _CYCLE = _POOLED._replace(heaviest=_heaviest)
 
-iterator("combinations(iterable:spine, r)", _TUPLES, _COMBINE, "[1, 2], 2", [(1, 2)])
+iterator(
+    "combinations(iterable:spine, r)",
+    _TUPLES,
+    _COMBINE,
+    "[1, 2], 2",
+    [(1, 2)],
+    kernel="combinations",
+)
 iterator(
     "combinations_with_replacement(iterable:spine, r)", _TUPLES, _RECOMBINE, "[1], 2", [(1, 1)]
 )

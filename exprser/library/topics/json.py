@@ -91,4 +91,5 @@ TOPIC.function(
     '{"a": null}',
     run=_dumps,
     calls=Callback(("obj",), Feed.PARTS, Use.READ),
+    kernel="json.dumps",
 )

@@ -279,7 +279,14 @@ both(
     iterates=("iterable",),
     kernel="join",
 )
-method("str.translate(table:peek, /)", STR, _TRANSLATE, '"ab".translate({97: "x"})', "xb")
+method(
+    "str.translate(table:peek, /)",
+    STR,
+    _TRANSLATE,
+    '"ab".translate({97: "x"})',
+    "xb",
+    kernel="translate",
+)
 method("bytes.translate(table, /, delete=)", BYTES, COPY, 'b"ab".translate(None, b"a")', b"b")
 function(
     "str.maketrans(x, y=, z=, /)",

@@ -27,8 +27,6 @@ def choose(node: Any) -> Choice:
             return _operator(f"unary {op}")
         case t.Binary(op):
             return _operator(op)
-        case t.Compare(("in",), (_, t.Captured(_, dict() | set() | frozenset()))):
-            return _operator("in", looks_up=1)
         case t.Compare((op,)):
             return _operator(op)
         case t.Index():

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
+from itertools import starmap
 from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow.compute as pc
@@ -14,12 +15,12 @@ from exprser.policy import Policy
 from exprser.values.records import record_class
 
 from ...columns import Array, Column, Constant, Lists, Scalars, Struct, merge
-from ...columns.arrays import positions
+from ...columns.arrays import flags_at, positions
 from . import loops, statements
-from .budget import constant_size
+from .budget import WORD, constant_size
 from .dispatch import choose, entries_of
 from .fallback import Fallback, Interpreter, makes_iterator
-from .fragments import Fragment, assigned, cut, with_constants
+from .fragments import Fragment, assigned, cut
 from .frames import Frame
 from .kernels.patterns import obstacle
 from .notes import NO_KERNEL, Note, Unsupported
@@ -43,7 +44,8 @@ _SOME = t.Var(0)
 
 class _Helper(NamedTuple):
     body: Evaluator
-    handles_errors: bool
+    reruns: bool
+    """Python runs it again on the rows that fail: it may handle the error, or loop on longer."""
 
 
 class Lowering:
@@ -69,7 +71,7 @@ class Lowering:
     def value(self, node: t.Expr) -> Evaluator:
         if _is_iterator(node):
             raise Unsupported("keeps an iterator", "make a list of it, or loop over it at once")
-        match node := with_constants(node):
+        match node:
             case t.Const(value) | t.Captured(_, value):
                 return lambda frame: Constant(value, frame.length)
             case t.Var(slot):
@@ -87,18 +89,18 @@ class Lowering:
                 binders = [loops.binder(self, target) for target in targets]
                 return partial(_let, self.value(value), binders)
             case t.Comprehension():
-                return loops.comprehension(self, node, whole=True)
+                return loops.comprehension(self, node)
             case t.Apply():
                 return self._apply(node, iterated=False)
             case t.Attempt():
                 return self._attempt(node)
         if type(node) not in _OPERATIONS:
             raise Unsupported(f"uses {type(node).__name__.lower()}", "")
-        return self._struct(node) or self._applied(node)
+        return self._struct(node) or loops.best_by_key(self, node) or self._applied(node)
 
     def test(self, node: t.Expr) -> Test:
         """The truth of `node`, which for `and` and `or` is less work than its value."""
-        match node := with_constants(node):
+        match node:
             case t.Unary("not", operand):
                 test = self.test(operand)
                 return lambda frame: pc.invert(test(frame))
@@ -106,22 +108,21 @@ class Lowering:
                 return partial(_tests, op == "and", [*map(self.test, operands)])
             case t.Compare(ops, operands):
                 comparisons = [*map(self._comparison, ops, operands, operands[1:])]
-                first, *others = map(self.value, operands)
+                first, *others = map(self.value, operands[:-1])
+                others.append((self._table if ops[-1].endswith("in") else self.value)(operands[-1]))
                 return lambda frame: _chain(comparisons, others, first(frame), frame)
         value = self.value(node)
         return lambda frame: truth(value(frame))
 
-    def items(self, node: t.Expr, whole: bool = True) -> Callable[[Frame], Lists]:
-        """What iterating over `node` gives. Unless `whole`, Python might stop before the end."""
+    def items(self, node: t.Expr) -> Callable[[Frame], Lists]:
+        """All that iterating over `node` gives. The meter stops an iterator that has no end."""
         if type(node) is t.Comprehension and node.kind in ("list", "generator"):
-            return loops.comprehension(self, node, whole or node.kind == "list")
+            return loops.comprehension(self, node)
         if type(node) is t.Call and (rewritten := loops.as_comprehension(node)):
-            return self.items(rewritten, whole)
-        if type(node) is t.Apply and (whole or _is_iterator(node)):
+            return self.items(rewritten)
+        if type(node) is t.Apply:
             value = self._apply(node, iterated=True)
-        elif isinstance(node, (t.Call, t.Method)) and _is_iterator(node):
-            if not whole and any(entry.cost.endless for entry in entries_of(node)):
-                raise Unsupported(f"takes part of what {node.name} gives", "")
+        elif _is_iterator(node):
             value = self._applied(node, listed=True)
         else:
             source, to_list = self.value(node), self.operation(t.Call("list", (_SOME,)))
@@ -154,16 +155,39 @@ class Lowering:
     def _operands(self, node: t.Expr, fragment: Fragment) -> list[Evaluator]:
         """A library call may be given an iterator, which is run out first."""
         operands = fragment.operands
-        if not isinstance(node, (t.Call, t.Method)) or not any(map(_is_iterator, operands)):
-            return [*map(self.value, operands)]
-        if len(operands) > 1 and assigned(operands):
+        if not isinstance(node, (t.Call, t.Method)):
+            first = self._table if type(node) is t.Index else self.value
+            return [*map(first, operands[:1]), *map(self.value, operands[1:])]
+        entries = entries_of(node)
+        gives_text = all(entry.returns(()).type in (str, bytes) for entry in entries)
+        if len(operands) > 1 and any(map(_is_iterator, operands)) and assigned(operands):
             raise Unsupported("assigns with := beside an iterator", "assign it beforehand")
 
-        def iterator(operand: t.Expr) -> Evaluator:
-            items = self.items(operand, whole=False)
-            return lambda frame: retyped(items(frame), iter)
+        def lowered(at: int, operand: t.Expr) -> Evaluator:
+            if _is_iterator(operand):
+                items = self.items(operand)
+                return lambda frame: retyped(items(frame), iter)
+            searched = gives_text or (not at and type(node) is t.Method and type(operand) is t.Dict)
+            return self._table(operand) if searched else self.value(operand)
 
-        return [iterator(each) if _is_iterator(each) else self.value(each) for each in operands]
+        return [*starmap(lowered, enumerate(operands))]
+
+    def _table(self, node: t.Expr) -> Evaluator:
+        """An operand that no result will hold. If it depends on no variable, it is made once."""
+        varies = any(type(part) in (t.Var, t.Param) for part in t.walk(node))
+        if varies or type(node) in (t.Const, t.Captured) or _is_iterator(node):
+            return self.value(node)
+        make = cache(partial(self.interpreter.constant, t.Function("", 0, (), node)))
+        notes, otherwise = self.notes.copy(), self.value(node)
+        self.notes = notes
+
+        def evaluate(frame: Frame) -> Column:
+            if (table := make()) is None:
+                return otherwise(frame)
+            frame.budget.spend(WORD * constant_size(table) * frame.trips)
+            return Constant(table, frame.length)
+
+        return evaluate
 
     def _struct(self, node: t.Expr) -> Evaluator | None:
         """A tuple, list, dict or record whose parts are all written out."""
@@ -192,6 +216,8 @@ class Lowering:
 
         def evaluate(frame: Frame) -> Column:
             columns = [value(frame) for value in values]
+            if cls is tuple and all(isinstance(column, Constant) for column in columns):
+                return Constant(tuple(column.value for column in columns), frame.length)  # type: ignore[attr-defined]
             return Struct(cls, [columns[at] for at in order], frame.length, names)
 
         return evaluate
@@ -216,7 +242,7 @@ class Lowering:
         if helper is None:
             return self._applied(node, listed=iterated)
         values = self._operands(node, cut(node))
-        again = self.operation(node, iterated).fallback if helper.handles_errors else None
+        again = self.operation(node, iterated).fallback if helper.reruns else None
 
         def evaluate(frame: Frame) -> Column:
             columns = [value(frame) for value in values]
@@ -237,8 +263,8 @@ class Lowering:
                 if self.nodes(function.body) > _MAX_NODES:
                     raise Unsupported("is very large", "split it into several steps")
                 body = statements.body(self, function, iterated)
-                handles = any(type(node) is t.Try for node in t.walk(function.body))
-                self._helpers[key] = function, _Helper(body, handles)
+                reruns = any(type(node) in (t.Try, t.Fold) for node in t.walk(function.body))
+                self._helpers[key] = function, _Helper(body, reruns)
             except Unsupported as error:
                 what, hint = error.args
                 reason = f"{function.name or 'the lambda'} {what}, so all of it runs in Python"
@@ -300,8 +326,14 @@ def _tests(is_and: bool, tests: Sequence[Test], frame: Frame) -> Array:
     for test in tests[1:]:
         undecided = flags if is_and else pc.invert(flags)
         if rest := frame.branch(undecided, test):
-            flags = pc.replace_with_mask(flags, undecided, rest[1])
+            passed = _spread(*rest, frame)
+            flags = passed if is_and else pc.or_(flags, passed)
     return flags
+
+
+def _spread(rows: Array, flags: Array, frame: Frame) -> Array:
+    """Flags for some of a frame's rows, as flags for all of them."""
+    return flags if len(rows) == frame.length else flags_at(rows.filter(flags), frame.length)
 
 
 def _chain(
@@ -315,5 +347,5 @@ def _chain(
     if len(operands) > 1:
         rest = partial(_chain, comparisons[1:], operands[1:], right.filter(flags))
         if found := frame.branch(flags, rest):
-            return pc.replace_with_mask(flags, flags, found[1])
+            return _spread(*found, frame)
     return flags

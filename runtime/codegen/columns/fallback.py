@@ -6,7 +6,6 @@ Shipped code is pure, so equal arguments give equal results.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, MappingView, Sequence
-from contextlib import suppress
 from itertools import compress, repeat, starmap
 from operator import is_not
 from typing import Any
@@ -19,6 +18,7 @@ from exprser import tree as t
 from exprser.budget import is_limited
 from exprser.budget.weight import glance, measure, weigh
 from exprser.compile import compile_function
+from exprser.errors import LimitError
 from exprser.policy import Policy
 from exprser.values.records import field_values
 
@@ -32,6 +32,9 @@ from .values import distinct, holds_nan
 _RAISED: Any = object()
 _CHUNK = 256
 """How many results are made between checks of their size."""
+_MAX_OVERRUNS = 4
+"""How many calls may use up their budget before the batch is given up."""
+_MODEST_BUDGET = {"max_steps": 200_000, "max_output_bytes": 1 << 20, "input_multiple": 64}
 _MAX_REMEMBERED_WORDS = 1 << 19
 
 
@@ -46,13 +49,23 @@ class Interpreter:
         """With so small a share of the budget that all of a record's fallbacks stay within it."""
         policy, shares = self._policy, self._shares(trips)
         if not is_limited(policy):
-            return compile_function(function, policy)
+            # Columns also compute values that no record needs, so none may take long.
+            return compile_function(function, policy.replace(**_MODEST_BUDGET))
         limited = policy.replace(
             max_steps=max(policy.max_steps // shares, 1),
             max_output_bytes=max(policy.max_output_bytes // shares, 1),
             input_multiple=0,
         )
         return compile_function(function, limited)
+
+    def constant(self, function: t.Function) -> Any:
+        """What a function of no arguments gives; None if it fails or its parts can change."""
+        try:
+            value = self.compile(function, 1)()
+            hash(tuple(value.values() if isinstance(value, dict) else value))
+        except Exception:
+            return None
+        return None if isinstance(value, Iterator) else value
 
     def too_heavy(self, column: Column, trips: int) -> bool:
         """Whether a loop may not read some value on every trip. `size` cannot see into objects."""
@@ -129,15 +142,19 @@ class Fallback:
 
     def _run(self, rows: list[tuple[Any, ...]], trips: int) -> tuple[list[Any], float]:
         """The result for each row of arguments, and the words that the results take."""
-        function, words = self._compiled[trips], 0.0
+        function, words, overruns = self._compiled[trips], 0.0, 0
         results: list[Any] = []
         self._interpreter.calls += len(rows)
         for start in range(0, len(rows), _CHUNK):
             chunk = rows[start : start + _CHUNK]
             calls = starmap(function, chunk)
             while len(results) < start + len(chunk):
-                with suppress(Exception):
+                try:
                     results += calls
+                except Exception as error:
+                    overruns += isinstance(error, LimitError)
+                if overruns > _MAX_OVERRUNS:
+                    raise TooCostly
                 if len(results) < start + len(chunk):
                     results.append(_RAISED)
             slots, characters = measure(results[start:], MAX_BATCH_WORDS)

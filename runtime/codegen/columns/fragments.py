@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from exprser import library
 from exprser import tree as t
 
 _HOLDERS = (t.Star, t.Pair, t.Hole, t.Keyword)
@@ -25,15 +24,14 @@ def cut(node: t.Expr) -> Fragment:
 
     def hoist(child: Any) -> Any:
         if type(child) in _HOLDERS:
-            return _rebuilt(child, hoist)
+            return rebuilt(child, hoist)
         if type(child) is t.Lambda:
             lambdas.append(child)
             return child
         operands.append(child)
-        inline = type(child) in _LITERALS and (type(child), type(child[-1])) != (t.Const, tuple)
-        return child if inline else t.Var(-len(operands))
+        return child if type(child) in _LITERALS else t.Var(-len(operands))
 
-    body = _rebuilt(node, hoist)
+    body = rebuilt(node, hoist)
     used = {var.slot for each in lambdas for var in t.walk(each) if type(var) is t.Var}
     owned = {slot for each in lambdas for slot in assigned([each], everywhere=True)}
     order = [*range(-1, -len(operands) - 1, -1), *sorted(used - owned), *sorted(owned)]
@@ -43,39 +41,10 @@ def cut(node: t.Expr) -> Fragment:
     def renumber(child: Any) -> Any:
         if type(child) is t.Var:
             return t.Var(slots[child.slot])
-        return child if type(child) in _LITERALS else _rebuilt(child, renumber)
+        return child if type(child) in _LITERALS else rebuilt(child, renumber)
 
     names = tuple(f"v{slot}" for slot in range(len(order)))
     return Fragment(t.Function("", len(operands), names, renumber(body)), operands)
-
-
-def with_constants(node: Any) -> Any:
-    """`node`, with a tuple of literals, or a table of them that is only searched, as a constant."""
-    match node:
-        case t.Display("tuple"):
-            return _constant(node)
-        case t.Index(table, key):
-            return t.Index(_constant(table), key)
-        case t.Compare(("in" | "not in",), (item, table)):
-            return node._replace(operands=(item, _constant(table)))
-        case t.Method(t.Dict() as table, name):
-            entry = library.method_for(dict, name)
-            if entry and entry.kernel:
-                return node._replace(receiver=_constant(table))
-    return node
-
-
-def _constant(node: Any) -> Any:
-    if type(node) not in (t.Display, t.Dict):
-        return node
-    is_dict = type(node) is t.Dict
-    items = [t.Display("tuple", (*pair,)) for pair in node.pairs] if is_dict else node.items
-    items = [with_constants(item) if type(item) is t.Display else item for item in items]
-    if not all(type(item) is t.Const for item in items):
-        return node
-    cls: Any = dict if is_dict else {"tuple": tuple, "list": list, "set": set}[node.kind]
-    constant = cls(item.value for item in items)
-    return t.Const(constant) if cls is tuple else t.Captured("", constant)
 
 
 def assigned(nodes: Iterable[t.Node], everywhere: bool = False) -> set[int]:
@@ -99,7 +68,7 @@ def assigned(nodes: Iterable[t.Node], everywhere: bool = False) -> set[int]:
     return slots
 
 
-def _rebuilt(node: Any, change: Callable[[Any], Any]) -> Any:
+def rebuilt(node: Any, change: Callable[[Any], Any]) -> Any:
     """`node`, with each of its `tree.children` changed."""
 
     def field(value: Any) -> Any:

@@ -13,8 +13,8 @@ from typing import TypeAlias, TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...columns import Array, Column, Constant, Lists, Mask, merge
-from ...columns.arrays import as_mask, largest, mask_at, positions, repeat
+from ...columns import Array, Column, Constant, Lists, Mask, either, merge
+from ...columns.arrays import as_mask, flags_at, largest, mask_at, positions, repeat
 from .budget import Budget, reserve
 
 T = TypeVar("T")
@@ -115,8 +115,9 @@ class Frame:
             self._assigned.add(slot)
         self.outputs += [(rows.take(where), values) for where, values in inner.outputs]
         if inner.stopped is not None:
-            earlier = repeat(False, self.length) if self.stopped is None else self.stopped
-            self.stopped = pc.replace_with_mask(earlier, flags, inner.stopped)
+            everyone = not inner.stopped.false_count
+            stopped = flags if everyone else flags_at(rows.filter(inner.stopped), self.length)
+            self.stopped = either(self.stopped, stopped)
         return rows, result
 
 
@@ -131,11 +132,12 @@ def _merged(
     """A variable that has been assigned `after` at `rows`, which are where `flags` is true."""
     length = len(flags)
     new, unbound_new = after()
-    pieces, unbound = [(rows, new)], repeat(True, length)
+    pieces, unbound = [(rows, new)], pc.invert(flags)
     if before:
         old, unbound_old = before()
-        unbound = repeat(False, length) if unbound_old is None else unbound_old
-        others = positions(pc.invert(pc.or_(flags, unbound)))
+        others = positions(unbound if unbound_old is None else pc.and_not(unbound, unbound_old))
         pieces.append((others, old.take(others)))
-    inside = repeat(False, len(rows)) if unbound_new is None else unbound_new
-    return merge(pieces, length), as_mask(pc.replace_with_mask(unbound, flags, inside))
+        unbound = None if unbound_old is None else as_mask(pc.and_(unbound, unbound_old))
+    if unbound_new is not None:
+        unbound = either(unbound, flags_at(rows.filter(unbound_new), length))
+    return merge(pieces, length), unbound

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import pyarrow.compute as pc
+
 from exprser import tree as t
 
 from ...columns import Column, Constant, Lists
@@ -13,7 +15,7 @@ from .dispatch import entries_of
 from .fragments import assigned
 from .frames import Frame
 from .notes import Unsupported
-from .values import truth
+from .values import retyped
 
 if TYPE_CHECKING:
     from .expressions import Lowering
@@ -26,23 +28,56 @@ _SOME = t.Var(0)
 def binder(lowering: Lowering, target: t.Target) -> Binder:
     if isinstance(target, t.Var):
         return lambda frame, column: frame.set(target.slot, column)
-    if not isinstance(target, t.Unpack) or any(type(each) is t.Star for each in target.targets):
-        what = "stores into a container" if type(target) is t.Index else "unpacks with *"
-        raise Unsupported(what, "build the value with a display, a comprehension or slices")
-    binders = [binder(lowering, each) for each in target.targets]  # type: ignore[arg-type]
-    to_tuple = lowering.operation(t.Call("tuple", (_SOME,)))
-    length = lowering.operation(t.Call("len", (_SOME,)))
-    differs = lowering.operation(t.Compare(("!=",), (_SOME, _SOME)))
-    item = lowering.operation(t.Index(_SOME, _SOME))
+    if not isinstance(target, t.Unpack):
+        raise Unsupported("changes a container", "build it with a display or a comprehension")
+    parts: list[Any] = [*target.targets]
+    count, star = len(parts), next((at for at, p in enumerate(parts) if type(p) is t.Star), None)
+    size = t.Call("len", (_SOME,))
+    fits = t.Compare(("==",), (size, t.Const(count)))
+    picks: list[t.Expr] = [t.Index(_SOME, t.Const(at)) for at in range(count)]
+    if star is not None:
+        fits = t.Compare((">=",), (size, t.Const(count - 1)))
+        bounds = t.Const(star), t.Const(star + 1 - count or None), t.Const(None)
+        parts[star], picks[star] = parts[star].value, t.Call("list", (t.Slice(_SOME, *bounds),))
+        picks[star + 1 :] = [t.Index(_SOME, t.Const(at)) for at in range(star + 1 - count, 0)]
+    to_tuple, test = lowering.operation(t.Call("tuple", (_SOME,))), lowering.test(fits)
+    values, binders = [*map(lowering.value, picks)], [binder(lowering, part) for part in parts]
 
     def bind(frame: Frame, column: Column) -> None:
-        column = to_tuple(frame, column)
-        wrong = differs(frame, length(frame, column), Constant(len(binders), frame.length))
-        frame.fail(as_mask(truth(wrong)))
-        for at, bind_item in enumerate(binders):
-            bind_item(frame, item(frame, column, Constant(at, frame.length)))
+        inner = frame.call([to_tuple(frame, column)])
+        frame.fail(as_mask(pc.invert(test(inner))))
+        for value, bind_part in zip(values, binders, strict=True):
+            bind_part(frame, value(inner))
+        frame.fail(inner.failed())
 
     return bind
+
+
+def best_by_key(lowering: Lowering, call: Any) -> Callable[[Frame], Column] | None:
+    """`max(items, key=f)` as `items[keys.index(max(keys))]`, where `keys` has each `f(item)`."""
+    match call:
+        case t.Call(name, (source,), (t.Keyword(_, t.Lambda((item,), body)),)):
+            if entries_of(call)[0].kernel not in ("min", "max") or type(source) is t.Star:
+                return None
+        case _:
+            return None
+    if assigned([body]):
+        return None
+    items, key, nodes = lowering.items(source), lowering.value(body), lowering.nodes(body)  # type: ignore[arg-type]
+    best = t.Call(name, (t.Var(1),))
+    pick = lowering.value(t.Index(_SOME, t.Call("list.index", (t.Var(1), best))))
+
+    def evaluate(frame: Frame) -> Column:
+        lists = items(frame)
+        trips = frame.loop(lists, nodes)
+        trips.set(item.slot, lists.flat)
+        keys = Lists.from_offsets(lists.offsets, key(trips) if trips.length else lists.flat)
+        inner = frame.call([retyped(lists, list), keys])
+        result = pick(inner)
+        frame.fail(inner.failed())
+        return result
+
+    return evaluate
 
 
 def as_comprehension(call: t.Call) -> t.Comprehension | None:
@@ -57,14 +92,14 @@ def as_comprehension(call: t.Call) -> t.Comprehension | None:
     return None if assigned([body]) else t.Comprehension("generator", (loop,), element)
 
 
-def comprehension(lowering: Lowering, node: t.Comprehension, whole: bool) -> Callable[[Frame], Any]:
+def comprehension(lowering: Lowering, node: t.Comprehension) -> Callable[[Frame], Any]:
     """Gives `Lists`, unless the comprehension makes a set or a dict."""
     element: Any = node.element
     value = lowering.value(t.Display("tuple", (*element,)) if node.kind == "dict" else element)
     nodes = lowering.nodes(node)
     loops = [
         (
-            lowering.items(loop.source, whole),
+            lowering.items(loop.source),
             binder(lowering, loop.target),
             [*map(lowering.test, loop.tests)],
             assigned([*loop.tests, *node.loops[at + 1 :], element]),

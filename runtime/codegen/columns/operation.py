@@ -41,7 +41,8 @@ class Operation:
         budget, trips = frame.budget, frame.trips
         budget.spend(self.words * trips if trips > 1 else 1)
         for at, arg in enumerate(args):
-            if at != self.looks_up:
+            hashed = self.kernel and args[1:] and arg.cls in (dict, set, frozenset)
+            if at != self.looks_up and not (hashed and isinstance(arg, Constant)):
                 budget.read(arg, trips)
         result, failed = self._once(args, frame.length, trips)
         if self.looks_up is None:

@@ -1,4 +1,4 @@
-"""A helper's body: assignments, branches, and loops whose trips do not depend on each other."""
+"""A helper's body: assignments, branches and loops."""
 
 from __future__ import annotations
 
@@ -9,21 +9,28 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from exprser import library
 from exprser import tree as t
+from exprser.library.entry import Trait
 
-from ...columns import Column, Constant, Lists, concat, merge
-from ...columns.arrays import INT
+from ...columns import Column, Constant, Lists, concat, either, merge
+from ...columns.arrays import INT, as_mask, integer
 from . import loops
-from .fragments import assigned
+from .fragments import assigned, rebuilt
 from .frames import Frame
 from .notes import Unsupported
+from .values import truth
 
 if TYPE_CHECKING:
     from .expressions import Evaluator, Lowering
 
 Statement: TypeAlias = Callable[[Frame], object]
 
-_LOOP_HINT = "write the loop as a comprehension, inside sum(), max() or any() if need be"
+_MAX_TRIPS = 24
+"""A loop whose trips depend on each other takes them in turn. Python runs a longer one."""
+_RETURNED = -2
+"""The slot that tells which rows have returned from inside a loop. Loops use the slots below it."""
+_COMPOUND = (t.Block, t.When, t.Fold, t.Try, t.Handler)
 _IMMUTABLE = ("str", "bytes", "numbers.Number", "tuple", "datetime.date", "datetime.timedelta")
 
 
@@ -40,64 +47,107 @@ def body(lowering: Lowering, function: t.Function, iterated: bool) -> Evaluator:
     yields = is_generator(function)
     if yields and not iterated:
         raise Unsupported("gives an iterator", "return a list")
-    effects = (*function.body.effects, t.Return(t.Const(None)))
-    run = _Statements(lowering, lowering.value if yields else result, yields).block(effects, False)
+    if not yields and (as_generator := _appends_as_yields(function.body)):
+        function, yields = function._replace(body=as_generator), True
+    statements = _Statements(lowering, function, lowering.value if yields else result, yields)
+    run = statements.block((*function.body[0], t.Return(t.Const(None))), None)
 
     def call(frame: Frame) -> Column:
+        frame.set(_RETURNED, Constant(False, frame.length))
         run(frame)
         return _yielded(frame) if yields else merge(frame.outputs, frame.length)
 
     return call
 
 
+def _appends_as_yields(block: t.Block) -> t.Block | None:
+    """The generator of the same items, for a body that only appends to a list and returns it."""
+    match block.effects[-1:]:
+        case (t.Return(t.Var() as result),):
+            start = t.Let(t.Display("list", ()), (result,))
+        case _:
+            return None
+
+    def rewrite(node: Any) -> Any:
+        match node:
+            case t.Method(t.Var(result.slot), name, (item,), ()) if type(item) is not t.Star:
+                entry = library.method_for(list, name)
+                return t.Yield(item) if entry and Trait.APPENDS in entry.traits else node
+            case t.Return(value):
+                is_result = type(value) is t.Var and value == result
+                return t.Return(t.Const(None) if is_result else result)
+        return rebuilt(node, rewrite) if type(node) in (t.When, t.Fold) else node
+
+    effects = list(block.effects)
+    at = next((at for at, effect in enumerate(effects) if repr(effect) == repr(start)), None)
+    if at is None or any(type(n) is t.Return for e in effects[:at] for n in t.walk(e)):
+        return None
+    rewritten = t.Block((*effects[:at], *map(rewrite, effects[at + 1 :])))
+    # Any other use of the list, or any other result, has left its variable behind.
+    others = (node for node in t.walk(rewritten) if type(node) in (t.Var, t.Try))
+    return None if any(type(node) is t.Try or node == result for node in others) else rewritten
+
+
 class _Statements:
-    def __init__(self, lowering: Lowering, result: Callable[[t.Expr], Evaluator], yields: bool):
-        self._lowering, self._result, self._yields = lowering, result, yields
+    """`loop` is the slot that tells which rows have left the innermost loop, if there is one."""
 
-    def block(self, effects: t.Effects, in_loop: bool) -> Statement:
-        return partial(_run, [self._statement(effect, in_loop) for effect in effects])
+    def __init__(
+        self,
+        lowering: Lowering,
+        function: t.Function,
+        result: Callable[[t.Expr], Evaluator],
+        yields: bool,
+    ) -> None:
+        self._lowering, self._function = lowering, function
+        self._result, self._yields = result, yields
 
-    def _statement(self, node: t.Effect, in_loop: bool) -> Statement:
+    def block(self, effects: t.Effects, loop: int | None) -> Statement:
+        return partial(_run, [self._statement(effect, loop) for effect in effects])
+
+    def _statement(self, node: t.Effect, loop: int | None) -> Statement:
         lowering = self._lowering
         match node:
             case t.When(condition, then, otherwise):
-                blocks = self.block(then, in_loop), self.block(otherwise, in_loop)
+                blocks = self.block(then, loop), self.block(otherwise, loop)
                 return partial(_when, lowering.test(condition), *blocks)
             case t.Try(attempted, _, otherwise):
                 # The helper runs again in Python on the rows that fail.
-                return self.block(attempted + otherwise, in_loop)
-            case t.Return(value) if not in_loop:
-                return partial(_return, self._result(value), not self._yields)
-            case t.Jump("continue"):
-                return _stop
-            case t.Return() | t.Jump():
-                raise Unsupported("leaves a loop early", _LOOP_HINT)
+                return self.block(attempted + otherwise, loop)
+            case t.Return(value):
+                give = (
+                    self._result(value) if self._yields else partial(_output, self._result(value))
+                )
+                return partial(_run, [give, partial(_stop, _RETURNED if loop else None)])
+            case t.Jump(kind):
+                return partial(_stop, loop if kind == "break" else None)
             case t.Raise():
                 return _raise
             case t.Yield(t.Star(source)):
                 return partial(_yield_from, lowering.items(source))
             case t.Yield(value):
                 return partial(_output, lowering.value(value))  # type: ignore[arg-type]
-            case t.Update(t.Var() as target, op, value) if not in_loop:
+            case t.Update(t.Var() as target, op, value):
                 # On a list, a set or a dict this would change what other variables hold.
                 check = t.When(t.IsInstance(target, _IMMUTABLE), (), (t.Raise("", ()),))
-                return self.block((check, t.Let(t.Binary(op, target, value), (target,))), False)
+                return self.block((check, t.Let(t.Binary(op, target, value), (target,))), loop)
             case t.Update():
-                raise Unsupported("updates a total or a container in place", _LOOP_HINT)
+                raise Unsupported("changes a container", "build it with a comprehension")
             case t.Fold():
-                return self._loop(node, in_loop)
+                return self._loop(node, loop)
         return lowering.value(node)  # type: ignore[arg-type]
 
-    def _loop(self, node: t.Fold, in_loop: bool) -> Statement:
-        if not self._yields:
-            raise Unsupported("has a for loop that does not yield", _LOOP_HINT)
-        lowering = self._lowering
+    def _loop(self, node: t.Fold, outer: int | None) -> Statement:
+        lowering, left = self._lowering, (outer or _RETURNED) - 1
         items, bind = lowering.items(node.source), loops.binder(lowering, node.target)
-        each, finish = self.block(node.body, True), self.block(node.otherwise, in_loop)
-        nodes, carried = lowering.nodes(node), assigned([node._replace(otherwise=())])
+        each, finish = self.block(node.body, left), self.block(node.otherwise, outer)
+        nodes, changed = lowering.nodes(node), assigned([node._replace(otherwise=())])
+        inside = [part for effect in node.body for part in t.walk(effect)]
+        leaves = any(
+            type(n) is t.Return or (type(n) is t.Jump and n.kind == "break") for n in inside
+        )
 
-        def run(frame: Frame) -> None:
-            frame.forget(carried)
+        def all_at_once(frame: Frame) -> None:
+            frame.forget(changed)
             source = items(frame)
             inner = frame.loop(source, nodes)
             if inner.length:
@@ -107,7 +157,38 @@ class _Statements:
                 frame.outputs.append((source.parents.take(yielded.parents), yielded.flat))
             finish(frame)
 
-        return run
+        def trip(values: Column, frame: Frame) -> None:
+            bind(frame, values)
+            each(frame)
+            frame.stopped = None
+
+        def trip_by_trip(frame: Frame) -> None:
+            source, running = items(frame), frame.everything()
+            frame.set(left, Constant(False, frame.length))
+            for at in map(integer, range(_MAX_TRIPS + 1)):
+                going = pc.and_(running, pc.greater(source.lengths, at))
+                if not going.true_count or at.as_py() == _MAX_TRIPS:
+                    break
+                frame.budget.spend(frame.trips * nodes / 2)
+                values = source.items.take(pc.add(source.starts.filter(going), at))
+                frame.branch(going, partial(trip, values))
+                if leaves:
+                    running = pc.invert(pc.or_(truth(frame.get(left)), truth(frame.get(_RETURNED))))
+            frame.fail(as_mask(going))
+            frame.branch(running, finish)
+            if leaves:
+                frame.stopped = either(frame.stopped, as_mask(truth(frame.get(_RETURNED))))
+
+        independent = not leaves and changed.isdisjoint(self._assigned_outside(node))
+        return all_at_once if independent and self._yields else trip_by_trip
+
+    def _assigned_outside(self, loop: t.Fold) -> set[int]:
+        def without(node: Any) -> Any:
+            if node is loop:
+                return t.Block(loop.otherwise)
+            return rebuilt(node, without) if isinstance(node, _COMPOUND) else node
+
+        return {*range(self._function.arity), *assigned([without(self._function.body)])}
 
 
 def _run(statements: Sequence[Statement], frame: Frame) -> None:
@@ -127,26 +208,20 @@ def _when(
     frame.branch(pc.invert(flags), otherwise)
 
 
-def _stop(frame: Frame) -> None:
+def _stop(flag: int | None, frame: Frame) -> None:
+    if flag:
+        frame.set(flag, Constant(True, frame.length))
     frame.stopped = frame.everything()
 
 
 def _raise(frame: Frame) -> None:
     frame.fail(frame.everything())
-    _stop(frame)
+    _stop(None, frame)
 
 
 def _output(value: Evaluator, frame: Frame) -> None:
     column = value(frame)
     frame.outputs.append((pa.arange(0, frame.length), column))
-
-
-def _return(value: Evaluator, keeps: bool, frame: Frame) -> None:
-    if keeps:
-        _output(value, frame)
-    else:
-        value(frame)
-    _stop(frame)
 
 
 def _yield_from(items: Callable[[Frame], Lists], frame: Frame) -> None:

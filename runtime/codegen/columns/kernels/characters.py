@@ -10,20 +10,24 @@ from __future__ import annotations
 import sys
 from array import array
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ....columns import Array, Mask
-from ....columns.arrays import BYTES, INT, TEXT, as_mask, integer
+from ....columns import Array, Lists, Mask, Scalars
+from ....columns.arrays import BYTES, INT, TEXT, as_mask, integer, offsets_of, positions, repeat
+from ..budget import reserve
 
 Ranges = tuple[tuple[int, int], ...]
 """Runs of code points, each with its first and its last."""
 
 ASCII = 0
 """The block of the characters that are one byte long."""
+
+NOT_UTF8 = 0xFF
+"""A byte that no text holds."""
 
 _NOT_LEADING = bytes(range(0xC0))
 
@@ -57,6 +61,19 @@ def substrings(text: Array, starts: Array, stops: Array) -> Array:
     # Every second value of this array is a substring; those between are what is skipped.
     buffers = [None, offsets.buffers()[1], text.buffers()[2]]
     return pa.Array.from_buffers(TEXT, 2 * length - 1, buffers).take(evens)
+
+
+def split_characters(text: Array) -> Lists:
+    data = raw(text)
+    reserve(len(data))
+    octets = pa.Array.from_buffers(pa.int8(), len(data), [None, pa.py_buffer(data)])
+    # As signed bytes, those that continue a character are the lowest.
+    starts = positions(pc.greater_equal(octets, pa.scalar(-64, pa.int8())))
+    offsets = pa.concat_arrays([starts, repeat(len(data), 1)]).cast(pa.int32())
+    items = pa.Array.from_buffers(
+        TEXT, len(starts), [None, offsets.buffers()[1], octets.buffers()[1]]
+    )
+    return Lists.from_offsets(offsets_of(pc.utf8_length(text).cast(INT)), Scalars(items))
 
 
 def byte_lengths(text: Any) -> Any:
@@ -93,7 +110,12 @@ def block(leading: int) -> str:
     return points.tobytes().decode("utf-32")
 
 
-def as_class(ranges: Iterable[tuple[int, int]]) -> str:
+def ranges_of(leading: Iterable[int]) -> Ranges:
+    return tuple((ord(each[0]), ord(each[-1])) for each in map(block, leading))
+
+
+@lru_cache(256)
+def as_class(ranges: Ranges) -> str:
     """RE2's spelling of a set of characters."""
     spelled = "".join(
         rf"\x{{{low:x}}}" if low == high else rf"\x{{{low:x}}}-\x{{{high:x}}}"

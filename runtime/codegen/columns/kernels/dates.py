@@ -16,6 +16,7 @@ from ....columns.arrays import (
     DATE,
     DATETIME,
     EPOCH,
+    FLOAT,
     INT,
     TEXT,
     TIMEDELTA,
@@ -25,14 +26,15 @@ from ....columns.arrays import (
     positions,
     real,
     repeat,
+    replaced,
     string,
 )
 from ....columns.model import gather
+from ....columns.text import joined, scalar_texts
 from .characters import as_literal, byte_lengths
 from .comparisons import compare
-from .numbers import checked, floats, floor_divide, inexact
-from .registry import Durations, Ints, Text, arrow_of, kernel
-from .text import join
+from .numbers import checked, floats, floor_divide, inexact, ints, whole
+from .registry import Durations, Ints, Numbers, Text, arrow_of, kernel
 
 _SECOND = 10**6
 _DAY = 86_400 * _SECOND
@@ -205,16 +207,21 @@ def make_duration(**amounts: Ints) -> Any:
     return total.view(TIMEDELTA), unsure
 
 
-def _from_seconds(seconds: Array, zone: timezone | None) -> Any:
-    unsure = pc.greater(pc.abs(floats(seconds)), real(1e12))
-    shift = integer(_offset(zone) if zone else 0)
-    counts = pc.multiply(seconds, integer(_SECOND))
-    return _moments(pc.add(counts, shift), zone, either(unsure, _moments(counts, None)[1]))
+@kernel("utcfromtimestamp")
+def from_seconds(timestamp: Numbers, /) -> Any:
+    unsure = pc.invert(pc.less(pc.abs(floats(timestamp)), real(1e12)))
+    if timestamp.type != FLOAT:
+        return _moments(pc.multiply(ints(timestamp), integer(_SECOND)), None, unsure)
+    seconds = pc.trunc(timestamp)
+    fraction = pc.round(pc.multiply(pc.subtract(timestamp, seconds), real(_SECOND)))
+    counts = pc.add(pc.multiply(whole(seconds)[0], integer(_SECOND)), whole(fraction)[0])
+    return _moments(counts, None, unsure)
 
 
 @kernel("fromtimestamp")
-def from_timestamp(timestamp: Ints, tz: timezone) -> Any:
-    return _from_seconds(timestamp, tz)
+def from_timestamp(timestamp: Numbers, tz: timezone) -> Any:
+    in_utc, unsure = from_seconds(timestamp)
+    return _moments(pc.add(_count(in_utc.array), integer(_offset(tz))), tz, unsure)
 
 
 def _from_parts(parts: dict[str, Any], length: int) -> tuple[Array, Array]:
@@ -229,6 +236,8 @@ def _from_parts(parts: dict[str, Any], length: int) -> tuple[Array, Array]:
         if name in parts:
             seconds = pc.add(seconds, pc.multiply(parts[name], integer(unit)))
             limits.append((parts[name], 0, count - 1))
+    fraction = parts.get("microsecond", _ZERO)
+    limits.append((fraction, 0, _SECOND - 1))
     invalid = either(
         *[pc.or_(pc.less(x, integer(low)), pc.greater(x, integer(high))) for x, low, high in limits]
     )
@@ -241,7 +250,7 @@ def _from_parts(parts: dict[str, Any], length: int) -> tuple[Array, Array]:
     days = pc.add(before.take(encoded.indices), pc.if_else(invalid, integer(1), day))
     past_its_month = pc.not_equal(pc.day(days.cast(pa.int32()).view(DATE)), day)
     counts = pc.add(pc.multiply(days, integer(_DAY)), pc.multiply(seconds, integer(_SECOND)))
-    return counts, pc.or_(invalid, past_its_month)
+    return pc.add(counts, fraction), pc.or_(invalid, past_its_month)
 
 
 @kernel("datetime")
@@ -257,6 +266,25 @@ def make_datetime(*numbers: Ints) -> Any:
 @kernel("date")
 def make_date(year: Ints, month: Ints, day: Ints, /) -> Any:
     return _as_dates(make_datetime(year, month, day))
+
+
+@kernel("replace")
+def replace_parts(value: Scalars | Zoned, **given: Column) -> Any:
+    if (local := _local(value)) is None:
+        return None
+    zone: Any = getattr(value, "zone", None)
+    if isinstance(given.get("tzinfo"), Constant):
+        zone = given.pop("tzinfo").value  # type: ignore[attr-defined]
+    parts = {name: _part(local, name) for name in (*_NUMERIC.values(), "microsecond")}
+    parts = {name: part for name, part in parts.items() if part is not None}
+    new = {name: arrow_of(column) if column.cls is int else None for name, column in given.items()}
+    if any(name not in parts or part is None for name, part in new.items()):
+        return None
+    if zone is not None and type(zone) is not timezone:
+        return None
+    counts, invalid = _from_parts(parts | new, len(local))
+    found = _moments(counts, zone, invalid)
+    return _as_dates(found) if value.cls is date else found
 
 
 # Text
@@ -322,8 +350,8 @@ def _parse(text: Array, template: str, example: str) -> tuple[Column, Any] | Non
     if not matches.true_count:
         return None
     if matches.false_count:
-        text = pc.if_else(matches, text, text[pc.index(matches, pa.scalar(True)).as_py()])
-    parts, fraction, zones, start = {}, _ZERO, None, 0
+        text = replaced(text, pc.invert(matches))
+    parts, zones, start = {}, None, 0
     for token, (_, width) in zip(tokens, layout, strict=True):
         start += width
         if token[0] != "%":
@@ -332,13 +360,13 @@ def _parse(text: Array, template: str, example: str) -> tuple[Column, Any] | Non
         if token == "%b":
             parts["month"] = pc.add(pc.index_in(piece, _names(_MONTHS, 3)), integer(1))
         elif token == "%f":
-            fraction = pc.multiply(piece.cast(INT), integer(10 ** (6 - width)))
+            parts["microsecond"] = pc.multiply(piece.cast(INT), integer(10 ** (6 - width)))
         elif token == "%z":
             zones = piece.dictionary_encode()
         else:
             parts[_NUMERIC[token[1]]] = piece.cast(INT)
     counts, invalid = _from_parts(parts, len(text))
-    naive, unsure = _moments(pc.add(counts, fraction), None, pc.or_(invalid, pc.invert(matches)))
+    naive, unsure = _moments(counts, None, pc.or_(invalid, pc.invert(matches)))
     if zones is None:
         return naive, unsure
     pieces = []
@@ -407,20 +435,17 @@ def strftime(value: Column, template: str) -> Any:
         else:
             return None
     # Whether an early year is padded depends on the C library.
-    return None if "%" not in template else (join(pieces), pc.less(year, integer(1000)))
+    return None if "%" not in template else (joined(*pieces), pc.less(year, integer(1000)))
 
 
 @kernel("isoformat")
 def isoformat(value: Column, sep: str | None = None) -> Any:
     local = _local(value)
-    if local is None or local.type == DATE:
-        return None if local is None or sep is not None else (local.cast(TEXT), None)
-    if sep not in (None, "T", " "):
+    if local is None or sep not in (None, "T", " ") or (sep and local.type == DATE):
         return None
-    text = local.cast(TEXT)
-    whole = pc.equal(_part(local, "microsecond"), _ZERO)
-    text = pc.if_else(whole, pc.binary_slice(text.view(BYTES), 0, 19).view(TEXT), text)
-    text = pc.binary_replace_slice(text, 10, 11, sep or "T")
+    text = scalar_texts(local)
+    if sep == " ":
+        text = pc.binary_replace_slice(text, 10, 11, sep)
     if isinstance(value, Zoned):
-        text = join([text, string(EPOCH.replace(tzinfo=value.zone).isoformat()[19:])])
+        text = joined(text, EPOCH.replace(tzinfo=value.zone).isoformat()[19:])
     return text, None

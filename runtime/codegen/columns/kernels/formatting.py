@@ -1,6 +1,8 @@
-"""Values as text: `str`, `format`, f-strings and `%`."""
+"""Values as text: `str`, `format`, f-strings, `%` and JSON."""
 
+import json
 import re
+from collections.abc import Iterator
 from datetime import date, datetime
 from typing import Any
 
@@ -8,12 +10,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ....columns import Array, Column, Constant, Scalars, Struct, either
-from ....columns.arrays import BOOL, DATE, FLOAT, INT, TEXT, fits, integer, real, repeat, string
+from ....columns.arrays import (
+    BOOL,
+    FLOAT,
+    INT,
+    TEXT,
+    as_mask,
+    fits,
+    integer,
+    real,
+    repeat,
+    string,
+)
+from ....columns.text import joined, scalar_texts
 from ..values import plain
 from . import dates
 from .numbers import MAX_DIGITS, floats, scaled
 from .registry import arrow_of, kernel
-from .text import join, pad, zfill
+from .text import pad, zfill
 
 Printed = tuple[Any, Any]
 """Text, and flags for the unsure rows."""
@@ -26,15 +40,7 @@ def as_text(array: Array) -> Printed | None:
     """`str()` of each value."""
     if array.type == BOOL:
         return pc.if_else(array, string("True"), string("False")), None
-    if array.type in (TEXT, INT, DATE):
-        return array.cast(TEXT), None
-    if array.type != FLOAT:
-        return None
-    # Both print the shortest digits that read back, but change to exponents at different sizes.
-    size = pc.abs(array)
-    fixed = pc.and_(pc.greater_equal(size, real(1e-4)), pc.less(size, real(1e10)))
-    ending = pc.if_else(pc.equal(pc.floor(array), array), string(".0"), string(""))
-    return join([array.cast(TEXT), ending]), pc.invert(pc.or_(fixed, pc.equal(size, real(0))))
+    return (scalar_texts(array), None) if array.type in (TEXT, INT, FLOAT) else None
 
 
 def _fixed_point(array: Array, digits: int) -> Printed:
@@ -45,7 +51,7 @@ def _fixed_point(array: Array, digits: int) -> Printed:
         text = pc.binary_replace_slice(text, -digits, -digits, ".")
     negative = pc.less(array.view(INT), integer(0))  # -0.0 too
     if negative.true_count:
-        text = join([pc.if_else(negative, string("-"), string("")), text])
+        text = joined(pc.if_else(negative, string("-"), string("")), text)
     return text, unsure
 
 
@@ -69,7 +75,7 @@ def formatted(column: Column, spec: str) -> Printed | None:
     if code in ("f", "%") and array.type in (INT, FLOAT) and int(digits or 6) <= MAX_DIGITS:
         values = pc.multiply(floats(array), real(100)) if code == "%" else floats(array)
         text, unsure = _fixed_point(values, int(digits or 6))
-        text = join([text, string("%")]) if code == "%" else text
+        text = joined(text, "%") if code == "%" else text
     elif not digits and (array.type, code) in ((INT, "d"), (INT, None), (TEXT, "s"), (TEXT, None)):
         text, unsure = array.cast(TEXT), None
     else:
@@ -87,10 +93,10 @@ def _joined(pieces: list[Printed | None], length: int) -> Any:
     if len(printed) < len(pieces):
         return None
     texts = [text for text, _ in printed]
-    joined = texts[0] if len(texts) == 1 else join(texts)
-    if isinstance(joined, pa.Scalar):
-        joined = repeat(joined.as_py(), length)
-    return joined, either(*[unsure for _, unsure in printed])
+    text = texts[0] if len(texts) == 1 else joined(*texts)
+    if isinstance(text, pa.Scalar):
+        text = repeat(text.as_py(), length)
+    return text, either(*[unsure for _, unsure in printed])
 
 
 @kernel("str")
@@ -143,3 +149,56 @@ def percent(template: str, given: Struct | Scalars) -> Any:
         else:
             return None
     return None if values else _joined([*pieces, (string(template[end:]), None)], len(given))
+
+
+@kernel("json.dumps")
+def dumps(
+    value: Struct,
+    /,
+    *,
+    separators: tuple[Any, ...] = (", ", ": "),
+    sort_keys: bool = False,
+    ensure_ascii: bool = True,
+) -> Any:
+    if separators not in ((", ", ": "), (",", ":")):
+        return None
+    escaped = r'["\\\x00-\x1f' + (r"\x7f-\x{10ffff}]" if ensure_ascii else "]")
+
+    def pieces(column: Column) -> Iterator[Printed | None]:
+        column = plain(column)
+        if isinstance(column, Constant) and column.cls in (str, int, float, bool, type(None)):
+            yield literal(column.value)
+        elif isinstance(column, Struct) and column.cls in (dict, list, tuple):
+            yield from members(column)
+        elif not isinstance(column, Scalars) or column.cls not in (str, int, float, bool):
+            yield None
+        else:
+            array, unsure = column.array, None
+            text = scalar_texts(array)
+            if column.cls is str:
+                text, unsure = joined('"', text, '"'), pc.match_substring_regex(text, escaped)
+            elif column.cls is float:
+                unsure = pc.invert(pc.is_finite(array))
+            yield text.fill_null(string("null")), None if unsure is None else as_mask(unsure)
+
+    def literal(constant: Any, after: str = "") -> Printed | None:
+        spelled = json.dumps(constant, ensure_ascii=ensure_ascii) + after if fits(constant) else ""
+        return (string(spelled), None) if spelled else None
+
+    def members(struct: Struct) -> Iterator[Printed | None]:
+        if not all(type(name) is str for name in struct.names):
+            yield None
+            return
+        opening, closing = "{}" if struct.cls is dict else "[]"
+        order = range(len(struct.parts))
+        yield string(opening), None
+        for count, at in enumerate(
+            sorted(order, key=struct.names.__getitem__) if sort_keys and struct.names else order
+        ):
+            yield string(separators[0] if count else ""), None
+            if struct.names:
+                yield literal(struct.names[at], separators[1])
+            yield from pieces(struct.parts[at])
+        yield string(closing), None
+
+    return _joined([*pieces(value)], len(value))

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ....columns import Array, Column, Scalars, either
-from ....columns.arrays import BOOL, FLOAT, INT, integer, real, string
+from ....columns.arrays import BOOL, FLOAT, INT, flags_at, integer, positions, real, replaced
 from ..values import truth
+from .characters import byte_lengths, raw
 from .registry import Floats, Ints, Numbers, Text, kernel
 
 _EXACT = 2**53
@@ -215,22 +217,36 @@ def round_to_digits(number: Numbers, ndigits: int) -> Any:
     return pc.divide(rounded, real(10.0**ndigits)), unsure
 
 
-def _parse(text: Array, kind: Any, plain: Array) -> tuple[Array, Array]:
-    if plain.false_count:
-        text = pc.if_else(plain, text, string("0"))
-    return text.cast(kind), pc.invert(plain)
+def _parse(text: Array, kind: Any, plain: Array) -> tuple[Array, Array] | None:
+    odd = pc.invert(plain)
+    if not plain.true_count:
+        return None
+    return (replaced(text, odd) if odd.true_count else text).cast(kind), odd
+
+
+def _spelled_plainly(text: Array, pattern: str) -> Array:
+    """The rows that are all digits, or else match `pattern`, which takes far longer to find."""
+    digits = pc.ascii_is_decimal(text)
+    others = positions(pc.invert(digits))
+    matching = pc.match_substring_regex(text.take(others), pattern)
+    return pc.or_(digits, flags_at(others.filter(matching), len(text)))
 
 
 @kernel("int")
 def parse_int(text: Text, /) -> Any:
-    plain = pc.ascii_is_decimal(text)
-    if plain.false_count:
-        others = pc.invert(plain)
-        signed = pc.match_substring_regex(text.filter(others), r"\A-[0-9]+\z")
-        plain = pc.replace_with_mask(plain, others, signed)
-    return _parse(
-        text, INT, pc.and_(plain, pc.less(pc.binary_length(text), pa.scalar(19, "int32")))
-    )
+    # Of what Arrow reads, Python differs only on hexadecimal.
+    data = raw(text)
+    if b"x" not in data and b"X" not in data:
+        with suppress(pa.ArrowInvalid):
+            return _cast(text, INT)
+    short = pc.less(byte_lengths(text), integer(19))
+    return _parse(text, INT, pc.and_(short, _spelled_plainly(text, r"\A-[0-9]+\z")))
+
+
+def _cast(text: Array, kind: Any) -> Array:
+    """Arrow takes long over each value that it cannot read, so a few are tried first."""
+    text[:64].cast(kind)
+    return text.cast(kind)
 
 
 @kernel("float")
@@ -241,14 +257,13 @@ def to_float(a: Numbers) -> Any:
 @kernel("float")
 def parse_float(text: Text) -> Any:
     # Of what Arrow reads, Python differs only on how a NaN may be spelled.
-    try:
-        values = text.cast(FLOAT)
-    except pa.ArrowInvalid:
-        plain = pc.ascii_is_decimal(
-            pc.ascii_ltrim(pc.replace_substring(text, ".", "", max_replacements=1), "-")
-        )
-        return _parse(text, FLOAT, pc.and_(plain, pc.invert(pc.starts_with(text, "--"))))
-    return values, pc.is_nan(values)
+    with suppress(pa.ArrowInvalid):
+        values = _cast(text, FLOAT)
+        return values, pc.is_nan(values)
+    pointless = pc.replace_substring(text, ".", "", max_replacements=1)
+    plain = pc.ascii_is_decimal(pc.ascii_ltrim(pointless, "-"))
+    odd_sign = pc.or_(pc.starts_with(text, "--"), pc.starts_with(text, ".-"))
+    return _parse(text, FLOAT, pc.and_not(plain, odd_sign))
 
 
 @kernel("bool")

@@ -8,21 +8,39 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from exprser import tree as t
+from exprser.library.patterns.syntax import UNBOUNDED
 
 from ....columns import Array, Column, Constant, Lists, Mask, Scalars, Struct, either, merge
-from ....columns.arrays import TEXT, as_mask, fits, integer, offsets_of, positions, string
+from ....columns.arrays import (
+    INT,
+    TEXT,
+    as_mask,
+    fits,
+    flags_at,
+    integer,
+    offsets_of,
+    positions,
+    string,
+)
 from ..budget import WORD, reserve
 from ..notes import Note
 from . import characters, re2
+from .characters import ASCII, Ranges
 from .re2 import Translation
 from .registry import Text, kernel
 from .text import lists_of, words
 
 _ANCHORED = {"search": "{}", "match": r"\A{}", "fullmatch": r"\A{}\z"}
 _REFERENCE = re.compile(r"\\([1-9])(?![0-9])")
-_SPACE_BYTES = b" \t\n\r\v\f"
+_SPACES = b" \t\n\r\v\f"
+_ONE_PASS_GROUPS = 4
+"""RE2 captures at most so many groups in one pass."""
 _MARK = "\x00"
 """Stands around each match while matches are being cut out."""
+
+
+Extracted = tuple[Array, dict[int, Array]]
+"""Which rows match, and each group's text."""
 
 
 def obstacle(operands: Iterable[t.Node]) -> Note | None:
@@ -44,7 +62,7 @@ class _Search:
         self.unsure: Mask = None
         if translation.ends:
             self.unsure = as_mask(pc.ends_with(text, "\n"))
-        if translation.boundaries and any(map(re2.has_word_characters, self.blocks)):
+        if translation.boundaries and any(map(re2.word_characters, self.blocks)):
             self.unsure = either(self.unsure, characters.non_ascii(text))
 
     def spelled(self, groups: Iterable[int] = (), method: str = "search") -> str:
@@ -54,14 +72,42 @@ class _Search:
         """Which rows match, and these groups of the rows that do."""
         if not groups:
             return pc.match_substring_regex(self.text, self.spelled((), method)), {}
-        found = pc.extract_regex(self.text, self.spelled(groups, method))
-        matched, columns = found.is_valid(), {}
+        matched, arrays = self._in_one_pass(groups, method) or _extract(
+            self.text, self.spelled(groups, method)
+        )
+        columns = {}
         for group in groups:
-            array = found.field(f"g{group}")
+            array = arrays[group]
             if self.translation.optional[group]:
                 array = pc.if_else(pc.equal(array, string("")), pa.scalar(None, TEXT), array)
             columns[group] = Scalars(array).filter(matched)
         return matched, columns
+
+    def _in_one_pass(self, groups: frozenset[int], method: str) -> Extracted | None:
+        items = self.translation.deterministic(self.blocks, anchored=method != "search")
+        if items is None:
+            return None
+        arrays, ordered = {}, sorted(groups)
+        for start in range(0, len(groups), _ONE_PASS_GROUPS):
+            spelled = re2.spelled_items(items, ordered[start : start + _ONE_PASS_GROUPS])
+            matched, more = _extract(self.text, _ANCHORED[method].format(spelled))
+            arrays |= more
+        others = positions(pc.invert(matched))
+        if not len(others):
+            return matched, arrays
+        late, more = _extract(self.text.take(others), self.spelled(groups, method))
+        if not late.true_count:
+            return matched, arrays
+        length = len(matched)
+        order = pc.scatter(pa.arange(length, length + len(others)), others, max_index=length - 1)
+        order = pc.coalesce(order, pa.arange(0, length))
+        arrays = {n: pa.concat_arrays([arrays[n], more[n]]).take(order) for n in groups}
+        return pc.or_(matched, flags_at(others.filter(late), length)), arrays
+
+
+def _extract(text: Array, spelled: str) -> Extracted:
+    found = pc.extract_regex(text, spelled)
+    return found.is_valid(), {int(each.name[1:]): found.field(each.name) for each in found.type}
 
 
 def _search(pattern: re.Pattern[str], text: Array) -> _Search | None:
@@ -143,18 +189,57 @@ def groupdict(matches: Matches) -> Any:
 # Every match. The two engines step past an empty match differently, so no match may be empty.
 
 
-def _byte_class(search: _Search) -> tuple[set[int], bool] | None:
-    """For a pattern of one class that bytes alone decide: those bytes, and whether it repeats."""
-    if not (found := search.translation.only_class(search.blocks)):
+def _blanked(search: _Search, kept: Ranges, blank: int = ord(" ")) -> Array | None:
+    """The text with `blank` for every other character, if `kept` holds no white space of it.
+
+    Mapping bytes and splitting at blanks is many times quicker than finding each match.
+    """
+    text, data = search.text, characters.raw(search.text)
+    members = {point for low, high in kept if low < 0x80 for point in range(low, high + 1)}
+    if any(byte in data for byte in members & {*(_SPACES if blank in _SPACES else [blank])}):
         return None
-    ranges, repeats = found
-    members = {point for low, high in ranges if low < 0x80 for point in range(low, high + 1)}
-    beyond = sum(high - low + 1 for low, high in ranges if low >= 0x80)
-    if not beyond:
-        return members, repeats
-    if beyond == sum(len(characters.block(block)) for block in search.blocks):
-        return members | {*range(0x80, 0xF5)}, repeats
-    return None
+    dropped = re2.without(characters.ranges_of(search.blocks), kept)
+    if blank not in _SPACES or dropped != characters.ranges_of(search.blocks):
+        members.update(range(0x80, 0x100))
+        if dropped:
+            text = pc.replace_substring_regex(text, characters.as_class(dropped), chr(blank))
+    table = bytes(byte if byte in members else blank for byte in range(256))
+    return characters.translated(text, table).view(TEXT)
+
+
+def _runs(search: _Search) -> Lists | None:
+    """`findall` for a pattern such as `[a-z]+`, `\\w{3,}` or `\\b[a-z]+\\b`."""
+    run, enclosed = search.translation.only_run(search.blocks) or (None, False)
+    if run is None or run.lazy or (run.high != UNBOUNDED and not enclosed):
+        return None
+    kept = run.ranges
+    if enclosed:
+        kept = tuple(
+            each for block in (ASCII, *search.blocks) for each in re2.word_characters(block)
+        )
+        if re2.without(run.ranges, kept) or search.translation.flags & re.ASCII:
+            return None
+    if (text := _blanked(search, kept)) is None:
+        return None
+    found = words(text, c_spaces=True)
+    if run[:3] == (kept, 1, UNBOUNDED):
+        return found
+    items = found.items.array  # type: ignore[attr-defined]
+    keep = pc.match_substring_regex(items, rf"\A{re2.spelled_items([run], ())}\z")
+    return Lists.from_offsets(
+        offsets_of(keep.cast(INT)).take(found.offsets), found.items.filter(keep)
+    )
+
+
+def _between_runs(search: _Search) -> Array | None:
+    """`split` for a pattern such as `\\W+` or `[,;]`, as an Arrow array of lists."""
+    run, enclosed = search.translation.only_run(search.blocks) or (None, True)
+    if run is None or enclosed or run.lazy or run.low != 1 or run.high not in (1, UNBOUNDED):
+        return None
+    kept = re2.without(characters.ranges_of((ASCII, *search.blocks)), run.ranges)
+    if (text := _blanked(search, kept, ord(_MARK if run.high == 1 else " "))) is None:
+        return None
+    return pc.split_pattern(text, _MARK) if run.high == 1 else pc.ascii_split_whitespace(text)
 
 
 def _marked(search: _Search, group: int) -> tuple[Lists, Mask]:
@@ -181,10 +266,8 @@ def findall(pattern: re.Pattern[str], text: Text) -> Any:
     search = _search(pattern, text)
     if search is None or not search.translation.shortest or pattern.groups > 1:
         return None
-    found = _byte_class(search)
-    if found and found[1] and found[0].isdisjoint(_SPACE_BYTES):
-        table = bytes(byte if byte in found[0] else ord(" ") for byte in range(256))
-        return words(characters.translated(text, table).view(TEXT), c_spaces=True)
+    if (found := _runs(search)) is not None:
+        return found
     if pattern.groups not in search.translation.optional:
         return None
     pieces, unsure = _marked(search, pattern.groups)
@@ -196,6 +279,8 @@ def split(pattern: re.Pattern[str], text: Text) -> Any:
     search = _search(pattern, text)
     if search is None or not search.translation.shortest or pattern.groups:
         return None
+    if (found := _between_runs(search)) is not None:
+        return lists_of(found)
     pieces, unsure = _marked(search, 0)
     return _every_second(pieces, 0), unsure
 
@@ -211,6 +296,8 @@ def sub(pattern: re.Pattern[str], replacement: str, text: Text) -> Any:
     if not all(number in search.translation.optional for number in referred):
         return None
     reserve(text.nbytes * len(replacement) / search.translation.shortest / WORD)
+    if not referred and (between := _between_runs(search)) is not None:
+        return pc.binary_join(between, string(replacement))
     # RE2 numbers only the groups that it captures.
     template = _REFERENCE.sub(lambda found: rf"\{referred.index(int(found[1])) + 1}", replacement)
     return pc.replace_substring_regex(text, search.spelled(referred), template), search.unsure

@@ -8,9 +8,10 @@ refused. RE2 has no back-references, look-arounds or possessive repeats.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import dropwhile
+from typing import Any, NamedTuple, TypeAlias
 
 from exprser.library.patterns import syntax
 
@@ -19,11 +20,30 @@ from .characters import ASCII, Ranges
 
 _MAX_COUNT = 100
 _MAX_SOURCE = 1000
-_WORD = re.compile(r"\w")
 
 
 class Untranslatable(Exception):
     """Its argument names what the pattern has that RE2 lacks."""
+
+
+class Run(NamedTuple):
+    """From `low` to `high` characters of a class."""
+
+    ranges: Ranges
+    low: int
+    high: int
+    lazy: bool
+
+
+class Mark(NamedTuple):
+    """Where a group opens or closes."""
+
+    group: int | None
+    opens: bool
+
+
+Item: TypeAlias = Run | Mark | str
+"""A `str` is an anchor, as RE2 spells it."""
 
 
 class Translation:
@@ -40,7 +60,6 @@ class Translation:
         """Has `$`, which Python also finds before a last line feed."""
         self.boundaries = False
         """Has `\\b`, which RE2 finds only beside ASCII."""
-        self.anchors = False
         self.wanted: frozenset[int] = frozenset()
         """The groups that have been read so far, and so are worth extracting at once."""
         self._ranges: dict[tuple[int, int], Ranges] = {}
@@ -51,17 +70,52 @@ class Translation:
         body = self._sequence(self.tree, self.flags, (ASCII, *blocks), groups)
         return f"(?P<g0>{body})" if 0 in groups else f"(?:{body})"
 
-    def only_class(self, blocks: Sequence[int]) -> tuple[Ranges, bool] | None:
-        """For a pattern that is just `[...]` or `[...]+`: the class, and whether it repeats."""
-        if len(self.tree.data) != 1:
+    def only_run(self, blocks: Sequence[int]) -> tuple[Run, bool] | None:
+        """For a pattern that is one repeated class: the run, and whether `\\b` encloses it."""
+        items = self._linear(self.tree, self.flags, (ASCII, *blocks))
+        match items:
+            case [Run() as run]:
+                return run, False
+            case [r"\b", Run() as run, r"\b"]:
+                return run, True
+        return None
+
+    def deterministic(self, blocks: Sequence[int], anchored: bool) -> list[Item] | None:
+        """A stricter pattern that RE2 runs in one pass, several times faster, if there is one.
+
+        Where the stricter pattern matches, the pattern has the same match with the same groups.
+        """
+        items = self._linear(self.tree, self.flags, (ASCII, *blocks))
+        if items is None or not (anchored or items[:1] == [r"\A"]):
             return None
-        leaf = self.tree.data[0]
-        repeats = leaf[0].name == "MAX_REPEAT" and leaf[1][:2] == (1, syntax.UNBOUNDED)
-        if repeats and len(leaf[1][2].data) == 1:
-            leaf = leaf[1][2].data[0]
-        if leaf[0].name not in syntax.LEAVES:
-            return None
-        return self._class(leaf, self.flags, (ASCII, *blocks)), repeats
+        places = [at for at, item in enumerate(items) if type(item) is not Mark]
+        stricter = _one_choice([items[at] for at in places])
+        for at, item in zip(places, stricter or (), strict=False):
+            items[at] = item
+        return stricter and items
+
+    def _linear(self, nodes: Any, flags: int, blocks: Sequence[int]) -> list[Item] | None:
+        """The pattern as runs, anchors and the ends of groups, if it has nothing else."""
+        items: list[Item] = []
+        for node in nodes.data:
+            name, argument = node[0].name, node[1]
+            if name == "SUBPATTERN":
+                inner = self._linear(argument[-1], syntax.scoped(flags, *argument[1:3]), blocks)
+                if inner is None:
+                    return None
+                items += [Mark(argument[0], True), *inner, Mark(argument[0], False)]
+            elif name == "AT":
+                items.append(_anchor(argument.name, bool(flags & re.MULTILINE)))
+            elif name in syntax.LEAVES:
+                items.append(Run(self._class(node, flags, blocks), 1, 1, False))
+            elif name == "BRANCH" or [leaf[0].name in syntax.LEAVES for leaf in argument[2]] != [
+                True
+            ]:
+                return None
+            else:
+                ranges = self._class(argument[2].data[0], flags, blocks)
+                items.append(Run(ranges, *argument[:2], name == "MIN_REPEAT"))
+        return items
 
     def _check(self, nodes: Any, optional: bool, repeated: bool) -> None:
         for operation, argument in nodes.data:
@@ -83,7 +137,6 @@ class Translation:
                     raise Untranslatable("a long counted repeat")
                 self._check(inner, optional or not low, repeated or high > 1)
             elif name == "AT" and argument.name != "AT_NON_BOUNDARY":
-                self.anchors = True
                 self.ends |= argument.name == "AT_END"
                 self.boundaries |= argument.name == "AT_BOUNDARY"
             elif name not in syntax.LEAVES:
@@ -108,9 +161,8 @@ class Translation:
                 yield characters.as_class(self._class(node, flags, blocks))
             else:
                 low, high, inner = argument
-                count = f"{{{low},{'' if high == syntax.UNBOUNDED else high}}}"
-                lazy = "?" * (name == "MIN_REPEAT")
-                yield f"(?:{self._sequence(inner, flags, blocks, groups)}){count}{lazy}"
+                count = _count(low, high, lazy=name == "MIN_REPEAT")
+                yield f"(?:{self._sequence(inner, flags, blocks, groups)}){count}"
 
     def _class(self, leaf: Any, flags: int, blocks: Sequence[int]) -> Ranges:
         if leaf[0].name == "LITERAL" and not flags & re.IGNORECASE:
@@ -130,8 +182,8 @@ def translation(pattern: re.Pattern[Any]) -> Translation | Untranslatable:
 
 
 @lru_cache(64)
-def has_word_characters(block: int) -> bool:
-    return bool(_WORD.search(characters.block(block)))
+def word_characters(block: int) -> Ranges:
+    return _matching(syntax.parse(r"\w", 0).data[0], re.UNICODE, block)
 
 
 def _matching(leaf: Any, flags: int, block: int) -> Ranges:
@@ -142,6 +194,82 @@ def _matching(leaf: Any, flags: int, block: int) -> Ranges:
     first = ord(text[0])
     found = syntax.compile_leaf(run, flags).finditer(text)
     return tuple((first + each.start(), first + each.end() - 1) for each in found)
+
+
+def spelled_items(items: Sequence[Item], groups: Collection[int]) -> str:
+    def spelled(item: Item) -> str:
+        if isinstance(item, Run):
+            return characters.as_class(item.ranges) + _count(*item[1:])
+        if isinstance(item, Mark):
+            return "" if item.group not in groups else f"(?P<g{item.group}>" if item.opens else ")"
+        return item
+
+    body = "".join(map(spelled, items))
+    return f"(?P<g0>{body})" if 0 in groups else body
+
+
+def _one_choice(items: list[Any]) -> list[Item] | None:
+    """Narrows each run until the next character always tells whether the run goes on.
+
+    Every narrowing keeps only the first choice that Python could succeed with.
+    """
+    result = list(items)
+    for at, run in enumerate(items[:-1]):
+        following = result[at + 1]
+        if type(run) is not Run or run.low == run.high or following == r"\z":
+            continue
+        if type(following) is not Run:
+            return None
+        if not _overlap(run, following):
+            if not following.low and not _ends(run, items[at + 2 : at + 3] or [r"\z"]):
+                if run.lazy or following.lazy:
+                    return None
+                result[at + 1] = following._replace(low=1)
+            continue
+        # A lazy run stops at the first chance. A greedy one may have just one: when what follows
+        # is some characters of its own class, and then one that is not.
+        rest = [*dropwhile(partial(_is_one_of, run), items[at + 1 :])]
+        if not following.low or not (run.lazy or _ends(run, rest)):
+            return None
+        result[at] = result[at]._replace(ranges=without(run.ranges, following.ranges))
+    return result
+
+
+def _is_one_of(run: Run, item: Item) -> bool:
+    single = isinstance(item, Run) and item.low == item.high == 1
+    return single and not without(item[0], run.ranges)  # type: ignore[arg-type]
+
+
+def _ends(run: Run, rest: Sequence[Item]) -> bool:
+    """Whether `rest` must start with the end of the text, or a character outside `run`."""
+    first = rest[0] if rest else None
+    return first == r"\z" or (isinstance(first, Run) and first.low > 0 and not _overlap(run, first))
+
+
+def _overlap(a: Run, b: Run) -> bool:
+    return without(a.ranges, b.ranges) != a.ranges
+
+
+@lru_cache(256)
+def without(ranges: Ranges, removed: Ranges) -> Ranges:
+    """Both are in order."""
+    kept, at = [], 0
+    for low, high in ranges:
+        while at < len(removed) and removed[at][0] <= high:
+            first, last = removed[at]
+            if first > low:
+                kept.append((low, first - 1))
+            low = max(low, last + 1)
+            if last > high:
+                break
+            at += 1
+        if low <= high:
+            kept.append((low, high))
+    return tuple(kept)
+
+
+def _count(low: int, high: int, lazy: bool) -> str:
+    return f"{{{low},{'' if high == syntax.UNBOUNDED else high}}}{'?' * lazy}"
 
 
 def _anchor(name: str, multiline: bool) -> str:

@@ -20,7 +20,7 @@ from ....columns.arrays import (
     real,
     repeat,
 )
-from ..budget import size
+from ..budget import reserve, size
 from ..values import as_lists, retyped, scalar_items, truth
 from .comparisons import compare
 from .numbers import floats, ints
@@ -140,26 +140,38 @@ _conversion(tuple)
 # Searching
 
 
-def _equal_items(lists: Lists | None, wanted: Any) -> tuple[Array, Any] | None:
-    """How many of each row's items equal `wanted`."""
-    if lists is None or (items := scalar_items(lists)) is None:
+def _equal_items(sequence: Column, wanted: Any) -> tuple[Lists, Array, Any] | None:
+    """The items, flags for those that equal their row's `wanted`, and the unsure rows."""
+    if (lists := _items(sequence)) is None or (items := scalar_items(lists)) is None:
         return None
     each = wanted if isinstance(wanted, pa.Scalar) else wanted.take(lists.parents)
     if not (found := compare("==", items, each)):
         return None
     identical = pc.is_nan(wanted) if wanted.type == FLOAT else None
-    return _counts(lists, found[0]), either(_rows_with(lists, found[1]), identical)
-
-
-@kernel("in")
-def contains(wanted: Values, sequence: Struct | Lists) -> Any:
-    found = _equal_items(_items(sequence), wanted)
-    return found and (found[0].cast(BOOL), found[1])
+    return lists, found[0], either(_rows_with(lists, found[1]), identical)
 
 
 @kernel("count")
 def count(sequence: Struct | Lists, wanted: Values) -> Any:
-    return _equal_items(_items(sequence), wanted)
+    found = _equal_items(sequence, wanted)
+    return found and (_counts(*found[:2]), found[2])
+
+
+@kernel("in")
+def contains(wanted: Values, sequence: Struct | Lists) -> Any:
+    found = count(sequence, wanted)
+    return found and (found[0].cast(BOOL), found[1])
+
+
+@kernel("index")
+def index(sequence: Struct | Lists, wanted: Values) -> Any:
+    if not (found := _equal_items(sequence, wanted)):
+        return None
+    lists, equal, unsure = found
+    backwards = positions(equal)[::-1]  # Of the values scattered to one row, the last stays.
+    rows = lists.parents.take(backwards)
+    first = pc.scatter(_ranks(lists).take(backwards), rows, max_index=len(lists) - 1)
+    return first.fill_null(_ZERO), either(unsure, first.is_null())
 
 
 # Reducing
@@ -297,13 +309,28 @@ def truthy(function: None, sequence: Struct | Lists) -> Any:
 
 
 @kernel("next")
-def first(iterator: Lists, default: Column) -> Any:
+def first(iterator: Lists, default: Column | None = None) -> Any:
     if iterator.cls is not iter:
         return None
     empty = pc.equal(iterator.lengths, _ZERO)
     without, rows = positions(empty), positions(pc.invert(empty))
-    found = iterator.items.take(iterator.starts.take(rows))
-    return merge([(rows, found), (without, default.take(without))], len(iterator))
+    pieces = [(rows, iterator.items.take(iterator.starts.take(rows)))]
+    if default is None:
+        return merge(pieces, len(iterator)), empty
+    return merge([*pieces, (without, default.take(without))], len(iterator))
+
+
+@kernel("combinations")
+def pairs(sequence: Struct | Lists, r: int) -> Any:
+    if r != 2 or (lists := _items(sequence)) is None:
+        return None
+    following = pa.arange(1, len(lists.parents) + 1)
+    later = Lists(
+        following, pc.subtract(lists.offsets[1:].take(lists.parents), following), lists.flat
+    )
+    reserve(4 * later.offsets[-1].as_py())
+    items = Struct(tuple, [lists.flat.take(later.parents), later.flat], len(later.parents))
+    return Lists.from_offsets(later.offsets.take(lists.offsets), items)
 
 
 class Ranges(Column):

@@ -1,5 +1,6 @@
 """The methods and operators of str."""
 
+import csv
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 from ....columns import Array, Column, Constant, Lists, Scalars, Struct, either
 from ....columns.arrays import BYTES, INT, TEXT, fits, integer, offsets_of, string
+from ....columns.text import joined
 from ..budget import WORD, reserve
 from ..values import scalar_items
 from . import characters
@@ -26,10 +28,6 @@ def _usable(*constants: str) -> bool:
     return all(constant and fits(constant) for constant in constants)
 
 
-def join(parts: list[Any]) -> Array:
-    return pc.binary_join_element_wise(*parts, _EMPTY)
-
-
 def lists_of(array: Array) -> Lists:
     return Lists.from_offsets(array.offsets, Scalars(array.values))
 
@@ -41,7 +39,12 @@ def length(text: Text) -> Any:
 
 @kernel("+")
 def add(a: Text, b: Text) -> Any:
-    return join([a, b])
+    return joined(a, b)
+
+
+@kernel("list")
+def listed(text: Text) -> Any:
+    return characters.split_characters(text)
 
 
 @kernel("encode")
@@ -296,6 +299,38 @@ def replace(text: Text, old: str, new: str, count: int = -1, /) -> Any:
     return pc.replace_substring(text, old, new, max_replacements=count if count >= 0 else None)
 
 
+@kernel("translate")
+def translate(text: Text, table: dict[Any, Any]) -> Any:
+    """For a table that only maps or deletes ASCII characters."""
+    mapped = bytearray(range(256))
+    for old, given in table.items():
+        new = ord(given) if type(given) is str and len(given) == 1 else given
+        if type(old) is not int or not 0 <= old < 0x80:
+            return None
+        if new is not None and (type(new) is not int or not 0 <= new < 0x80):
+            return None
+        mapped[old] = characters.NOT_UTF8 if new is None else new
+    result = characters.translated(text, bytes(mapped))
+    if characters.NOT_UTF8 in mapped[:0x80]:
+        result = pc.replace_substring(result, bytes([characters.NOT_UTF8]), b"")
+    return result.view(TEXT)
+
+
+@kernel("csv.reader")
+def csv_rows(lines: Struct, *, delimiter: str = ",") -> Any:
+    """For `csv.reader([line])`, on lines that quote nothing."""
+    text = (
+        arrow_of(lines.parts[0]) if lines.cls in (list, tuple) and len(lines.parts) == 1 else None
+    )
+    if text is None or text.type != TEXT or delimiter not in (",", ";", "\t", "|"):
+        return None
+    lengths = byte_lengths(text)
+    unsure = pc.or_(pc.equal(lengths, _ZERO), pc.greater(lengths, integer(csv.field_size_limit())))
+    unsure = pc.or_(unsure, pc.match_substring_regex(text, r'["\r\n\x00]'))
+    rows = lists_of(pc.split_pattern(text, delimiter))
+    return Lists.from_offsets(pa.arange(0, len(text) + 1), rows), unsure
+
+
 def pad(text: Array, width: int, fill: str, side: str) -> Array | None:
     if not 0 <= width <= _MAX_WIDTH or len(fill) != 1 or not fits(fill):
         return None
@@ -326,7 +361,7 @@ def join_items(separator: str, items: Lists | Struct) -> Any:
         arrays = any(isinstance(part, pa.Array) for part in parts)
         if not arrays or any(part is None for part in parts):
             return None
-        return pc.binary_join_element_wise(*parts, string(separator))
+        return joined(*parts, separator=separator)
     if (flat := scalar_items(items)) is None or flat.type != TEXT:
         return None
     reserve(len(flat) * len(separator) / WORD)

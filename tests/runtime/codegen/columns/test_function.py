@@ -12,7 +12,8 @@ import pytest
 import expressions
 import exprser
 from column_checks import agree, in_columns, on_cpython
-from exprser_runtime.columns import Objects, from_python
+from exprser.budget import NO_LIMIT
+from exprser_runtime.columns import Encoded, Objects, from_python
 from shipping import outcome
 
 SEEDS = range(int(os.environ.get("SEEDS", 150)))
@@ -127,6 +128,51 @@ def test_a_generator_yields_in_order():
     assert python_calls(tagged, ["a bc skip d", "", "skip", "xyz"], "each") == 0
 
 
+@exprser.helper
+def scan(rows):
+    total, last = 0, None
+    for first, *rest in rows:
+        if first < 0:
+            continue
+        if first == 9:
+            break
+        for item in rest:
+            if item == 7:
+                return "seven", total
+            if item == last:
+                break
+            total += first * item
+        else:
+            last = first
+    else:
+        total += 0.5
+    return last, total
+
+
+def test_a_loop_that_carries_variables_takes_its_trips_in_turn():
+    source = random.Random(1)
+    numbers = [source.choices([-1, 1, 2, 3, 7, 9], k=source.randint(1, 3)) for _ in range(300)]
+    values = [source.sample(numbers, source.randint(0, 5)) for _ in range(200)]
+    assert python_calls(scan, values) < 20  # Only for arithmetic on constants.
+    assert masked(scan, [[[1, 2]] * 100, []]) == []
+
+
+@exprser.helper
+def long_words(line):
+    found = []
+    if not line:
+        return found
+    found.append("")
+    for word in line.split():
+        if len(word) > 1:
+            found.append(word)
+    return found
+
+
+def test_a_list_that_is_only_appended_to_needs_no_python():
+    assert python_calls(long_words, ["", "a bc " * 50, "a"]) == 0
+
+
 def test_comprehensions_nest_and_filter():
     function = "lambda s: [(w, n) for p in s.split(';') if (n := len(p)) > 1 for w in p.split()]"
     assert python_calls(function, ["a b;c;d e", "", "x;y z"], "each") == 0
@@ -149,7 +195,15 @@ def test_equal_values_of_different_types_are_not_confused():
     assert masked("lambda x: repr(x)", [1, 1.0, True, 0.0, -0.0, 1, (1,), (1.0,)]) == []
 
 
-@pytest.mark.parametrize("function", ["lambda x: set(x)", "lambda x: x.splitlines()"])
+@pytest.mark.parametrize(
+    "function",
+    [
+        "lambda x: set(x)",
+        "lambda x: x.splitlines()",
+        "lambda x: {'a': [1]}[x]",
+        "lambda x: {}.get(x, [])",
+    ],
+)
 def test_records_do_not_share_a_result_that_can_change(function):
     lowered = in_columns(function)
     first, second = lowered(from_python(["a", "a"]))[0].to_python()
@@ -163,13 +217,11 @@ def test_a_nan_keeps_its_identity():
 
 
 def test_a_later_step_reuses_what_an_earlier_one_computed():
-    lines = from_python(["a\nb", "c\nd", "e"])
-    keep, _ = in_columns("lambda s: len(s.encode('latin-1')) > 1").test(lines)
-    later = in_columns("lambda s: s[0]")
-    assert later(lines.filter(keep))[0].to_python() == ["a", "c"]
-    split = in_columns("lambda s: s.split(',')")
-    again = in_columns("lambda s: s.split(',')")
-    assert split(lines)[0].items is again(lines.filter(keep))[0].items
+    lines = from_python(["a,b", "c,d", "e"])
+    keep, _ = in_columns("lambda s: len(s.split(',')) > 1").test(lines)
+    fields, _ = in_columns("lambda s: s.split(',')")(lines.filter(keep))
+    assert fields.to_python() == [["a", "b"], ["c", "d"]]
+    assert fields.items.to_python() == ["a", "b", "c", "d", "e"]
 
 
 def test_a_function_that_changes_its_argument_runs_whole():
@@ -200,6 +252,18 @@ def test_a_record_that_the_budget_would_stop_is_masked(text, steps):
     shipped = exprser.deserialize(exprser.serialize(text), policy=policy)
     rows = [(n,) for n in (1, 4, 20, 100, 1000, 10**5, 10**7, 10**12)]
     assert agree(in_columns(text, policy), shipped, rows)[-1]
+
+
+def test_without_a_budget_no_work_is_done_that_python_would_skip():
+    unlimited = exprser.Policy(max_steps=NO_LIMIT, max_output_bytes=NO_LIMIT)
+    masked("lambda n: any(i > n for i in itertools.count())", [1, 2], policy=unlimited)
+    unused = Encoded(pa.array([0, 0, 0, 0]), from_python([70, 10**15]))
+    assert in_columns("lambda n: 2 ** n", unlimited)(unused)[0].to_python() == [2**70] * 4
+
+
+def test_a_table_that_is_written_inline_is_made_once():
+    function = "lambda s: (s.translate(str.maketrans('a', 'b')), s in set('ab'), {'a': 1}.get(s))"
+    assert python_calls(function, ["a", "c"]) == 0
 
 
 def test_one_huge_record_does_not_mask_the_whole_batch():

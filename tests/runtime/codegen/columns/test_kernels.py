@@ -30,8 +30,8 @@ def ordinary(usual, awkward):
 EDGES = [sign * 2**power + step for sign in (1, -1) for power in (53, 63) for step in (-1, 0, 1)]
 INTS = st.integers(-9, 9) | st.sampled_from(EDGES) | st.integers(-(2**63), 2**63)
 FLOATS = st.floats() | st.integers(-99999, 99999).map(lambda n: n / 1000) | INTS.map(float)
-ASCII = joined(*"abAB01 ,.-+\t\n\x1c\x00", "ab", "::", most=8)
-WIDE = joined(*"abAB1 ,.-\néÉßİΣςǅ٣²\xa0\u2028\x85😀ſ", "ab", most=8)
+ASCII = joined(*'abAB01 ,.-+\t\n\x1c\x00"', "ab", "::", most=8)
+WIDE = joined(*'abAB1 ,.-"\\\x7f\néÉßİΣςǅ٣²\xa0\u2028\x85😀ſ', "ab", most=8)
 MOMENTS = st.datetimes() | st.datetimes().map(lambda t: t.replace(microsecond=0))
 ZONES = st.sampled_from(["Z", "+00:00", "-00:00", "+05:30", "-23:59", "+24:00", "+0100", ""])
 
@@ -103,9 +103,11 @@ CASES = {
     + [r"re.search(r'(\w)(,)?(?P<z>b| )', a).groups()", r"re.match(r'(?P<z>\S+)', a).groupdict()", r"re.search(r'(a)(.*?)b', a).group(0, 2)", r"re.search(r'(?P<z>a)', a)['z']"]
     + [rf"re.findall(r'{pattern}', a)" for pattern in ("[a-z]+", r"\w+", r"[^\s,]+", r"a(\w)", r"^a|b$", r"(a)?b")]
     + [r"re.split(r'[ ,]+', a)", r"re.split(r'\W', a)", r"re.sub(r'[^a-z]', '', a)", r"re.sub(r'\s+', ' ', a)", r"re.sub(r'(a)(\w)|(,)', r'\2-\3', a)"],
+    "u ": ["list(a)", "a.translate({97: None, 44: ' ', 98: 99})", "next(csv.reader([a]))", "json.dumps({'b': a, 'a': (1, a)}, sort_keys=True)", "json.dumps([a], ensure_ascii=False, separators=(',', ':'))"],
+    "if bf": ["json.dumps({'é': a, 'b': [b, None]})"],
     "uu": [f"a {op} b" for op in ("+", *ORDERS)] + ["min(a, b)"],
     "skk ukk Ikk": ["a[b:c]", "a[b - 3:]", "a[:c - 3]"],
-    "I F S": ["len(a)", "a[0]", "a[-1]", "a[1:]", "tuple(a)", "list(a)", "any(a)", "all(a)", "min(a)", "max(a, default=None)", "sorted(a)", "sorted(a, reverse=True)", "list(enumerate(a, 1))", "list(zip(a, a[1:]))", "list(reversed(a))", "list(filter(None, a))", "next((x for x in a if x), 0)", "list(map(lambda x: (x,), a))"],
+    "I F S": ["len(a)", "a[0]", "a[-1]", "a[1:]", "tuple(a)", "list(a)", "any(a)", "all(a)", "min(a)", "max(a, default=None)", "sorted(a)", "sorted(a, reverse=True)", "list(enumerate(a, 1))", "list(zip(a, a[1:]))", "list(reversed(a))", "list(filter(None, a))", "next((x for x in a if x), 0)", "list(map(lambda x: (x,), a))", "list(itertools.combinations(a, 2))", "next(x for x in a)", "max(a, key=lambda x: x > a[0])", "a.index(a[-1])"],
     "I F": ["sum(a)", "sum(x > 1 for x in a)"],
     "Ii Ff Su If": ["b in a", "a.count(b)"],
     "Ik": ["a[b - 2]"],
@@ -117,14 +119,16 @@ CASES = {
     "D": ["a['a']", "a.get('b')", "a.get('b', 0.5)", "'b' in a", "{**a, 'c': 1, 'a': 2}", "a | {'c': 1}", "dict(a, c=1)"],
     "J": ["json.loads(a)['a']", "json.loads(a)"],
     "d t": ["(a.year, a.month, a.day)", "a.weekday()", "a.isoweekday()", "a.toordinal()", "a.isoformat()", "str(a)", "a.strftime('%Y/%m/%d %H:%M:%S %a %A %b %B')", "f'{a:%Y}'"],
-    "t": ["(a.hour, a.minute, a.second, a.microsecond)", "a.date()"],
+    "tk dk": ["a.replace(day=b)", "a.replace(month=b, year=2023)"],
+    "f ": [f"datetime.datetime.fromtimestamp(a * 1e6, {UTC})"],
+    "t": [f"a.replace(minute=0, microsecond=5, tzinfo={UTC})", "(a.hour, a.minute, a.second, a.microsecond)", "a.date()"],
     "dd tt ww": ["a < b", "a == b"],
     "dd tt": ["a - b"],
     "dw tw": ["a + b", "a - b"],
     "w": ["(a.days, a.seconds)", "a.total_seconds()"],
     "ik": ["datetime.timedelta(days=a, hours=b)"],
     "kk ": ["datetime.date(2024, a, b)", "datetime.datetime(2023, 2, a, b, b, a)"],
-    "e": [f"datetime.datetime.fromtimestamp(a, {UTC})", "datetime.datetime.fromtimestamp(a, tz=datetime.timezone(datetime.timedelta(hours=-5))).hour"],
+    "e": ["datetime.datetime.utcfromtimestamp(a)", f"datetime.datetime.fromtimestamp(a, {UTC})", "datetime.datetime.fromtimestamp(a, tz=datetime.timezone(datetime.timedelta(hours=-5))).hour"],
     "y": ["datetime.date.fromisoformat(a)", "datetime.datetime.strptime(a, '%Y-%m-%d')"],
     "y o z": [AWARE],
     "z": [f"{AWARE}.timestamp()", f"{AWARE}.isoformat()", f"{AWARE}.date()", f"{AWARE} + datetime.timedelta(hours=1)", f"{AWARE} - datetime.datetime(2020, 1, 1, tzinfo={UTC})"]
