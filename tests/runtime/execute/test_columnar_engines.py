@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from clusters import hadoop_engine, spark_session
 from exprser_runtime import Job
 
 ROWS = [(f"shop é{n % 5}", "none" if n % 999 == 0 else str(n % 97)) for n in range(120_000)]
@@ -73,3 +74,21 @@ def test_explain_reads_no_input(folder):
     done = shell(f"{EXPRSER} run csv.xpr no-such-file --explain", folder)
     assert done.stdout == JOBS["csv"].explain(columnar=True) + "\n"
     assert "step 2 (map) [columns]" in done.stdout
+
+
+@pytest.mark.cluster
+def test_hadoop(folder):
+    results, engine = [], hadoop_engine(reducers=1, split_size=1 << 30)
+    summary = JOBS["lines"].run(folder / "lines", results, on_error="skip", engine=engine)
+    assert (results, summary.rejected) == (TOTALS, 121)
+    assert summary.records_in_columns > 5000
+
+
+@pytest.mark.cluster
+def test_spark(folder):
+    with spark_session("local[1]", folder):
+        for isolate in False, True:
+            results, options = [], {"on_error": "skip", "engine": "spark", "isolate": isolate}
+            summary = JOBS["jsonl"].run(folder / "jsonl", results, **options)
+            assert (results, summary.rejected) == (TOTALS, 121)
+            assert summary.records_in_columns > 5000
