@@ -7,7 +7,6 @@ merged back in order, so the lanes get exactly what the row loop alone would hav
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from heapq import merge as merge_sorted
 from itertools import chain, pairwise, repeat
 from typing import Any, NamedTuple
 
@@ -41,14 +40,13 @@ def lowered(steps: ColumnStage, records: ColumnRecords) -> Lowered:
     lanes, unsure = steps.run(column)
     rows = pa.arange(0, 0) if unsure is None else positions(unsure)
     odd = [] if unsure is None else column.take(rows).to_python()
-    if not strays:
-        return Lowered(lanes, rows.to_pylist(), odd)
-    places = _other_positions(pa.array(list(strays), INT), len(records))
-    lanes = [items._replace(sources=places.take(items.sources)) for items in lanes]
-    placed = dict(
-        merge_sorted(strays.items(), zip(places.take(rows).to_pylist(), odd, strict=True))
-    )
-    return Lowered(lanes, list(placed), list(placed.values()))
+    if strays:
+        places = _other_positions(pa.array(list(strays), INT), len(records))
+        lanes = [items._replace(sources=places.take(items.sources)) for items in lanes]
+        rows = places.take(rows)
+    records.known = strays | dict(zip(rows.to_pylist(), odd, strict=True))  # For their errors.
+    odd_positions = sorted(records.known)
+    return Lowered(lanes, odd_positions, [records.known[at] for at in odd_positions])
 
 
 def _other_positions(taken: Array, length: int) -> Array:

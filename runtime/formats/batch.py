@@ -61,16 +61,21 @@ class ColumnRecords(Sequence[Any]):
 
     def __init__(self, column: Column, strays: dict[int, Any] | None = None) -> None:
         self.column, self.strays = column, strays or {}
+        self.known = dict(self.strays)
+        """The records that are at hand as Python values, by position."""
 
     def __len__(self) -> int:
         return len(self.column) + len(self.strays)
 
     def __getitem__(self, at: Any) -> Any:
         rows = range(len(self))[at]
-        if self.strays or (isinstance(rows, range) and rows.step != 1):
-            return self.tolist()[at]
         if isinstance(rows, int):
-            return self.column.slice(rows, rows + 1).to_python()[0]
+            if rows in self.known:
+                return self.known[rows]
+            row = rows - bisect_right(list(self.strays), rows)
+            return self.column.slice(row, row + 1).to_python()[0]
+        if self.strays or rows.step != 1:
+            return self.tolist()[at]
         whole = len(rows) == len(self)
         return self if whole else ColumnRecords(self.column.slice(rows.start, rows.stop))
 
