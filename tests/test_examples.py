@@ -2,11 +2,15 @@
 
 import csv
 import gzip
+import hmac
 import io
 import itertools
 import json
 import math
+import os
 import random
+import subprocess
+import sys
 from collections import Counter, defaultdict
 from decimal import Decimal
 from pathlib import Path
@@ -14,6 +18,7 @@ from pathlib import Path
 import pytest
 
 from command_line import exprser
+from exprser import digest
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -162,3 +167,31 @@ def test_item_similarity(rng):
             expected[a, b] = dot / math.hypot(*xs) / math.hypot(*ys)
     found = {tuple(pair): cosine for pair, cosine in results("item_similarity.py", "ratings.csv")}
     assert expected and found == pytest.approx(expected)
+
+
+def test_daily_runs_of_one_approved_payload(rng):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["sh", EXAMPLES / "daily" / "run.sh"],
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert "policy-breach" in done.stderr and "4111" not in done.stdout + done.stderr
+    key, payload = Path("pepper.key").read_bytes(), Path("job.xpr").read_bytes()
+    for day, totals in [("2030-01-01", {"ann": 5}), ("2030-01-02", {"ann": 2, "raj": 4})]:
+        rows = Path(day, "part-00000.tsv").read_text().splitlines()
+        assert rows == sorted(
+            f"{hmac.new(key, f'{name}@example.org'.encode(), 'sha256').hexdigest()}\t{total}"
+            for name, total in totals.items()
+        )
+        manifest = json.loads(Path(day, "_manifest").read_text())
+        assert manifest["digest"] == digest(payload)
+        assert manifest["parameters"] == {"day": day, "least": 2}
+        assert sorted(signer["name"] for signer in manifest["signers"]) == ["alice", "bob"]
+        assert manifest["inputs"] == {"input": ["orders.csv"]}
+        assert (manifest["counts"]["records_in"], manifest["counts"]["records_out"]) == (
+            5,
+            len(rows),
+        )

@@ -8,23 +8,27 @@ import shutil
 import struct
 import sys
 import tempfile
+import traceback
 import warnings
 from base64 import b64decode, b64encode
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 from zlib import crc32
 
 import exprser
 from exprser import ExprserError, parameters, tree, values, wire
 from exprser.load import load
-from exprser_runtime import Job, review
+from exprser_runtime import Job, Sandbox, review
 from exprser_runtime.cli.commands import cli
 from exprser_runtime.formats import InputFormat
+from exprser_runtime.sandbox import frames
 from reading import batches_of, outcomes, split_batches
-from sample_trees import POLICY, SAMPLES, VALUES
+from sample_trees import PARAMETERS, POLICY, SAMPLES, VALUES
 
 from .mutation import changed_bytes, changed_msgpack, changed_python
 
@@ -98,7 +102,7 @@ def payloads():
         joined,
         Job.outputs(sums=pairs.reduce_by_key("lambda a, b: a + b"), all=pairs.distinct()),
     ]
-    trees = [wire.encode(root) for root in SAMPLES.values()]
+    trees = [wire.encode(root) for root in [*SAMPLES.values(), PARAMETERS]]
     functions = [exprser.serialize(text.decode()) for text in texts()[::4]]
     signature = wire.Signature(bytes(32), bytes(64), 1, 2, "note")
     signed = wire.unseal(trees[1]).with_signatures(signature).seal()
@@ -152,9 +156,9 @@ def mutate_records(data, rng, seeds):
         return changed_bytes(data, rng, seeds)
     body = changed_msgpack(data[inside], rng, rng.choice(seeds)[inside])
     first = body[0] if body else 0
-    count = int.from_bytes(body[1:3]) if first == 0xDC else first & 0xF
-    head = FRAME.pack(0xCE, count, 0xCE, crc32(body), 0xC6, len(body))
-    return data[:FIRST_FRAME] + head + body + b"\xcf" + count.to_bytes(8)
+    records = int.from_bytes(body[1:3]) if first == 0xDC else first & 0xF
+    head = FRAME.pack(0xCE, records, 0xCE, crc32(body), 0xC6, len(body))
+    return data[:FIRST_FRAME] + head + body + b"\xcf" + records.to_bytes(8)
 
 
 def check_records(data):
@@ -257,6 +261,72 @@ def check_lines(data):
         pipe_command(command, data)
 
 
+# A child's replies
+
+
+TIMEOUT = 5
+CALLS = count()
+
+
+@cache
+def sandbox():
+    return Sandbox(timeout=TIMEOUT)
+
+
+def sandbox_call():
+    # A new payload gets a new child, so that every call has the same replies.
+    payload = exprser.serialize(f"lambda x: {{{next(CALLS)}: (x, 1 / x)}}")
+    try:
+        sandbox().map(payload, [1, 2, 0])
+    except Exception as error:
+        # The sandbox raises whichever exception the child names, from one place.
+        if traceback.extract_tb(error.__traceback__)[-1].line != "raise error":
+            raise
+
+
+def job_run(sink):
+    pairs = Job.lines().map("lambda s: (int(s) % 2, s)")
+    job = pairs.join(pairs.count_by_key()).take(3)
+    rejects = {"rejects": folder() / "rejects", "overwrite": True}
+    settings = {"isolate": True, "workers": 1, "columnar": False, "timeout": TIMEOUT}
+    str(job.run(io.BytesIO(b"1\nx\n2\n3\n"), sink, **rejects, **settings))
+
+
+RUNS = [sandbox_call, lambda: job_run([]), lambda: job_run(io.BytesIO())]
+
+
+def replies_of(run, forged):
+    """Runs real children, and gives their replies. `forged` replaces some, by position."""
+    bodies, unpack = [], frames.unpack_reply
+
+    def intercept(body):
+        match unpack(body):
+            case [int(), list()] as started:  # A child says this before it has seen a payload.
+                return started
+        bodies.append(forged.get(len(bodies), bytes(body)))
+        return unpack(bodies[-1])
+
+    with mock.patch.object(frames, "unpack_reply", intercept):
+        run()
+    return bodies
+
+
+def replies():
+    """Each seed is the number of a run, the position of one of its replies, and that reply."""
+    for number, run in enumerate(RUNS):
+        for position, body in enumerate(replies_of(run, {})):
+            yield bytes([number, position]) + body
+
+
+def mutate_reply(data, rng, seeds):
+    return data[:2] + changed_msgpack(data[2:], rng, rng.choice(seeds)[2:])
+
+
+def check_reply(data):
+    if len(data) > 2:
+        replies_of(RUNS[data[0] % len(RUNS)], {data[1]: data[2:]})
+
+
 TARGETS = {
     "payload": Target(payloads, mutate_payload, check_payload),
     "value": Target(lambda: [*map(values.encode, [*VALUES, VALUES])], mutate_value, check_value),
@@ -266,4 +336,5 @@ TARGETS = {
     "records": Target(records_files, mutate_records, check_records),
     "csv": Target(csv_files, lambda data, rng, _: changed_bytes(data, rng, CSV_PIECES), check_csv),
     "pipe": Target(pipe_lines, mutate_lines, check_lines),
+    "replies": Target(replies, mutate_reply, check_reply),
 }
