@@ -15,6 +15,7 @@ from ... import library, tree
 from ...library.entry import Entry
 from ...library.passing import Passes, passes
 from .heap import (
+    BLANK,
     NOTHING,
     SCALAR,
     Container,
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from .functions import Tracer
 
 _IMMUTABLE = (bool, int, float, str, bytes)
+_TAKE_KEYWORDS = (Passes.ORDERS, Passes.PICKS, Passes.SORTS)
 _KINDS: dict[type | None, str] = {list: "list", tuple: "tuple"}
 
 
@@ -57,11 +59,12 @@ def library_call(tracer: Tracer, node: tree.Call | tree.Method) -> Value:
     rules = set(map(passes, entries))
     rule = rules.pop() if len(rules) == 1 else None
     lazy = any(entry.lazy for entry in entries)
-    names = {keyword.name for keyword in node.keywords}
     if rule and args and tree.Star not in map(type, nodes):
         kind = "iterator" if lazy else _KINDS.get(entries[0].returns([]).type, "view")
         call = _Call(tracer, args, options, callbacks, kind)
-        if names <= {"key", "reverse", "default"} and (result := call.follow(rule)) is not None:
+        if (not node.keywords or rule in _TAKE_KEYWORDS) and (
+            result := call.follow(rule)
+        ) is not None:
             return result
 
     outer = heap.computing
@@ -138,9 +141,11 @@ class _Call:
                 return heap.read(shape, How.AGGREGATED if Mark.GROUP in shape else None) | SCALAR
             case Passes.SAME_TEXT, [text], []:
                 refs = {atom for atom in text if isinstance(atom, Ref) and atom.field.path}
-                rest = text - refs - constant("") - constant(None)
+                rest = text - refs - (blank := text & BLANK)
                 changed = heap.read(rest) | SCALAR if rest - flows_in(rest) else rest
-                return changed | {replace(ref, how=min(ref.how, How.DERIVED)) for ref in refs}
+                return (
+                    changed | blank | {replace(ref, how=min(ref.how, How.DERIVED)) for ref in refs}
+                )
             case Passes.HASHES, [_, text], []:
                 return tracer.pseudonym(text)
             case Passes.ITEMS, [source], []:
@@ -211,5 +216,5 @@ class _Call:
         """Any item may now be at any position."""
         heap = self._heap
         for holder in holders_in(target):
-            control = self._tracer.control | decided | flows_in(target)
+            control = self._tracer.control | decided | heap.read(self._options) | flows_in(target)
             heap.store(frozenset({holder}), SCALAR, heap.contents(holder), control)

@@ -14,6 +14,7 @@ from typing import Any
 from ... import library, tree
 from . import calls
 from .heap import (
+    BLANK,
     NOTHING,
     SCALAR,
     Atom,
@@ -38,6 +39,8 @@ from .heap import (
 
 _MOST_LISTED = 64
 """A constant collection of up to this many items is followed item by item."""
+_PLAIN_RECORDS = ("namedtuple", "dataclass", "frozen", "row")
+"""Building one of these only stores its arguments, whereas an enum looks its argument up."""
 _RESULT, _EXITS, _CAUGHT, _SEEN = "result", "exits", "caught", "seen"
 
 
@@ -173,6 +176,9 @@ class Tracer:
     def _scalar(self, nodes: Iterable[tree.Node]) -> Value:
         return self.heap.read(union(map(self.value, nodes))) | SCALAR
 
+    def _unknown(self, args: Sequence[tree.Node], keywords: Sequence[tree.Keyword]) -> Value:
+        return self.heap.opaque(union(map(self.value, [*args, *(k.value for k in keywords)])))
+
     def _evaluate(self, node: tree.Node) -> Value:
         heap, value = self.heap, self.value
         match node:
@@ -233,10 +239,12 @@ class Tracer:
             case tree.Call() | tree.Method():
                 return calls.library_call(self, node)
             case tree.Host(_, args, keywords):
-                return heap.opaque(union(map(value, [*args, *(k.value for k in keywords)])))
+                return self._unknown(args, keywords)
             case tree.Apply(function, args, keywords):
                 given = self._arguments(function.variables[: function.arity], args, keywords)
                 return self._call(function, given, Container(heap.origin, "frame"))
+            case tree.Build(record) if record.kind not in _PLAIN_RECORDS:
+                return self._unknown(node.args, node.keywords)
             case tree.Build(record, args, keywords):
                 given = self._arguments(record.fields, args, keywords)
                 slots: dict[Any, Value] = dict(zip(record.fields, given, strict=True))
@@ -426,7 +434,7 @@ class Tracer:
         refs = frozenset(atom for atom in text if isinstance(atom, Ref))
         self.hashed.update((ref.field, heap.site) for ref in refs if isinstance(ref, Ref))
         # An absent or empty field is no guess at a value.
-        if text - refs - flows_in(text) - constant(None) - constant(""):
+        if text - refs - flows_in(text) - BLANK:
             self.other_hashes.append(heap.site)
         hashed = heap.flows(refs, How.PSEUDONYMISED)
         return hashed | heap.read(text - refs, How.PSEUDONYMISED) | SCALAR

@@ -101,6 +101,7 @@ Holder: TypeAlias = Ref | Container
 
 NOTHING: Value = frozenset()
 SCALAR: Value = frozenset({Mark.SCALAR})
+BLANK: Value = frozenset({Constant(None), Constant("")})
 
 
 class TooComplex(Exception):

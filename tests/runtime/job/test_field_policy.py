@@ -1,5 +1,6 @@
 """A job under a field policy is refused before it runs, or shows no protected value."""
 
+import enum
 import traceback
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from exprser_runtime import Job
 from exprser_runtime.review import review_payload
 
 CARD, EMAIL = "4111222233334444", "ann@example.org"
-NAMES = {"P": exprser.secret("pepper"), "pseudonym": exprser.pseudonym}
+Level = enum.Enum("Level", "LOW HIGH")
+NAMES = {"P": exprser.secret("pepper"), "pseudonym": exprser.pseudonym, "Level": Level}
 CSV = f"day,qty,email,card\nmon,2,{EMAIL},{CARD}\ntue,x,{EMAIL},{CARD}\nwed,{EMAIL},{CARD}\n"
 
 
@@ -56,9 +58,13 @@ def codes(payload, policy):
             "r['card']", "r['DAY']", "r['user']", "'card' in r", "r", "len(r)", "{**r}['day']",
             "r['ca' + 'rd']", "r[r['day']]", "list(r.values())[3]", "f'{r}'", "r[3]", "r.card",
             "'%(card)s' % r", "exprser.attempt(lambda: r['card'], 0) and 1", "'4' in r['user']",
+            "r[''.strip()]",
         ]),
         *((body, "field-not-pseudonymised") for body in [
             "r['email']", "r['email'].lower()", "len(r['email'])", "r[' Email']",
+            "pseudonym(P, r['email']) and Level(r['email'])",
+            "pseudonym(P, r['email']) and [].sort(reverse=r['email'])",
+            "pseudonym(P, r['email']) and collections.OrderedDict().pop(1, default=r['email'])",
             "pseudonym(P, r['email'][:1])", "pseudonym(P, r['email'] + 'x')",
             "pseudonym(P, r['email'].strip('abc'))", "r['email'] and pseudonym(P, r['email'])",
         ]),
