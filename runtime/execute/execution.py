@@ -83,7 +83,8 @@ class Execution:
             advance = self._progress()  # First, since choosing an executor may wait for input.
             executor = self._executor(encoding, cleanup)
             self._schedule = Schedule(self.plan, executor)
-            results = self._schedule.run(self.tasks(executor), advance)
+            sizes = {position: found.size for position, found in self._feeds.items()}
+            results = self._schedule.run(self.tasks(executor), advance, sizes)
             for result in cleanup.enter_context(closing(results)):
                 if isinstance(result, Rejected):
                     rejects.add(*result)

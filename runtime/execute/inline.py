@@ -10,21 +10,22 @@ from exprser.errors import CaptureError, ExprserError
 from ..formats.batch import Batch
 from ..job.settings import Handling, Settings
 from ..shuffle.merge import merged
-from ..shuffle.pairs import KeysValues, compacted
+from ..shuffle.pairs import KeysValues, compacted, concatenated
 from ..shuffle.reduce import ordered
 from ..shuffle.runs import Block, Run, Share, write_blocks
 from ..shuffle.scratch import Scratch
 from ..shuffle.weights import weigh_all
+from .broadcast import run_joined
 from .events import Pairs
 from .inputs import read_task
 from .program import Program
-from .schedule import Compaction, Done, TaskEvent
+from .schedule import Broadcast, Compaction, Done, TaskEvent
 from .summary import Tally
-from .task import run_task
+from .task import Event, run_task
 
 
 class Inline:
-    """An executor. A task is a `Share`, a `Compaction`, one of `tasks`, or simply batches."""
+    """An executor. A task is a `Share`, `Compaction` or `Broadcast`, an input's, or batches."""
 
     workers = 1
 
@@ -41,10 +42,7 @@ class Inline:
                 yield Done([self._compact(source, task.runs)])
                 continue
             runs = []
-            batches = self._batches(stage, task)
-            for event in run_task(
-                self.program, stage, batches, self.tally, self.handling, ordinal, scheduled=True
-            ):
+            for event in self._events(stage, task, ordinal):
                 if isinstance(event, Pairs):
                     lane: Any = event.lane
                     blocks = self._store(lane.shuffle, (event.keys, event.values), event.weight)
@@ -56,6 +54,15 @@ class Inline:
 
     def release(self, shuffle: int) -> None:
         self.scratch.release(shuffle)
+
+    def _events(self, stage: int, task: Any, ordinal: int) -> Iterator[Event]:
+        program, rest = self.program, (self.tally, self.handling, ordinal)
+        if not isinstance(task, Broadcast):
+            return run_task(program, stage, self._batches(stage, task), *rest, scheduled=True)
+        join: Any = program.plan.stages[stage].lanes[0].shuffle
+        blocks = [block for run in task.runs for block in run.blocks]
+        small = concatenated([self.scratch.get(join, x.offset, x.size) for x in blocks])
+        return run_joined(program, stage, self._batches(stage, task.task), small, *rest)
 
     def _batches(self, stage: int, task: Any) -> Iterator[Batch]:
         source: Any = self.program.plan.stages[stage].source

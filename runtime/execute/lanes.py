@@ -13,7 +13,7 @@ from ..failures import Refused
 from ..job.settings import Handling
 from ..plan.stages import Lane, Stage
 from ..sandbox.deadline import tick
-from ..shuffle.buffers import Buffer, Grouping, Undo
+from ..shuffle.buffers import Buffer, Grouping, Undo, Unsorted
 from ..shuffle.pairs import KeysValues, key_examples
 from ..shuffle.runs import index_rank
 from ..shuffle.tables import Counts, Distinct, Folded, SteadyFolded
@@ -103,6 +103,8 @@ class Lanes:
             return None
         shuffles = self._plan.shuffles
         shuffle = shuffles[lane.shuffle]
+        if not self._handling.sorts:
+            return Unsorted(shuffle)
         if not self._plan.combined:
             return Buffer(shuffle)
         if counting:
@@ -120,11 +122,13 @@ class Lanes:
         """Tells the tally what the schedule must know of keys, `before` of which came earlier."""
         assert lane.shuffle is not None
         shuffle = self._plan.shuffles[lane.shuffle]
+        if not self._handling.sorts:
+            return
         if shuffle.kind == "join":
             self._tally.note_keys(lane, key_examples(keys))
-        for at in range(~before % _SAMPLED, len(keys), _SAMPLED) if shuffle.steady else ():
+        for at in range(-before % _SAMPLED, len(keys), _SAMPLED) if shuffle.steady else ():
             key = keys[at]
-            weight = _SAMPLED * (weigh(key) + (weigh(values[at]) if values else 0))
+            weight = weigh(key) + (weigh(values[at]) if values else 0)
             self._tally.samples.append((lane.shuffle, index_rank(shuffle, key), weight))
 
     def _drain(self, lane: Lane, buffer: Buffer) -> Iterator[Pairs]:

@@ -137,8 +137,7 @@ class Parallel:
         self._running[slot] = task
         child = self._children[slot] or self._spawn(slot)
         stage = self._plan.stages[task.stage]
-        used = [stage.source, *(lane.shuffle for lane in stage.lanes)]
-        shuffles = sorted({number for number in used if isinstance(number, int)})
+        shuffles = self._plan.shuffles_used(stage, task.transfer.message[0] == "broadcast")
         task.attempts += 1
         task.received = 0
         with ExitStack() as opened:

@@ -1,4 +1,4 @@
-"""Runs a plan's stages in order, as tasks. It sees runs only through their indexes."""
+"""Runs a plan's stages in order, as tasks. Runs are seen only through their indexes."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from time import perf_counter
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from ..job.settings import Handling
+from ..plan.broadcast import streamable
 from ..plan.stages import Plan, Stage
 from ..shuffle import runs as limits
 from ..shuffle.runs import Run, Share, block_samples, share_out
@@ -18,7 +19,10 @@ from .events import Chunk, Provisional, Records, Rejected
 from .summary import Summary, Tally
 
 _SHARES, _MOST_SHARES = 8, 64
-_LIGHTEST_SHARE, _STEADY_SHARE = 1 << 20, 16 << 20
+_LIGHTEST_SHARE, _STEADY_SHARE = 1 << 20, 2 << 10
+"""A steady share's weight is that of its sampled pairs alone."""
+_LARGE_SIDE, _SMALL_SIDE = 1 << 20, 32 << 20
+"""A broadcast join's large side has this many bytes of input, and its small side fits in these."""
 _MERGED_BUFFERS = 3
 """How much a merge may hold, with a block of each run. A worker's memory is eight buffers."""
 
@@ -29,6 +33,18 @@ class Compaction(NamedTuple):
     """The task of merging adjacent runs of one side into one run."""
 
     runs: list[Run]
+
+
+class Broadcast(NamedTuple):
+    """A task of a join's large side, which also runs the stage that reads the join."""
+
+    task: Any
+    runs: list[Run]
+    """The join's small side."""
+
+    @property
+    def size(self) -> int:
+        return int(getattr(self.task, "size", 0))
 
 
 class Done(NamedTuple):
@@ -61,32 +77,83 @@ class Schedule:
         self._lanes = {lane.number: lane for stage in plan.stages for lane in stage.lanes}
         self._runs: dict[int | None, list[Run]] = defaultdict(list)
         self._started = perf_counter()
-        self._seconds: list[float] = []
+        self._seconds = [0.0] * len(plan.stages)
+        self._advance: Callable[[int], object] | None = None
 
     def run(
-        self, given: Mapping[int, Iterable[Any]], advance: Callable[[int], object] | None = None
+        self,
+        given: Mapping[int, Iterable[Any]],
+        advance: Callable[[int], object] | None = None,
+        sizes: Mapping[int, int | None] | None = None,
     ) -> Generator[Result]:
-        """The job's results. `given` has, by stage, the tasks of each that reads an input."""
+        """The job's results. `given` has, by stage, the tasks of each that reads an input.
+
+        `sizes` has those inputs' bytes, where known.
+        """
+        self._advance = advance
+        larger = self._larger_sides(sizes or {})
         for position, stage in enumerate(self._plan.stages):
-            started, quota = perf_counter(), self._plan.quota(stage)
-            number = stage.source if isinstance(stage.source, int) else None
-            tasks = given[position] if position in given else self._shares(position)
-            with closing(self._executor.run(position, () if quota == 0 else tasks)) as events:
-                for event in events if quota is None else self._until_quota(stage, quota, events):
-                    if isinstance(event, Done):
-                        for run in event.runs:
-                            self._runs[self._lanes[run.lane].shuffle].append(run)
-                        if advance and event.size:
-                            advance(event.size)
-                    elif not isinstance(event, Provisional):
-                        yield event
-            if number is not None:
-                self._executor.release(number)
-            self._seconds.append(perf_counter() - started)
+            if position in larger.values():
+                continue  # It waits until the size of its join's other side is known.
+            if not isinstance(stage.source, int):
+                yield from self._run_stage(position, given[position])
+                continue
+            large = larger.get(stage.source)
+            if large is not None and self._is_small(stage.source):
+                yield from self._broadcast(stage.source, large, given[large])
+            else:
+                yield from () if large is None else self._run_stage(large, given[large])
+                yield from self._run_stage(position, given.get(position))
+            self._executor.release(stage.source)
 
     def summary(self) -> Summary:
         seconds = perf_counter() - self._started
         return self._executor.tally.summary(self._plan, seconds, tuple(self._seconds))
+
+    def _run_stage(self, position: int, tasks: Iterable[Any] | None) -> Iterator[Result]:
+        """With no `tasks`, the stage reads its shuffle."""
+        stage, started = self._plan.stages[position], perf_counter()
+        tasks, quota = self._shares(position) if tasks is None else tasks, self._plan.quota(stage)
+        with closing(self._executor.run(position, () if quota == 0 else tasks)) as events:
+            for event in events if quota is None else self._until_quota(stage, quota, events):
+                if isinstance(event, Done):
+                    for run in event.runs:
+                        self._runs[self._lanes[run.lane].shuffle].append(run)
+                    if self._advance and event.size:
+                        self._advance(event.size)
+                elif not isinstance(event, Provisional):
+                    yield event
+        self._seconds[position] = perf_counter() - started
+
+    def _larger_sides(self, sizes: Mapping[int, int | None]) -> dict[int, int]:
+        """For each join that could be a broadcast join, the stage that would be its large side."""
+        larger = {}
+        for number in range(len(self._plan.shuffles)):
+            sides = [(sizes.get(stage) or 0, stage) for stage in streamable(self._plan, number)]
+            if sides and max(sides)[0] >= _LARGE_SIDE:
+                larger[number] = max(sides)[1]
+        return larger
+
+    def _is_small(self, number: int) -> bool:
+        """Whether each task could hold the pairs that a join has so far. Only the input decides."""
+        weights = [weight for _, weight in self._executor.tally.samples_of(number)]
+        return self._pairs_in(number) * sum(weights) <= _SMALL_SIDE * len(weights)
+
+    def _pairs_in(self, number: int) -> int:
+        return sum(block.pairs for run in self._runs[number] for block in run.blocks)
+
+    def _broadcast(self, number: int, large: int, tasks: Iterable[Any]) -> Iterator[Result]:
+        tally, [lane], pairs = (
+            self._executor.tally,
+            self._plan.stages[large].lanes,
+            self._pairs_in(number),
+        )
+        runs = sorted(self._runs.pop(number), key=lambda run: run.lane)
+        yield from self._run_stage(large, (Broadcast(task, runs) for task in tasks))
+        own = tally.counts[f"matched {lane.number}"]
+        others = tally.matched[f"join {number}"].bit_count()
+        sides = [(own, tally.counts[f"lane {lane.number}"] - own), (others, pairs - others)]
+        tally.count_join(number, sides[lane.side] + sides[1 - lane.side])
 
     def _until_quota(
         self, stage: Stage, quota: int, events: Iterator[TaskEvent]
@@ -120,10 +187,8 @@ class Schedule:
             runs = [run for done in merged if isinstance(done, Done) for run in done.runs]
         if shuffle.single or not runs:
             return [Share(runs)]
-        if (
-            shuffle.steady
-        ):  # Blocks depend on the memory and the back end, but these samples do not.
-            samples = executor.tally.take_samples(number)
+        if shuffle.steady:  # Blocks depend on the memory and the back end, but samples do not.
+            samples = executor.tally.samples_of(number)
             if shuffle.combines:
                 samples = list(dict(samples).items())
             weight = sum(weight for _, weight in samples)

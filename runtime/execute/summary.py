@@ -89,31 +89,41 @@ class Tally:
         The TYPE of a key's part is a path, such as "tuple of 2/0/str".
         """
         self.samples: list[tuple[int, bytes, int]] = []
-        """Keys that went to steady shuffles: each is a shuffle's number and then a `Sample`."""
+        """Of steady shuffles' pairs: each is the shuffle's number, a key's rank and a weight."""
+        self.matched: dict[str, int] = defaultdict(int)
+        """By "join N", for each broadcast join, the bits of `SmallSide.matched_bits`."""
 
     def data(self) -> list[Any]:
-        return [dict(self.counts), list(self.notes)[:_MAX_NOTES], self.key_types, self.samples]
+        matched = {n: bits.to_bytes(bits.bit_length() // 8 + 1) for n, bits in self.matched.items()}
+        notes = list(self.notes)[:_MAX_NOTES]
+        return [dict(self.counts), notes, self.key_types, self.samples, matched]
 
     def absorb(self, data: Any) -> None:
         """Adds another's `data`. Raises ValueError if it is anything else."""
         match data:
-            case [dict(counts), list(notes), dict(key_types), list(samples)] if (
+            case [dict(counts), list(notes), dict(key_types), list(samples), dict(matched)] if (
                 {*map(type, [*counts, *notes, *key_types, *key_types.values()])} <= {str}
                 and {*map(type, counts.values())} <= {int}
                 and all(map(_is_sample, samples))
+                and {(type(n), type(bits)) for n, bits in matched.items()} <= {(str, bytes)}
             ):
                 for name, count in counts.items():
                     self.counts[name] += count
                 self.notes.update(dict.fromkeys(notes[: max(0, _MAX_NOTES - len(self.notes))]))
                 self.key_types = key_types | self.key_types
                 self.samples += map(tuple, samples)
+                for name, bits in matched.items():
+                    self.matched[name] |= int.from_bytes(bits)
             case _:
                 raise ValueError("not a tally")
 
-    def take_samples(self, shuffle: int) -> list[Sample]:
-        taken = [(rank, weight) for number, rank, weight in self.samples if number == shuffle]
-        self.samples = [sample for sample in self.samples if sample[0] != shuffle]
-        return taken
+    def samples_of(self, shuffle: int) -> list[Sample]:
+        return [(rank, weight) for number, rank, weight in self.samples if number == shuffle]
+
+    def count_join(self, shuffle: int, counts: Iterable[int]) -> None:
+        """Adds to a join's counts, which are given in the order of `JoinCounts`."""
+        for field, count in zip(JoinCounts._fields[1:], counts, strict=True):
+            self.counts[f"join {shuffle} {field}"] += count
 
     def note_keys(self, lane: Lane, keys: list[Any]) -> None:
         """Keeps an example of each type of key that goes to one side of a join."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from operator import length_hint
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -55,11 +56,25 @@ def run_task(
 
     `scheduled` says that a `Schedule` reads the events, and so settles any `Provisional`.
     """
+    task = start_task(program, stage, tally, handling, ordinal, scheduled=scheduled)
+    return chain(task.read(iter(batches)), task.finish())
+
+
+def start_task(
+    program: Program,
+    stage: int,
+    tally: Tally,
+    handling: Handling,
+    ordinal: int,
+    *,
+    scheduled: bool = False,
+) -> _Task:
+    """The task that `run_task` runs. It may be given batches to `read` several times."""
     takes = program.plan.quota(program.plan.stages[stage]) is not None
     kind: type[_Task] = _TakingTask if takes and scheduled else _Task
     if program.pacer(stage, handling):
         kind = _ColumnTask
-    return kind(program, stage, tally, handling, ordinal).run(iter(batches))
+    return kind(program, stage, tally, handling, ordinal)
 
 
 class _Task:
@@ -74,11 +89,10 @@ class _Task:
         self._states = [make(stage, ordinal) for make in self._loop.states]
         self._lanes = Lanes(program, self._stage, self._loop.counting, tally, handling)
 
-    def run(self, batches: Iterator[Batch]) -> Iterator[Event]:
-        yield from self._read(batches)
+    def finish(self) -> Iterator[Event]:
         yield from self._lanes.finish()
 
-    def _read(self, batches: Iterator[Batch]) -> Iterator[Event]:
+    def read(self, batches: Iterator[Batch]) -> Iterator[Event]:
         while self._wanted() and (batch := self._next(batches)):
             tick()
             self._tally.notes.update(dict.fromkeys(batch.notes))
@@ -219,11 +233,11 @@ class _Task:
 class _ColumnTask(_Task):
     """A task that runs in columns each batch that comes in a column."""
 
-    def _read(self, batches: Iterator[Batch]) -> Iterator[Event]:
+    def read(self, batches: Iterator[Batch]) -> Iterator[Event]:
         pacer = self._program.pacer(self._position, self._handling)
         if pacer and any(isinstance(step, Node) for step in self._stage.flow):
             batches = paced(batches, pacer)
-        return super()._read(batches)
+        return super().read(batches)
 
     def _run(self, records: Sequence[Any], failures: Failures) -> Generator[Event, None, int]:
         if not isinstance(records, ColumnRecords):
@@ -278,11 +292,11 @@ class _ColumnTask(_Task):
 class _TakingTask(_Task):
     """A task whose lanes all end in `take`. It gives its failures as `Provisional`."""
 
-    def _read(self, batches: Iterator[Batch]) -> Iterator[Event]:
+    def read(self, batches: Iterator[Batch]) -> Iterator[Event]:
         self._taken_before: list[Sequence[int]] = []
         """For each record of the current batch, how many items each lane had before it."""
         try:
-            for event in super()._read(batches):
+            for event in super().read(batches):
                 yield event
                 if isinstance(event, Provisional) and event.fatal:
                     return

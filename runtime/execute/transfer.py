@@ -16,7 +16,7 @@ from ..formats import InputFormat
 from ..sandbox import deadline
 from ..shuffle.runs import Block, Run, Share
 from .inputs import Items, Live
-from .schedule import Compaction
+from .schedule import Broadcast, Compaction
 
 
 class Transfer(NamedTuple):
@@ -31,6 +31,9 @@ class Transfer(NamedTuple):
 def transfer_of(task: Any) -> Transfer:
     if isinstance(task, Share):
         return Transfer(["share", *task])
+    if isinstance(task, Broadcast):
+        inner = transfer_of(task.task)
+        return inner._replace(message=["broadcast", task.runs, inner.message])
     if isinstance(task, Compaction):
         return Transfer(["compaction", task.runs])
     if isinstance(task, Live) and isinstance(getattr(task.stream, "raw", task.stream), io.FileIO):
@@ -45,8 +48,10 @@ def task_from(
     message: list[Any], descriptors: list[int], input_format: Callable[[], InputFormat]
 ) -> Any:
     kind, *parts = message
-    if kind in ("share", "compaction"):
+    if kind in ("share", "compaction", "broadcast"):
         runs = [Run(lane, side, [*map(Block._make, blocks)]) for lane, side, blocks in parts[0]]
+        if kind == "broadcast":
+            return Broadcast(task_from(parts[1], descriptors, input_format), runs)
         return Share(runs, *parts[1:]) if kind == "share" else Compaction(runs)
     fmt = input_format()
     if kind == "split":

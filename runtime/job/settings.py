@@ -70,6 +70,8 @@ class Handling(NamedTuple):
     """
     ordered: bool = True
     """If not, combined pairs leave in any order, for an engine that sorts them anyway."""
+    sorts: bool = True
+    """If not, all pairs leave in the order that they came in, for a broadcast join."""
     columnar: bool = False
     """It may use Arrow, which a confined process must then have imported."""
 

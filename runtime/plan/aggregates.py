@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 from exprser import library, tree
 from exprser.analysis.accumulators import as_operator
 from exprser.library.entry import Trait
-from exprser.library.shapes import ANY, INT, STR, Shape
+from exprser.library.shapes import ANY, FLOAT, INT, STR, Shape
 from exprser.tree import Binary, Call, Compare, Const, Display, Function, If, Index, Var
 
 Path: TypeAlias = tuple[int | str, ...]
@@ -55,17 +55,29 @@ def aggregate_of(add: Function, merge: Function, create: Function | None) -> Agg
 
 def is_exact(aggregate: Aggregate | None, zero: tuple[Any, ...], value: Shape) -> bool:
     """Whether folding values of this shape cannot fail, and gives one result however bracketed."""
+    return is_commutative(aggregate, zero, value, addends=(INT,))
+
+
+def is_commutative(
+    aggregate: Aggregate | None,
+    zero: tuple[Any, ...],
+    value: Shape,
+    addends: tuple[Shape, ...] = (INT, FLOAT),
+) -> bool:
+    """Whether folding values of this shape gives one result in any order, but for rounding."""
     if isinstance(aggregate, Parts):
         count = len(aggregate.parts)
         if zero and not (type(zero[0]) is tuple and len(zero[0]) == count):
             return False
         zeros = zip(zero[0]) if zero else [()] * count
-        return all(map(is_exact, aggregate.parts, zeros, [value] * count))
+        return all(
+            is_commutative(*x, value, addends) for x in zip(aggregate.parts, zeros, strict=True)
+        )
     if aggregate is None:
         return False
     term = _shape_at(aggregate.term, value)
     if isinstance(aggregate, Sum):
-        return term == INT and repr(zero) in ("()", "(0,)")
+        return term in addends and all(x == 0 and Shape(type(x)) in addends for x in zero)
     ordered = term == INT or (term == STR and not zero)
     return ordered and aggregate.by == () and all(type(start) is int for start in zero)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from exprser.errors import printable
 
+from .broadcast import streamable
 from .stages import Lane, Node, Plan, Shuffle, Source
 
 _INDENT = "  "
@@ -30,6 +31,8 @@ def explain(plan: Plan, remarks: Remarks | None = None) -> str:
             start = f"read {stage.source.format.kind} from {stage.source.name!r}"
         else:
             start = f"{_work(plan.shuffles[stage.source])}, for {plan.label(stage.step)}"
+            if streamable(plan, stage.source):
+                start += "; a small side is broadcast"
         own = {step: remark for (at, step), remark in (remarks or {}).items() if at == position}
         lines += _remarked(f"stage {position + 1}: {start}", "", own.get(stage.step))
         lines += _flow(plan, own, stage.flow, _INDENT, stage.step)
@@ -65,7 +68,7 @@ def _branch(
         yield f"{indent}write {'the JSON report' if output.report else 'the output'}{name}"
     else:
         shuffle = plan.shuffles[item.shuffle]
-        stage = next(at for at, s in enumerate(plan.stages) if s.source == item.shuffle)
+        stage = plan.reader(item.shuffle)
         early = shuffle.kind in ("fold", "distinct") or shuffle.limit is not None
         side = f", side {item.side + 1}" if len(shuffle.values) > 1 else ""
         yield f"{indent}{'combine, then ' if early else ''}shuffle to stage {stage + 1}{side}"

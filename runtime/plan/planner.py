@@ -24,6 +24,7 @@ from ..job.lineage import trace
 from ..job.operators import option, source_format
 from . import rewrites
 from .aggregates import aggregate_of, is_exact
+from .broadcast import streamable
 from .rewrites import ADD, IDENTITY, ONE, ZERO, Values
 from .stages import Fold, Lane, Node, Output, Plan, Shuffle, Source, Stage
 
@@ -218,7 +219,9 @@ class _Planner:
             outputs.append(Output(name, report, map_only[self._at]))
         whole = Plan(self._steps, self._stages, self._shuffles, outputs, self._combine)
         for stage in reversed(self._stages):
-            if isinstance(stage.source, int) and whole.is_steady(stage):
+            if isinstance(stage.source, int) and (
+                whole.is_steady(stage) or streamable(whole, stage.source)
+            ):
                 self._shuffles[stage.source] = self._shuffles[stage.source]._replace(steady=True)
         return whole
 

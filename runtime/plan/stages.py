@@ -82,7 +82,7 @@ class Shuffle(NamedTuple):
     exact: bool = True
     """Its records do not depend on where its pairs were cut into runs, as a float sum's do."""
     steady: bool = False
-    """The stage that reads it is steady: see `Plan.is_steady`."""
+    """The stage that reads it is steady (see `Plan.is_steady`), or it may be a broadcast join."""
 
     @property
     def combines(self) -> bool:
@@ -144,6 +144,17 @@ class Plan(NamedTuple):
 
     def label(self, step: int) -> str:
         return f"step {step + 1} ({self.steps[step].op})"
+
+    def reader(self, shuffle: int) -> int:
+        """The position of the stage that reads a shuffle."""
+        return next(at for at, stage in enumerate(self.stages) if stage.source == shuffle)
+
+    def shuffles_used(self, stage: Stage, broadcast: bool) -> list[int]:
+        """Those that a stage's task reads or writes. A broadcast also runs its join's reader."""
+        used = [stage.source, *(lane.shuffle for lane in stage.lanes)]
+        if broadcast and isinstance(join := used[1], int):
+            used += [lane.shuffle for lane in self.stages[self.reader(join)].lanes]
+        return sorted({number for number in used if isinstance(number, int)})
 
     def hides_values(self, shuffle: Shuffle) -> bool:
         """Whether its records' values are of the planner's making, and mean nothing to a user."""

@@ -100,9 +100,20 @@ class Buffer:
         self.weight += weigh_all(keys) + weigh_all(values)
 
     def _sorted(self, ordered: bool) -> KeysValues:
-        shuffle, pairs = self._shuffle, concatenated(self._pieces)
+        shuffle = self._shuffle
+        return sorted_pairs(shuffle.key, self._taken(), shuffle.descending, shuffle.limit)
+
+    def _taken(self) -> KeysValues:
+        pairs = concatenated(self._pieces)
         self._pieces, self._count, self.weight, self._has_columns = [], 0, 0, False
-        return sorted_pairs(shuffle.key, pairs, shuffle.descending, shuffle.limit)
+        return pairs
+
+
+class Unsorted(Buffer):
+    """Keeps every pair, in the order given."""
+
+    def _sorted(self, ordered: bool) -> KeysValues:
+        return self._taken()
 
 
 class Grouping(Buffer):

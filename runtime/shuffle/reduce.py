@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from exprser.errors import ExprserError, Span
 
-from ..execute.summary import JoinCounts, Tally
 from ..failures import Failure, Refused
 from ..formats.batch import Batch, ColumnRecords, as_list
 from ..plan.redaction import Redactor
@@ -36,6 +35,7 @@ from .scratch import dump, load
 from .tables import FoldLoop
 
 if TYPE_CHECKING:
+    from ..execute.summary import Tally
     from .columnar.groups import Cogroup
 
 _Joined: TypeAlias = tuple[Iterable[Iterable[Any]], tuple[int, ...]]
@@ -50,19 +50,10 @@ def batches(
 ) -> Iterator[Batch]:
     """The records of shuffle `number`, for the stage that reads the shuffle."""
     shuffle = plan.shuffles[number]
-    place = f"a record from {plan.label(shuffle.step)}"
-
-    def batch(records: Sequence[Any]) -> Batch:
-        return Batch(records, lambda _: Span(place))
-
-    wanted, empty = shuffle.limit, True
-    for records in _records(plan, number, fold, windows, tally):
+    empty = True
+    for batch in located(plan, number, _records(plan, number, fold, windows, tally)):
         empty = False
-        for some in _in_batches(records, wanted):
-            yield batch(some)
-            wanted = wanted and wanted - len(some)
-        if wanted == 0:
-            return
+        yield batch
     if empty and shuffle.empty is None:
         raise ExprserError(
             "empty-reduce",
@@ -70,7 +61,19 @@ def batches(
             "use aggregate, which starts from a zero value",
         )
     if empty and shuffle.empty:
-        yield batch(list(load(dump(shuffle.empty))))
+        yield from located(plan, number, [load(dump(shuffle.empty))])
+
+
+def located(plan: Plan, number: int, stretches: Iterable[Iterable[Any]]) -> Iterator[Batch]:
+    """Stretches of a shuffle's records as batches, up to the shuffle's limit."""
+    shuffle = plan.shuffles[number]
+    place, wanted = Span(f"a record from {plan.label(shuffle.step)}"), shuffle.limit
+    for records in stretches:
+        for some in _in_batches(records, wanted):
+            yield Batch(some, lambda _: place)
+            wanted = wanted and wanted - len(some)
+        if wanted == 0:
+            return
 
 
 def combined(
@@ -128,8 +131,7 @@ def _records(
             yield _groups(shuffle, window)
         elif shuffle.kind == "join":
             stretches, counts = _join(shuffle, window)
-            for field, count in zip(JoinCounts._fields[1:], counts, strict=True):
-                tally.counts[f"join {number} {field}"] += count
+            tally.count_join(number, counts)
             yield from stretches
         elif not isinstance(window, Hot) and _only_sorts(plan, shuffle, window[0][0]):
             yield _sorted(shuffle, *as_lists(window[0]))

@@ -18,7 +18,7 @@ def cramped():
         mock.patch.multiple(tasks, _BATCH=3, _FEWEST_ITEMS=7),
         mock.patch.multiple(settings, _SMALLEST_BUFFER=900),
         mock.patch.multiple(lanes, _STEADY_CAPACITY=900, _SAMPLED=3),
-        mock.patch.multiple(schedule, _STEADY_SHARE=900),
+        mock.patch.multiple(schedule, _STEADY_SHARE=300),
         mock.patch.multiple(runs, _LIGHTEST_BLOCK=150, FAN_IN=4, FEW_RUNS=4, COLUMN_SCALE=2),
     ):
         yield

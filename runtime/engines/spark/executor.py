@@ -15,12 +15,11 @@ from typing import Any, NamedTuple
 
 from ...execute.inputs import Items
 from ...execute.portable import portable_split
-from ...execute.schedule import Compaction, Done, TaskEvent
+from ...execute.schedule import Broadcast, Done, TaskEvent
 from ...execute.spec import TaskSpec
 from ...execute.summary import Tally
 from ...io.splits import Split
 from ...plan.stages import Plan
-from ...shuffle.runs import Share
 from . import task as tasks
 from .frames import Frame, item_in
 from .task import DONE, FAILED, REJECTED, RESULT, TASKS, Assignment, Report
@@ -63,13 +62,16 @@ class SparkExecutor:
         self._job = job = self._job._replace(stage=stage, batch=self._job.batch + 1)
         planned = self._plan.stages[stage]
         sizes: Iterator[int] = iter(())
+        broadcast = False
         if isinstance(given, Partitions):
             work = given.rdd.mapPartitionsWithIndex(partial(tasks.run_partition, job, given.name))
         elif isinstance(given, Frame):
             work = given.items(job).rdd.map(item_in)
         elif described := [self._portable(task) for task in given]:
             sizes = iter([getattr(task, "size", 0) for task in described])
-            routed = self._routed(described, self._homes[_number(planned.source)])
+            broadcast = isinstance(described[0], Broadcast)
+            read = planned.lanes[0].shuffle if broadcast else _number(planned.source)
+            routed = self._routed(described, self._homes[read])
             work = routed.mapPartitions(partial(tasks.run_routed, job))
         else:
             return
@@ -77,7 +79,7 @@ class SparkExecutor:
         room = _ON_DRIVER // max(1, work.getNumPartitions())
         reports: list[Report] = work.mapPartitions(partial(tasks.report, room)).collect()
         if any(report.blocks is None for report in reports):
-            for number in {_number(planned.source), *(lane.shuffle for lane in planned.lanes)}:
+            for number in self._plan.shuffles_used(planned, broadcast):
                 self._homes[number].append(work)
         if self.kept is not None and any(lane.shuffle is None for lane in planned.lanes):
             self.kept.append(work)
@@ -115,6 +117,8 @@ class SparkExecutor:
         return told
 
     def _portable(self, task: Any) -> Any:
+        if isinstance(task, Broadcast):
+            return task._replace(task=self._portable(task.task))
         if isinstance(task, Items):
             return task._replace(items=list(task.items))
         if not isinstance(task, Split):
@@ -139,9 +143,7 @@ class SparkExecutor:
         given, readers, used = [], defaultdict(list), set()
         for at, first in enumerate(range(0, len(described), step)):
             some = described[first : first + step]
-            runs = [
-                run for task in some if isinstance(task, Share | Compaction) for run in task.runs
-            ]
+            runs = [run for task in some for run in getattr(task, "runs", ())]
             labels = {(block.offset, block.size) for run in runs for block in run.blocks}
             near = labels & self._blocks.keys()
             items = [(TASKS, (first, some)), *((label, self._blocks[label]) for label in near)]

@@ -28,7 +28,7 @@ from ...execute.inline import Inline
 from ...execute.inputs import Items
 from ...execute.parallel import ENTRY, Parallel
 from ...execute.program import Program
-from ...execute.schedule import Compaction, Done
+from ...execute.schedule import Broadcast, Compaction, Done
 from ...execute.spec import TaskSpec
 from ...execute.summary import Tally
 from ...formats.batch import as_list
@@ -97,7 +97,7 @@ def _run(job: Assignment, given: Iterable[Item]) -> Iterator[Item]:
 
 def _placed(task: Any, places: dict[Any, tuple[int, int]]) -> Any:
     """The task, with its index pointing to where its blocks are in this partition's file."""
-    if not isinstance(task, Share | Compaction):
+    if not isinstance(task, Share | Compaction | Broadcast):
         return task
 
     def placed(block: Block) -> Block:

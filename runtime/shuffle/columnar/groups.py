@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...columns import Array, Column, Constant, Lists, Scalars, Struct, concat
-from ...columns.arrays import INT, integer, offsets_of
+from ...columns.arrays import INT, integer, offsets_of, repeat
 from ...columns.model import gather
 from ...columns.storage import compact, widest
 from .ranks import groups_of, key_type, order_of
@@ -43,9 +43,12 @@ class Cogroup(NamedTuple):
         return tuple(counts)
 
     def joined(
-        self, keeps: tuple[bool, bool, bool], left: Column, right: Column
+        self, keeps: tuple[bool, bool, bool], left: Column, right: Column, swapped: bool = False
     ) -> Iterator[Column]:
-        """The join's records, in batches. `keeps` is as in `Shuffle`."""
+        """The join's records, in batches. `keeps` is as in `Shuffle`.
+
+        If `swapped`, each record has the right side's value first.
+        """
         matches, lone_left, lone_right = keeps
         lefts, rights = self.rows
         if not matches:
@@ -64,8 +67,32 @@ class Cogroup(NamedTuple):
         width = widest(self.keys) + widest(left) + widest(right)
         for start, some in _batches(partners, min(_BATCH_ROWS, 1 + _BATCH_BYTES // width)):
             owners = pc.add(some.parents, integer(start))
-            both = _pairs(left.take(left_rows.take(owners)), right.take(_numbers(some.flat)))
-            yield _pairs(gather(self.keys, keys.take(owners)), both)
+            both = left.take(left_rows.take(owners)), right.take(_numbers(some.flat))
+            yield _pairs(
+                gather(self.keys, keys.take(owners)), _pairs(*both[:: -1 if swapped else 1])
+            )
+
+    def looked_up(self, keys: Column) -> tuple[Cogroup, Column] | None:
+        """Each of `keys` as a group of its own on the left, with this one side's rows on the right.
+
+        Also gives the keys that were found, each once. None unless the keys are typed alike.
+        """
+        if key_type(keys) != key_type(self.keys):
+            return None
+        if isinstance(keys, Scalars):
+            theirs, own = keys.array, _numbers(self.keys)
+        else:
+            ranks = groups_of(compact(concat([keys, self.keys]))).ranks
+            theirs, own = ranks[: len(keys)], ranks[len(keys) :]
+        at, [rows], each = pc.index_in(theirs, own), self.rows, pa.arange(0, len(keys))
+        starts, lengths = (x.take(at).fill_null(integer(0)) for x in (rows.starts, rows.lengths))
+        sides = [
+            Lists(each, repeat(1, len(keys)), Scalars(each)),
+            Lists(starts, lengths, rows.items),
+        ]
+        return Cogroup(keys, sides), self.keys.filter(
+            pc.inverse_permutation(at, len(own) - 1).is_valid()
+        )
 
 
 def cogroup(sides: Sequence[Column]) -> Cogroup | None:

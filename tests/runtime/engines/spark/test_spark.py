@@ -81,6 +81,21 @@ class TestLocal:
                 range(14), memory=1
             )
 
+    def test_a_small_side_is_broadcast_as_it_is_locally(self, spark, tmp_path):
+        (tmp_path / "large").write_text("".join(f"{n:<999}\n" for n in range(1, 5000)))
+        large, small = (Job.lines(name=x).map(lambda s: (int(s) % 50, 1 / int(s))) for x in "ab")
+        job = large.join(small).map(lambda p: p[1][0] * p[1][1]).reduce(lambda a, b: a + b)
+        sources = {"a": tmp_path / "large", "b": list(map(str, range(1, 30)))}
+        assert "broadcast" in job.explain()
+        local = job.run(sources, expected := [])
+        with nothing_on_the_driver():
+            assert job.run(sources, found := [], engine=spark).joins == local.joins
+        assert found == expected
+
+    def test_take_ignores_a_bad_record_in_a_later_partition(self, spark):
+        lines = spark.sparkContext.parallelize(["1", "2", "3", "x"], 2)
+        assert Job.lines().map(int).take(3).collect(lines) == [1, 2, 3]
+
     def test_hundreds_of_small_files_are_all_read(self, spark, tmp_path):
         for number, line in enumerate(LINES):
             (tmp_path / str(number)).write_text(line)
