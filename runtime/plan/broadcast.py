@@ -12,7 +12,7 @@ from datetime import date
 from exprser.library.shapes import Shape
 
 from .aggregates import is_commutative
-from .stages import Lane, Node, Plan, Source
+from .stages import Lane, Node, Plan, Source, Stage
 
 _PER_RECORD = (
     *("map", "filter", "flat_map", "key_by", "keys", "values"),
@@ -23,7 +23,7 @@ _PER_RECORD = (
 def streamable(plan: Plan, number: int) -> list[int]:
     """The stages that could be the large side, if shuffle `number` is to be a broadcast join."""
     join = plan.shuffles[number]
-    if join.kind != "join" or plan.calls_hosts or not _ignores_order(plan, number):
+    if join.kind != "join" or not join.unordered:
         return []
     keeps_unmatched = join.keeps[1:]
     lanes = [lane for stage in plan.stages for lane in stage.lanes if lane.shuffle == number]
@@ -38,21 +38,22 @@ def streamable(plan: Plan, number: int) -> list[int]:
     return found
 
 
-def _ignores_order(plan: Plan, number: int) -> bool:
-    """Whether the order in which pairs reach a shuffle cannot show, but in how floats round."""
-    shuffle = plan.shuffles[number]
+def ignores_order(plan: Plan, reader: Stage) -> bool:
+    """Whether the shuffle that `reader` reads is `unordered`, given the shuffles after it."""
+    assert isinstance(reader.source, int)
+    shuffle = plan.shuffles[reader.source]
     if not _has_one_spelling(shuffle.key):
         return False
     if shuffle.fold:
         return is_commutative(shuffle.fold.aggregate, shuffle.fold.zero, shuffle.values[0])
     if shuffle.kind == "join":
-        return _only_feeds_such_shuffles(plan, plan.stages[plan.reader(number)].flow)
+        return _only_feeds_such_shuffles(plan, reader.flow)
     return shuffle.kind == "distinct"
 
 
 def _only_feeds_such_shuffles(plan: Plan, flow: Iterable[Node | Lane]) -> bool:
     return all(
-        item.shuffle is not None and _ignores_order(plan, item.shuffle)
+        item.shuffle is not None and plan.shuffles[item.shuffle].unordered
         if isinstance(item, Lane)
         else item.op in _PER_RECORD and _only_feeds_such_shuffles(plan, item.then)
         for item in flow

@@ -24,7 +24,7 @@ from ..job.lineage import trace
 from ..job.operators import option, source_format
 from . import rewrites
 from .aggregates import aggregate_of, is_exact
-from .broadcast import streamable
+from .broadcast import ignores_order, streamable
 from .rewrites import ADD, IDENTITY, ONE, ZERO, Values
 from .stages import Fold, Lane, Node, Output, Plan, Shuffle, Source, Stage
 
@@ -218,11 +218,13 @@ class _Planner:
             report = step if step.op == "json_report" else None
             outputs.append(Output(name, report, map_only[self._at]))
         whole = Plan(self._steps, self._stages, self._shuffles, outputs, self._combine)
-        for stage in reversed(self._stages):
-            if isinstance(stage.source, int) and (
-                whole.is_steady(stage) or streamable(whole, stage.source)
-            ):
-                self._shuffles[stage.source] = self._shuffles[stage.source]._replace(steady=True)
+        repeatable = not whole.calls_hosts
+        for stage in reversed(self._stages):  # A shuffle's flags follow from the later shuffles'.
+            if isinstance(number := stage.source, int):
+                unordered = repeatable and ignores_order(whole, stage)
+                self._shuffles[number] = self._shuffles[number]._replace(unordered=unordered)
+                steady = whole.is_steady(stage) or bool(streamable(whole, number))
+                self._shuffles[number] = self._shuffles[number]._replace(steady=steady)
         return whole
 
     def _lower(self, step: Step, inputs: list[list[_End]]) -> list[_End]:

@@ -81,6 +81,8 @@ class Shuffle(NamedTuple):
     """Its records when no pair came; None if that is an error."""
     exact: bool = True
     """Its records do not depend on where its pairs were cut into runs, as a float sum's do."""
+    unordered: bool = False
+    """The order in which pairs reach it cannot show in a result, but in how floats round."""
     steady: bool = False
     """The stage that reads it is steady (see `Plan.is_steady`), or it may be a broadcast join."""
 

@@ -141,3 +141,13 @@ def test_an_empty_small_side_matches_nothing(sources):
     job = LARGE.map(lambda r: (r["k"], 1)).left_join(nothing).count()
     assert outcome(job, sources) == shuffled(job, sources, workers=1)
     assert job.collect(sources) == [3000]
+
+
+def test_a_long_chain_of_branching_joins_is_planned_quickly(sources):
+    job = LARGE.map(lambda r: (r["k"], 1))
+    small = SMALL.map(lambda r: (r["k"], 1)).distinct()
+    for _ in range(30):
+        job = job.join(job.subtract_by_key(job).union(small)).map_values(lambda v: 1)
+    known = {r["k"] for r in ROWS["small"]}
+    expected = sum(r["k"] in known for r in ROWS["large"])
+    assert job.count().collect(sources, workers=1) == [expected]
