@@ -65,7 +65,7 @@ def _unless_one_document(
     text = ""
     named = fmt.fields.always or fmt.fields.sometimes
     # A line may be an array, as a pair is. An array of objects alone in its file is a document.
-    suspect = re.compile(r"\s*(\{\s*\Z|\[)" if named else r"\s*(\{\s*\Z|\[\s*(\{|\Z))")
+    suspect = re.compile(r"\s*(\{\s*\Z|\[)" if named else r"\s*(\{\s*\Z|\[\s*([{\]]|\Z))")
     for block in source:
         taken.append(block)
         text += block.text
@@ -75,7 +75,7 @@ def _unless_one_document(
         if block.damaged or (text.strip() and not (alone and suspect.match(text))):
             break
     else:
-        if closing and re.search(r"\]\s*\Z" if named else r"\}\s*\]\s*\Z", text):
+        if closing and re.search(r"\]\s*\Z" if named else r"[\[}]\s*\]\s*\Z", text):
             raise _one_document("one JSON array", origin.span(0, text[:200].strip()))
     return chain(taken, source)
 

@@ -56,6 +56,8 @@ def _from_pandas(pandas: Any, frame: Any, fields: Fields, name: str) -> Any:
             if series.dtype == object and pandas.api.types.infer_dtype(series) not in _UNIFORM:
                 raise pa.ArrowInvalid
             columns[key] = pa.array(series, from_pandas=True)
+            if isinstance(columns[key].type, pa.BaseExtensionType):  # A period is stored as an int.
+                raise pa.ArrowInvalid
         except (pa.ArrowException, UnicodeError):
             columns[key], uniform = (
                 series.astype(object).where(series.notna(), None).tolist(),

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from copy import copy
-from enum import Enum
+from enum import EnumType
 from operator import is_
 from typing import Any
 
@@ -46,7 +46,7 @@ def restored(results: Any, classes: Mapping[RecordType, type]) -> Any:
         new = parts if flat else [visit(part, depth) for part in parts]
         if own is cls and (flat or all(map(is_, new, parts))):
             return value
-        if issubclass(own, Enum):
+        if isinstance(own, EnumType):
             return own.__members__.get(value.name, value)
         if not isinstance(value, dict):
             return cls(new) if cls in _COLLECTIONS else own(*new)

@@ -23,9 +23,10 @@ _TOTALS = re.compile(
 
 
 def looks_like_totals(row: Sequence[str]) -> bool:
-    """Whether `row` holds a word such as "Total", then numbers and nothing else."""
-    label, *others = [cell.strip() for cell in row if cell.strip(" -")] or [""]
-    return bool(others and _TOTALS.fullmatch(label) and all(map(NUMBER.fullmatch, others)))
+    """Whether `row` holds a word such as "Total", numbers, and nothing else."""
+    cells = [cell.strip() for cell in row if cell.strip(" -")]
+    words = [cell for cell in cells if not NUMBER.fullmatch(cell)]
+    return len(cells) > len(words) == 1 and bool(_TOTALS.fullmatch(words[0]))
 
 
 def totals_row() -> ExprserError:

@@ -196,26 +196,46 @@ def _unprompted(fmt: InputFormat, head: _Head, firsts: list[_Row]) -> _Row:
                 return header
     first = _by_shape(head, firsts)
     if len(first.cells) == 1 and not fmt.delimiter:
-        for mark in ":^~!\x01\x1f":
+        for mark in ":^~! \x01\x1f":
             if _lacking(first._replace(cells=first.cells[0].split(mark)), optional) != [*optional]:
                 raise _ambiguous_delimiter(first, mark, ",")
-    if fmt.comment is None and first.cells[0].startswith("#") and first.cells[0] != "#":
-        # A header such as `#id,name` is followed by numbers, and a comment by the real header.
-        second = next(islice(head.rows(first.delimiter), 1, None), first)
-        is_data = any(NUMBER.fullmatch(x) and not x[0].isalpha() for x in second.cells)
-        if not is_data or len(second.cells) != len(first.cells) or first.span.text[1] in "# ":
-            raise _comment(first)
-    if fmt.skip is None and first.filled == 1 and first.cells[0].strip():
-        rows = list(head.rows(first.delimiter))
-        if header := next((row for row in rows[:-1] if row.filled == rows[-1].filled > 1), None):
-            raise ExprserError(
-                "ambiguous-header",
-                f"the first row looks like a title, and line {header.span.line} like the header",
-                f"pass over the title with Job.csv(skip={header.span.line - 1}), "
-                "or take it for the header with skip=0",
-                first.span,
-            )
+    if fmt.comment is None and _may_be_comment(head, first):
+        raise _comment(first)
+    if fmt.skip is None and (header := _header_under_title(head, first)):
+        raise ExprserError(
+            "ambiguous-header",
+            f"the first row looks like a title, and line {header.span.line} like the header",
+            f"pass over the title with Job.csv(skip={header.span.line - 1}), "
+            "or take it for the header with skip=0",
+            first.span,
+        )
     return first
+
+
+def _may_be_comment(head: _Head, first: _Row) -> bool:
+    if not first.cells[0].startswith(("#", "//")) or first.cells[0] == "#":
+        return False
+    # A header such as `#id,name` is followed by numbers, and a comment by the real header.
+    second = next(islice(head.rows(first.delimiter), 1, None), first)
+    is_data = _has_number(second) and len(second.cells) == len(first.cells)
+    return not is_data or first.span.text[1] in "#/ "
+
+
+def _header_under_title(head: _Head, first: _Row) -> _Row | None:
+    """The row that looks like the header, if `first` is one cell, or a phrase with a comma."""
+    if _is_spaced(first):
+        rows = list(islice(head.rows(first.delimiter), 1, 3))
+        is_header = len(rows) == 2 and not _is_spaced(rows[0]) and not _has_number(rows[0])
+        return rows[0] if is_header and _has_number(rows[1]) else None
+    if first.filled > 1 or not first.cells[0].strip():
+        return None
+    rows = list(head.rows(first.delimiter))
+    usual = sorted(row.filled for row in rows)[len(rows) // 2]
+    return next((row for row in rows[:-1] if row.filled >= usual > 1), None)
+
+
+def _has_number(row: _Row) -> bool:
+    return any(NUMBER.fullmatch(cell) and not cell[0].isalpha() for cell in row.cells)
 
 
 def _at(problem: ExprserError, row: _Row) -> ExprserError:
@@ -223,10 +243,11 @@ def _at(problem: ExprserError, row: _Row) -> ExprserError:
 
 
 def _comment(row: _Row) -> ExprserError:
+    mark = "//" if row.span.text.startswith("//") else "#"
     return ExprserError(
         "ambiguous-header",
         "the first row could be a comment",
-        'skip such lines with Job.csv(comment="#"), or read them as rows with comment=""',
+        f'skip such lines with Job.csv(comment="{mark}"), or read them as rows with comment=""',
         row.span,
     )
 

@@ -52,7 +52,7 @@ def test_a_value_over_the_limit_is_refused(monkeypatch):
 
 
 @pytest.mark.parametrize("indent", [None, 0, 2])
-@pytest.mark.parametrize("value", [[{"a": 1}, {"a": 2}], [{"a": 1}]])
+@pytest.mark.parametrize("value", [[{"a": 1}, {"a": 2}], [{"a": 1}], []])
 @pytest.mark.parametrize("job", [Job.jsonl().count(), Job.jsonl().map(lambda r: r["a"])])
 def test_json_lines_refuses_a_document_and_names_the_reader_for_it(job, value, indent):
     data = json.dumps(value, indent=indent)

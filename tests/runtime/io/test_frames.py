@@ -38,6 +38,11 @@ def test_objects_in_a_pandas_frame_are_not_converted():
     assert repr(Job.records().collect(pd.DataFrame(rows, dtype=object))) == repr(rows)
 
 
+def test_a_pandas_period_is_not_read_as_its_number():
+    periods = pd.period_range("2020", periods=1)
+    assert Job.records().collect(pd.DataFrame({"p": periods})) == [{"p": periods[0]}]
+
+
 def test_a_pandas_index_is_a_field_only_if_it_has_a_name():
     frame = pd.DataFrame({"k": pd.Categorical(["a", "b"]), "v": [1.5, None]}, index=[7, 8])
     rows = [{"k": "a", "v": 1.5}, {"k": "b", "v": None}]

@@ -40,6 +40,7 @@ try:
     Job.records().map(lambda r: 1 / r["k"]).collect(frame)
 except RecordError as error:
     print(error.span)
+spark.stop()
 """
 
 
