@@ -256,11 +256,7 @@ class _Job:
         """A key with one value gives `first`, which is aggregated where the fold would combine."""
         flows = widest(self._heap.flows(folded, How.COPIED))
         combined = {field for field, how in flows.items() if how is How.AGGREGATED}
-        # The fields are only known at the fixed point, so each set of them gets its own copy.
-        origin, self._heap.origin = self._heap.origin, (self._heap.origin, frozenset(combined))
-        copy = self._heap.as_aggregated(first, combined)
-        self._heap.origin = origin
-        return folded | copy
+        return folded | self._heap.as_aggregated(first, combined)
 
 
 def _has_optional(seen: set[Atom], tracer: Tracer) -> bool:

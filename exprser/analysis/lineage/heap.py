@@ -144,6 +144,10 @@ class Heap:
         self._slots: dict[Hashable, dict[Hashable, Value]] = {}
         self._changed = False
         self._work = 0
+        self._made: set[Holder] = set()
+        """The containers made since the last fixed point."""
+        self._summaries: dict[Container, Value] = {}
+        """The flows of earlier opaque values, so that a long job is not traversed at each step."""
         self.site = Site()
         self.origin: Hashable = None
         """Names the containers that are made now."""
@@ -161,7 +165,14 @@ class Heap:
             self._changed = False
             result = evaluate()
             if not self._changed:
-                return result
+                break
+        self._summaries |= {
+            each: self.flows(frozenset({each}), How.COPIED)
+            for each in self._made
+            if isinstance(each, Container) and each.kind == "opaque"
+        }
+        self._made = set()
+        return result
 
     def spend(self, work: int) -> None:
         self._work += work
@@ -169,7 +180,10 @@ class Heap:
             raise TooComplex
 
     def slots(self, holder: Holder) -> dict[Hashable, Value]:
-        return self._slots.setdefault(holder.field if isinstance(holder, Ref) else holder, {})
+        key = holder.field if isinstance(holder, Ref) else holder
+        if key not in self._slots and isinstance(holder, Container):
+            self._made.add(holder)
+        return self._slots.setdefault(key, {})
 
     def get(self, holder: Holder, key: Hashable) -> Value:
         return self.slots(holder).get(key, NOTHING)
@@ -180,6 +194,8 @@ class Heap:
         if key not in slots or not value <= slots[key]:
             slots[key] = slots.get(key, NOTHING) | value
             self._changed = True
+            if holder not in self._made and key is not Slot.ALIASES:
+                self._summaries.clear()
 
     def new(self, kind: str, slots: dict[Any, Value], label: Hashable = None) -> Value:
         """A container made at the present origin. `label` tells several apart."""
@@ -210,7 +226,9 @@ class Heap:
             self.spend(1)
             if isinstance(atom, Flow | Ref):
                 found.add(Flow(atom.field, how := min(how, atom.how)))
-            if isinstance(atom, Ref | Container) and (atom, how) not in seen:
+            if isinstance(atom, Container) and atom in self._summaries:
+                pending += [(flow, how) for flow in self._summaries[atom]]
+            elif isinstance(atom, Ref | Container) and (atom, how) not in seen:
                 seen.add((atom, how))
                 if reading and isinstance(atom, Ref):
                     self.reads.setdefault(atom.field, self.site)
@@ -322,17 +340,25 @@ class Heap:
     def as_aggregated(self, value: Value, fields: set[Field]) -> Value:
         """A copy of `value` in which `fields` count as aggregated."""
 
+        copies: dict[Container, Container] = {}
+
         def copy(atom: Atom) -> Atom:
-            if isinstance(atom, Container):
-                return replace(atom, origin=(self.origin, atom.origin))
             if isinstance(atom, Ref | Flow) and atom.field in fields:
                 return replace(atom, how=min(atom.how, How.AGGREGATED))
-            return atom
+            if not isinstance(atom, Container):
+                return atom
+            if atom not in copies:
+                # `fields` changes on the way to a fixed point, and each set gets its own copy.
+                held = self.slots(atom)
+                origin = self.origin, frozenset(fields), id(held)
+                copies[atom] = Container(origin, atom.kind, How.AGGREGATED)
+                for key, parts in [*held.items()]:
+                    is_operand = key is Slot.ALIASES
+                    self.add(
+                        copies[atom], key, parts if is_operand else frozenset(map(copy, parts))
+                    )
+            return copies[atom]
 
-        for holder in [*self.reachable(value)]:
-            if isinstance(copied := copy(holder), Container):
-                for key, held in self.slots(holder).items():
-                    self.add(copied, key, frozenset(map(copy, held)))
         return frozenset(map(copy, value))
 
     def used(self) -> dict[Field, Site]:
