@@ -35,9 +35,12 @@ class Lowered(NamedTuple):
     odd_records: list[Any]
 
 
-def lowered(steps: ColumnStage, records: ColumnRecords) -> Lowered:
+def lowered(steps: ColumnStage, records: ColumnRecords) -> Lowered | None:
+    """None if the row loop should run the whole batch."""
     column, strays = records.column, records.strays
-    lanes, unsure = steps.run(column)
+    if (outcome := steps.run(column)) is None:
+        return None
+    lanes, unsure = outcome
     rows = pa.arange(0, 0) if unsure is None else positions(unsure)
     odd = [] if unsure is None else column.take(rows).to_python()
     if strays:

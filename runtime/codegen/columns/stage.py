@@ -19,6 +19,7 @@ from ...columns import Array, Column, Mask, Struct, either, narrow
 from ...columns.arrays import as_mask, mask_at, positions
 from ...plan.rewrites import IDENTITY, is_iterator, unary
 from ...plan.stages import Lane, Node, Stage
+from .budget import TooCostly, reserve_for
 from .function import ColumnFunction
 
 _X = t.Var(0)
@@ -66,8 +67,15 @@ class ColumnStage:
             self._functions[id(function)] = ColumnFunction(function, self._policy)
         return self._functions[id(function)]
 
-    def run(self, column: Column) -> Outcome:
-        return _Run(self, len(column)).outcome(column)
+    def run(self, column: Column) -> Outcome | None:
+        """None if the items would take too much memory. The row loop shares what they repeat."""
+        try:
+            outcome = _Run(self, len(column)).outcome(column)
+            for items in outcome.lanes:
+                reserve_for(items.column)
+        except TooCostly:
+            return None
+        return outcome
 
 
 class _Run:
@@ -108,7 +116,8 @@ class _Run:
             self._doubt(items, unsure)
             return result
 
-        if node.op == "share":  # Only a Python object can be, or hold, an iterator.
+        if node.op == "share":  # Iterators are among the values that Arrow cannot hold.
+            reserve_for(column)
             self._doubt(items, narrow(column)[1])
             return items
         if node.op in ("map", "filter", "flat_map", "key_by", "mapper"):

@@ -31,10 +31,9 @@ class Turn(NamedTuple):
     """The size of the batch to run, as a share of the usual size."""
 
 
-_OPENING = (Turn(True, 1 / 16), Turn(True, 1 / 4), Turn(False, 1 / 32))
+_ROW_TRIAL = Turn(False, 1 / 32)
+_OPENING = (Turn(True, 1 / 32), Turn(True, 1 / 16), _ROW_TRIAL)
 """The first batch in columns fills caches, and so says little of the cost."""
-_RETRIALS = {True: Turn(True, 1 / 2), False: Turn(False, 1 / 32)}
-"""A small batch would overstate the cost of columns, part of which is for each batch."""
 _ROOMY_BUFFER = 16 << 20
 _LONGEST_TURN, _ROW_SCALE = 0.5, 1 / 8
 """A timeout is for each batch. So batches that take over this many seconds shrink, down to the size
@@ -48,6 +47,7 @@ class Pacer:
         self.is_timing = False
         self._scale = min(max(buffer / _ROOMY_BUFFER, 1 / 4), 1)
         self._prompt_scale = 1.0
+        self._largest_trial = _OPENING[1].scale
         self._expected = self._read = 0
         self._turns = 0
         self._spent = {True: 0.0, False: 0.0}
@@ -69,15 +69,16 @@ class Pacer:
 
     def _chosen(self) -> Turn:
         # The lowest cost is the truest, since a batch may also have paid for a spill.
-        cost = {columns: min(costs) for columns, costs in self._costs.items()}
-        best = cost[True] <= cost[False]
-        close = cost[not best] < 2 * cost[best]
-        if close and not best and len(self._costs[True]) < _REMEMBERED:
-            return _RETRIALS[True]
-        # Columns may only have met a stretch of odd records, so they are always tried again.
-        if (close or not best) and self._spent[not best] < _TRIAL_SHARE * self._spent[best]:
-            return _RETRIALS[not best]
-        return Turn(best, 1)
+        ratio = min(self._costs[True]) / (min(self._costs[False]) or 1e-15)
+        best = ratio <= 1
+        can_afford_trial = self._spent[not best] < _TRIAL_SHARE * self._spent[best]
+        if best:
+            return _ROW_TRIAL if ratio > 1 / 2 and can_afford_trial else Turn(True, 1)
+        # Part of the cost of columns is for each batch, so a near loss earns a larger trial. Any
+        # loss may be due to a stretch of odd records, so columns are always tried again.
+        scale = min(1 / 2 if ratio < 1.5 else 1 / 4 if ratio < 4 else 1 / 16, self._scale)
+        is_new, self._largest_trial = scale > self._largest_trial, max(scale, self._largest_trial)
+        return Turn(True, scale) if is_new or can_afford_trial else Turn(False, 1)
 
     @contextmanager
     def timing(self, turn: Turn, amount: int) -> Iterator[None]:
@@ -93,7 +94,7 @@ class Pacer:
         seconds = thread_time() - start
         self._turns += 1
         self._prompt_scale = max(turn.scale * _LONGEST_TURN / (seconds or 1e-9), _ROW_SCALE)
-        self._spent[turn.columns] += seconds
+        self._spent[turn.columns] += seconds if self._turns > 1 else 0
         self._costs[turn.columns].append(seconds / amount)
 
 

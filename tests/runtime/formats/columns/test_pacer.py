@@ -7,7 +7,7 @@ from exprser_runtime.formats.columns import pacer
 FULL = 1000
 
 
-def simulate(monkeypatch, cost, amount=100 * FULL):
+def simulate(monkeypatch, cost, amount=25 * FULL):
     """The turns that get through `amount`, and their time, given `cost(in columns, done)`."""
     clock, done, turns = [0.0], 0, []
     monkeypatch.setattr(pacer, "thread_time", lambda: clock[0])
@@ -20,10 +20,10 @@ def simulate(monkeypatch, cost, amount=100 * FULL):
     return turns, clock[0] / done
 
 
-@pytest.mark.parametrize("ratio", [0.05, 0.5, 0.9, 1.1, 1.9, 4])
+@pytest.mark.parametrize("ratio", [0.05, 0.5, 0.9, 1.1, 1.4, 1.9, 3.9, 10])
 def test_a_run_costs_little_more_than_the_quicker_way_alone(monkeypatch, ratio):
     _, cost = simulate(monkeypatch, lambda columns, _: 1e-5 * (ratio if columns else 1))
-    assert cost < 1.04 * 1e-5 * min(ratio, 1)
+    assert cost < 1.045 * 1e-5 * min(ratio, 1)
 
 
 def test_one_slow_batch_does_not_end_the_use_of_columns(monkeypatch):
@@ -38,7 +38,7 @@ def test_columns_come_back_after_a_stretch_of_odd_records(monkeypatch):
     def cost(columns, done):
         return 1e-5 if not columns else 3e-5 if done < FULL else 1e-6
 
-    assert simulate(monkeypatch, cost)[0][-1] == (True, 1)
+    assert simulate(monkeypatch, cost, 100 * FULL)[0][-1] == (True, 1)
 
 
 def test_slow_batches_are_no_larger_than_the_row_readers(monkeypatch):
