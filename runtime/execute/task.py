@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 from operator import length_hint
@@ -246,19 +247,18 @@ class _ColumnTask(_Task):
 
         steps, skip = self._program.column_stage(self._position), self._handling.skip
         loop = self._program.stage_loop(self._position, marks=True)
-        found: ColumnPass | list[Stretch] | None
-        try:  # Nothing here has an effect, so the row loop can still run the batch.
-            lowered = columnar.lowered(steps, records)
-            if steps.handover:
-                found = list(columnar.stretches(steps, lowered))
-            else:
-                found = columnar.completed(steps, lowered, loop, skip)
-        except _KERNEL_FAILURES:
-            found = None
+        found: ColumnPass | list[Stretch] | None = None
+        with suppress(*_KERNEL_FAILURES):  # Nothing here has an effect, so rows can start over.
+            if lowered := columnar.lowered(steps, records):
+                odd = len(lowered.odd_positions)
+                if steps.handover:
+                    found = list(columnar.stretches(steps, lowered))
+                else:
+                    found = columnar.completed(steps, lowered, loop, skip)
         if found is None:
             return (yield from super()._run(records, failures))
         if isinstance(self._stage.source, Source):
-            self._tally.counts["in columns"] += len(records) - len(lowered.odd_positions)
+            self._tally.counts["in columns"] += len(records) - odd
         if isinstance(found, list):
             yield from self._finish_in_rows(found, failures)
         else:

@@ -43,14 +43,10 @@ class Budget:
         """Charges for reading, or for having made, all of each value."""
         if trips == 1 and isinstance(column, Constant):
             return  # Reading once what is in memory already amplifies nothing.
-        self.spend(size(column) * trips)
-        reserve_for(column)
-
-
-def reserve_for(column: Column) -> None:
-    """Call this before copying the values of `column`, which may so far share their memory."""
-    if size(column) * len(column) > MAX_BATCH_WORDS:
-        reserve(_total(column))
+        words = size(column)
+        self.spend(words * trips)
+        if words * len(column) > MAX_BATCH_WORDS:
+            reserve(_total(column))
 
 
 def reserve(words: float) -> None:
