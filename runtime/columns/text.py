@@ -1,13 +1,14 @@
-"""Numbers and times as the text that Python gives for them."""
+"""Arrays of text: joining and cutting them, and numbers and times as Python writes them."""
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .arrays import DATETIME, FLOAT, TEXT, Array
+from .arrays import DATETIME, FLOAT, INT, TEXT, Array, integer
 
 _PLAIN_FLOATS = 1e-4, 1e10
 """Between these, both Arrow and Python write a float's shortest digits with no exponent."""
@@ -43,3 +44,23 @@ def scalar_texts(array: Array) -> Array:
     return pc.replace_with_mask(
         texts, odd, pa.array(map(repr, array.filter(odd).to_pylist()), TEXT)
     )
+
+
+def substrings(data: Any, starts: Array, stops: Array) -> Array:
+    """The text in a buffer from each of `starts` to each of `stops`, which need not ascend."""
+    if not len(starts):
+        return pa.array([], TEXT)
+    # Two 32-bit halves of a 64-bit number are the two offsets of a string, so every other
+    # string of this array is wanted. `take` reads no others.
+    low, high = (starts, stops) if sys.byteorder == "little" else (stops, starts)
+    pairs = pc.add(low.cast(INT), pc.multiply(high.cast(INT), integer(1 << 32)))
+    spans = pa.Array.from_buffers(TEXT, 2 * len(pairs) - 1, [None, pairs.buffers()[1], data])
+    return spans.take(pa.arange(0, len(spans), 2))
+
+
+def bytes_of(strings: Array) -> memoryview:
+    """The strings end to end, which is how Arrow holds them."""
+    _, offsets, data = strings.buffers()
+    bounds = memoryview(offsets).cast("B").cast("i")
+    start, stop = bounds[strings.offset], bounds[strings.offset + len(strings)]
+    return memoryview(data if start < stop else b"")[start:stop]

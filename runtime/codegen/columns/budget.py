@@ -43,10 +43,14 @@ class Budget:
         """Charges for reading, or for having made, all of each value."""
         if trips == 1 and isinstance(column, Constant):
             return  # Reading once what is in memory already amplifies nothing.
-        words = size(column)
-        self.spend(words * trips)
-        if words * len(column) > MAX_BATCH_WORDS:
-            reserve(_total(column))
+        self.spend(size(column) * trips)
+        reserve_for(column)
+
+
+def reserve_for(column: Column) -> None:
+    """Call this before anything copies a column, whose rows may be views of far fewer values."""
+    if size(column) * len(column) > MAX_BATCH_WORDS:
+        reserve(_total(column))
 
 
 def reserve(words: float) -> None:

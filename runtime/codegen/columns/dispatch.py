@@ -10,6 +10,7 @@ from exprser import tree as t
 from exprser.library.entry import Entry, Reads
 
 from ...columns import Column, Constant
+from ...columns.arrays import ARROW_TYPES
 from . import kernels
 from .operation import Kernel, Outcome
 
@@ -22,7 +23,7 @@ class Choice(NamedTuple):
 
 def choose(node: Any) -> Choice:
     """The kernel for `node`, whose arguments are the operands that `fragments.cut` gives."""
-    match node:
+    match None if fused(node) else node:
         case t.Unary(op):
             return _operator(f"unary {op}")
         case t.Binary(op):
@@ -46,6 +47,23 @@ def choose(node: Any) -> Choice:
         case t.Call() | t.Method() if _has_plain_arguments(node):
             return _call(node)
     return Choice(object())
+
+
+def fused(node: Any) -> list[t.Node]:
+    """The calls under `node` that run in Python together with it, outermost first.
+
+    In `md5(data).hexdigest()` or `len(set(words))`, only Python can make the object in the middle,
+    and only Python can read it.
+    """
+    if not isinstance(node, (t.Call, t.Method, t.Field, t.Index)):
+        return []
+    operands = [each for each in t.children(node) if type(each) not in (t.Const, t.Captured)]
+    if len(operands) != 1 or not isinstance(call := operands[0], (t.Call, t.Method)):
+        return []
+    entries = entries_of(call)
+    opaque = all(not e.lazy and e.returns(()).type not in (*ARROW_TYPES, list) for e in entries)
+    below = fused(call)
+    return [call, *below] if opaque and (below or not any(map(_kernel_name, entries))) else []
 
 
 def entries_of(node: t.Call | t.Method) -> Sequence[Entry]:

@@ -18,7 +18,7 @@ from ...columns import Array, Column, Constant, Lists, Scalars, Struct, merge
 from ...columns.arrays import flags_at, positions
 from . import loops, statements
 from .budget import WORD, constant_size
-from .dispatch import choose, entries_of
+from .dispatch import choose, entries_of, fused
 from .fallback import Fallback, Interpreter, makes_iterator
 from .fragments import Fragment, assigned, cut
 from .frames import Frame
@@ -38,8 +38,6 @@ _OPERATIONS = (
     *(t.Unary, t.Binary, t.Index, t.Slice, t.Field, t.Display, t.Dict, t.Format),
     *(t.Call, t.Method, t.Build, t.IsInstance, t.IsType, t.Pseudonym),
 )
-_SOME = t.Var(0)
-"""Stands for an operand whose column is passed directly."""
 
 
 class _Helper(NamedTuple):
@@ -125,8 +123,7 @@ class Lowering:
         elif _is_iterator(node):
             value = self._applied(node, listed=True)
         else:
-            source, to_list = self.value(node), self.operation(t.Call("list", (_SOME,)))
-            return lambda frame: as_lists(to_list(frame, source(frame)))
+            value = self._applied(t.Call("list", (node,)))
         return lambda frame: as_lists(value(frame))
 
     def operation(self, node: t.Expr, listed: bool = False) -> Operation:
@@ -144,15 +141,17 @@ class Lowering:
         return Operation(name, kernel, Fallback(function, self.interpreter), looks_up, words)
 
     def _applied(self, node: t.Expr, listed: bool = False) -> Evaluator:
-        operation, operands = self.operation(node, listed), self._operands(node, cut(node))
-        if isinstance(node, (t.Call, t.Method)):
+        operation = self.operation(node, listed)
+        cause = (fused(node) or [node])[-1]
+        operands = self._operands(cause, cut(node))
+        if isinstance(cause, (t.Call, t.Method)):
             if operation.kernel is None:
-                self.notes[Note(f"{node.name}() has no kernel", NO_KERNEL)] = None
+                self.notes[Note(f"{cause.name}() has no kernel", NO_KERNEL)] = None
             elif note := obstacle(t.children(node)):
                 self.notes[note] = None
         return lambda frame: operation(frame, *[operand(frame) for operand in operands])
 
-    def _operands(self, node: t.Expr, fragment: Fragment) -> list[Evaluator]:
+    def _operands(self, node: t.Node, fragment: Fragment) -> list[Evaluator]:
         """A library call may be given an iterator, which is run out first."""
         operands = fragment.operands
         if not isinstance(node, (t.Call, t.Method)):

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from exprser import tree as t
 
+from .dispatch import fused
+
 _HOLDERS = (t.Star, t.Pair, t.Hole, t.Keyword)
 _LITERALS = (t.Const, t.Captured, t.Param)
 
@@ -21,9 +23,10 @@ def cut(node: t.Expr) -> Fragment:
     """`node` with a parameter for each operand. A constant is an operand, yet also stays inline."""
     operands: list[t.Expr] = []
     lambdas: list[t.Lambda] = []
+    inner = fused(node)
 
     def hoist(child: Any) -> Any:
-        if type(child) in _HOLDERS:
+        if type(child) in _HOLDERS or any(child is each for each in inner):
             return rebuilt(child, hoist)
         if type(child) is t.Lambda:
             lambdas.append(child)

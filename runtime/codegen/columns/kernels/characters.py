@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import sys
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -17,7 +17,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ....columns import Array, Lists, Mask, Scalars
-from ....columns.arrays import BYTES, INT, TEXT, as_mask, integer, offsets_of, positions, repeat
+from ....columns.arrays import (
+    BYTES,
+    INT,
+    TEXT,
+    as_mask,
+    mask_at,
+    offsets_of,
+    positions,
+    repeat,
+)
+from ....columns.text import bytes_of, substrings
 from ..budget import reserve
 
 Ranges = tuple[tuple[int, int], ...]
@@ -29,8 +39,6 @@ ASCII = 0
 NOT_UTF8 = 0xFF
 """A byte that no text holds."""
 
-_NOT_LEADING = bytes(range(0xC0))
-
 
 def offsets_of_text(text: Array) -> Array:
     return pa.Array.from_buffers(
@@ -40,8 +48,7 @@ def offsets_of_text(text: Array) -> Array:
 
 def raw(text: Array) -> bytes:
     """The UTF-8 of every row, end to end."""
-    offsets, data = offsets_of_text(text), text.buffers()[2]
-    return data[offsets[0].as_py() : offsets[-1].as_py()].to_pybytes() if data else b""
+    return bytes(bytes_of(text))
 
 
 def translated(text: Array, table: bytes) -> Array:
@@ -52,21 +59,16 @@ def translated(text: Array, table: bytes) -> Array:
     return pa.Array.from_buffers(BYTES, len(text), buffers)
 
 
-def substrings(text: Array, starts: Array, stops: Array) -> Array:
-    """Each row's bytes from `starts` to `stops`, which lie within the row and are in order."""
-    length, bases = len(text), offsets_of_text(text)[:-1]
-    bounds = pa.concat_arrays([pc.add(bases, starts), pc.add(bases, stops)]).cast(pa.int32())
-    evens = pa.arange(0, 2 * length, 2)
-    offsets = pc.scatter(bounds, pa.concat_arrays([evens, pc.add(evens, integer(1))]))
-    # Every second value of this array is a substring; those between are what is skipped.
-    buffers = [None, offsets.buffers()[1], text.buffers()[2]]
-    return pa.Array.from_buffers(TEXT, 2 * length - 1, buffers).take(evens)
+def within_rows(text: Array, starts: Any, stops: Array) -> Array:
+    """Each row's bytes from `starts` to `stops`, which lie within the row."""
+    bases = offsets_of_text(text)[:-1]
+    return substrings(text.buffers()[2], pc.add(bases, starts), pc.add(bases, stops))
 
 
 def split_characters(text: Array) -> Lists:
     data = raw(text)
     reserve(len(data))
-    octets = pa.Array.from_buffers(pa.int8(), len(data), [None, pa.py_buffer(data)])
+    octets = _octets(data, pa.int8())
     # As signed bytes, those that continue a character are the lowest.
     starts = positions(pc.greater_equal(octets, pa.scalar(-64, pa.int8())))
     offsets = pa.concat_arrays([starts, repeat(len(data), 1)]).cast(pa.int32())
@@ -89,8 +91,12 @@ def blocks(text: Array) -> tuple[int, ...]:
     data = raw(text)
     if data.isascii():
         return ()
-    leading = data.translate(None, _NOT_LEADING)
-    return tuple(byte for byte in range(0xC2, 0xF5) if byte in leading)
+    highest = pc.max(_octets(data, pa.uint8())).as_py()
+    return tuple(byte for byte in range(0xC2, highest + 1) if byte in data)
+
+
+def _octets(data: bytes, kind: Any) -> Array:
+    return pa.Array.from_buffers(kind, len(data), [None, pa.py_buffer(data)])
 
 
 @cache
@@ -128,5 +134,10 @@ def as_literal(text: str) -> str:
     return "".join(rf"\x{{{ord(character):x}}}" for character in text)
 
 
-def rows_with(text: Array, ranges: Ranges) -> Mask:
-    return as_mask(pc.match_substring_regex(text, as_class(ranges))) if ranges else None
+def rows_with(text: Array, points: Sequence[int]) -> Mask:
+    """The rows that have any of these characters, none of which is ASCII."""
+    if not points:
+        return None
+    rows = positions(pc.invert(pc.string_is_ascii(text)))
+    spelled = as_class(tuple((point, point) for point in points))
+    return mask_at(rows.filter(pc.match_substring_regex(text.take(rows), spelled)), len(text))

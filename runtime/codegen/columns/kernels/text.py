@@ -14,7 +14,7 @@ from ....columns.text import joined
 from ..budget import WORD, reserve
 from ..values import scalar_items
 from . import characters
-from .characters import Ranges, byte_lengths, non_ascii, raw
+from .characters import byte_lengths, non_ascii, raw
 from .registry import Text, arrow_of, kernel
 
 _MAX_WIDTH = 256
@@ -56,7 +56,7 @@ def encode(text: Text, encoding: str = "utf-8") -> Any:
 
 
 @cache
-def _recased_differently(method: str, function: str, leading: int) -> Ranges:
+def _recased_differently(method: str, function: str, leading: int) -> list[int]:
     """The characters of a block that Arrow's `function` maps otherwise than Python's `method`."""
     block = characters.block(leading)
     found = []
@@ -67,7 +67,7 @@ def _recased_differently(method: str, function: str, leading: int) -> Ranges:
             pairs = zip(run, by_arrow, strict=True)
             # How a capital sigma is lowered depends on its neighbours.
             found += [ord(old) for old, new in pairs if getattr(old, method)() != new or old == "Σ"]
-    return tuple((point, point) for point in found)
+    return found
 
 
 def _recasing(method: str, function: str) -> None:
@@ -76,7 +76,7 @@ def _recasing(method: str, function: str) -> None:
         if not (blocks := characters.blocks(text)):
             return pc.call_function(f"ascii_{function}", [text])
         name = f"utf8_{function}"
-        odd = tuple(run for each in blocks for run in _recased_differently(method, name, each))
+        odd = [point for each in blocks for point in _recased_differently(method, name, each)]
         return pc.call_function(name, [text]), characters.rows_with(text, odd)
 
 
@@ -134,13 +134,19 @@ def count(text: Text, needle: str) -> Any:
 
 @kernel("find")
 def find(text: Text, needle: str) -> Any:
-    return (pc.find_substring(text, needle).cast(INT), non_ascii(text)) if _usable(needle) else None
+    if not _usable(needle):
+        return None
+    at = pc.find_substring(text, needle).cast(INT)
+    if raw(text).isascii():
+        return at
+    before = characters.within_rows(text, _ZERO, pc.max_element_wise(at, _ZERO))
+    return pc.min_element_wise(at, pc.utf8_length(before).cast(INT))
 
 
 @kernel("index")
 def index(text: Text, needle: str) -> Any:
     found = find(text, needle)
-    return found and (found[0], either(found[1], pc.less(found[0], _ZERO)))
+    return None if found is None else (found, pc.less(found, _ZERO))
 
 
 # Cutting
@@ -271,7 +277,7 @@ def cut_anywhere(text: Scalars, start: Column, stop: Column, step: None) -> Any:
     array, unsure = text.array, non_ascii(text.array)
     if unsure is not None:
         array = pc.if_else(unsure, _EMPTY, array)
-    return characters.substrings(array, *slice_bounds(byte_lengths(array), *bounds)), unsure
+    return characters.within_rows(array, *slice_bounds(byte_lengths(array), *bounds)), unsure
 
 
 @kernel("[:]")

@@ -187,7 +187,7 @@ def test_what_has_no_kernel_runs_once_for_each_distinct_value():
     lowered = in_columns(function)
     rows = [("http://a/1",), ("http://b/",)] * 50
     agree(lowered, on_cpython(function), rows)
-    assert lowered.python_calls == 4
+    assert lowered.python_calls == 2
     assert [note.reason for note in lowered.notes()] == ["urllib.parse.urlparse() has no kernel"]
 
 
