@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from exprser import library
 from exprser import tree as t
 from exprser.library.entry import Entry, Reads
+from exprser.policy import Policy
 
 from ...columns import Column, Constant
 from ...columns.arrays import ARROW_TYPES
@@ -21,7 +22,7 @@ class Choice(NamedTuple):
     looks_up: int | None = None
 
 
-def choose(node: Any) -> Choice:
+def choose(node: Any, policy: Policy) -> Choice:
     """The kernel for `node`, whose arguments are the operands that `fragments.cut` gives."""
     match None if fused(node) else node:
         case t.Unary(op):
@@ -45,7 +46,7 @@ def choose(node: Any) -> Choice:
         case t.Dict(pairs):
             return _operator("{}", tuple(pair.key is None for pair in pairs))
         case t.Call() | t.Method() if _has_plain_arguments(node):
-            return _call(node)
+            return _call(node, policy)
     return Choice(object())
 
 
@@ -86,7 +87,7 @@ def _has_plain_arguments(node: t.Call | t.Method) -> bool:
     return named and not any(type(value) in (t.Star, t.Lambda) for value in values)
 
 
-def _call(node: t.Call | t.Method) -> Choice:
+def _call(node: t.Call | t.Method, policy: Policy) -> Choice:
     names = tuple(keyword.name for keyword in node.keywords)
     entries = entries_of(node)
     state: dict[str, Any] = {}
@@ -98,6 +99,8 @@ def _call(node: t.Call | t.Method) -> Choice:
         else:
             entry = entries[0] if entries[0].owner in (None, cls) else None
         if not (entry and (name := _kernel_name(entry)) and library.bind(entry, count, names)):
+            return None
+        if policy.groups is not None and entry.group not in policy.groups:
             return None
         named = dict(zip(names, args[count:], strict=True))
         return kernels.run(name, args[:count], named, state)

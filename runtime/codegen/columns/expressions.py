@@ -48,6 +48,7 @@ class _Helper(NamedTuple):
 
 class Lowering:
     def __init__(self, function: t.Function, policy: Policy) -> None:
+        self._policy = policy
         self._root: t.Apply | None = None
         self._sizes: dict[int, int] = {}
         for reached in t.functions(function):
@@ -128,7 +129,7 @@ class Lowering:
 
     def operation(self, node: t.Expr, listed: bool = False) -> Operation:
         """`node` as an operation on the columns of its operands. `listed` runs an iterator out."""
-        name, kernel, looks_up = choose(node)
+        name, kernel, looks_up = choose(node, self._policy)
         function = cut(node).function
         if node is not self._root and follow(function).mutates:
             raise Unsupported("changes a container", "build it with a display or a comprehension")

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from exprser import tree as t
+from exprser.errors import ExprserError
 from exprser.policy import Policy
 
 from ...columns import Array, Column, Constant, Lists, Mask, concat
@@ -89,6 +90,8 @@ class ColumnFunction:
         try:
             frame = Frame(length, Budget(self._policy)).call(args)
             return evaluate(frame), frame.failed()
+        except ExprserError:  # Such as a policy that does not allow `list`, which loops use.
+            return Constant(None, length), repeat(True, length)
         except (TooCostly, MemoryError, RecursionError, pa.ArrowInvalid, pa.ArrowCapacityError):
             if not halvings or length == 1:
                 return Constant(None, length), repeat(True, length)

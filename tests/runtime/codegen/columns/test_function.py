@@ -5,6 +5,7 @@ import os
 import random
 import re
 from collections import namedtuple
+from datetime import date
 
 import pyarrow as pa
 import pytest
@@ -264,6 +265,13 @@ def test_without_a_budget_no_work_is_done_that_python_would_skip():
 def test_a_table_that_is_written_inline_is_made_once():
     function = "lambda s: (s.translate(str.maketrans('a', 'b')), s in set('ab'), {'a': 1}.get(s))"
     assert python_calls(function, ["a", "c"]) == 0
+
+
+def test_a_kernel_does_nothing_that_the_policy_does_not_allow():
+    days = [date(2024, 1, 1), date(2024, 1, 2)]
+    no_dates = exprser.Policy(groups=["builtins"])
+    assert masked("lambda x: x.replace(day=1)", days, policy=no_dates) == days
+    masked("lambda x: [item for item in x]", ["ab", {1}], policy=exprser.Policy(groups=[]))
 
 
 def test_one_huge_record_does_not_mask_the_whole_batch():

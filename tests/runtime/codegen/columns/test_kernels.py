@@ -4,6 +4,8 @@
 import datetime as dt
 import json
 import os
+import pickle
+import subprocess
 import sys
 from collections import namedtuple
 
@@ -11,6 +13,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
+import exprser
 from column_checks import agree, in_columns, on_cpython
 from exprser import library
 from exprser_runtime.codegen.columns import kernels
@@ -198,6 +201,37 @@ def test_every_kernel_is_compared(monkeypatch):
             slow.append((kinds, text))
     assert not slow, str(slow)
     assert everything - used == set()
+
+
+AS_IF_CONFINED = """
+import os, pickle, sys
+from exprser_runtime.sandbox.child import preload
+preload.load_arrow()
+preload.load_everything()
+from exprser import Policy
+from exprser.load import load
+from exprser_runtime.codegen.columns.function import ColumnFunction
+from exprser_runtime.columns import from_python
+
+cases = pickle.load(sys.stdin.buffer)
+threads, forbidden = os.listdir("/proc/self/task"), []
+sys.addaudithook(lambda event, args: event in ("open", "import") and forbidden.append(args[0]))
+for payload, columns in cases:
+    ColumnFunction(load(payload), Policy())(*map(from_python, columns))[0].to_python()
+print(forbidden, os.listdir("/proc/self/task") == threads, "numpy" in sys.modules)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_kernels_need_no_file_no_import_no_thread_and_no_numpy():
+    cases = [
+        (exprser.serialize(text), [KINDS[k][0] + ["é😀"] * (k == "u") + KINDS[k][0][:1] * (k != "u") for k in kinds])
+        for kinds, text in EXPRESSIONS
+        if "P" not in kinds
+    ]  # fmt: skip
+    command = [sys.executable, "-c", AS_IF_CONFINED]
+    done = subprocess.run(command, input=pickle.dumps(cases), capture_output=True)
+    assert done.stdout.decode().strip() == "[] True False", done.stderr.decode()
 
 
 def test_every_kernel_that_the_library_names_exists():
