@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 import exprser
@@ -60,6 +63,26 @@ def test_the_callable_takes_exactly_the_function_s_parameters():
         deserialize(payload)(1, 2, 3)
     with pytest.raises(PayloadError, match="takes 2 arguments, not 1"):
         deserialize(payload, arity=1)
+
+
+def test_importing_and_using_the_language_leaves_the_process_as_it_was():
+    program = """
+import atexit, copyreg, gc, os, pkgutil, signal, sys
+import astor, logging, msgpack, re, weakref  # These register things for themselves.
+
+def state():
+    hooks = sys.meta_path, sys.path_hooks, gc.callbacks, copyreg.dispatch_table, os.environ
+    handlers = [*map(signal.getsignal, (signal.SIGINT, signal.SIGALRM)), sys.excepthook]
+    return [*map(list, hooks), handlers, atexit._ncallbacks(), gc.get_threshold(), gc.isenabled()]
+
+before = state()
+import exprser
+for module in pkgutil.walk_packages(exprser.__path__, "exprser."):
+    __import__(module.name)
+assert exprser.portable("lambda x: x + 1")(1) == 2
+assert state() == before
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_a_job_is_not_a_function():

@@ -94,7 +94,7 @@ def sign(
     data = read_payload(payload, policy)
     # Standard output may be where the payload goes.
     with redirect_stdout(sys.stderr) if is_device(output) else nullcontext():
-        _show_for_approval(data, payload, policy.without_approval(), force)
+        _show_for_approval(data, payload, policy, force)
     write_file(output, signing.sign(data, key, expires=expires, note=note))
     if not is_device(output):
         until = f", until {utc(int(expires.timestamp()))}" if expires else ""
@@ -108,10 +108,12 @@ def _show_for_approval(data: bytes, path: str, policy: Policy, force: bool) -> N
     from ..review.checks import lenient
 
     with naming(path):
-        seen = review.inspect(data, policy=lenient(policy))
+        seen = review.inspect(
+            data, policy=lenient(policy).replace(trusted_keys=policy.trusted_keys)
+        )
     show_text(f"{seen.header}\n")
     show_code(seen.source, "python")
-    findings = review.review_payload(data, name=path, policy=policy).findings
+    findings = review.review_payload(data, name=path, policy=policy.without_approval()).findings
     for finding in findings:
         show_text(f"\n{finding}")
     errors = [finding for finding in findings if finding.severity == "error"]

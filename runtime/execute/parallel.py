@@ -244,4 +244,6 @@ class Parallel:
             return result
         data = result.data
         records = load(data) if self._spec.trusted else values.decode(data, canonical=False)
+        if not self._spec.trusted and type(records) is not list:
+            raise ExprserError("bad-reply", "a child process's reply was refused: it is not a list")
         return Records(result.output, records)

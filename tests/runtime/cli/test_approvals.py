@@ -42,6 +42,8 @@ def test_a_policy_without_keys_runs_neither_source_nor_payloads(tmp_path):
 def test_sign_shows_the_job_and_verify_shows_the_approval():
     shown = invoke("sign", "job.xpr", "--key", "ann.key", "--expires", "2999-01-31", "--note", "ok")
     assert "upper" in shown and "until 2999-01-31T00:00:00Z" in shown
+    signing.keygen("bob")
+    assert "ann (" in invoke("sign", "job.xpr", "--key", "bob.key", "--trust", "ann.pub")
     verified = invoke("verify", "job.xpr", "--trust", "ann.pub")
     assert "signed by ann (" in verified and "expires 2999-01-31T00:00:00Z, note 'ok'" in verified
     assert "already expired" in invoke("sign", "job.xpr", "--key", "ann.key", "--expires", "0s")

@@ -74,7 +74,8 @@ def changed_msgpack(data, rng, donor):
     """`data` with one of its items, at any depth, changed. `donor` lends parts."""
     try:
         root, lender = [parse(data)], [parse(donor)]
-        parent, at = rng.choice([*_places(root)])
+        # Most places are leaves, so half of the changes go to the outer structure.
+        parent, at = rng.choice([*_places(root)][: rng.choice([8, None])])
         old, (owner, position) = parent[at], rng.choice([*_places(lender)])
         choices = [[owner[position]], [parse(rng.choice(_ATOMS))], [], [old, old], [[old]]]
         if type(old) is int:
