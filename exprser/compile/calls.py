@@ -230,6 +230,8 @@ def _forwarded(e: Emitter, term: Term) -> ast.expr | None:
         return None
     if any(x in charges.reads or x in e.aliases.chains for x in (body, *body.kids)):
         return None
+    if any(kid in e.iterated or kid in e.printed for kid in body.kids):
+        return None
     unchecked = type(body.node) is t.Method and e.types.of(body.kids[0]) is None
     if unchecked or entry.mutates or any(param.callback for param in params):
         return None

@@ -11,9 +11,11 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from .. import tree as t
 from ..analysis import Analysis
 from ..analysis.cost import Charges
 from ..analysis.exposure import exposed_terms
+from ..analysis.ordering import order_revealing
 from ..analysis.terms import Invocation, Term
 from ..budget import is_limited
 from ..budget.meter import Allowance, Meter
@@ -21,7 +23,7 @@ from ..library.entry import Entry
 from ..policy import Policy
 from . import metering
 from . import syntax as s
-from .guards import without_address
+from .guards import in_fixed_order, printed_in_fixed_order, without_address
 
 Statements = list[ast.stmt]
 Rule = TypeVar("Rule", bound=Callable[..., ast.expr])
@@ -41,8 +43,10 @@ def rule(*kinds: type) -> Callable[[Rule], Rule]:
 class Namespace:
     """The identifiers and globals of one generated module."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, orders_sets: bool = False) -> None:
         self.policy = policy
+        self.orders_sets = orders_sets
+        """Sets are read in an order that no hash seed changes, as a job needs."""
         self.globals: dict[str, Any] = {"__builtins__": {}}
         self.entries: dict[str, Entry] = {}
         self.hosts: set[str] = set()
@@ -94,6 +98,8 @@ class Emitter:
         self.types, self.aliases = analysis.types, analysis.aliases
         self.settled_calls = analysis.charges.settled
         self._exposed = exposed_terms(analysis.root)
+        ordered = order_revealing(analysis.root, self.types) if names.orders_sets else ((), ())
+        self.iterated, self.printed = ordered
         self.metered = is_limited(policy)
         self.charges = analysis.charges if self.metered else Charges()
         self.block: Statements = []
@@ -118,8 +124,14 @@ class Emitter:
 
     def emit(self, term: Term) -> ast.expr:
         value = RULES[type(term.node)](self, term)
+        if term in self.iterated and type(term.node) is t.Captured:  # Sorted once, not each call.
+            value = self.bind(in_fixed_order(term.node.value))
         if term not in self.charged_later:
             value = metering.charged(self, term, value)
+        if term in self.iterated:
+            value = self.call(in_fixed_order, value)
+        elif term in self.printed:
+            value = self.call(printed_in_fixed_order, value)
         return self.call(without_address, value) if term in self._exposed else value
 
     def call(self, function: object, *args: ast.expr) -> ast.expr:

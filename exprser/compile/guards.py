@@ -13,6 +13,7 @@ from .. import library
 from ..errors import ExprserError
 from ..library.entry import NOTHING, Demand, Entry
 from ..library.opaque import OpaqueHash, opaque_iterator
+from ..library.set_order import PrintedSet, fixed_order
 from ..values import records
 
 UNCATCHABLE = (ExprserError, MemoryError)
@@ -115,11 +116,23 @@ def uncallable(value: Any) -> Any:
     return value
 
 
+_SETS = set, frozenset
+
+
 def without_address(value: Any) -> Any:
     """A stand-in for an iterator or a hash object that the code could print."""
     if hasattr(value, "__next__"):
         return opaque_iterator(value, value)
     return OpaqueHash(value) if hasattr(type(value), "hexdigest") else value
+
+
+def in_fixed_order(value: Any) -> Any:
+    """A value that a job is about to iterate over."""
+    return fixed_order(value) if type(value) in _SETS else value
+
+
+def printed_in_fixed_order(value: Any) -> Any:
+    return PrintedSet(value) if type(value) in _SETS and value else value
 
 
 # Dividing huge ints imports a module, which needs a frame with real builtins such as these.

@@ -19,7 +19,7 @@ from . import syntax as s
 from .effects import loop_over, may_be_read_later
 from .emitter import Emitter, Namespace, Statements
 from .functions import activate, evaluate, is_self_contained, whole_body
-from .guards import without_address
+from .guards import in_fixed_order, without_address
 
 _MAX_FUSED_NESTING = 4
 
@@ -39,8 +39,8 @@ class Value(NamedTuple):
 
 
 class Unit(Namespace):
-    def __init__(self, policy: Policy) -> None:
-        super().__init__(policy)
+    def __init__(self, policy: Policy, orders_sets: bool = False) -> None:
+        super().__init__(policy, orders_sets)
         self._definitions: Statements = []
         self._provided: set[int] = set()
         self._decimal = False
@@ -95,7 +95,10 @@ class Unit(Namespace):
             items, name = self._inline(analysis, inputs, block), self.temp()
             inner: Statements = []
             body(Value(s.load(name), item_of(items.shape)), inner)
-            block.append(s.For(s.store(name), items.expr, inner or [s.Pass()], []))
+            source = items.expr
+            if self.orders_sets and items.shape.type in (None, set, frozenset):
+                source = e.call(in_fixed_order, source)
+            block.append(s.For(s.store(name), source, inner or [s.Pass()], []))
 
     def define(self, params: Sequence[str], body: Statements) -> Callable[..., Any]:
         """Compiles a fused loop, whose parameters are the caller's own lists and functions."""
@@ -181,9 +184,11 @@ def _uses_decimals(analysis: Analysis) -> bool:
     return any(cls.__name__ == "Decimal" for cls in analysis.aliases.constant_classes)
 
 
-def compile_analysed(analysis: Analysis, policy: Policy) -> Callable[..., Any]:
+def compile_analysed(
+    analysis: Analysis, policy: Policy, orders_sets: bool = False
+) -> Callable[..., Any]:
     try:
-        compiled = Unit(policy).function(analysis)
+        compiled = Unit(policy, orders_sets).function(analysis)
     except RecursionError:
         raise PayloadError("too-deep", "the function nests too deeply to be compiled") from None
     function = analysis.root.node
@@ -202,6 +207,8 @@ def compile_analysed(analysis: Analysis, policy: Policy) -> Callable[..., Any]:
     return compiled
 
 
-def compile_function(function: t.Function, policy: Policy) -> Callable[..., Any]:
+def compile_function(
+    function: t.Function, policy: Policy, orders_sets: bool = False
+) -> Callable[..., Any]:
     """A callable for a validated function."""
-    return compile_analysed(analyse(function), policy)
+    return compile_analysed(analyse(function), policy, orders_sets)

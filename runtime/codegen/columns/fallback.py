@@ -50,13 +50,13 @@ class Interpreter:
         policy, shares = self._policy, self._shares(trips)
         if not is_limited(policy):
             # Columns also compute values that no record needs, so none may take long.
-            return compile_function(function, policy.replace(**_MODEST_BUDGET))
+            return compile_function(function, policy.replace(**_MODEST_BUDGET), orders_sets=True)
         limited = policy.replace(
             max_steps=max(policy.max_steps // shares, 1),
             max_output_bytes=max(policy.max_output_bytes // shares, 1),
             input_multiple=0,
         )
-        return compile_function(function, limited)
+        return compile_function(function, limited, orders_sets=True)
 
     def constant(self, function: t.Function) -> Any:
         """What a function of no arguments gives; None if it fails or its parts can change."""

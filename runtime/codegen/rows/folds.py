@@ -22,7 +22,7 @@ Copy = Callable[[Any], Any]
 
 def fold_loop(shuffle: Shuffle, fold: Fold, policy: Policy, merging: bool) -> FoldLoop:
     """The loop that adds values to a table of accumulators, or merges accumulators into one."""
-    unit = Unit(policy)
+    unit = Unit(policy, orders_sets=True)
     table, keys, values, journal, key, item = (unit.temp() for _ in range(6))
     if merging:
         fold = Fold(fold.merge, fold.merge, shape=fold.shape)

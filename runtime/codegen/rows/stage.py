@@ -69,7 +69,7 @@ def stage_loop(plan: Plan, stage: Stage, policy: Policy, marks: bool) -> StageLo
 class _StageWriter:
     def __init__(self, plan: Plan, stage: Stage, policy: Policy) -> None:
         self._plan, self._stage, self._policy = plan, stage, policy
-        self._unit = unit = Unit(policy)
+        self._unit = unit = Unit(policy, orders_sets=True)
         self._lists = {lane.number: (unit.temp(), unit.temp()) for lane in stage.lanes}
         self._counting: dict[int, bool] = {}
         self._with_values: set[int] = set()
@@ -166,7 +166,9 @@ class _StageWriter:
                         named = s.call(self._state(narrow.namer), key.expr, value.expr)
                         then(self._kept(named, tuple_of(ANY, ANY), block))
                     case _:
-                        merge = function and compile_function(function, self._policy)
+                        merge = function and compile_function(
+                            function, self._policy, orders_sets=True
+                        )
                         settled = self._call(partial(narrow.settle, merge), key.expr, value.expr)
                         then(self._kept(settled, tuple_of(INT, ANY), block))
 

@@ -196,3 +196,26 @@ def test_a_child_is_given_what_a_pipe_s_reader_had_buffered():
         os.write(near, b"c\n")
         os.close(near)
         assert list(Job.lines().stream(stream, isolate=True)) == ["a", "bc"]
+
+
+STATE = {"suffix": "at import"}
+
+
+@exprser.host_function("test.ambient")
+def ambient(_):
+    STATE["file"].seek(0)
+    return os.environ.get("A_REGION"), STATE["suffix"], STATE["file"].read()
+
+
+@pytest.mark.parametrize("options", [{}, {"workers": 2}, {"timeout": 60}], ids=str)
+@pytest.mark.parametrize("lines", [1, 3000])
+def test_host_functions_see_the_callers_state_at_every_size(tmp_path, monkeypatch, options, lines):
+    (tmp_path / "in").write_text(f"{'x' * 999}\n" * lines)
+    (tmp_path / "table").write_text("looked up")
+    monkeypatch.setenv("A_REGION", "north")
+    monkeypatch.setitem(STATE, "suffix", "set by the script")
+    job = Job.lines().map(lambda line: ambient(line)).count_by_value()
+    with open(tmp_path / "table", "rb", buffering=0) as file:
+        monkeypatch.setitem(STATE, "file", file)
+        found = job.collect(tmp_path / "in", policy=Policy(host_functions=[ambient]), **options)
+    assert found == [(("north", "set by the script", b"looked up"), lines)]

@@ -1,0 +1,56 @@
+"""Which terms may be sets whose order shows in the result, by being iterated over or printed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .. import tree as t
+from ..library.entry import Trait
+from .terms import Invocation, LibraryCall, Term
+from .types import Types
+
+_SETS = set, frozenset
+_ITERATED = frozenset({"iterable", "iterables", "items", "seq", "data"})
+
+
+def order_revealing(root: Invocation, types: Types) -> tuple[set[Term], set[Term]]:
+    """The terms that are iterated over, and those that are printed."""
+    iterated: set[Term] = set()
+    printed: set[Term] = set()
+    unordered: set[Term] = set()
+    for term in root.walk():  # A term comes before its kids.
+        if _makes_set(term, types):
+            unordered.update(term.kids)
+        elif term not in unordered or type(term.node) not in (t.Star, t.Loop):
+            iterated.update(_iterated_by(term, types))
+        prints = isinstance(term, LibraryCall) and Trait.PRINTS in term.fits[0][0].traits
+        if (prints or type(term.node) is t.Hole) and term.kids:
+            printed.add(term.kids[0])
+
+    def may_be_set(term: Term) -> bool:
+        return type(term.node) not in (t.Star, t.Lambda) and types.of(term) in (None, *_SETS)
+
+    return {*filter(may_be_set, iterated)}, {*filter(may_be_set, printed)}
+
+
+def _makes_set(term: Term, types: Types) -> bool:
+    """Whether `term` gathers items into a set, so that their order is lost anyway."""
+    if type(term.node) in (t.Display, t.Comprehension):
+        return bool(term.node.kind == "set")
+    return isinstance(term, LibraryCall) and term.fits[0][0].original in _SETS
+
+
+def _iterated_by(term: Term, types: Types) -> Iterator[Term]:
+    node = term.node
+    unpacks = type(node) is t.Let and all(type(target) is t.Unpack for target in node.targets)
+    if unpacks or type(node) in (t.Loop, t.Fold, t.Star):
+        yield from term.kids[:1]
+    elif type(node) is t.Update and node.op == "+" and types.of(term.kids[0]) is list:
+        yield term.kids[1]
+    elif isinstance(term, LibraryCall) and not term.starred:
+        # Given several values, `max` returns one of them.
+        if len(node.args) > 1 and any(Trait.COMPARES in entry.traits for entry, _ in term.fits):
+            return
+        for at, kid in enumerate(term.kids):
+            if any(params[at].name in _ITERATED for _, params in term.fits):
+                yield kid

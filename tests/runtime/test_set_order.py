@@ -1,0 +1,79 @@
+"""A job that iterates over a set gives one answer, whatever the hash seed, workers or back end."""
+
+import os
+import subprocess
+import sys
+
+import exprser
+from exprser_runtime import Job
+
+SCRIPT = """
+import hashlib
+from collections import Counter
+from itertools import combinations
+import exprser
+from exprser_runtime import Job
+from exprser_runtime.job import settings
+
+settings.LARGE_INPUT = 0
+STOP = {"w1", "w2", "w3", "w4", "w5"}
+
+@exprser.helper
+def statements(line):
+    found = []
+    for word in set(line.split()):
+        found.append(word)
+    found += set(line.split())
+    first, *rest = set(line.split())
+    return found, first, rest
+
+lines = Job.lines()
+sets = lines.map(lambda line: set(line.split()))
+jobs = [
+    lines.flat_map(lambda line: combinations(set(line.split()), 2)).count_by_value(),
+    lines.flat_map(lambda line: set(line.split())),
+    lines.map(lambda line: [word for word in STOP if word in line]),
+    lines.map(lambda line: [*Counter(line.split()).keys() - STOP]),
+    lines.map(lambda line: [x for x in {(w, None, len(w)) for w in line.split()}]),
+    lines.map(lambda line: list(map(list, [set(line.split())]))),
+    lines.map(statements),
+    sets.map(lambda s: [word.upper() for word in s]),
+    sets.map(lambda s: (" ".join(s), max(s, key=len), next(iter(s)), dict.fromkeys(s))),
+    sets.map(lambda s: (list(s), tuple(s), sorted(s, key=len), list(enumerate(s)))),
+    sets.map(lambda s: f"{s} {frozenset(s)!r}" + str(s)),
+    sets.key_by(len).flat_map_values(lambda s: s),
+    sets.key_by(len).reduce_by_key(lambda a, b: a | b).map_values(list),
+]
+for job in jobs:
+    options = {"workers": 1, "columnar": False}, {"workers": 1}, {"workers": 2}
+    answers = {repr(job.collect("in", **each)) for each in options}
+    print(len(answers), hashlib.sha256(answers.pop().encode()).hexdigest())
+"""
+
+
+def test_results_do_not_depend_on_the_hash_seed_or_the_workers(tmp_path):
+    lines = (" ".join(f"w{n * k % 13}" for k in range(1, 6)) for n in range(3000))
+    (tmp_path / "in").write_text("\n".join(lines))
+    (tmp_path / "script.py").write_text(SCRIPT)
+    first, second = (
+        subprocess.check_output(
+            [sys.executable, "script.py"], cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": seed}
+        ).splitlines()
+        for seed in "12"
+    )
+    assert first == second and {line[:2] for line in first} == {b"1 "}
+
+
+def test_text_comes_sorted_and_numbers_keep_pythons_order():
+    job = Job.records().map(lambda items: (list(set(items)), str(set(items))))
+    numbers = [10, 3, 8, 1 << 40]
+    assert job.collect([["b", "c", "a"], numbers, []]) == [
+        (["a", "b", "c"], "{'a', 'b', 'c'}"),
+        (list(set(numbers)), str(set(numbers))),
+        ([], "set()"),
+    ]
+
+
+def test_a_function_outside_a_job_keeps_pythons_order():
+    words = [f"w{n}" for n in range(50)]
+    assert exprser.deserialize(exprser.serialize(lambda xs: [*set(xs)]))(words) == [*set(words)]
