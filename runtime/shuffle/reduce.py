@@ -128,7 +128,7 @@ def _records(
     shuffle = plan.shuffles[number]
     for window in windows:
         if shuffle.kind == "group":
-            yield _groups(shuffle, window)
+            yield from _groups(shuffle, window)
         elif shuffle.kind == "join":
             stretches, counts = _join(shuffle, window)
             tally.count_join(number, counts)
@@ -200,19 +200,20 @@ def _cogroup(window: Sequence[KeysValues]) -> Cogroup | None:
     return cogroup([as_column(keys) for keys, _ in window])
 
 
-def _groups(shuffle: Shuffle, window: Window) -> Iterable[Any]:
+def _groups(shuffle: Shuffle, window: Window) -> Iterable[Iterable[Any]]:
+    """Stretches of a window's groups."""
     if isinstance(window, Hot):
         sides = window.sides if shuffle.lazy else [list(side) for side in window.sides]
-        return [(window.key, sides[0] if len(sides) == 1 else tuple(sides))]
+        return [[(window.key, sides[0] if len(sides) == 1 else tuple(sides))]]
     if groups := _cogroup(window):
-        return ColumnRecords(groups.records([as_column(values) for _, values in window]))
+        return map(ColumnRecords, groups.records([as_column(values) for _, values in window]))
     ranks = comparable(shuffle.key, *(as_list(keys) for keys, _ in window))
     tables = [grouped(keys, as_list(side[1])) for keys, side in zip(ranks, window, strict=True)]
     if len(tables) == 1:
-        return zip(*emptied(tables[0]), strict=True)
+        return [zip(*emptied(tables[0]), strict=True)]
     keys, _ = in_order(list({key: None for table in tables for key in table}), [])
     lists = [[table.get(key) or [] for key in keys] for table in tables]
-    return zip(spelled(keys), zip(*lists, strict=True), strict=True)
+    return [zip(spelled(keys), zip(*lists, strict=True), strict=True)]
 
 
 def _join(shuffle: Shuffle, window: Window) -> _Joined:

@@ -6,6 +6,8 @@ The work is done on row numbers, so that each value is copied only once, into th
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import pairwise
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -26,13 +28,20 @@ class Cogroup(NamedTuple):
     rows: list[Lists]
     """For each side and key, the numbers of that side's rows that have the key."""
 
-    def records(self, values: Sequence[Column]) -> Column:
-        """`(key, [value, ...])` for one side, and `(key, ([value, ...], ...))` for several."""
+    def records(self, values: Sequence[Column]) -> Iterator[Column]:
+        """`(key, [value, ...])` for one side, and `(key, ([value, ...], ...))` for several.
+
+        The records come in batches that hold about equally many values.
+        """
         sides = [
             Lists(rows.starts, rows.lengths, side.take(_numbers(rows.items)))
             for rows, side in zip(self.rows, values, strict=True)
         ]
-        return _pairs(self.keys, sides[0] if len(sides) == 1 else _pairs(*sides))
+        records = _pairs(self.keys, sides[0] if len(sides) == 1 else _pairs(*sides))
+        offsets = offsets_of(reduce(pc.add, [rows.lengths for rows in self.rows]))
+        starts = pc.search_sorted(offsets, pa.arange(0, offsets[-1].as_py(), _BATCH_ROWS // 2))
+        for start, stop in pairwise(sorted({*starts.to_pylist(), len(records)})):
+            yield records.slice(start, stop)
 
     def counts(self) -> tuple[int, ...]:
         """How many pairs are matched and unmatched on the left, and then on the right."""
