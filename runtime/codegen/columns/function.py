@@ -13,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from exprser import tree as t
-from exprser.errors import ExprserError
 from exprser.policy import Policy
 
 from ...columns import Array, Column, Constant, Lists, Mask, concat
@@ -87,11 +86,11 @@ class ColumnFunction:
         length = len(args[0])
         if not length:
             return Constant(None, 0), None
+        if self._policy.groups is not None and "builtins" not in self._policy.groups:
+            return Constant(None, length), repeat(True, length)  # Loops call `list` and `len`.
         try:
             frame = Frame(length, Budget(self._policy)).call(args)
             return evaluate(frame), frame.failed()
-        except ExprserError:  # Such as a policy that does not allow `list`, which loops use.
-            return Constant(None, length), repeat(True, length)
         except (TooCostly, MemoryError, RecursionError, pa.ArrowInvalid, pa.ArrowCapacityError):
             if not halvings or length == 1:
                 return Constant(None, length), repeat(True, length)
