@@ -38,7 +38,6 @@ class ConnectExecutor:
     def run(self, stage: int, given: Iterable[Any]) -> Generator[TaskEvent]:
         self._job = job = self._job._replace(stage=stage, batch=self._job.batch + 1)
         if isinstance(given, Frame):
-            # Left open, a transfer would keep this process from exiting.
             with closing(given.items(job).toLocalIterator()) as rows:
                 yield from self._events(map(item_in, rows))
         else:
