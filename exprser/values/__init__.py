@@ -3,7 +3,7 @@
 A value comes back with exactly the types that it left with, or is refused.
 """
 
-from .codec import Decoder, decode, encode, freeze, pack, snapshot, unpack
+from .codec import Decoder, decode, encode, freeze, oldest_format, pack, snapshot, unpack
 from .forms import MAX_INT_BITS, MODULES
 from .limits import MAX_DEPTH
 
@@ -15,6 +15,7 @@ __all__ = [
     "decode",
     "encode",
     "freeze",
+    "oldest_format",
     "pack",
     "snapshot",
     "unpack",

@@ -99,6 +99,15 @@ def unpack(data: bytes, **options: Any) -> Any:
     return _unpack(data, **options)
 
 
+def oldest_format(data: bytes) -> int:
+    """The oldest format version that has every tag in an encoded value."""
+    tags: set[int] = set()
+    # A tag's three bytes may also be part of a number or a binary, so finding them is only a hint.
+    if any(form.since > 1 and _TAG_START + bytes([form.tag]) in data for form in FORMS):
+        _unpack(data, ext_hook=lambda tag, _: tags.add(tag), object_pairs_hook=len, list_hook=len)
+    return max((_FORMS[tag].since for tag in tags if tag in _FORMS), default=1)
+
+
 def _refuse_buffers(value: object) -> None:
     """msgpack writes a bytearray or memoryview as bytes without asking, so look for them."""
     level = [value]

@@ -29,6 +29,8 @@ class Form(NamedTuple):
     split: Callable[[Any], Iterable[Any]]
     build: Callable[..., Any] = lambda cls, *parts: cls(*parts)
     """Takes the class and the parts."""
+    since: int = 1
+    """The format version that added it."""
 
 
 def checked_bits(value: int) -> int:
@@ -166,7 +168,9 @@ FORMS = (
         lambda when: (*when, when.tm_zone, when.tm_gmtoff),
         lambda cls, *parts: cls(parts),
     ),
-    Form(31, "uuid", "UUID", (bytes,), lambda id_: (id_.bytes,), lambda cls, raw: cls(bytes=raw)),
+    Form(
+        31, "uuid", "UUID", (bytes,), lambda id_: (id_.bytes,), lambda cls, raw: cls(bytes=raw), 2
+    ),
 )
 MODULES = tuple(sorted({form.module for form in FORMS}))
 """Every module that decoding may import."""

@@ -60,13 +60,19 @@ class Writer:
         else:
             for step in root:
                 functions = [None if f is None else self._function(f) for f in step.functions]
-                steps.append([step.op, [*step.inputs], functions, values.encode(step.options)])
+                steps.append([step.op, [*step.inputs], functions, self._value(step.options)])
         records = [[kind, name, [*fields]] for kind, name, fields in self._records]
         return [records, [*self._functions], steps]
 
     def body(self, root: t.Function | tuple[t.Step, ...]) -> bytes:
         tables = self._tables(root)
+        self.version = max([self.version, *map(values.oldest_format, self._constants)])
         return pack([[*self._constants], *tables])
+
+    def _value(self, value: object) -> bytes:
+        data = values.encode(value)
+        self.version = max(self.version, values.oldest_format(data))
+        return data
 
     def _function(self, function: t.Function) -> int:
         if id(function) not in self._written:
@@ -87,7 +93,7 @@ class Writer:
                 return value
             if type(value) is int and -(1 << 63) <= value < 1 << 64:
                 return [INTEGER, value]
-            return [LITERAL, values.encode(value)]
+            return [LITERAL, self._value(value)]
         if cls is t.Captured:
             position = self._constants.setdefault(self._captured(node), len(self._constants))
             return [CAPTURED, node.name, position]
@@ -110,7 +116,7 @@ class Writer:
             elif field == HELPER:
                 out[position] = self._function(part)
             elif field == VALUE:
-                out[position] = values.encode(part)
+                out[position] = self._value(part)
             else:
                 out[position] = self._records.setdefault(part, len(self._records))
         return out
@@ -168,4 +174,5 @@ class PreparedFunction:
             code = Writer(lambda node: stand_ins[id(node)]).code(self._function)
             self._last = positions, code
         body = b"".join([b"\x94", pack([*constants]), code])
-        return Envelope(FUNCTION, body, version=self._version).seal()
+        version = max([self._version, *map(values.oldest_format, constants)])
+        return Envelope(FUNCTION, body, version=version).seal()

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import uuid
 import zlib
 from pathlib import Path
 from typing import get_args
@@ -62,6 +63,12 @@ def test_a_payload_claims_the_oldest_format_that_holds_it():
             load(wire.unseal(golden(name))._replace(version=version).seal())
 
 
+def test_a_new_kind_of_value_needs_format_2_but_bytes_that_look_like_its_tag_do_not():
+    for item, version in [(b"\xc7\x00\x1f", 1), (uuid.UUID(int=1), 2), (0xC7001F, 1)]:
+        payload = exprser.serialize("lambda: items", names={"items": [{item: (1,)}]})
+        assert payload[5] == version and exprser.deserialize(payload)() == [{item: (1,)}]
+
+
 def test_a_signature_made_by_release_0_2_still_holds():
     key = Path(__file__).parent / "golden" / "signer.pub"
     signed = golden("signed")
@@ -72,7 +79,9 @@ def test_a_signature_made_by_release_0_2_still_holds():
 def test_the_samples_hold_every_kind_of_node_and_value():
     functions = tree.functions(EXPRESSIONS, STATEMENTS, COPY, PARAMETERS)
     assert {type(n) for f in functions for n in tree.walk(f.body)} == set(get_args(tree.Node))
-    assert {form.name for form in FORMS} <= {type(value).__name__ for value in VALUES}
+    later = [exprser.deserialize(golden("uuid"))()]
+    assert later == [uuid.UUID(int=1)]
+    assert {form.name for form in FORMS} <= {type(value).__name__ for value in VALUES + later}
 
 
 def test_a_payload_written_from_the_specification_alone_is_the_same():
