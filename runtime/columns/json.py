@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
 from itertools import chain, repeat
 from operator import attrgetter, is_
 from typing import Any, TypeAlias
@@ -35,6 +34,7 @@ from .arrays import (
 from .combine import merge
 from .convert import from_python
 from .model import Column, Dicts, Lists
+from .text import bytes_of
 
 _Load: TypeAlias = Callable[[Sequence[int] | None], list[Any]]
 """Gives the values at some rows, or at all, with no member left out."""
@@ -131,7 +131,7 @@ class JsonParser:
             # Every text starts and ends with a bracket, so no value can run on into the next
             # text. So as many values as texts is one value for each.
             with suppress(*_ERRORS):
-                found = () if self._usage.whole else decoder.decode_lines(_bytes_of(group))
+                found = () if self._usage.whole else decoder.decode_lines(bytes_of(group))
                 if len(found) == len(group):
                     values += found
                     continue
@@ -150,12 +150,6 @@ def _with_stand_ins(texts: Array, rows: Mask) -> Array:
         return texts
     other = pc.index(rows, pa.scalar(False, BOOL)).as_py()
     return pc.if_else(rows, texts[other] if other >= 0 else pa.scalar("{}", TEXT), texts)
-
-
-def _bytes_of(strings: Array) -> memoryview:
-    _, offsets, data = strings.buffers()
-    ends = memoryview(offsets).cast("i")
-    return memoryview(data)[ends[strings.offset] : ends[strings.offset + len(strings)]]
 
 
 def _unbracketed(texts: Array) -> Mask:
@@ -226,30 +220,33 @@ def _lists(values: list[list[Any]], usage: _Usage, load: _Load) -> Column:
     return Lists.from_offsets(offsets, items)
 
 
+class _Remembered:
+    """A `_Load` that keeps the values once all of them have been asked for."""
+
+    def __init__(self, load: _Load, values: list[Any] | None) -> None:
+        self._load, self._values = load, values
+
+    def __call__(self, rows: Sequence[int] | None) -> list[Any]:
+        if rows is not None:
+            return [self._values[row] for row in rows] if self._values else self._load(rows)
+        self._values = self._values or self._load(None)
+        return self._values
+
+
 class _Objects(Dicts):
     """JSON objects, either all dicts or all Structs of one class."""
 
     def __init__(self, values: list[Any], usage: _Usage, load: _Load) -> None:
         super().__init__(len(values))
-        self._values, self._usage, self._load = values, usage, load
+        first, are_whole = values[0], isinstance(values[0], dict)
+        self._values, self._usage = values, usage
+        self._dicts = _Remembered(load, values if are_whole else None)
         self._fields: dict[str, tuple[Column, Mask]] = {}
         self._names: dict[str, str] = {}
         """The attribute that holds each member that the Structs have."""
-        if isinstance(first := values[0], dict):
-            self._dicts = values
-        else:
-            self._names = dict(
-                zip(first.__struct_encode_fields__, first.__struct_fields__, strict=True)
-            )
-
-    @cached_property
-    def _dicts(self) -> list[Any]:
-        return self._load(None)
-
-    def _dicts_at(self, rows: Sequence[int] | None) -> list[Any]:
-        if rows is None:
-            return self._dicts
-        return [self._dicts[row] for row in rows] if "_dicts" in vars(self) else self._load(rows)
+        if not are_whole:
+            keys, attributes = first.__struct_encode_fields__, first.__struct_fields__
+            self._names = dict(zip(keys, attributes, strict=True))
 
     def field(self, key: str) -> tuple[Column, Mask]:
         if key not in self._fields:
@@ -260,11 +257,12 @@ class _Objects(Dicts):
         if key in self._names:
             values = list(map(attrgetter(self._names[key]), self._values))
         else:
-            values = [found.get(key, _ABSENT) for found in self._dicts]
-        classes = set(map(type, values))
+            values = [found.get(key, _ABSENT) for found in self._dicts(None)]
+        classes, dicts = set(map(type, values)), self._dicts
 
+        # Referring to `self` would make a cycle, which keeps a batch until the next collection.
         def load(rows: Sequence[int] | None) -> list[Any]:
-            return [found[key] for found in self._dicts_at(rows)]
+            return [found[key] for found in dicts(rows)]
 
         if type(_ABSENT) not in classes:
             return _column(values, self._usage.member(key), load, classes), None
@@ -277,4 +275,4 @@ class _Objects(Dicts):
 
     def python_at(self, rows: Array) -> list[Any]:
         self._usage.whole |= len(rows) > _GROUP and 2 * len(rows) > self.length
-        return self._dicts_at(rows.to_pylist())
+        return self._dicts(rows.to_pylist())

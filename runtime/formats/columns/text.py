@@ -5,7 +5,6 @@ Positions are 32-bit, which halves the memory that a scan touches.
 
 from __future__ import annotations
 
-import sys
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -13,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...columns import Array, Column, Mask
-from ...columns.arrays import INT, TEXT, integer, mask_at
+from ...columns.arrays import INT, TEXT, mask_at
+from ...columns.text import substrings
 
 POSITION = pa.int32()
 LINE_FEED, RETURN = b"\n\r"
@@ -89,16 +89,7 @@ class Text:
         return pc.subtract(line_feeds, paired.cast(POSITION))
 
     def substrings(self, starts: Array, stops: Array) -> Array:
-        """The text from each of `starts` to each of `stops`, which need not ascend."""
-        if not len(starts):
-            return pa.array([], TEXT)
-        # Two 32-bit halves of a 64-bit number are the two offsets of a string, so every other
-        # string of this array is wanted. `take` reads no others.
-        low, high = (starts, stops) if sys.byteorder == "little" else (stops, starts)
-        pairs = pc.add(low.cast(INT), pc.multiply(high.cast(INT), integer(1 << 32)))
-        buffers = [None, pairs.buffers()[1], self.bytes.buffers()[1]]
-        spans = pa.Array.from_buffers(TEXT, 2 * len(pairs) - 1, buffers)
-        return spans.take(pa.arange(0, len(spans), 2))
+        return substrings(self.bytes.buffers()[1], starts, stops)
 
 
 def _is_utf8(data: bytes) -> bool:

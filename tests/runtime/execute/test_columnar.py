@@ -1,5 +1,6 @@
 """A job gives the same results, rejects, counts and errors in columns as in rows."""
 
+import gc
 import io
 import json
 import subprocess
@@ -7,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,6 +16,7 @@ from hypothesis import strategies as st
 import exprser
 from exprser import ExprserError, Policy
 from exprser_runtime import Job
+from exprser_runtime.columns import Column
 from in_columns import in_columns
 from plain_jobs import job_of, plainly
 
@@ -246,3 +249,27 @@ def test_arrow_is_imported_only_for_a_large_input(tmp_path, lines, columnar, imp
         [sys.executable, "-c", IMPORTS, path, str(columnar)], text=True
     )
     assert printed.strip() == str(imported)
+
+
+@pytest.mark.parametrize(("source", "head", "line"), SOURCES)
+def test_a_batch_is_freed_without_the_cycle_collector(source, head, line):
+    rows = [("a b", n, n / 3) if n % 50 else ("a", "x", 0) for n in range(500)]
+    data = head + "".join(f"{line(row)}\n" for row in rows).encode()
+    job = job_of([ROWS_TO_ROWS[4], ROWS_TO_PAIRS[0], ("reduce_by_key", ADD)], source)
+    gc.collect()
+    gc.freeze()  # Leaves out what other tests hold.
+    gc.disable()
+    try:
+        with in_columns(chunk=1000):
+            assert outcome(job, data, skip=True)[1] > 0.5
+        assert [x for x in gc.get_objects() if isinstance(x, Column) and len(x) > 10] == []
+    finally:
+        gc.enable()
+        gc.unfreeze()
+
+
+def test_text_that_many_items_share_is_not_copied_for_each():
+    job = Job.lines().flat_map(lambda line: [(n % 2, line) for n in range(2000)]).top(1)
+    before = pa.default_memory_pool().total_bytes_allocated()
+    agree(job.map_values(len), b"a\n" * 9 + b"x" * 500_000 + b"\n", chunk=1 << 20)
+    assert pa.default_memory_pool().total_bytes_allocated() - before < 100 << 20
