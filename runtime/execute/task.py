@@ -187,6 +187,7 @@ class _Task:
     def _culprit(self, failed: LaneRefused, marks: Marks, start: int) -> tuple[int, Failure]:
         """Which record gave the pair that was refused, when records from `start` were added."""
         refused, mark = failed.refused, marks[failed.lane]
+        refused.cause.__traceback__ = None  # Its frames hold the batch.
         failure = Failure(self._stage.lanes[failed.lane].step, refused.value, refused.cause)
         return bisect_right(mark, mark[start] + refused.position) - 1, failure
 
@@ -270,12 +271,12 @@ class _ColumnTask(_Task):
         """Feeds the lanes. Returns the records of which one refused a pair."""
         try:
             self._lanes.add(found.items)
+            return []
         except LaneRefused as refused:
             if not self._handling.skip:
                 return [self._culprit(refused, found.marks(count), 0)]
-            lists = [(as_list(keys), as_list(values)) for keys, values in found.items]
-            return self._add_skipping(lists, found.marks(count))
-        return []
+        lists = [(as_list(keys), as_list(values)) for keys, values in found.items]
+        return self._add_skipping(lists, found.marks(count))
 
     def _finish_in_rows(self, stretches: list[Stretch], failures: Failures) -> Iterator[Event]:
         for handed_over, records, positions, unpruned in stretches:

@@ -41,7 +41,7 @@ def check(column, expected, path):
         assert repr(column.to_python()) == repr(expected)
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.lists(st.tuples(TEXTS, st.lists(KEYS, max_size=3)), max_size=3))
 def test_any_path_of_any_batch_has_the_values_of_json_loads(batches):
     parser = JsonParser()

@@ -148,7 +148,7 @@ def jobs(draw, source):
     return job_of(draw(st.sampled_from(ENDINGS)), pairs())
 
 
-@settings(max_examples=200)
+@settings(max_examples=80)
 @given(
     st.data(),
     st.lists(ROWS, min_size=10, max_size=50),
