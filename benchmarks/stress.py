@@ -1,8 +1,10 @@
-"""Many clients send good and bad requests to one worker while its children are killed at random.
+"""Several teams send good and bad requests to one worker, which is reloaded and whose children
+are killed at random.
 
-Every request carries a nonce and jobs differ in a constant, so a result that is wrong, or is
-somebody else's, cannot pass. A request may fail only in the way that it was built to, or because
-its child was killed. Exits with 1 unless that holds and memory and descriptors stay flat.
+Every request carries a nonce, jobs differ in a constant and datasets in their rows, so a result that
+is wrong, or is somebody else's, cannot pass. A request may fail only in the way that it was built
+to, or because its child was killed. Exits with 1 unless that holds and memory and descriptors stay
+flat.
 """
 
 import argparse
@@ -10,6 +12,7 @@ import contextlib
 import http.client
 import json
 import random
+import signal
 import socket
 import statistics
 import subprocess
@@ -31,6 +34,9 @@ MIX = {
     "map": 500,
     "shuffle": 150,
     "large": 20,
+    "dataset": 30,
+    "foreign dataset": 20,
+    "foreign job": 20,
     "new job": 40,
     "bad record": 80,
     "runaway": 40,
@@ -41,7 +47,7 @@ MIX = {
     "vanish": 20,
     "overrun": 1,
 }
-TEAMS = 16
+TEAMS, ROWS = 4, 500
 """Clients of one team share a job, so that warm children serve several clients."""
 GROWTH, SLACK_BYTES, SLACK_DESCRIPTORS = 1.2, 16 << 20, 16
 
@@ -50,11 +56,28 @@ def tagging(tag):
     return exprser.serialize("lambda x: [tag, x[0], 12 // x[1]]", names={"tag": tag})
 
 
+def dataset_rows(team):
+    return [[team << 32 | n, n % 12 + 1] for n in range(ROWS)]
+
+
+def write_config(folder, timeout):
+    """Each team has one dataset. Another `timeout` makes a reload start a new fork server."""
+    lines = ["[datasets]", *(f'rows-{n} = "rows-{n}.jsonl"' for n in range(TEAMS))]
+    for n in range(TEAMS):
+        lines += [f"[teams.team-{n}]", f'token_file = "{n}.token"', f'datasets = ["rows-{n}"]']
+    (folder / "new.toml").write_text("\n".join([*lines, f"timeout = {timeout}"]))
+    return (folder / "new.toml").replace(folder / "worker.toml")
+
+
 class Caller:
     """One client, with one connection and its jobs. Each method gives an outcome."""
 
-    def __init__(self, number, port, token):
-        self.chance, self.tag, self.token = random.Random(number), f"team-{number % TEAMS}", token
+    def __init__(self, number, port, folder):
+        self.chance, self.team = random.Random(number), number % TEAMS
+        self.tag, self.token = (
+            f"team-{self.team}",
+            (folder / f"{self.team}.token").read_text().strip(),
+        )
         self.port = port
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
         self.tagging = tagging(self.tag)
@@ -67,12 +90,17 @@ class Caller:
         headers = {"Authorization": f"Bearer {token or self.token}"}
         self.connection.request("POST", path, body, headers)
         response = self.connection.getresponse()
-        *records, last = map(json.loads, response.read().splitlines())
+        try:
+            body = response.read()
+        except http.client.IncompleteRead as cut:  # A stream that has failed.
+            body = cut.partial
+            self.connection.close()
+        *records, last = map(json.loads, body.splitlines())
         assert "digest" in last or last["request"] == response.headers["Exprser-Request"]
         return records, last["error"]["code"] if "error" in last else "ok"
 
-    def run(self, payload, body, records, outcome="ok"):
-        path = f"/v1/jobs/{exprser.digest(payload)}/run"
+    def run(self, payload, body, records, outcome="ok", query=""):
+        path = f"/v1/jobs/{exprser.digest(payload)}/run{query}"
         while (answer := self.post(path, body))[1] == "unknown-job":
             if (accepted := self.post("/v1/jobs", payload)[1]) != "ok":
                 answer = [], accepted
@@ -97,6 +125,18 @@ class Caller:
 
     def large(self):
         return self.run(self.tagging, *self.rows(8000, self.tag))
+
+    def dataset(self):
+        records = [[self.tag, nonce, 12 // divisor] for nonce, divisor in dataset_rows(self.team)]
+        return self.run(self.tagging, b"", records, query=f"?dataset.input=rows-{self.team}")
+
+    def foreign_dataset(self):
+        query = f"?dataset.input=rows-{(self.team + 1) % TEAMS}"
+        return self.run(self.tagging, b"", [], "unknown-dataset", query)
+
+    def foreign_job(self):
+        digest = exprser.digest(tagging(f"team-{(self.team + 1) % TEAMS}"))
+        return self.refused("unknown-job", f"/v1/jobs/{digest}/run", b"[1, 1]")
 
     def new_job(self):
         tag = f"{self.tag}-{self.chance.getrandbits(60)}"
@@ -175,15 +215,17 @@ def kill_children(daemon, every, done):
     return killed
 
 
-def stress(daemon, port, token, options):
+def stress(daemon, port, folder, options):
     """Gives whether all was well."""
-    callers = [Caller(number, port, token) for number in range(options.clients)]
+    callers = [Caller(number, port, folder) for number in range(options.clients)]
     rounds, outcomes, samples, done = 10, Counter(), [], threading.Event()
     each = -(-options.requests // (rounds * len(callers)))
     with ThreadPoolExecutor(len(callers) + 1) as threads:
         killer = threads.submit(kill_children, daemon, options.kill_every, done)
         try:
-            for _ in range(rounds):
+            for round_ in range(rounds):
+                write_config(folder, timeout=2 + round_ % 2)
+                threading.Timer(0.05, daemon.send_signal, [signal.SIGHUP]).start()
                 outcomes += sum(threads.map(lambda caller: caller.send(each), callers), Counter())
                 time.sleep(0.2)
                 samples.append(measure(daemon))
@@ -197,13 +239,13 @@ def stress(daemon, port, token, options):
     print(f"children killed: {killer.result():,}")
     print(*(f"{count:>7,} {outcome}" for outcome, count in outcomes.most_common()), sep="\n")
     early, late = ([*map(statistics.median, zip(*part))] for part in (samples[2:5], samples[-3:]))
-    # An idle child accounts for three descriptors and a few megabytes, and their number is bounded.
+    # An idle child accounts for two descriptors and a few megabytes, and their number is bounded.
     idle = len(descendants(daemon))
     checks = {
         "no wrong or cross-delivered result": not outcomes["WRONG"],
         "most requests succeeded": outcomes["ok"] > outcomes.total() / 2,
         "flat memory": late[0] <= early[0] * GROWTH + SLACK_BYTES,
-        "flat descriptors": samples[-1][1] <= 3 * idle + 2 * SLACK_DESCRIPTORS,
+        "flat descriptors": samples[-1][1] <= 2 * idle + 2 * SLACK_DESCRIPTORS,
     }
     for name, passed in checks.items():
         print("ok    " if passed else "FAILED", name)
@@ -216,21 +258,30 @@ def main():
     parser.add_argument("--requests", type=int, default=20_000)
     parser.add_argument("--kill-every", type=float, default=0.25, metavar="SECONDS")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        token_file = Path(folder, "token")
-        command = [sys.executable, "-m", "exprser_runtime", "worker", "--token-file", token_file]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for team in range(TEAMS):
+            (folder / f"rows-{team}.jsonl").write_text(
+                "".join(f"{x}\n" for x in dataset_rows(team))
+            )
+        command = [sys.executable, "-m", "exprser_runtime", "worker"]
+        command += ["--config", write_config(folder, timeout=2)]
         with subprocess.Popen(
             [*command, *OPTIONS], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
         ) as worker:
             try:
                 address = next(line for line in worker.stderr if line.startswith("listening"))
                 said = ThreadPoolExecutor(1).submit(worker.stderr.read)
-                port, token = int(address.rpartition(":")[2]), token_file.read_text().strip()
-                passed = stress(psutil.Process(worker.pid), port, token, options)
+                port = int(address.rpartition(":")[2])
+                passed = stress(psutil.Process(worker.pid), port, folder, options)
             finally:
                 worker.terminate()
-            print(said.result(), end="")
-    return 0 if passed and not said.result() and not worker.returncode else 1
+            lines = said.result().splitlines()
+    # A child that is killed while it reads a dataset is told of under a reference.
+    reloads = sum(line.startswith("reloaded") for line in lines)
+    complaints = [x for x in lines if not x.startswith("reloaded") and "child-died" not in x]
+    print(f"reloads: {reloads}", *complaints, sep="\n")
+    return 0 if passed and reloads and not complaints and not worker.returncode else 1
 
 
 if __name__ == "__main__":
