@@ -1,10 +1,10 @@
 """Several teams send good and bad requests to one worker, which is reloaded and whose children
 are killed at random.
 
-Every request carries a nonce, jobs differ in a constant and datasets in their rows, so a result that
-is wrong, or is somebody else's, cannot pass. A request may fail only in the way that it was built
-to, or because its child was killed. Exits with 1 unless that holds and memory and descriptors stay
-flat.
+Every request carries a nonce, jobs differ in a constant and datasets in their rows, so a result
+that is wrong, or is somebody else's, cannot pass. A request may fail only in the way that it was
+built to, or because its child was killed. Exits with 1 unless that holds and memory and descriptors
+stay flat.
 """
 
 import argparse

@@ -82,12 +82,12 @@ def policy_options(command: _Callback, imports: bool = True) -> _Callback:
         host_functions: tuple[str, ...],
         **options: Any,
     ) -> Any:
-        return command(*args, policy=_policy(policy, trust, host_functions, imports), **options)
+        return command(*args, policy=policy_from(policy, trust, host_functions, imports), **options)
 
     return with_policy
 
 
-def _policy(
+def policy_from(
     path: str | None, trust: Sequence[str], modules: Sequence[str], imports: bool
 ) -> Policy:
     from exprser.policy import DEFAULT, Policy

@@ -12,7 +12,7 @@ from exprser.errors import ExprserError
 
 from ..sandbox.limits import parse_size
 from ..worker.server.settings import Settings
-from .options import _policy, examples, policy_options
+from .options import examples, policy_from, policy_options
 
 if TYPE_CHECKING:
     from exprser.policy import Policy
@@ -92,6 +92,6 @@ def worker(policy: Policy, **settings: Any) -> None:
     given = click.get_current_context().params
 
     def read_policy(path: str | None) -> Policy:
-        return _policy(path or given["policy"], given["trust"], given["host_functions"], True)
+        return policy_from(path or given["policy"], given["trust"], given["host_functions"], True)
 
     serve(Settings(**settings), read_policy)

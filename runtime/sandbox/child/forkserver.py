@@ -14,6 +14,7 @@ import select
 import socket
 import warnings
 from contextlib import suppress
+from typing import NoReturn
 
 from .. import frames
 from ..reaping import kill_and_collect
@@ -21,7 +22,7 @@ from ..setup import CHANNEL, LIFELINE, Setup
 from . import main
 
 
-def serve(setup_text: str) -> None:
+def serve(setup_text: str) -> NoReturn:
     """Runs until the parent closes the channel, or until it has been idle for long enough."""
     for descriptor in main.open_descriptors():
         if descriptor > LIFELINE:
@@ -43,7 +44,9 @@ def serve(setup_text: str) -> None:
             _report(lifeline, kill_and_collect(children.pop(lifeline)))
         if CHANNEL in ready:
             if not (ends := socket.recv_fds(requests, 1, 2)[1]):
-                return
+                for lifeline, pid in children.items():
+                    _report(lifeline, kill_and_collect(pid))
+                os._exit(0)
             if not (pid := os.fork()):
                 requests.detach()
                 _take_places(ends, list(children))
@@ -53,7 +56,7 @@ def serve(setup_text: str) -> None:
         elif not ready:
             _collect_ended(children)
             if not children:
-                return
+                os._exit(0)
 
 
 def _take_places(ends: list[int], others: list[int]) -> None:

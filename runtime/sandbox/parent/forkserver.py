@@ -48,13 +48,14 @@ _CONFINED_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",  # A confined child cannot start threads.
     "ARROW_DEFAULT_MEMORY_POOL": "system",  # The others reserve a gigabyte of the memory limit.
 }
+_EXIT_SECONDS = 2
 _PR_SET_CHILD_SUBREAPER = 36
 
 _adopts_orphans = False
 
 
 class ForkServer:
-    """Thread-safe. It starts to import at once, and ends when it is closed or dropped."""
+    """Thread-safe. The process ends when it is closed or dropped."""
 
     def __init__(self, setup: Setup) -> None:
         if not SUPPORTED:
@@ -113,9 +114,13 @@ def _spawn(setup: Setup, channel: int) -> int:
 
 
 def _end(requests: socket.socket, pid: int, owner: int) -> None:
-    requests.close()
-    if os.getpid() == owner:
-        kill_and_collect(pid)
+    with requests:
+        if os.getpid() == owner:
+            with suppress(OSError):  # The server first collects its children, to leave no zombie.
+                requests.shutdown(socket.SHUT_WR)
+                requests.settimeout(_EXIT_SECONDS)
+                requests.recv(1)
+            kill_and_collect(pid)
 
 
 def _collect_orphan(pid: int) -> int | None:
