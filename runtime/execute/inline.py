@@ -79,7 +79,7 @@ class Inline:
     def _compact(self, number: int, runs: list[Run]) -> Run:
         shuffle, blocks = self.program.plan.shuffles[number], []
         for pairs in ordered(shuffle, self._windows(number, Share(runs)), runs[0].side):
-            keys, values = (compacted(half[:]) for half in pairs)
+            keys, values = map(compacted, pairs)
             blocks += self._store(number, (keys, values), weigh_all(keys) + weigh_all(values))
         return runs[0]._replace(blocks=blocks)
 

@@ -7,8 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import partial, reduce
+from functools import reduce
 from operator import attrgetter, iadd, itemgetter
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -123,14 +122,6 @@ def in_order(
         return [keys[at] for at in order], [values[at] for at in order if values]
     pick = itemgetter(*order)
     return [*pick(keys)], [*pick(values)] if values else []
-
-
-def values_in_order(keys: list[Any], values: list[Any], descending: bool) -> list[Any]:
-    """The values that `in_order` gives, in half the time."""
-    if not are_stand_ins(keys):
-        with suppress(TypeError):
-            return sorted(values, key=partial(next, iter(keys)), reverse=descending)
-    return in_order(keys, values, descending)[1]
 
 
 def emptied(table: dict[Any, Any], with_values: bool = True, ordered: bool = True) -> KeyValueLists:

@@ -15,7 +15,6 @@ from ..failures import Failure, Refused
 from ..formats.batch import Batch, ColumnRecords, as_list
 from ..plan.redaction import Redactor
 from ..plan.stages import Plan, Shuffle
-from .keys import always_native, are_native
 from .merge import Hot, Window
 from .pairs import (
     KeysValues,
@@ -29,7 +28,6 @@ from .pairs import (
     in_order,
     sorted_pairs,
     spelled,
-    values_in_order,
 )
 from .scratch import dump, load
 from .tables import FoldLoop
@@ -133,8 +131,6 @@ def _records(
             stretches, counts = _join(shuffle, window)
             tally.count_join(number, counts)
             yield from stretches
-        elif not isinstance(window, Hot) and _only_sorts(plan, shuffle, window[0][0]):
-            yield _sorted(shuffle, *as_lists(window[0]))
         else:
             yield from (_given(shuffle, *pairs) for pairs in combined(plan, number, fold, [window]))
 
@@ -148,24 +144,6 @@ def _given(shuffle: Shuffle, keys: Sequence[Any], values: Sequence[Any]) -> Iter
     from ..columns import Struct
 
     return ColumnRecords(Struct(tuple, [as_column(keys), as_column(values)], len(keys)))
-
-
-def _only_sorts(plan: Plan, shuffle: Shuffle, keys: Sequence[Any]) -> bool:
-    """Whether a window of lists needs only sorting, as accumulators do if no key has two."""
-    if not isinstance(keys, list):
-        return False
-    if shuffle.fold and plan.combined and (always_native(shuffle.key) or are_native(keys)):
-        return len(set(keys)) == len(keys)
-    return shuffle.kind == "sort"
-
-
-def _sorted(shuffle: Shuffle, keys: list[Any], values: list[Any]) -> list[Any]:
-    """The records of a window. The lists are emptied, which makes the records quicker to send."""
-    [ranks] = comparable(shuffle.key, keys)
-    records = values_in_order(ranks, list(_given(shuffle, keys, values)), shuffle.descending)
-    keys.clear()
-    values.clear()
-    return records
 
 
 def _aggregated(shuffle: Shuffle, window: Window) -> KeysValues | None:

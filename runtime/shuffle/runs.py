@@ -7,8 +7,8 @@ decodes a record. A key's *rank* is its canonical bytes, inverted if the shuffle
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise, zip_longest
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
@@ -72,31 +72,17 @@ def index_rank(shuffle: Shuffle, key: Any) -> bytes:
 def write_blocks(
     scratch: Scratch, number: int, shuffle: Shuffle, pairs: KeysValues, weight: int, buffer: int
 ) -> list[Block]:
-    """Stores sorted pairs of the given total weight, in blocks that suit a merge of `buffer` bytes.
-
-    Lists are emptied on the way.
-    """
+    """Stores sorted pairs of the given total weight, in blocks for a merge of `buffer` bytes."""
     count, size = len(pairs[0]), max(buffer // FAN_IN, _LIGHTEST_BLOCK)
     if isinstance(pairs[0], ColumnRecords):
         size *= COLUMN_SCALE
     step, blocks = max(1, count * size // (weight + 1)), []
-    for keys, values in zip_longest(*(_slices(half, step) for half in pairs), fillvalue=[]):
+    for start in range(0, count, step):
+        keys, values = (half[start : start + step] for half in pairs)
         share = 1 + weight * len(keys) // count
         place = scratch.put(number, (keys, values), share)
         blocks.append(Block(index_rank(shuffle, keys[0]), *place, share, len(keys)))
     return blocks
-
-
-def _slices(values: Sequence[Any], step: int) -> Iterator[Sequence[Any]]:
-    if not isinstance(values, list):
-        yield from (values[start : start + step] for start in range(0, len(values), step))
-        return
-    # `marshal` writes an object twice as fast if nothing else refers to it, so the list lets go.
-    values.reverse()
-    while values:
-        part = values[: -step - 1 : -1]
-        del values[-step:]
-        yield part
 
 
 def block_samples(runs: Sequence[Run]) -> list[Sample]:
