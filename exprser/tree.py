@@ -10,6 +10,7 @@ binds in its body) or a `Comprehension` (its loop targets). It is used only insi
 `parameters.bind` replaces `Param` and `Pseudonym` nodes before a tree is analysed or compiled.
 
 Nodes are tuples, so `==` does not tell kinds, or `1` from `1.0`, apart: compare encodings.
+A long `match` over nodes takes its subject as `Any`: mypy needs minutes to narrow these unions.
 """
 
 from collections.abc import Iterator

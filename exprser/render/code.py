@@ -63,7 +63,7 @@ class Code:
     def _effects(self, effects: tree.Effects) -> list[ast.stmt]:
         return [self._effect(effect) for effect in effects]
 
-    def _effect(self, node: tree.Effect) -> ast.stmt:
+    def _effect(self, node: Any) -> ast.stmt:
         expr, block, effects = self._expr, self._block, self._effects
         match node:
             case tree.Let(value, targets):
@@ -101,7 +101,7 @@ class Code:
     def _each(self, nodes: Iterable[tree.Node]) -> list[ast.expr]:
         return [self._expr(node) for node in nodes]
 
-    def _expr(self, node: tree.Node) -> Any:
+    def _expr(self, node: Any) -> Any:
         expr, each, module = self._expr, self._each, self._module
         match node:
             case tree.Const(value):

@@ -179,7 +179,7 @@ class Tracer:
     def _unknown(self, args: Sequence[tree.Node], keywords: Sequence[tree.Keyword]) -> Value:
         return self.heap.opaque(union(map(self.value, [*args, *(k.value for k in keywords)])))
 
-    def _evaluate(self, node: tree.Node) -> Value:
+    def _evaluate(self, node: Any) -> Value:
         heap, value = self.heap, self.value
         match node:
             case tree.Const(held) | tree.Captured(_, held):
@@ -262,7 +262,7 @@ class Tracer:
         self._execute(node)
         return NOTHING
 
-    def _execute(self, node: tree.Node) -> None:
+    def _execute(self, node: Any) -> None:
         heap, value, frame = self.heap, self.value, self._frame
         match node:
             case tree.Update(target, op, operand):
@@ -312,7 +312,7 @@ class Tracer:
         if any(type(node) is tree.Return for effect in effects for node in tree.walk(effect)):
             self._certain = False
 
-    def _assign(self, target: tree.Node, value: Value) -> None:
+    def _assign(self, target: Any, value: Value) -> None:
         heap = self.heap
         match target:
             case tree.Var(slot):

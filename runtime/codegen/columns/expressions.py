@@ -67,7 +67,7 @@ class Lowering:
         """How many nodes `root` has, with helpers inlined."""
         return sum(self._sizes[id(n.function)] if type(n) is t.Apply else 1 for n in t.walk(root))
 
-    def value(self, node: t.Expr) -> Evaluator:
+    def value(self, node: Any) -> Evaluator:
         if _is_iterator(node):
             raise Unsupported("keeps an iterator", "make a list of it, or loop over it at once")
         match node:
@@ -97,7 +97,7 @@ class Lowering:
             raise Unsupported(f"uses {type(node).__name__.lower()}", "")
         return self._struct(node) or loops.best_by_key(self, node) or self._applied(node)
 
-    def test(self, node: t.Expr) -> Test:
+    def test(self, node: Any) -> Test:
         """The truth of `node`, which for `and` and `or` is less work than its value."""
         match node:
             case t.Unary("not", operand):

@@ -104,7 +104,7 @@ class _Statements:
     def block(self, effects: t.Effects, loop: int | None) -> Statement:
         return partial(_run, [self._statement(effect, loop) for effect in effects])
 
-    def _statement(self, node: t.Effect, loop: int | None) -> Statement:
+    def _statement(self, node: Any, loop: int | None) -> Statement:
         lowering = self._lowering
         match node:
             case t.When(condition, then, otherwise):
