@@ -6,7 +6,7 @@ A record in a rejects file is kept whole, so that nothing is lost, unless a fiel
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -39,6 +39,9 @@ class Redactor:
         self._steps = steps
         self.private = any(map(is_private, steps))
         """A field policy applies."""
+        # A run may reject many records, all of one shape.
+        self._part = lru_cache(maxsize=4096, typed=True)(self._find_part)
+        self._is_all_read = lru_cache(maxsize=4096)(self._find_is_all_read)
 
     def error(
         self, failure: Failure, label: str, span: Span | None, hint: str = SKIP_HINT
@@ -95,9 +98,7 @@ class Redactor:
 
     def _pruned(self, value: Any, abstract: Value) -> Any:
         """`value`, which `abstract` describes. What `abstract` does not describe is hidden."""
-        heap = self._traced.lineage.tracer.heap
-        refs = [each.field for each in heap.reachable(abstract) if isinstance(each, Ref)]
-        if abstract and all(map(self._reads, refs)):
+        if abstract and self._is_all_read(abstract):
             return value
         if not abstract or not isinstance(value, dict | tuple | list):
             fields = declared_fields(value) if abstract else None
@@ -126,7 +127,11 @@ class Redactor:
         fields = (atom.field for atom in abstract if isinstance(atom, Ref))
         return all(self._reads(field) or field in self._used[1] for field in fields)
 
-    def _part(self, abstract: Value, key: Any) -> Value:
+    def _find_is_all_read(self, abstract: Value) -> bool:
+        holders = self._traced.lineage.tracer.heap.reachable(abstract)
+        return all(self._reads(each.field) for each in holders if isinstance(each, Ref))
+
+    def _find_part(self, abstract: Value, key: Any) -> Value:
         heap = self._traced.lineage.tracer.heap
         parts = []
         for holder in holders_in(abstract):

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+import command_line
 import exprser
 import exprser.capture
+from daemons import Daemon
 from exprser_runtime import Job
 from exprser_runtime.review import review_payload
 
@@ -130,3 +132,24 @@ def test_errors_and_rejects_hold_no_protected_value(policy, options):
             job.collect(source, **options)
         shown += "".join(traceback.format_exception(raised.value))
     assert CARD not in shown and EMAIL not in shown
+
+
+@pytest.mark.parametrize("command", ["run", "map"])
+def test_the_command_line_refuses_before_it_reads(policy, command):
+    Path("policy.toml").write_text('readable_fields = ["day"]')
+    Path("job.xpr").write_bytes(Job.csv().map(lambda r: r["card"]).count_by_value().serialize())
+    done = command_line.exprser(command, "job.xpr", "--policy", "policy.toml", stdin=CSV, code=1)
+    assert "field-not-readable" in done.stderr and CARD not in done.stdout + done.stderr
+
+
+def test_a_worker_holds_jobs_to_its_policy(policy, tmp_path):
+    Path("policy.toml").write_text('readable_fields = ["day", "qty"]')
+    with (
+        Daemon(tmp_path, "--policy", tmp_path / "policy.toml") as daemon,
+        daemon.client() as client,
+    ):
+        with pytest.raises(exprser.ExprserError, match="field-not-readable"):
+            client.register(mapping("r['card']"))
+        with pytest.raises(exprser.ExprserError, match="ragged-row") as raised:
+            client.collect(mapping("r['day']"), Path("in.csv"))
+    assert CARD not in str(raised.value)
