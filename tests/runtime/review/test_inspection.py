@@ -6,7 +6,9 @@ import runpy
 import pytest
 
 import exprser
+from exprser.render.jobs import METHODS
 from exprser_runtime import Job
+from exprser_runtime.job.operators import OPERATORS
 from exprser_runtime.review import inspect, keygen, review_payload, sign, signers
 from rendering import evaluate
 
@@ -75,6 +77,7 @@ def test_lineage_is_given_as_openlineage_and_mermaid():
 
 
 def test_a_jobs_source_reads_as_people_write_it():
+    assert set(OPERATORS) == METHODS
     job = Job.lines().flat_map(lambda s: s.split()).count_by_value()
     assert exprser.to_source(job.serialize()).endswith(
         "lines = Job.lines()\njob = lines.flat_map(lambda s: s.split()).count_by_value()"

@@ -58,3 +58,8 @@ def test_the_log_is_valid_against_the_schema(log):
 
     schema = json.loads(Path(os.environ["SARIF_SCHEMA"]).read_text(encoding="utf-8"))
     jsonschema.validate(log, schema, format_checker=jsonschema.FormatChecker())
+
+
+def test_each_rule_has_the_texts_that_code_scanning_asks_for():
+    for rule in to_sarif(review())["runs"][0]["tool"]["driver"]["rules"]:
+        assert all(rule[part]["text"] for part in ("shortDescription", "fullDescription", "help"))
