@@ -43,7 +43,7 @@ def rebound(row):
         (lambda r: exprser.attempt(lambda: r["a"], r["b"]), "b", "a", False),
         (lambda r: price(2, r), "base free", "qty", False),
         (guarded, "", "a", False),
-        (rebound, "", "a b", True),
+        (rebound, "", "a b", False),
         (lambda r: (r["a"], r), "a", "", True),
         (lambda r: r[r["a"]], "a", "", True),
         (lambda r: r.get("a", r), "", "a", True),
