@@ -20,14 +20,14 @@ from exprser.errors import ExprserError, Span
 
 from .batch import Bad, Batch, Origin, line_places, thinned_batch
 from .spec import InputFormat
-from .text import Block, damage, split_lines
+from .text import TextBlock, damage, split_lines
 
 _USE_JSON = "Job.json() reads an array's items, or indented values one after another"
 _INDENTED = re.compile(r"\s*(\[|\{\s*[\r\n][ \t]*\".*|\[\s*\{(.*,)?)[ \t]*[\r\n]")
 
 
 def read_jsonl(
-    fmt: InputFormat, source: Iterable[Block], origin: Origin, opening: bool, closing: bool
+    fmt: InputFormat, source: Iterable[TextBlock], origin: Origin, opening: bool, closing: bool
 ) -> Iterator[Batch]:
     """`opening` and `closing` say that `source` starts, and ends, where a file does."""
     if opening:
@@ -58,10 +58,10 @@ def read_jsonl(
 
 
 def _unless_one_document(
-    fmt: InputFormat, source: Iterator[Block], origin: Origin, closing: bool
-) -> Iterator[Block]:
+    fmt: InputFormat, source: Iterator[TextBlock], origin: Origin, closing: bool
+) -> Iterator[TextBlock]:
     """`source`, or a refusal of the whole file if it is indented JSON or a single array."""
-    taken: list[Block] = []
+    taken: list[TextBlock] = []
     text = ""
     named = fmt.fields.always or fmt.fields.sometimes
     # A line may be an array, as a pair is. An array of objects alone in its file is a document.

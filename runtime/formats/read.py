@@ -21,8 +21,8 @@ from .spec import InputFormat
 from .text import (
     BLOCK,
     BOM,
-    Block,
     Read,
+    TextBlock,
     after,
     blocks,
     count_lines,
@@ -209,7 +209,7 @@ def _read(
 
 def _parse(
     fmt: InputFormat,
-    source: Iterator[Block],
+    source: Iterator[TextBlock],
     origin: Origin,
     layout: Layout | None,
     opening: bool,
@@ -297,8 +297,10 @@ def _without_ends(lines: list[str]) -> list[str]:
     return [line.removesuffix("\n").removesuffix("\r") for line in lines]
 
 
-def _as_block(lines: list[str]) -> Block:
-    return Block("".join([line if line.endswith(("\n", "\r")) else line + "\n" for line in lines]))
+def _as_block(lines: list[str]) -> TextBlock:
+    return TextBlock(
+        "".join([line if line.endswith(("\n", "\r")) else line + "\n" for line in lines])
+    )
 
 
 def _wrong_item(fmt: InputFormat, item: Any, wanted: str, span: Span) -> ExprserError:

@@ -31,7 +31,7 @@ _TOO_LONG = "\ud800"
 """Stands for the rest of a line that is over the limit. No decoder gives this character."""
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     text: str
     """Ends with a line end."""
     damaged: bool = False
@@ -75,7 +75,7 @@ def after(head: bytes, read: Read) -> Read:
     return lambda size: taken.read(size) or read(size)
 
 
-def blocks(fmt: InputFormat, read: Read, origin: Origin, opening: bool) -> Iterator[Block]:
+def blocks(fmt: InputFormat, read: Read, origin: Origin, opening: bool) -> Iterator[TextBlock]:
     """Whole lines, as soon as they arrive. Of a line over the limit, only the start is kept."""
     held: list[str] = []  # The start of a line.
     size = 0
@@ -85,7 +85,7 @@ def blocks(fmt: InputFormat, read: Read, origin: Origin, opening: bool) -> Itera
             line, end = _first_line(text)
             if size + _size(line) > LINE_LIMIT:
                 start = "".join(held[:2])[:200].replace('"', "")
-                yield Block(f"{start}...{_TOO_LONG}\n", damaged=True)
+                yield TextBlock(f"{start}...{_TOO_LONG}\n", damaged=True)
                 while not end:
                     line, end = _first_line(text := next(texts, "\n"))
                 text = text[len(line) :]
@@ -96,14 +96,14 @@ def blocks(fmt: InputFormat, read: Read, origin: Origin, opening: bool) -> Itera
         stop = text.rfind("\r", stop, len(text) - 1) + 1 or stop
         if stop or (text and held and held[-1].endswith("\r")):
             lines, held, size = "".join([*held, text[:stop]]), [], 0
-            yield Block(lines, _first_mark(lines) >= 0)
+            yield TextBlock(lines, _first_mark(lines) >= 0)
         if rest := text[stop:]:
             held.append(rest)
             size += _size(rest)
     if held:
         lines, unterminated = "".join([*held, "\n"]), not held[-1].endswith("\r")
         held.clear()
-        yield Block(lines, _first_mark(lines) >= 0, unterminated)
+        yield TextBlock(lines, _first_mark(lines) >= 0, unterminated)
 
 
 def _first_line(text: str) -> tuple[str, bool]:
@@ -116,7 +116,7 @@ def _size(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode(errors="replace"))
 
 
-def without_lines(source: Iterator[Block], count: int) -> Iterator[Block]:
+def without_lines(source: Iterator[TextBlock], count: int) -> Iterator[TextBlock]:
     """`source`, less its first `count` lines."""
     while count and (block := next(source, None)):
         ends = [found.end() for found in islice(re.finditer(r"\r\n?|\n", block.text), count)]
@@ -183,7 +183,7 @@ def _undecodable(fmt: InputFormat, reason: str, span: Span | None = None) -> Exp
     )
 
 
-def read_lines(fmt: InputFormat, source: Iterable[Block], origin: Origin) -> Iterator[Batch]:
+def read_lines(fmt: InputFormat, source: Iterable[TextBlock], origin: Origin) -> Iterator[Batch]:
     first = 0
     for text, damaged, _ in source:
         lines = split_lines(text)

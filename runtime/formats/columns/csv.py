@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ...columns import Array, Column, Mask, Scalars, Struct, either
 from ...columns.arrays import TEXT, as_mask, mask_at, positions
-from ..csv.layout import Layout
+from ..csv.layout import Layout, spellings
 from ..spec import InputFormat
 from .text import (
     LINE_FEED,
@@ -149,6 +149,7 @@ def _blanks_and_headers(layout: Layout, table: _Table, first_cells: Array, rows:
 @lru_cache(maxsize=16)
 def _header_cells(names: tuple[str, ...], delimiter: str) -> tuple[Array, Array]:
     """For each byte, whether a blank cell or a name can start with it; and those cells, trimmed."""
+    names = tuple(spelling for name in names for spelling in spellings(name))
     trimmed = ["", *(name.strip(_MARGINS).encode(errors="replace").decode() for name in names)]
     initials = {text.encode()[0] for text in [*_MARGINS, delimiter, *trimmed] if text}
     return pa.array([n in initials for n in range(256)], pa.bool_()), pa.array(trimmed, TEXT)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from exprser.errors import ExprserError
 
 from ..spec import InputFormat
-from ..text import BOM, Block, damage
+from ..text import BOM, TextBlock, damage
 from .layout import Layout
 from .rows import MAX_COLUMNS, Rows
 
@@ -48,7 +48,7 @@ def names_in(row: Sequence[str]) -> list[str]:
 
 
 def problem_in(
-    fmt: InputFormat, layout: Layout, block: Block, rows: Rows, at: int
+    fmt: InputFormat, layout: Layout, block: TextBlock, rows: Rows, at: int
 ) -> ExprserError | None:
     """Why row `at` of `block` is a bad record, if it is one."""
     row, text = rows.cells[at], rows.text(at)
@@ -115,11 +115,13 @@ def _may_be_several_rows(layout: Layout, rows: Rows, at: int) -> bool:
     return layout.width > 1 and (delimiter == "\t" or not is_prose)
 
 
-def _is_cut_off(block: Block, rows: Rows, at: int) -> bool:
+def _is_cut_off(block: TextBlock, rows: Rows, at: int) -> bool:
     return block.unterminated and at == len(rows.cells) - 1
 
 
-def _ragged(fmt: InputFormat, layout: Layout, block: Block, rows: Rows, at: int) -> ExprserError:
+def _ragged(
+    fmt: InputFormat, layout: Layout, block: TextBlock, rows: Rows, at: int
+) -> ExprserError:
     count, model = len(rows.cells[at]), "the header" if fmt.header else "the first row"
     message = f"has {count} field{'s' * (count != 1)}, but {model} has {layout.width}"
     if '\\"' in rows.text(at) and not layout.escape:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from exprser.errors import ExprserError, Span
 
 from ..spec import InputFormat
-from ..text import Block, damage, without_lines
+from ..text import TextBlock, damage, without_lines
 from .boundaries import whole_rows_end
 from .checks import NUMBER, too_wide
 from .dialect import Dialect
@@ -93,15 +93,15 @@ class _Head:
 
 
 def find_layout(
-    fmt: InputFormat, source: Iterator[Block], name: str
-) -> tuple[Layout | None, list[Block]]:
+    fmt: InputFormat, source: Iterator[TextBlock], name: str
+) -> tuple[Layout | None, list[TextBlock]]:
     """The layout (None if there are no rows), and the blocks that it took to find it."""
     unset = fmt.quoting is None and fmt.escape is None and fmt.delimiter in (None, "\t")
     if unset and not fmt.header and _OWN_TSV.search(name):
         fmt = fmt._replace(delimiter="\t", quoting=False, escape="\\", comment=fmt.comment or "")
-    taken: list[Block] = []
+    taken: list[TextBlock] = []
 
-    def taking() -> Iterator[Block]:
+    def taking() -> Iterator[TextBlock]:
         while block := next(source, None):
             taken.append(block)
             yield block
@@ -147,7 +147,7 @@ def _shortened(fmt: InputFormat, text: str, name: str) -> str:
     return text
 
 
-def _layout(fmt: InputFormat, head: _Head, taken: list[Block]) -> Layout | None:
+def _layout(fmt: InputFormat, head: _Head, taken: list[TextBlock]) -> Layout | None:
     firsts = head.firsts()
     if not firsts:
         return None

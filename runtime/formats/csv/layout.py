@@ -37,6 +37,13 @@ class Layout(NamedTuple):
         return Dialect(self.delimiter, self.quoting, self.escape, self.comment)
 
 
+def spellings(name: str) -> set[str]:
+    """How the header of a file that was joined on may spell a column's name."""
+    if sum(map(str.isalpha, name)) < 3:  # `A` under `a` is as likely to be a value.
+        return {name}
+    return {name, name.lower(), name.upper(), name.title(), name.capitalize()}
+
+
 def folded(name: str) -> str:
     return " ".join(name.split()).casefold()
 

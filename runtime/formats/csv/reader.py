@@ -9,24 +9,24 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import chain
-from operator import itemgetter
+from operator import contains, itemgetter
 from typing import Any
 
 from exprser.errors import Span
 
 from ..batch import Bad, Batch, Origin, thinned_batch
 from ..spec import InputFormat
-from ..text import LINE_LIMIT, Block, without_lines
+from ..text import LINE_LIMIT, TextBlock, without_lines
 from .boundaries import MAX_ROW_LINES, endless_quote, last_rows_start, whole_rows_end
 from .checks import looks_like_totals, names_in, problem_in, totals_row
 from .header import find_layout
-from .layout import Layout
+from .layout import Layout, spellings
 from .rows import Rows, flatten, is_empty
 
 
 def read_csv(
     fmt: InputFormat,
-    source: Iterator[Block],
+    source: Iterator[TextBlock],
     origin: Origin,
     layout: Layout | None,
     opening: bool,
@@ -47,7 +47,7 @@ def read_csv(
         if layout.notes:
             yield Batch([], origin.span, notes=layout.notes)
     table = Table(fmt, layout, origin, first)
-    last = Block("")  # Rows that are a footer or totals, if no others follow.
+    last = TextBlock("")  # Rows that are a footer or totals, if no others follow.
     for block in _whole_rows(source, table):
         if closing:
             block, last = table.without_last_rows(_joined([last, block]))
@@ -57,9 +57,9 @@ def read_csv(
         yield table.by_rows(last, totals=True)
 
 
-def _whole_rows(source: Iterator[Block], table: Table) -> Iterator[Block]:
+def _whole_rows(source: Iterator[TextBlock], table: Table) -> Iterator[TextBlock]:
     """`source`, cut only outside quotes."""
-    held: list[Block] = []  # The start of a row whose quotes are still open.
+    held: list[TextBlock] = []  # The start of a row whose quotes are still open.
     held_size = held_lines = 0
     for block in source:
         text, end = block.text, len(block.text)
@@ -78,14 +78,14 @@ def _whole_rows(source: Iterator[Block], table: Table) -> Iterator[Block]:
         yield _joined(held)
 
 
-def _part(block: Block, start: int, stop: int) -> Block:
+def _part(block: TextBlock, start: int, stop: int) -> TextBlock:
     unterminated = block.unterminated and stop == len(block.text)
-    return Block(block.text[start:stop], block.damaged and start < stop, unterminated)
+    return TextBlock(block.text[start:stop], block.damaged and start < stop, unterminated)
 
 
-def _joined(blocks: list[Block]) -> Block:
+def _joined(blocks: list[TextBlock]) -> TextBlock:
     text = "".join(block.text for block in blocks if block.text)
-    return Block(text, any(block.damaged for block in blocks), blocks[-1].unterminated)
+    return TextBlock(text, any(block.damaged for block in blocks), blocks[-1].unterminated)
 
 
 class Table:
@@ -96,14 +96,15 @@ class Table:
         self.dialect = layout.dialect
         self._least = len(layout.names) or layout.width
         """The fewest cells that a row may have."""
-        self._names = {spaces + name for name in layout.names if name for spaces in ("", " ")}
+        self._spellings = list(map(spellings, layout.names))
+        self._names = {gap + x for some in self._spellings for x in some if x for gap in ("", " ")}
         """A row may be a header only if the last of its `_least` cells is one of these."""
         self._messy = False
 
     def next_span(self) -> Span:
         return self._origin.span(self._line)
 
-    def without_last_rows(self, block: Block) -> tuple[Block, Block]:
+    def without_last_rows(self, block: TextBlock) -> tuple[TextBlock, TextBlock]:
         """`block`, cut before the rows that would be no records if the file ended with them."""
         text, footer = block.text, self._fmt.footer
         data = text.encode("ascii", "replace")  # One byte for each character.
@@ -113,7 +114,7 @@ class Table:
             start = start if rows and looks_like_totals(rows[0]) else len(text)
         return _part(block, 0, start), _part(block, start, len(text))
 
-    def batch(self, block: Block) -> Batch:
+    def batch(self, block: TextBlock) -> Batch:
         # After a block with odd rows, the next is likely to have some too.
         commented = self._layout.commented and "# " in block.text
         hopeful = not (block.damaged or self._messy or commented)
@@ -148,7 +149,7 @@ class Table:
         rows = cache(lambda: Rows(text, self.dialect))
         return Batch(records, lambda at: origin.span(first + rows().start(at), rows().text(at)))
 
-    def by_rows(self, block: Block, totals: bool = False) -> Batch:
+    def by_rows(self, block: TextBlock, totals: bool = False) -> Batch:
         """With `totals`, the block's first row is the file's last, and looks like totals."""
         fmt, layout, origin, first = self._fmt, self._layout, self._origin, self._line
         rows = Rows(block.text, self.dialect)
@@ -166,7 +167,8 @@ class Table:
             if is_empty(row) and at not in rows.unclosed:
                 dropped.append(at)
                 continue
-            if names_in(row) == list(layout.names):
+            names = names_in(row)
+            if len(names) == len(self._spellings) and all(map(contains, self._spellings, names)):
                 # In a file of one column, such as a list of words, the name may well be a value.
                 is_header = len(layout.names) > 1
                 fate = "was skipped" if is_header else "was read as a record"
@@ -187,7 +189,7 @@ class Table:
             records = _dicts(layout.keys, columns, len(records))
         return thinned_batch(records, place, dropped, bad)._replace(notes=notes)
 
-    def _suspects(self, block: Block, rows: Rows) -> Iterable[int]:
+    def _suspects(self, block: TextBlock, rows: Rows) -> Iterable[int]:
         """The rows that may be anything but a plain record."""
         layout, names, last = self._layout, self._names, self._least - 1
         if block.damaged or layout.unnamed or layout.commented:

@@ -104,12 +104,20 @@ def test_a_total_that_is_not_last_or_has_text_beside_it_is_a_record():
     assert len(collect(pairs(), "item,qty,country\nTotal,3,France\n")) == 1
 
 
-@pytest.mark.parametrize("again", ["item,qty", '\ufeff"item","qty"', "item,qty,"])
+@pytest.mark.parametrize("again", ["item,qty", '\ufeff"item","qty"', "item,qty,", "Item,QTY"])
 def test_a_repeated_header_is_skipped_with_a_note(again):
     found = []
     summary = pairs().run(["item,qty", "nail,20", again, "nail,20"], found)
     assert found == NAIL * 2 and summary.records_in == 2
     assert summary.notes == ("<input>: a row repeats the header, and was skipped",)
+
+
+@pytest.mark.parametrize("columnar", [True, False])
+def test_a_header_in_another_case_is_skipped_deep_in_a_large_file(tmp_path, columnar):
+    rows = "nail,20\n" * 200_000
+    (path := tmp_path / "in.csv").write_text(f"item,qty\n{rows}Item,QTY\n{rows}")
+    job = pairs().count_by_value()
+    assert job.collect(path, workers=1, columnar=columnar) == [(NAIL[0], 400_000)]
 
 
 def test_a_later_header_in_another_order_is_an_error():
