@@ -103,7 +103,11 @@ class _TakenScalars(Scalars):
 
     @cached_property
     def array(self) -> Array:
-        return self._source.array.take(self._rows)
+        source, rows = self._source, self._rows
+        # Values that were never copied on the way here need not be now.
+        while isinstance(source, _TakenScalars) and "array" not in vars(source):
+            source, rows = source._source, source._rows.take(rows)
+        return source.array.take(rows)
 
 
 class Constant(Column):
@@ -224,7 +228,7 @@ class Lists(Column):
         if total == len(self.items) and starts.equals(self.starts):
             return self.items
         shifts = pc.subtract(self.starts, starts).take(self.parents)
-        return self.items.take(pc.add(pa.arange(0, total), shifts))
+        return gather(self.items, pc.add(pa.arange(0, total), shifts))
 
     def to_python(self) -> list[Any]:
         items = self.flat.to_python()

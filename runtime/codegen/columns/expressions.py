@@ -257,12 +257,13 @@ class Lowering:
 
     def _helper(self, function: t.Function, iterated: bool) -> _Helper | None:
         key = id(function), iterated
+        outermost = self._root is not None and function is self._root.function
         if key not in self._helpers:
             notes = self.notes.copy()
             try:
                 if self.nodes(function.body) > _MAX_NODES:
                     raise Unsupported("is very large", "split it into several steps")
-                body = statements.body(self, function, iterated)
+                body = statements.body(self, function, iterated, outermost)
                 reruns = any(type(node) in (t.Try, t.Fold) for node in t.walk(function.body))
                 self._helpers[key] = function, _Helper(body, reruns)
             except Unsupported as error:

@@ -9,6 +9,9 @@ from exprser import tree as t
 
 from .dispatch import fused
 
+COMPOUND = (t.Block, t.When, t.Fold, t.Try, t.Handler)
+"""The nodes that hold statements."""
+
 _HOLDERS = (t.Star, t.Pair, t.Hole, t.Keyword)
 _LITERALS = (t.Const, t.Captured, t.Param)
 

@@ -15,11 +15,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...columns import Array, Column, Constant, Encoded, Mask, Mixed, Scalars, either, merge
-from ...columns.arrays import as_mask, mask_at, positions
+from ...columns.arrays import as_mask, integer, mask_at, positions
 from ...columns.model import gather
 from .fallback import Fallback
 from .frames import Frame
 from .values import plain
+
+_FEW_VALUES = 32
 
 Outcome = tuple[Column, Mask]
 Kernel = Callable[[Sequence[Column]], Outcome | None]
@@ -79,7 +81,7 @@ class Operation:
             return _taken(self._once(values, count, trips), first.indices, gather)
         if self.kernel is None:
             return self.fallback(args, length, trips)
-        args = [*map(plain, args)]
+        given, args = args, [*map(plain, args)]
         for at, arg in enumerate(args):
             if pieces := _pieces(arg):
                 return self._piecewise(args, at, pieces, trips)
@@ -89,9 +91,14 @@ class Operation:
             outcome = self.kernel([Scalars(a.array) if isinstance(a, Scalars) else a for a in args])
         except pa.ArrowInvalid:
             outcome = None
-        if outcome is None:
-            return self.fallback(args, length, trips)
-        return mend(outcome, self.fallback, args, trips)
+        if outcome is not None:
+            return mend(outcome, self.fallback, args, trips)
+        # Many kernels need a constant, which a loop over a few constants can give them in turn.
+        for at, arg in enumerate(given if varying[1:] else ()):
+            few = isinstance(arg, Encoded) and len(arg.values) <= _FEW_VALUES
+            if few and arg.cls in (str, int):
+                return self._piecewise(given, at, _constants(arg), trips)
+        return self.fallback(args, length, trips)
 
     def _piecewise(
         self, args: Sequence[Column], at: int, pieces: list[tuple[Array, Column]], trips: int
@@ -157,3 +164,11 @@ def _pieces(column: Column) -> list[tuple[Array, Column]] | None:
         (positions(pc.invert(valid)), Constant(None, valid.false_count)),
     ]
     return [(rows, piece) for rows, piece in pieces if len(rows)]
+
+
+def _constants(column: Any) -> list[tuple[Array, Column]]:
+    pieces: list[tuple[Array, Column]] = []
+    for number, value in enumerate(column.values.to_python()):
+        if len(rows := positions(pc.equal(column.indices, integer(number)))):
+            pieces.append((rows, Constant(value, len(rows))))
+    return pieces

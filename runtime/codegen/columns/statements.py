@@ -9,16 +9,15 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from exprser import library
 from exprser import tree as t
-from exprser.library.entry import Trait
 
 from ...columns import Column, Constant, Lists, concat, either, merge
 from ...columns.arrays import INT, as_mask, integer
 from . import loops
-from .fragments import assigned, rebuilt
+from .fragments import COMPOUND, assigned, rebuilt
 from .frames import Frame
 from .notes import Unsupported
+from .rewrites import appends_as_yields, stores_as_copies
 from .values import truth
 
 if TYPE_CHECKING:
@@ -30,7 +29,6 @@ _MAX_TRIPS = 24
 """A loop whose trips depend on each other takes them in turn. Python runs a longer one."""
 _RETURNED = -2
 """The slot that tells which rows have returned from inside a loop. Loops use the slots below it."""
-_COMPOUND = (t.Block, t.When, t.Fold, t.Try, t.Handler)
 _IMMUTABLE = ("str", "bytes", "numbers.Number", "tuple", "datetime.date", "datetime.timedelta")
 
 
@@ -38,7 +36,7 @@ def is_generator(function: t.Function) -> bool:
     return any(type(node) is t.Yield for node in t.walk(function.body))
 
 
-def body(lowering: Lowering, function: t.Function, iterated: bool) -> Evaluator:
+def body(lowering: Lowering, function: t.Function, iterated: bool, outermost: bool) -> Evaluator:
     """Evaluates a call in a frame that has the arguments. With `iterated`, it gives lists."""
     result: Any = lowering.items if iterated else lowering.value
     if not isinstance(function.body, t.Block):
@@ -47,10 +45,12 @@ def body(lowering: Lowering, function: t.Function, iterated: bool) -> Evaluator:
     yields = is_generator(function)
     if yields and not iterated:
         raise Unsupported("gives an iterator", "return a list")
-    if not yields and (as_generator := _appends_as_yields(function.body)):
-        function, yields = function._replace(body=as_generator), True
+    block = stores_as_copies(function.body, outermost and function.arity == 1)
+    if not yields and (as_generator := appends_as_yields(block)):
+        block, yields = as_generator, True
+    function = function._replace(body=block)
     statements = _Statements(lowering, function, lowering.value if yields else result, yields)
-    run = statements.block((*function.body[0], t.Return(t.Const(None))), None)
+    run = statements.block((*block.effects, t.Return(t.Const(None))), None)
 
     def call(frame: Frame) -> Column:
         frame.set(_RETURNED, Constant(False, frame.length))
@@ -58,34 +58,6 @@ def body(lowering: Lowering, function: t.Function, iterated: bool) -> Evaluator:
         return _yielded(frame) if yields else merge(frame.outputs, frame.length)
 
     return call
-
-
-def _appends_as_yields(block: t.Block) -> t.Block | None:
-    """The generator of the same items, for a body that only appends to a list and returns it."""
-    match block.effects[-1:]:
-        case (t.Return(t.Var() as result),):
-            start = t.Let(t.Display("list", ()), (result,))
-        case _:
-            return None
-
-    def rewrite(node: Any) -> Any:
-        match node:
-            case t.Method(t.Var(result.slot), name, (item,), ()) if type(item) is not t.Star:
-                entry = library.method_for(list, name)
-                return t.Yield(item) if entry and Trait.APPENDS in entry.traits else node
-            case t.Return(value):
-                is_result = type(value) is t.Var and value == result
-                return t.Return(t.Const(None) if is_result else result)
-        return rebuilt(node, rewrite) if type(node) in (t.When, t.Fold) else node
-
-    effects = list(block.effects)
-    at = next((at for at, effect in enumerate(effects) if repr(effect) == repr(start)), None)
-    if at is None or any(type(n) is t.Return for e in effects[:at] for n in t.walk(e)):
-        return None
-    rewritten = t.Block((*effects[:at], *map(rewrite, effects[at + 1 :])))
-    # Any other use of the list, or any other result, has left its variable behind.
-    others = (node for node in t.walk(rewritten) if type(node) in (t.Var, t.Try))
-    return None if any(type(node) is t.Try or node == result for node in others) else rewritten
 
 
 class _Statements:
@@ -186,7 +158,7 @@ class _Statements:
         def without(node: Any) -> Any:
             if node is loop:
                 return t.Block(loop.otherwise)
-            return rebuilt(node, without) if isinstance(node, _COMPOUND) else node
+            return rebuilt(node, without) if isinstance(node, COMPOUND) else node
 
         return {*range(self._function.arity), *assigned([without(self._function.body)])}
 

@@ -7,11 +7,20 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ....columns import Array, Column, Constant, Dicts, Scalars, Struct, from_python, merge
-from ....columns.arrays import ARROW_TYPES, BOOL, fits, positions, repeat
+from ....columns import Array, Column, Constant, Dicts, Lists, Scalars, Struct, from_python, merge
+from ....columns.arrays import (
+    ARROW_TYPES,
+    BOOL,
+    fits,
+    integer,
+    largest,
+    positions,
+    repeat,
+    replaced,
+)
 from ....columns.json import JsonParser
 from ....columns.model import gather
-from ..values import distinct, holds_nan
+from ..values import distinct, holds_nan, plain
 from .registry import Text, kernel
 
 _SMALL_TABLE = 512
@@ -88,6 +97,26 @@ def union(a: Column, b: Column) -> Any:
 @kernel("dict")
 def updated(original: Struct, /, **named: Column) -> Any:
     return union(original, Struct(dict, [*named.values()], len(original), [*named]))
+
+
+@kernel("dict")
+def from_pairs(pairs: Lists, /) -> Any:
+    """For the rows that have the same keys as the longest row."""
+    items, width = plain(pairs.items), largest(pairs.lengths)
+    if not isinstance(items, Struct) or items.cls not in (tuple, list) or len(items.parts) != 2:
+        return None
+    if not 0 < width <= _SMALL_TABLE:
+        return None
+    unsure = pc.less(pairs.lengths, integer(width))
+    starts, fields = replaced(pairs.starts, unsure), {}
+    for at in range(width):
+        keys, values = (part.take(pc.add(starts, integer(at))) for part in items.parts)
+        if keys.cls is not str or not (groups := distinct([keys])):
+            return None
+        (name,) = keys.slice(0, 1).to_python()
+        fields[name] = values
+        unsure = pc.or_(unsure, pc.not_equal(groups[0], groups[0][0]))
+    return Struct(dict, [*fields.values()], len(pairs), [*fields]), unsure
 
 
 @kernel("json.loads")

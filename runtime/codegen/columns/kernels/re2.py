@@ -33,6 +33,8 @@ class Run(NamedTuple):
     low: int
     high: int
     lazy: bool
+    spelled: str = ""
+    """If set, the run is this pattern, which matches only characters of the class."""
 
 
 class Mark(NamedTuple):
@@ -74,9 +76,9 @@ class Translation:
         """For a pattern that is one repeated class: the run, and whether `\\b` encloses it."""
         items = self._linear(self.tree, self.flags, (ASCII, *blocks))
         match items:
-            case [Run() as run]:
+            case [Run(spelled="") as run]:
                 return run, False
-            case [r"\b", Run() as run, r"\b"]:
+            case [r"\b", Run(spelled="") as run, r"\b"]:
                 return run, True
         return None
 
@@ -108,14 +110,28 @@ class Translation:
                 items.append(_anchor(argument.name, bool(flags & re.MULTILINE)))
             elif name in syntax.LEAVES:
                 items.append(Run(self._class(node, flags, blocks), 1, 1, False))
-            elif name == "BRANCH" or [leaf[0].name in syntax.LEAVES for leaf in argument[2]] != [
-                True
-            ]:
-                return None
-            else:
+            elif name != "BRANCH" and [n[0].name in syntax.LEAVES for n in argument[2]] == [True]:
                 ranges = self._class(argument[2].data[0], flags, blocks)
-                items.append(Run(ranges, *argument[:2], name == "MIN_REPEAT"))
+                items.append(Run(ranges, argument[0], argument[1], name == "MIN_REPEAT"))
+            elif name == "BRANCH" and (run := self._choice(argument[1], flags, blocks)):
+                items.append(run)
+            else:
+                return None
         return items
+
+    def _choice(self, branches: Any, flags: int, blocks: Sequence[int]) -> Run | None:
+        """Alternatives such as `\\d+|-` or `GET|POST`, as one run."""
+        everything = outside = characters.ranges_of(blocks)
+        options = []
+        for branch in branches:
+            runs: Any = self._linear(branch, flags, blocks) or [None]
+            if not all(type(run) is Run for run in runs) or not runs[0].low:
+                return None
+            options.append(spelled_items(runs, ()))
+            for run in runs:
+                outside = without(outside, run.ranges)
+        spelled = f"(?:{'|'.join(options)})"
+        return Run(without(everything, outside), 1, syntax.UNBOUNDED, False, spelled)
 
     def _check(self, nodes: Any, optional: bool, repeated: bool) -> None:
         for operation, argument in nodes.data:
@@ -199,7 +215,7 @@ def _matching(leaf: Any, flags: int, block: int) -> Ranges:
 def spelled_items(items: Sequence[Item], groups: Collection[int]) -> str:
     def spelled(item: Item) -> str:
         if isinstance(item, Run):
-            return characters.as_class(item.ranges) + _count(*item[1:])
+            return item.spelled or characters.as_class(item.ranges) + _count(*item[1:4])
         if isinstance(item, Mark):
             return "" if item.group not in groups else f"(?P<g{item.group}>" if item.opens else ")"
         return item
@@ -222,14 +238,14 @@ def _one_choice(items: list[Any]) -> list[Item] | None:
             return None
         if not _overlap(run, following):
             if not following.low and not _ends(run, items[at + 2 : at + 3] or [r"\z"]):
-                if run.lazy or following.lazy:
+                if run.lazy or following.lazy or run.spelled:
                     return None
                 result[at + 1] = following._replace(low=1)
             continue
         # A lazy run stops at the first chance. A greedy one may have just one: when what follows
         # is some characters of its own class, and then one that is not.
         rest = [*dropwhile(partial(_is_one_of, run), items[at + 1 :])]
-        if not following.low or not (run.lazy or _ends(run, rest)):
+        if run.spelled or not following.low or not (run.lazy or _ends(run, rest)):
             return None
         result[at] = result[at]._replace(ranges=without(run.ranges, following.ranges))
     return result

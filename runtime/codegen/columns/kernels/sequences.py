@@ -38,7 +38,9 @@ def _is_sequence(column: Column) -> bool:
 
 def _items(column: Column) -> Lists | None:
     """What iterating gives, for a list, a tuple or an iterator."""
-    if isinstance(column, Lists) or (isinstance(column, Struct) and _is_sequence(column)):
+    if isinstance(column, Constant) and column.cls not in (list, tuple):
+        return None
+    if isinstance(column, Lists) or _is_sequence(column):
         return as_lists(column)
     return None
 
@@ -282,7 +284,7 @@ def enumerated(sequence: Struct | Lists, start: int = 0) -> Any:
 
 
 @kernel("zip")
-def zipped(*sequences: Struct | Lists) -> Any:
+def zipped(*sequences: Struct | Lists | Constant) -> Any:
     sources = [lists for lists in map(_items, sequences) if lists is not None]
     if len(sources) < len(sequences):
         return None

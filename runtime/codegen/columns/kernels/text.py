@@ -275,9 +275,14 @@ def cut_anywhere(text: Scalars, start: Column, stop: Column, step: None) -> Any:
     if text.cls is not str or any(bound is NotImplemented for bound in bounds):
         return None
     array, unsure = text.array, non_ascii(text.array)
+    first, last = slice_bounds(byte_lengths(array), *bounds)
     if unsure is not None:
-        array = pc.if_else(unsure, _EMPTY, array)
-    return characters.within_rows(array, *slice_bounds(byte_lengths(array), *bounds)), unsure
+        # Characters and bytes are counted alike from the left, as far as the text is ASCII.
+        counted = characters.within_rows(array, _ZERO, first if bounds[1] is None else last)
+        backwards = [pc.less(bound, _ZERO) for bound in bounds if bound is not None]
+        unsure = pc.and_(unsure, either(pc.invert(pc.string_is_ascii(counted)), *backwards))
+        last = pc.if_else(unsure, first, last)
+    return characters.within_rows(array, first, last), unsure
 
 
 @kernel("[:]")

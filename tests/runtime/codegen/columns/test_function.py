@@ -174,6 +174,39 @@ def test_a_list_that_is_only_appended_to_needs_no_python():
     assert python_calls(long_words, ["", "a bc " * 50, "a"]) == 0
 
 
+@exprser.helper
+def enrich(row):
+    row["n"] = int(row["n"])
+    if row["n"] > 1:
+        row["big"] = True
+    return row
+
+
+@exprser.helper
+def aliased(row):
+    other = row
+    row["n"] = 0
+    return other
+
+
+def test_a_store_into_a_dict_that_nothing_else_holds_needs_no_python():
+    assert python_calls(enrich, [{"n": "1"}, {"n": "2"}]) == 0
+    assert python_calls(aliased, [{"n": "1"}, {"n": "2"}]) > 0
+    assert masked(lambda row: (enrich(row)["n"], row["n"]), [{"n": "1"}]) == []
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        "lambda s: [k for k in ('a,', 'c') if k in s]",
+        "lambda s: dict(zip(('x', 'y'), s.split(',')))['y']",
+        "lambda s: {k: r[k] for r in [{'a': s, 'b': 1}] for k in ('b', 'a')}",
+    ],
+)
+def test_a_loop_over_constants_gives_kernels_their_constants(function):
+    assert python_calls(function, ["a,b", "c,d,e"] * 4) <= 1
+
+
 def test_comprehensions_nest_and_filter():
     function = "lambda s: [(w, n) for p in s.split(';') if (n := len(p)) > 1 for w in p.split()]"
     assert python_calls(function, ["a b;c;d e", "", "x;y z"], "each") == 0

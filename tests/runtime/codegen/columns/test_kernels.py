@@ -114,6 +114,7 @@ CASES = {
     "I F": ["sum(a)", "sum(x > 1 for x in a)"],
     "Ii Ff Su If": ["b in a", "a.count(b)"],
     "Ik": ["a[b - 2]"],
+    "SI": ["dict(zip(a[:1], b))['a'] if a[0] == 'a' else 0"],
     "S": ["', '.join(a)", "''.join(x for x in a)"],
     "kk": ["list(range(a))", "[n for n in range(a, b)]", "range(a, b)"],
     "T": ["a[1]", "a[::-1]", "list(a)", "len(a)", "a + (1,)", "a == (1, 'a')", "a in {(1, 'a')}"],

@@ -8,6 +8,7 @@ import exprser
 from column_checks import agree, in_columns
 
 ATOMS = [*"aab, é", ".", r"\w", r"\W", r"\s", r"\S", r"\d", "[ab]", "[^a]", "[^, ]", "[a-zé]"]
+ATOMS += ["(?:a+|,)", "(?:ab|b|,a)"]
 REPEATS = ["", "", "", "+", "+", "*", "?", "+?", "*?", "??", "{2}", "{1,2}", "{2,}"]
 ANCHORS = ["^", "$", r"\b", r"\Z"]
 
