@@ -19,7 +19,7 @@ from exprser.errors import ExprserError, Span
 from ..codegen.rows import StageLoop
 from ..failures import Failure, RecordError, ValuesOf, brief
 from ..formats.batch import Bad, Batch, ColumnRecords, as_list
-from ..formats.columns.pacer import paced
+from ..formats.columns.pacer import Pacer, paced
 from ..job.settings import Handling
 from ..plan.redaction import Redactor
 from ..plan.stages import Node, Source
@@ -72,13 +72,13 @@ def start_task(
 ) -> _Task:
     """The task that `run_task` runs. It may be given batches to `read` several times."""
     takes = program.plan.quota(program.plan.stages[stage]) is not None
-    kind: type[_Task] = _TakingTask if takes and scheduled else _Task
-    if program.pacer(stage, handling):
-        kind = _ColumnTask
+    kind = _TakingTask if takes and scheduled else _ColumnTask
     return kind(program, stage, tally, handling, ordinal)
 
 
 class _Task:
+    """A task that runs every batch in rows."""
+
     def __init__(
         self, program: Program, stage: int, tally: Tally, handling: Handling, ordinal: int
     ) -> None:
@@ -233,16 +233,19 @@ class _Task:
 
 
 class _ColumnTask(_Task):
-    """A task that runs in columns each batch that comes in a column."""
+    """A task that runs in columns each batch that comes in a column, if its stage can."""
+
+    @cached_property
+    def _pacer(self) -> Pacer | None:
+        return self._program.pacer(self._position, self._handling)
 
     def read(self, batches: Iterator[Batch]) -> Iterator[Event]:
-        pacer = self._program.pacer(self._position, self._handling)
-        if pacer and any(isinstance(step, Node) for step in self._stage.flow):
-            batches = paced(batches, pacer)
+        if self._pacer and any(isinstance(step, Node) for step in self._stage.flow):
+            batches = paced(batches, self._pacer)
         return super().read(batches)
 
     def _run(self, records: Sequence[Any], failures: Failures) -> Generator[Event, None, int]:
-        if not isinstance(records, ColumnRecords):
+        if not (self._pacer and isinstance(records, ColumnRecords)):
             return (yield from super()._run(records, failures))
         from . import columnar
 
@@ -256,16 +259,23 @@ class _ColumnTask(_Task):
                     found = list(columnar.stretches(steps, lowered))
                 else:
                     found = columnar.completed(steps, lowered, loop, skip)
-        if found is None:
+        if found is None or (not isinstance(found, list) and self._fills_quota(found)):
             return (yield from super()._run(records, failures))
         if isinstance(self._stage.source, Source):
             self._tally.counts["in columns"] += len(records) - odd
         if isinstance(found, list):
             yield from self._finish_in_rows(found, failures)
         else:
+            if self._quota is not None and skip:
+                self._note_marks(found.marks(len(records)))
             failures += found.failures + self._add(found, len(records))
             yield from self._lanes.due()
         return len(records)
+
+    def _fills_quota(self, found: ColumnPass) -> bool:
+        """Whether `take` stops within this batch. The row loop then finds at which record."""
+        lanes = zip(self._lanes.taken, found.items, strict=True)
+        return self._quota is not None and min(n + len(x[0]) for n, x in lanes) >= self._quota
 
     def _add(self, found: ColumnPass, count: int) -> Failures:
         """Feeds the lanes. Returns the records of which one refused a pair."""
@@ -290,12 +300,12 @@ class _ColumnTask(_Task):
                 return
 
 
-class _TakingTask(_Task):
+class _TakingTask(_ColumnTask):
     """A task whose lanes all end in `take`. It gives its failures as `Provisional`."""
 
     def read(self, batches: Iterator[Batch]) -> Iterator[Event]:
-        self._taken_before: list[Sequence[int]] = []
-        """For each record of the current batch, how many items each lane had before it."""
+        self._passes: list[tuple[list[int], Marks]] = []
+        """For each pass over the current batch: how many items each lane had, and the marks."""
         try:
             for event in super().read(batches):
                 yield event
@@ -305,13 +315,18 @@ class _TakingTask(_Task):
             yield Provisional(error, "", self._lanes.taken, fatal=True)
 
     def _note_marks(self, marks: Marks) -> None:
-        lanes = zip(self._lanes.taken, marks, strict=True)
-        self._taken_before += zip(*(map(n.__add__, mark[:-1]) for n, mark in lanes), strict=True)
+        self._passes.append((self._lanes.taken.copy(), marks))
 
     def _report(self, batch: Batch, rejected: list[tuple[int, Failure | Bad]]) -> Iterator[Event]:
-        taken, self._taken_before = [*self._taken_before, tuple(self._lanes.taken)], []
         for index, failure in rejected:
             error, step = self._rejected(batch, index, failure)
-            yield Provisional(
-                error, step, taken[min(index, len(taken) - 1)], self._is_fatal(failure)
-            )
+            yield Provisional(error, step, self._taken_before(index), self._is_fatal(failure))
+        self._passes.clear()
+
+    def _taken_before(self, index: int) -> Sequence[int]:
+        """How many items each lane had before the batch's record `index`."""
+        for taken, marks in self._passes:
+            if index < (count := len(marks[0]) - 1):
+                return [n + mark[index] for n, mark in zip(taken, marks, strict=True)]
+            index -= count
+        return tuple(self._lanes.taken)

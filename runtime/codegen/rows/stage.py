@@ -215,13 +215,6 @@ class _StageWriter:
 
         self._fans_out = True
         self._unit.each(function, arguments, block, noted)
-        match block[-1]:  # A loop that only appends each item is one call.
-            case ast.For(
-                ast.Name(target),
-                items,
-                [ast.Expr(ast.Call(ast.Attribute(keys), [ast.Name(name)])) as only],
-            ) if name == target and self._is_append(only):
-                block[-1] = ast.Expr(s.method(keys, "extend", items))
 
     def _lane(self, lane: Lane, record: Value, block: Block, note: ast.stmt) -> None:
         keys, values = self._lists[lane.number]

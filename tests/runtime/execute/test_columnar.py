@@ -214,6 +214,14 @@ def test_a_sample_draws_as_in_rows_after_the_steps_that_ran_in_columns():
     assert agree(job, TABLE, skip=True) > 0.9
 
 
+@pytest.mark.parametrize("count", [1, 25, 26, 1000])
+@pytest.mark.parametrize("skip", [True, False])
+def test_take_stops_at_the_same_record(count, skip):
+    chosen = Job.csv().filter(lambda r: r["c"][0] == "x" and r["a"] == "3")
+    share = agree(chosen.take(count), TABLE, skip)
+    assert share > 0.8 or not skip or count == 1
+
+
 def test_a_record_that_outgrows_its_budget_ends_the_job_as_in_rows():
     job = Job.lines().map(lambda x: "x" * (10**12 if x == "96" else 1)).count()
     assert "error[" in outcome(job, LINES, skip=True, columnar=False)[0][0]
