@@ -41,6 +41,8 @@ def lowering(plan: Plan, stage: Stage) -> Lowering:
     blocked, obstacle = next(((n, found) for n, found in obstacles if found), (None, None))
     if blocked is None:
         return Lowering()
+    if plan.quota(stage) is not None:  # The handover could not stop at the record that fills it.
+        return Lowering(obstacle, None, blocked)
     # The row loop takes over before a record has become several items. So a record's calls and
     # draws come in the same order as if the row loop had run every step.
     flow = stage.flow
@@ -72,8 +74,6 @@ def fields_read(node: Node | Lane) -> Fields:
 
 def _stage_obstacle(plan: Plan, stage: Stage) -> Obstacle | None:
     outputs = [lane.side for lane in stage.lanes if lane.shuffle is None]
-    if plan.quota(stage) is not None:
-        return Obstacle("take stops at the record that fills it")
     if len(set(outputs)) < len(outputs):
         hint = "give the branches their own names, with Job.outputs"
         return Obstacle("the branches of a union take turns to write one output", hint)
