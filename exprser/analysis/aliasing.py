@@ -13,7 +13,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 from .. import tree as t
 from ..library.entry import Feed, Reads, Trait, Use
@@ -120,7 +120,10 @@ class _Solver(Graph):
         if not self.constants.isdisjoint(self.changed):
             for value, _ in self.captured.values():
                 aliases.constant_ids.update(
-                    id(x) for level in _levels(value) for x in level if is_mutable(type(x))
+                    id(x)
+                    for level in _levels(value)
+                    for x in level
+                    if is_mutable(cast(type, type(x)))
                 )
         aliases.leaks_constant = not self.constants.isdisjoint(self.within(self.leaked))
         aliases.stores_iterator = not iterators.isdisjoint(self.within(self.stored))

@@ -98,7 +98,9 @@ class Emitter:
         self.types, self.aliases = analysis.types, analysis.aliases
         self.settled_calls = analysis.charges.settled
         self._exposed = exposed_terms(analysis.root)
-        ordered = order_revealing(analysis.root, self.types) if names.orders_sets else ((), ())
+        ordered = (
+            order_revealing(analysis.root, self.types) if names.orders_sets else (set(), set())
+        )
         self.iterated, self.printed = ordered
         self.metered = is_limited(policy)
         self.charges = analysis.charges if self.metered else Charges()

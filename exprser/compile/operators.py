@@ -21,7 +21,7 @@ from .emitter import Emitter, Statements, rule
 from .metering import is_small_int, is_small_number
 
 _FRAMED = {"//": guards.floor_divide, "%": guards.modulo}
-_SIMPLE = (int, float, str, bool, type(None))
+_SIMPLE: tuple[type, ...] = (int, float, str, bool, type(None))
 _EXTENDED: dict[str, tuple[type, ...]] = {"+": (list, deque), "|": (set, dict), "-": (set,)}
 """The classes for which `a op= b` takes no longer than reading `b`."""
 

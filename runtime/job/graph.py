@@ -31,7 +31,7 @@ class Graph:
         self._inputs = tuple(inputs)
         self._policy = policy
         """What it, or a job that it builds on, was loaded under. None if all was built here."""
-        self._own = policy is None and all(other._own for other in inputs)
+        self._own: bool = policy is None and all(other._own for other in inputs)
         """Every function is this process's own code, and none came from text or a payload."""
         self._payload: bytes | None = None
         self._classes: dict[RecordType, type] = {}

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import repeat
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ... import library, tree
 from ...library.entry import Entry
@@ -135,8 +135,7 @@ class _Call:
     def follow(self, rule: Passes) -> Value | None:
         """The result; None if the call does not have the form that the rule is for."""
         heap, tracer = self._heap, self._tracer
-        form: Any = rule, self._args, self._callbacks
-        match form:
+        match rule, self._args, self._callbacks:
             case Passes.SIZE, [source], []:
                 shape = heap.shape(source)
                 return heap.read(shape, How.AGGREGATED if Mark.GROUP in shape else None) | SCALAR

@@ -75,7 +75,7 @@ def columns(heap: Heap, result: Value) -> tuple[Column, ...]:
 
 def _columns(heap: Heap, value: Value, path: tuple[str | int, ...]) -> Iterator[Column]:
     parts: dict[str | int, Value] = {}
-    shared = frozenset(atom for atom in value if isinstance(atom, Flow))
+    shared: Value = frozenset(atom for atom in value if isinstance(atom, Flow))
     rest = value - shared
     for holder in holders_in(value) if len(path) < _MAX_DEPTH else ():
         kind, slots = kind_of(holder), heap.slots(holder)

@@ -15,7 +15,8 @@ TOPIC = Topic()
 
 
 def _copy(x: Any) -> Any:
-    if records.class_fields(type(x)):
+    cls: type = type(x)
+    if records.class_fields(cls):
         return copy.copy(x)
     if hasattr(x, "__iter__") and not hasattr(x, "__getitem__") and not isinstance(x, set):
         return _deepcopy(x)  # It refuses an iterator or a view.

@@ -102,7 +102,7 @@ class SourceReview:
             standins = StandIns(self._project, marks) if marks else self._standins
             outcomes = [*self._visit(site, standins)]
             refusals = [f for each in outcomes for f in each.findings if f.code == "statement-body"]
-            unmarked = {
+            unmarked: dict[ast.AST, Place] = {
                 node: self._place(document.span(node))
                 for node, scope in standins.definitions.items()
                 for document in [scope.module.document]

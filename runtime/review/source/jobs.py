@@ -6,12 +6,13 @@ import ast
 from collections.abc import Iterator, Mapping
 
 from exprser import tree
+from exprser.capture.static import UNKNOWN
 
 from ...job.operators import METHODS, OPERATORS
 from .origins import Project
 from .scopes import Module, Scope
 from .sites import JOB, Sites, bound_arguments
-from .standins import UNKNOWN, StandIns
+from .standins import StandIns
 
 
 class _Unknown(Exception):

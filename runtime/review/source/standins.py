@@ -199,8 +199,8 @@ class StandIns:
         args = [self._known(argument, scope) for argument in call.args]
         named = {k.arg or "": self._known(k.value, scope) for k in call.keywords}
         match call.func:
-            case ast.Name(name) if name in _COLLECTIONS and not scope.lookup(name):
-                return _COLLECTIONS[name](*args, **named)
+            case ast.Name(maker) if maker in _COLLECTIONS and not scope.lookup(maker):
+                return _COLLECTIONS[maker](*args, **named)
             case ast.Attribute(text, "split") if not dotted:
                 return str.split(self._known(text, scope), *args, **named)
             case _ if dotted in ("operator.attrgetter", "operator.itemgetter"):
