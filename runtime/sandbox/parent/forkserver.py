@@ -25,10 +25,12 @@ from .process import Child
 SUPPORTED = hasattr(os, "posix_spawn") and bool(sys.executable)
 """False on Windows, which cannot pass descriptors over a socket or set resource limits."""
 
+# In a session of their own, children get neither Ctrl-C nor a SIGTERM to the parent's group.
 # Python's own library stays first on the path, so that a user's `csv.py` cannot stand in for it.
 # Both packages are loaded by their place, so they are the very ones that the parent runs.
 _BOOT = """\
-import gc, importlib.util, sys
+import gc, importlib.util, os, sys
+os.setsid()
 gc.disable()
 setup, has_hosts, language, runtime, *path = sys.argv[1:]
 sys.path += path
@@ -101,13 +103,11 @@ def _spawn(setup: Setup, channel: int) -> int:
         (os.POSIX_SPAWN_DUP2, spare, CHANNEL),
         (os.POSIX_SPAWN_DUP2, 0, LIFELINE),
     ]
-    # In a session of their own, children get neither Ctrl-C nor a SIGTERM to the parent's group.
     return os.posix_spawn(
         sys.executable,
         command,
         environment,
         file_actions=actions,
-        setsid=True,
         setsigmask=[],
         setsigdef=[signal.SIGALRM, signal.SIGXCPU, signal.SIGCHLD],
     )

@@ -39,12 +39,12 @@ class Connection(socket.socket):
         with suppress(OSError):
             self.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
-    def recv(self, *arguments: Any) -> bytes:  # type: ignore[override]
+    def recv(self, *arguments: Any) -> bytes:
         data = super().recv(*arguments)
         self._count(len(data))
         return data
 
-    def recv_into(self, *arguments: Any) -> int:  # type: ignore[override]
+    def recv_into(self, *arguments: Any) -> int:
         return self._count(super().recv_into(*arguments))
 
     def _count(self, size: int) -> int:

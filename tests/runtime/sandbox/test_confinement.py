@@ -3,14 +3,16 @@
 import errno
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 import probes
 from command_line import exprser as command
 from daemons import ENVIRONMENT
-from exprser import LimitError, Policy
-from exprser_runtime import Job
+from exprser import LimitError, Policy, serialize
+from exprser_runtime import Job, Sandbox
+from exprser_runtime.sandbox.parent import pool
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs seccomp")
 
@@ -74,3 +76,14 @@ def test_waiting_for_a_live_input_is_off_the_parents_clock():
         ["sh", "-c", "echo a; sleep 1.6; echo b"], stdout=subprocess.PIPE
     ) as slow:
         assert list(Job.lines().stream(slow.stdout, timeout=0.6)) == ["a", "b"]
+
+
+def test_a_platform_with_no_seccomp_says_once_which_layers_hold(tmp_path, monkeypatch, caplog):
+    (tmp_path / "pyseccomp.py").write_text(STAND_INS["no library"])
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(pool, "sys", SimpleNamespace(platform="darwin"))
+    for _ in range(2):
+        with Sandbox() as sandbox:
+            assert sandbox.call(serialize("lambda: 1")) == 1
+    [told] = caplog.messages
+    assert "no seccomp" in told and "compute deadline" in told

@@ -3,6 +3,7 @@
 import datetime
 import ipaddress
 import os
+import resource
 import signal
 import socket
 import subprocess
@@ -233,7 +234,17 @@ def test_tls_serves_a_client_that_trusts_its_certificate(tmp_path):
 
 
 def test_a_small_stress_run_is_clean():
-    script = Path(__file__).parents[3] / "benchmarks" / "stress.py"
+    script = Path(__file__).parents[4] / "benchmarks" / "stress.py"
     options = ["--clients", "16", "--requests", "600", "--kill-every", "0.3"]
     done = subprocess.run([sys.executable, script, *options], capture_output=True, text=True)
     assert done.returncode == os.EX_OK, done.stdout + done.stderr
+
+
+def test_an_unlimited_hard_limit_on_open_files_is_not_taken_whole(monkeypatch):
+    from exprser_runtime.worker.server import daemon as server
+
+    chosen = []
+    monkeypatch.setattr(resource, "getrlimit", lambda _: (256, resource.RLIM_INFINITY))
+    monkeypatch.setattr(resource, "setrlimit", lambda _, limits: chosen.append(limits))
+    server._raise_open_file_limit()
+    assert chosen == [(10_240, resource.RLIM_INFINITY)]
