@@ -45,7 +45,7 @@ class Encoding(NamedTuple):
             yield Chunk(event.output, len(some), encoded(self.formats[event.output], some))
 
 
-def encoded(fmt: OutputFormat, records: list[Any]) -> bytes:
+def encoded(fmt: OutputFormat, records: Sequence[Any]) -> bytes:
     """`formats.encode`, with an error that shows the record at fault."""
     try:
         return formats.encode(fmt, records)

@@ -40,6 +40,13 @@ class Parts(NamedTuple):
 
     parts: tuple[Aggregate, ...]
 
+    def with_zeros(self, zero: tuple[Any, ...]) -> list[tuple[Aggregate, tuple[Any, ...]]]:
+        """Each part, with its share of a `Fold.zero`. Empty if the zero has another form."""
+        if not zero:
+            return [(part, ()) for part in self.parts]
+        fitting = type(zero[0]) is tuple and len(zero[0]) == len(self.parts)
+        return list(zip(self.parts, zip(zero[0]), strict=True)) if fitting else []
+
 
 Aggregate: TypeAlias = Sum | Pick | Parts
 
@@ -66,13 +73,8 @@ def is_commutative(
 ) -> bool:
     """Whether folding values of this shape gives one result in any order, but for rounding."""
     if isinstance(aggregate, Parts):
-        count = len(aggregate.parts)
-        if zero and not (type(zero[0]) is tuple and len(zero[0]) == count):
-            return False
-        zeros = zip(zero[0]) if zero else [()] * count
-        return all(
-            is_commutative(*x, value, addends) for x in zip(aggregate.parts, zeros, strict=True)
-        )
+        parts = aggregate.with_zeros(zero)
+        return bool(parts) and all(is_commutative(*part, value, addends) for part in parts)
     if aggregate is None:
         return False
     term = _shape_at(aggregate.term, value)

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from heapq import heapify, heappop, heappush
 from itertools import chain
-from operator import ge, getitem, le
+from operator import ge, le
 from typing import Any, NamedTuple, TypeAlias
 
 from ..formats.batch import ColumnRecords, as_list
@@ -241,8 +241,12 @@ def _empty(shuffle: Shuffle) -> list[KeyValueLists]:
 
 
 def _hold(into: Spilled, *pieces: KeysValues) -> None:
-    for at, (keys, _) in enumerate(pieces):
-        into.add(partial(getitem, pieces, at), len(keys))
+    for keys, values in pieces:
+        into.add(partial(_paired, keys, values), len(keys))
+
+
+def _paired(keys: Sequence[Any], values: Sequence[Any]) -> KeysValues:
+    return keys, values
 
 
 def _finished(hot: Hot | None, rest: list[KeyValueLists]) -> Window:

@@ -198,7 +198,8 @@ def _join(shuffle: Shuffle, window: Window) -> _Joined:
     if isinstance(window, Hot):
         return _join_hot(shuffle, window)
     if groups := _cogroup(window):
-        columns = groups.joined(shuffle.keeps, *(as_column(values) for _, values in window))
+        left, right = (as_column(values) for _, values in window)
+        columns = groups.joined(shuffle.keeps, left, right)
         return map(ColumnRecords, columns), groups.counts()
     return _join_lists(shuffle, *map(as_lists, window))
 

@@ -188,11 +188,8 @@ def _started(
 ) -> Column:
     """For each value, the accumulator that it alone would give. Appends to `types`."""
     if isinstance(aggregate, Parts):
-        count = len(aggregate.parts)
-        if zero and not (type(zero[0]) is tuple and len(zero[0]) == count):
+        if not (parts := aggregate.with_zeros(zero)):
             raise _Declined
-        zeros = zip(zero[0]) if zero else [()] * count
-        parts = zip(aggregate.parts, zeros, strict=True)
         return Struct(tuple, [_started(*part, values, types) for part in parts], len(values))
     terms = compact(_term(aggregate.term, values))
     if isinstance(aggregate, Sum):
