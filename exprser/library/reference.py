@@ -64,7 +64,8 @@ A pattern has at most {MAX_LENGTH:,} characters, and at most {MAX_OVERLAP} group
 
 _LEGEND = """\
 `name=` is optional. The cost says how [budgets](budgets.md) see a call: *linear* in what it reads,
-*checked* before it runs unless its constants show that it is small, or charged *per item*.
+*checked* before it runs unless its constants show that it is small, or charged *per item*. A call
+marked *kernel* runs on [whole columns](columnar.md#what-has-a-kernel) in its common forms.
 """
 
 
@@ -86,7 +87,8 @@ def _signature(entry: Entry) -> str:
 def _notes(entry: Entry) -> str:
     cost = "per item" if entry.cost.endless else "checked" if entry.cost.predict else "linear"
     since = "{}.{}+".format(*entry.since) if entry.since else ""
-    return ", ".join(filter(None, (cost, "mutates" * entry.mutates, since)))
+    kernel = "kernel" * bool(entry.kernel)
+    return ", ".join(filter(None, (cost, "mutates" * entry.mutates, kernel, since)))
 
 
 def _code(text: str) -> str:

@@ -110,7 +110,7 @@ def _call(node: t.Call | t.Method, policy: Policy) -> Choice:
         entry.params and entry.params[0].reads is Reads.PEEK and entry.cost.predict is None
         for entry in entries
     )
-    identity = type(node), node.name, names
+    identity = type(node).__name__, node.name, names
     return Choice(identity, kernel if found else None, 0 if peeks else None)
 
 

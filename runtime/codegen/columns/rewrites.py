@@ -23,8 +23,9 @@ def appends_as_yields(block: t.Block) -> t.Block | None:
     def rewrite(node: Any) -> Any:
         match node:
             case t.Method(t.Var(result.slot), name, (item,), ()) if type(item) is not t.Star:
+                yielded: Any = item
                 entry = library.method_for(list, name)
-                return t.Yield(item) if entry and Trait.APPENDS in entry.traits else node
+                return t.Yield(yielded) if entry and Trait.APPENDS in entry.traits else node
             case t.Return(value):
                 is_result = type(value) is t.Var and value == result
                 return t.Return(t.Const(None) if is_result else result)

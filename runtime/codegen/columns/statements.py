@@ -97,7 +97,7 @@ class _Statements:
             case t.Yield(t.Star(source)):
                 return partial(_yield_from, lowering.items(source))
             case t.Yield(value):
-                return partial(_output, lowering.value(value))  # type: ignore[arg-type]
+                return partial(_output, lowering.value(value))
             case t.Update(t.Var() as target, op, value):
                 # On a list, a set or a dict this would change what other variables hold.
                 check = t.When(t.IsInstance(target, _IMMUTABLE), (), (t.Raise("", ()),))
@@ -106,7 +106,7 @@ class _Statements:
                 raise Unsupported("changes a container", "build it with a comprehension")
             case t.Fold():
                 return self._loop(node, loop)
-        return lowering.value(node)  # type: ignore[arg-type]
+        return lowering.value(node)
 
     def _loop(self, node: t.Fold, outer: int | None) -> Statement:
         lowering, left = self._lowering, (outer or _RETURNED) - 1

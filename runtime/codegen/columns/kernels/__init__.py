@@ -3,7 +3,17 @@
 Importing a module declares its kernels. `registry` says how to write one.
 """
 
-from . import comparisons, dates, formatting, mappings, numbers, patterns, sequences, text  # noqa: F401
+from . import (  # noqa: F401
+    comparisons,
+    date_text,
+    dates,
+    formatting,
+    mappings,
+    numbers,
+    patterns,
+    sequences,
+    text,
+)
 from .registry import KERNELS, run
 
 __all__ = ["KERNELS", "run"]

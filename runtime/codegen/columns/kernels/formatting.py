@@ -24,7 +24,7 @@ from ....columns.arrays import (
 )
 from ....columns.text import joined, scalar_texts
 from ..values import plain
-from . import dates
+from . import date_text
 from .numbers import MAX_DIGITS, floats, scaled
 from .registry import arrow_of, kernel
 from .text import pad, zfill
@@ -63,8 +63,12 @@ def formatted(column: Column, spec: str) -> Printed | None:
     column = plain(column)
     if column.cls in (date, datetime):
         if spec:
-            return dates.strftime(column, spec)
-        return dates.isoformat(column, " ") if column.cls is datetime else dates.isoformat(column)
+            return date_text.strftime(column, spec)
+        return (
+            date_text.isoformat(column, " ")
+            if column.cls is datetime
+            else date_text.isoformat(column)
+        )
     if (array := arrow_of(column)) is None:
         return None
     if not spec:

@@ -87,7 +87,8 @@ class _Search:
         items = self.translation.deterministic(self.blocks, anchored=method != "search")
         if items is None:
             return None
-        arrays, ordered = {}, sorted(groups)
+        arrays: dict[int, Array] = {}
+        ordered = sorted(groups)
         for start in range(0, len(groups), _ONE_PASS_GROUPS):
             spelled = re2.spelled_items(items, ordered[start : start + _ONE_PASS_GROUPS])
             matched, more = _extract(self.text, _ANCHORED[method].format(spelled))

@@ -253,7 +253,7 @@ def _one_choice(items: list[Any]) -> list[Item] | None:
 
 def _is_one_of(run: Run, item: Item) -> bool:
     single = isinstance(item, Run) and item.low == item.high == 1
-    return single and not without(item[0], run.ranges)  # type: ignore[arg-type]
+    return single and not without(item[0], run.ranges)
 
 
 def _ends(run: Run, rest: Sequence[Item]) -> bool:
