@@ -12,6 +12,7 @@ import contextlib
 import http.client
 import json
 import random
+import re
 import signal
 import socket
 import statistics
@@ -49,6 +50,7 @@ MIX = {
 }
 TEAMS, ROWS = 4, 500
 """Clients of one team share a job, so that warm children serve several clients."""
+_KILLS = r"reload failed.*\nerror.child-died.*\n.*\n|reference .*child-died.*\n"
 GROWTH, SLACK_BYTES, SLACK_DESCRIPTORS = 1.2, 16 << 20, 16
 
 
@@ -276,10 +278,10 @@ def main():
                 passed = stress(psutil.Process(worker.pid), port, folder, options)
             finally:
                 worker.terminate()
-            lines = said.result().splitlines()
-    # A child that is killed while it reads a dataset is told of under a reference.
+            # A kill is told of if it stops a run on a dataset, or a reload's new fork server.
+            lines = re.sub(_KILLS, "", said.result()).splitlines()
     reloads = sum(line.startswith("reloaded") for line in lines)
-    complaints = [x for x in lines if not x.startswith("reloaded") and "child-died" not in x]
+    complaints = [x for x in lines if not x.startswith("reloaded")]
     print(f"reloads: {reloads}", *complaints, sep="\n")
     return 0 if passed and reloads and not complaints and not worker.returncode else 1
 

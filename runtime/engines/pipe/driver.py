@@ -38,7 +38,7 @@ def drive(spec: TaskSpec, command: Command, sink_for: Callable[[list[Output]], A
         replies = opened.enter_context(closing(_replies(spec, command)))
         sink = rejects = None
         write = _for_terminal(out.write) if out.isatty() else out.write
-        if settings.rejects is not None:
+        if settings.rejects is not None and not command.driven:  # The Hadoop engine keeps those.
             rejects = Rejects(
                 settings.rejects, inputs=inputs, overwrite=settings.overwrite, streamed=True
             )
