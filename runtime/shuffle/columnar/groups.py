@@ -150,8 +150,9 @@ def _is_empty(lists: Lists) -> Array:
 
 
 def _numbers(column: Column) -> Array:
-    assert isinstance(column, Scalars)
-    return column.array
+    numbers = compact(column)  # Row numbers that repeat may be dictionary-encoded.
+    assert isinstance(numbers, Scalars)
+    return numbers.array
 
 
 def _pairs(*parts: Column) -> Column:
