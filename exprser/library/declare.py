@@ -20,7 +20,7 @@ from types import BuiltinFunctionType, MethodDescriptorType, MethodType
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
 
 from ..errors import ExprserError
-from .entry import Callback, Cost, Entry, Known, Param, Reads, Trait
+from .entry import Callback, Cost, Entry, Known, Param, Passes, Reads, Trait
 from .shapes import Shape
 
 Returns: TypeAlias = Shape | Callable[[Sequence[Shape]], Shape]
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
         since: tuple[int, int] | None
         kernel: str | None
         traits: Trait
+        passes: Passes | None
         operator: str
         iterates: tuple[str, ...]
         checked: tuple[str, ...]
@@ -163,6 +164,7 @@ class Topic:
             since=options.get("since"),
             kernel=options.get("kernel"),
             traits=self._traits | options.get("traits", Trait.NONE),
+            passes=options.get("passes"),
             operator=options.get("operator", ""),
             iterates=options.get("iterates", ()),
             checked=checked,

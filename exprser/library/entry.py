@@ -118,6 +118,41 @@ class Trait(Flag):
     """A mutator that changes only the keys or elements that its argument holds."""
 
 
+class Passes(Enum):
+    """How values pass unread through a call. Lineage follows fields by these rules."""
+
+    SIZE = auto()
+    """It looks only at how many items there are (`len`, `bool`)."""
+    SAME_TEXT = auto()
+    """Without arguments, it leaves text as identifying as it was (`strip`, `lower`)."""
+    HASHES = auto()
+    """It makes a pseudonym."""
+    ITEMS = auto()
+    """It gives the same items in another collection (`list`, `reversed`)."""
+    SELECTS = auto()
+    """It gives the items that a callback accepts."""
+    ORDERS = auto()
+    """It gives the items, sorted."""
+    PICKS = auto()
+    """With a key, it gives one of the items (`min`). Without one, as `AGGREGATES`."""
+    AGGREGATES = auto()
+    """It reads everything, and makes one value of a collection."""
+    # Each of the rest acts as the builtin, or the method of dict or list, that it is named for.
+    NEXT = auto()
+    MAPS = auto()
+    ZIPS = auto()
+    ENUMERATES = auto()
+    KEYS = auto()
+    VALUES = auto()
+    ENTRIES = auto()
+    GETS = auto()
+    SETS_DEFAULT = auto()
+    POPS = auto()
+    APPENDS = auto()
+    EXTENDS = auto()
+    SORTS = auto()
+
+
 class Param(NamedTuple):
     name: str
     reads: Reads = Reads.DEEP
@@ -221,6 +256,8 @@ class Entry(NamedTuple):
     kernel: str | None = None
     """The name of the runtime's kernel that computes it for a whole column of arguments."""
     traits: Trait = Trait.NONE
+    passes: Passes | None = None
+    """Without a rule, lineage takes it to read all of its arguments, which is always safe."""
     operator: str = ""
     """The binary operator that a call with two arguments spells."""
     iterates: tuple[str, ...] = ()

@@ -1,7 +1,7 @@
 """Library calls on abstract values.
 
-By default a call reads all of its arguments, and its result may hold any part of them. The
-entries in `library.passing` do less, which lets records and their fields be followed through.
+By default a call reads all of its arguments, and its result may hold any part of them. An
+entry with a `Passes` rule does less, which lets records and their fields be followed through.
 """
 
 from __future__ import annotations
@@ -12,8 +12,7 @@ from itertools import repeat
 from typing import TYPE_CHECKING
 
 from ... import library, tree
-from ...library.entry import Entry
-from ...library.passing import Passes, passes
+from ...library.entry import Entry, Passes
 from .heap import (
     BLANK,
     NOTHING,
@@ -56,7 +55,7 @@ def library_call(tracer: Tracer, node: tree.Call | tree.Method) -> Value:
         tracer.value(k.value) for k in node.keywords if type(k.value) is not tree.Lambda
     )
 
-    rules = set(map(passes, entries))
+    rules = {entry.passes for entry in entries}
     rule = rules.pop() if len(rules) == 1 else None
     lazy = any(entry.lazy for entry in entries)
     if rule and args and tree.Star not in map(type, nodes):
@@ -161,8 +160,8 @@ class _Call:
                 return heap.items(chosen) | heap.shape(chosen) | self._options
             case Passes.NEXT, [source, *default], []:
                 return heap.items(source) | heap.shape(source) | union(default)
-            case Passes.ZIPS | Passes.NUMBERS, sources, []:
-                if rule is Passes.NUMBERS:
+            case Passes.ZIPS | Passes.ENUMERATES, sources, []:
+                if rule is Passes.ENUMERATES:
                     counter = heap.shape(sources[0]) | heap.read(union(sources[1:])) | SCALAR
                     sources = [counter, sources[0]]
                 row = heap.new("tuple", dict(enumerate(map(heap.items, sources))))
@@ -172,13 +171,13 @@ class _Call:
                 if rule is Passes.ENTRIES:
                     values = heap.new("tuple", {0: keys, 1: values})
                 return self._collection(keys if rule is Passes.KEYS else values, heap.shape(source))
-            case Passes.LOOKS_UP, [source, key, *default], []:
+            case Passes.GETS, [source, key, *default], []:
                 found = tracer.lookup(source, key)
                 return found | (union(default) or constant(None))
             case Passes.SETS_DEFAULT, [source, key, *default], []:
                 heap.store(source, key, union(default) or constant(None), tracer.control)
                 return tracer.lookup(source, key)
-            case Passes.REMOVES, [source, *rest], []:
+            case Passes.POPS, [source, *rest], []:
                 key = rest[0] if rest else SCALAR
                 found = tracer.lookup(source, key)
                 if all(type(each) is str for each in keys_in(key) or [None]):

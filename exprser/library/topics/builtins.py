@@ -23,7 +23,7 @@ from ..costs import (
     to_int,
 )
 from ..declare import Topic
-from ..entry import BULK, NOTHING, Callback, Cost, Demand, Feed, Trait, Use
+from ..entry import BULK, NOTHING, Callback, Cost, Demand, Feed, Passes, Trait, Use
 from ..formats import PRINTED, format_demand, formatted, printed, spec_growth
 from ..operators import power
 from ..results import DICT, TUPLE, alike, argument, holding, item, items
@@ -82,7 +82,7 @@ _BYTES = Cost(rate=1 / 2, predict=_bytes, settle=_settle_bytes, gather=("source"
 _FORMAT = Cost(4, growth=PRINTED, predict=format_demand, settle=_settle_format)
 _PRINT = Cost(2, growth=PRINTED)
 
-function("bool(x:peek=, /)", BOOL, SMALL, "bool([])", False, kernel="bool")
+function("bool(x:peek=, /)", BOOL, SMALL, "bool([])", False, kernel="bool", passes=Passes.SIZE)
 function("int(x=, /, base=)", INT, _INT, 'int("ff", 16)', 255, kernel="int")
 function("float(x=, /)", FLOAT, Cost(rate=1 / 4, growth=0), 'float("1.5")', 1.5, kernel="float")
 function("complex(real=, imag=)", Shape(complex), SMALL, "complex(1, 2)", 1 + 2j)
@@ -209,6 +209,7 @@ function(
     traits=Trait.STREAMS | Trait.SUMS,
     iterates=("iterable",),
     kernel="sum",
+    passes=Passes.AGGREGATES,
 )
 
 # Containers
@@ -246,6 +247,7 @@ function(
     traits=Trait.LENGTH,
     iterates=("obj",),
     kernel="len",
+    passes=Passes.SIZE,
 )
 function(
     "list(iterable:spine=, /)",
@@ -256,6 +258,7 @@ function(
     fresh=True,
     iterates=("iterable",),
     kernel="list",
+    passes=Passes.ITEMS,
 )
 function(
     "tuple(iterable:spine=, /)",
@@ -265,6 +268,7 @@ function(
     (1, 2),
     iterates=("iterable",),
     kernel="tuple",
+    passes=Passes.ITEMS,
 )
 function(
     "set(iterable=, /)",
@@ -313,6 +317,7 @@ function(
     traits=Trait.STREAMS,
     iterates=("iterable",),
     kernel="all",
+    passes=Passes.AGGREGATES,
 )
 function(
     "any(iterable:spine, /)",
@@ -323,6 +328,7 @@ function(
     traits=Trait.STREAMS,
     iterates=("iterable",),
     kernel="any",
+    passes=Passes.AGGREGATES,
 )
 function(
     "sorted(iterable, /, *, key:call=, reverse:peek=)",
@@ -334,6 +340,7 @@ function(
     fresh=True,
     iterates=("iterable",),
     kernel="sorted",
+    passes=Passes.ORDERS,
 )
 for _name, _result, _which in (("min", 1, Trait.NONE), ("max", 3, Trait.LARGEST)):
     function(
@@ -346,6 +353,7 @@ for _name, _result, _which in (("min", 1, Trait.NONE), ("max", 3, Trait.LARGEST)
         kernel=_name,
         traits=Trait.COMPARES | Trait.STREAMS | _which,
         iterates=("iterable",),
+        passes=Passes.PICKS,
     )
 
 # Iterators
@@ -378,6 +386,7 @@ function(
     7,
     lazy=True,
     traits=Trait.STREAMS,
+    passes=Passes.ITEMS,
 )
 function(
     "next(iterator:peek, default:peek=, /)",
@@ -387,6 +396,7 @@ function(
     0,
     traits=Trait.PICKS | Trait.STREAMS,
     kernel="next",
+    passes=Passes.NEXT,
 )
 function(
     "reversed(sequence:spine, /)",
@@ -396,6 +406,7 @@ function(
     [2, 1],
     lazy=True,
     kernel="reversed",
+    passes=Passes.ITEMS,
 )
 function(
     "enumerate(iterable:spine, start=)",
@@ -407,6 +418,7 @@ function(
     traits=Trait.STREAMS,
     iterates=("iterable",),
     kernel="enumerate",
+    passes=Passes.ENUMERATES,
 )
 function(
     "zip(*iterables:spine, strict:peek=)",
@@ -418,6 +430,7 @@ function(
     traits=Trait.STREAMS,
     iterates=("iterables",),
     kernel="zip",
+    passes=Passes.ZIPS,
 )
 function(
     "map(function:call, iterable:spine, /, *iterables:spine, strict:peek=)",
@@ -430,6 +443,7 @@ function(
     traits=Trait.STREAMS,
     iterates=("iterable", "iterables"),
     kernel="map",
+    passes=Passes.MAPS,
 )
 function(
     "filter(function:call, iterable:spine, /)",
@@ -442,4 +456,5 @@ function(
     traits=Trait.STREAMS,
     iterates=("iterable",),
     kernel="filter",
+    passes=Passes.SELECTS,
 )

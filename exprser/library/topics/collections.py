@@ -10,7 +10,7 @@ from typing import Any
 from ...tree import RecordType
 from ..costs import COPY, EACH, ORDER, SMALL
 from ..declare import Topic
-from ..entry import Callback, Cost, Feed, Trait, Use
+from ..entry import Callback, Cost, Feed, Passes, Trait, Use
 from ..opaque import OpaqueFactory
 from ..results import DICT, TUPLE
 from ..shapes import ANY, NONE, Shape
@@ -103,17 +103,21 @@ function(
     ["a", "b"],
     fresh=True,
 )
-for _name, _result in (("keys", ["a"]), ("values", [1]), ("items", [("a", 1)])):
+for _name, _result, _view in (
+    ("keys", ["a"], Passes.KEYS),
+    ("values", [1], Passes.VALUES),
+    ("items", [("a", 1)], Passes.ENTRIES),
+):
     _signature = f"collections.OrderedDict.{_name}(self:peek)"
-    method(_signature, ANY, Cost(growth=1.5), f"list({_ORDERED}.{_name}())", _result)
+    method(_signature, ANY, Cost(growth=1.5), f"list({_ORDERED}.{_name}())", _result, passes=_view)
 method("collections.OrderedDict.copy()", ANY, EACH, f'{_ORDERED}.copy()["a"]', 1, fresh=True)
-for _signature, _cost, _call, _outcome in (
-    ("setdefault(self:peek, key, default:peek=)", EACH, 'setdefault("a")', 1),
-    ("update(self:peek, other=, /, **named:peek)", EACH, "update(b=2)", None),
-    ("pop(self:peek, key, default:peek=)", EACH, 'pop("a")', 1),
-    ("popitem(self:peek, last:peek=)", EACH, "popitem()", ("a", 1)),
-    ("move_to_end(self:peek, key, last:peek=)", SMALL, 'move_to_end("a")', None),
-    ("clear(self:peek)", SMALL, "clear()", None),
+for _signature, _cost, _call, _outcome, _passes in (
+    ("setdefault(self:peek, key, default:peek=)", EACH, 'setdefault("a")', 1, Passes.SETS_DEFAULT),
+    ("update(self:peek, other=, /, **named:peek)", EACH, "update(b=2)", None, None),
+    ("pop(self:peek, key, default:peek=)", EACH, 'pop("a")', 1, Passes.POPS),
+    ("popitem(self:peek, last:peek=)", EACH, "popitem()", ("a", 1), None),
+    ("move_to_end(self:peek, key, last:peek=)", SMALL, 'move_to_end("a")', None, None),
+    ("clear(self:peek)", SMALL, "clear()", None, None),
 ):
     _example = f"{_ORDERED}.{_call}"
     method(
@@ -124,6 +128,7 @@ for _signature, _cost, _call, _outcome in (
         _outcome,
         mutates=True,
         traits=Trait.PICKS if "default:" in _signature else Trait.NONE,
+        passes=_passes,
     )
 
 _DEQUE = "collections.deque([1, 2])"
@@ -138,21 +143,23 @@ function(
 )
 # `count` is left out: a new owner of that name would change the payloads that pass `xs.count`.
 method("collections.deque.copy(self:spine)", ANY, COPY, f"{_DEQUE}.copy()[0]", 1, fresh=True)
-for _signature, _call, _traits in (
-    ("append(self:peek, item:peek, /)", "append(3)", Trait.APPENDS),
-    ("appendleft(self:peek, item:peek, /)", "appendleft(0)", Trait.NONE),
-    ("extend(self:peek, iterable:spine, /)", "extend([3])", Trait.APPENDS),
-    ("extendleft(self:peek, iterable:spine, /)", "extendleft([0])", Trait.NONE),
-    ("remove(value, /)", "remove(1)", Trait.NONE),
-    ("reverse(self:spine)", "reverse()", Trait.NONE),
-    ("rotate(self:spine, n=, /)", "rotate(1)", Trait.NONE),
-    ("clear(self:peek)", "clear()", Trait.NONE),
+for _signature, _call, _traits, _passes in (
+    ("append(self:peek, item:peek, /)", "append(3)", Trait.APPENDS, Passes.APPENDS),
+    ("appendleft(self:peek, item:peek, /)", "appendleft(0)", Trait.NONE, None),
+    ("extend(self:peek, iterable:spine, /)", "extend([3])", Trait.APPENDS, Passes.EXTENDS),
+    ("extendleft(self:peek, iterable:spine, /)", "extendleft([0])", Trait.NONE, None),
+    ("remove(value, /)", "remove(1)", Trait.NONE, None),
+    ("reverse(self:spine)", "reverse()", Trait.NONE, None),
+    ("rotate(self:spine, n=, /)", "rotate(1)", Trait.NONE, None),
+    ("clear(self:peek)", "clear()", Trait.NONE, None),
 ):
     _signature, _example = f"collections.deque.{_signature}", f"{_DEQUE}.{_call}"
-    method(_signature, NONE, SMALL, _example, None, mutates=True, traits=_traits)
-for _name, _outcome in (("pop", 2), ("popleft", 1)):
+    method(_signature, NONE, SMALL, _example, None, mutates=True, traits=_traits, passes=_passes)
+for _name, _outcome, _passes in (("pop", 2, Passes.POPS), ("popleft", 1, None)):
     _signature, _example = f"collections.deque.{_name}(self:peek)", f"{_DEQUE}.{_name}()"
-    method(_signature, ANY, EACH, _example, _outcome, mutates=True, traits=Trait.PICKS)
+    method(
+        _signature, ANY, EACH, _example, _outcome, mutates=True, traits=Trait.PICKS, passes=_passes
+    )
 
 # Each namedtuple class has its own method objects, but they all share one code object.
 

@@ -19,7 +19,7 @@ from ..costs import (
     moved,
 )
 from ..declare import Returns, Topic
-from ..entry import Cost, Demand, Trait
+from ..entry import Cost, Demand, Passes, Trait
 from ..results import DICT, TUPLE, argument, holding, items
 from ..shapes import ANY, BOOL, INT, NONE, Shape, item_of, join, tuple_of
 
@@ -38,8 +38,9 @@ def mutator(
     example: str,
     result: Any = None,
     traits: Trait = Trait.NONE,
+    passes: Passes | None = None,
 ) -> None:
-    method(signature, returns, cost, example, result, mutates=True, traits=traits)
+    method(signature, returns, cost, example, result, mutates=True, traits=traits, passes=passes)
 
 
 # dict
@@ -79,16 +80,27 @@ method(
     0,
     traits=Trait.PICKS,
     kernel="get",
+    passes=Passes.GETS,
 )
-method("dict.keys(self:peek)", items(_KEYS), EACH, 'list({"a": 1}.keys())', ["a"])
+method(
+    "dict.keys(self:peek)", items(_KEYS), EACH, 'list({"a": 1}.keys())', ["a"], passes=Passes.KEYS
+)
 method(
     "dict.values(self:peek)",
     lambda shapes: holding(_VALUES, _value(shapes)),
     EACH,
     'list({"a": 1}.values())',
     [1],
+    passes=Passes.VALUES,
 )
-method("dict.items(self:peek)", _pairs, Cost(growth=1.5), 'list({"a": 1}.items())', [("a", 1)])
+method(
+    "dict.items(self:peek)",
+    _pairs,
+    Cost(growth=1.5),
+    'list({"a": 1}.items())',
+    [("a", 1)],
+    passes=Passes.ENTRIES,
+)
 method("dict.copy(self:spine)", DICT, EACH, '{"a": 1}.copy()', {"a": 1}, fresh=True)
 function(
     "dict.fromkeys(iterable, value:peek=, /)",
@@ -105,6 +117,7 @@ mutator(
     "{}.setdefault(1, 2)",
     2,
     traits=Trait.PICKS | Trait.SETS_KEY,
+    passes=Passes.SETS_DEFAULT,
 )
 mutator(
     "dict.update(self:peek, other=, /, **named:peek)",
@@ -114,7 +127,13 @@ mutator(
     traits=Trait.SETS_KEYS,
 )
 mutator(
-    "dict.pop(self:peek, key, default:peek=, /)", ANY, EACH, "{1: 2}.pop(1)", 2, traits=Trait.PICKS
+    "dict.pop(self:peek, key, default:peek=, /)",
+    ANY,
+    EACH,
+    "{1: 2}.pop(1)",
+    2,
+    traits=Trait.PICKS,
+    passes=Passes.POPS,
 )
 mutator("dict.popitem(self:peek)", TUPLE, EACH, "{1: 2}.popitem()", (1, 2))
 mutator("dict.clear(self:peek)", NONE, SMALL, "{1: 2}.clear()")
@@ -145,12 +164,32 @@ method("list.copy(self:spine)", items(list), COPY, "[1].copy()", [1], fresh=True
 
 _MOVE = Cost(predict=moved, settle=lambda arguments: None if "index" in arguments else 1)
 
-mutator("list.append(self:peek, object:peek, /)", NONE, SMALL, "[].append(1)", traits=Trait.APPENDS)
 mutator(
-    "list.extend(self:peek, iterable:spine, /)", NONE, SMALL, "[].extend([1])", traits=Trait.APPENDS
+    "list.append(self:peek, object:peek, /)",
+    NONE,
+    SMALL,
+    "[].append(1)",
+    traits=Trait.APPENDS,
+    passes=Passes.APPENDS,
+)
+mutator(
+    "list.extend(self:peek, iterable:spine, /)",
+    NONE,
+    SMALL,
+    "[].extend([1])",
+    traits=Trait.APPENDS,
+    passes=Passes.EXTENDS,
 )
 mutator("list.insert(self:peek, index, object:peek, /)", NONE, _MOVE, "[2].insert(0, 1)")
-mutator("list.pop(self:peek, index=, /)", ANY, _MOVE, "[1, 2].pop()", 2, traits=Trait.PICKS)
+mutator(
+    "list.pop(self:peek, index=, /)",
+    ANY,
+    _MOVE,
+    "[1, 2].pop()",
+    2,
+    traits=Trait.PICKS,
+    passes=Passes.POPS,
+)
 mutator("list.remove(value, /)", NONE, SMALL, "[1].remove(1)")
 mutator("list.reverse(self:spine)", NONE, COPY, "[1, 2].reverse()")
 mutator("list.clear(self:peek)", NONE, SMALL, "[1].clear()")
@@ -162,6 +201,7 @@ method(
     None,
     calls=key("self"),
     mutates=True,
+    passes=Passes.SORTS,
 )
 
 # Sets
@@ -194,7 +234,7 @@ method("dict_items.isdisjoint(other, /)", BOOL, SMALL, "{1: 2}.items().isdisjoin
 mutator("set.add(self:peek, element, /)", NONE, SMALL, "{1}.add(2)", traits=Trait.SETS_KEY)
 mutator("set.discard(self:peek, element, /)", NONE, SMALL, "{1}.discard(2)", traits=Trait.SETS_KEY)
 mutator("set.remove(self:peek, element, /)", NONE, SMALL, "{1}.remove(1)", traits=Trait.SETS_KEY)
-mutator("set.pop(self:peek)", ANY, EACH, "{1}.pop()", 1, traits=Trait.PICKS)
+mutator("set.pop(self:peek)", ANY, EACH, "{1}.pop()", 1, traits=Trait.PICKS, passes=Passes.POPS)
 mutator("set.clear(self:peek)", NONE, SMALL, "{1}.clear()")
 mutator("set.update(self:peek, *others)", NONE, SMALL, "{1}.update([2])", traits=Trait.SETS_KEYS)
 mutator(

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..costs import EACH
 from ..declare import Topic
-from ..entry import Callback, Cost, Feed, Trait, Use
+from ..entry import Callback, Cost, Feed, Passes, Trait, Use
 from ..shapes import ANY
 
 TOPIC = Topic()
@@ -21,6 +21,7 @@ TOPIC.function(
     calls=Callback(("iterable",), Feed.FOLD, Use.EMIT, 2),
     traits=Trait.STREAMS,
     iterates=("iterable",),
+    passes=Passes.AGGREGATES,
 )
 
 

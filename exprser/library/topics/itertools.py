@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from ...budget.weight import SIZED, glance, weigh
 from ..costs import EACH, Arguments, amount, key, length, modest
 from ..declare import Returns, Topic
-from ..entry import MAX_REPEATS, NOTHING, Callback, Cost, Demand, Feed, Trait, Use
+from ..entry import MAX_REPEATS, NOTHING, Callback, Cost, Demand, Feed, Passes, Trait, Use
 from ..opaque import opaque_groups, opaque_iterator
 from ..results import TUPLE, argument, holding, item, items
 from ..shapes import ANY, Shape, item_of, join, tuple_of
@@ -80,6 +80,7 @@ for _name, _result in (("takewhile", [1]), ("dropwhile", [2]), ("filterfalse", [
         EACH,
         "lambda x: x < 2, [1, 2]",
         _result,
+        passes=Passes.SELECTS,
         calls=_TEST,
         traits=Trait.STREAMS,
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..costs import SMALL, Arguments, amount, big_int, bits, length, modest, to_int
 from ..declare import Topic
-from ..entry import BULK, NOTHING, Cost, Demand, Trait
+from ..entry import BULK, NOTHING, Cost, Demand, Passes, Trait
 from ..operators import multiply, products
 from ..results import FLOATS
 from ..shapes import ANY, BOOL, FLOAT, INT, tuple_of
@@ -81,6 +81,7 @@ function(
     1.0,
     traits=Trait.STREAMS,
     iterates=("seq",),
+    passes=Passes.AGGREGATES,
 )
 function("math.modf(x, /)", FLOATS, SMALL, "math.modf(1.5)", (0.5, 1.0))
 function("math.frexp(x, /)", tuple_of(FLOAT, INT), SMALL, "math.frexp(8)", (0.5, 4))
@@ -163,5 +164,6 @@ function(
     "math.prod([2, 3, 4])",
     24,
     iterates=("iterable",),
+    passes=Passes.AGGREGATES,
 )
 function("math.sumprod(p, q, /)", ANY, _SUMPROD, "math.sumprod([1, 2], [3, 4])", 11, since=(3, 12))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..costs import COPY, EACH, SMALL, moved
 from ..declare import Topic
-from ..entry import BULK, Cost, Trait
+from ..entry import BULK, Cost, Passes, Trait
 from ..operators import BINARY
 from ..shapes import ANY, BOOL, INT, NONE
 
@@ -91,4 +91,5 @@ function(
     "operator.delitem([1], 0)",
     None,
     mutates=True,
+    passes=Passes.POPS,
 )

@@ -7,7 +7,7 @@ from typing import Any
 from ...budget.weight import weigh
 from ..costs import ORDER, Arguments, amount, big_int, bits, length, modest, written_digits
 from ..declare import Topic
-from ..entry import NOTHING, Cost, Demand, Trait
+from ..entry import NOTHING, Cost, Demand, Passes, Trait
 from ..operators import products
 from ..results import LIST
 from ..shapes import ANY, FLOAT
@@ -95,10 +95,23 @@ for _signature, _returns, _cost, _result in (
 ):
     _example = f"statistics.{_signature.partition('(')[0]}([1, 4, 4])"
     _once = ("data",) if _signature.startswith(("mean", "fmean")) else ()
-    function(f"statistics.{_signature}", _returns, _cost, _example, _result, iterates=_once)
+    function(
+        f"statistics.{_signature}",
+        _returns,
+        _cost,
+        _example,
+        _result,
+        iterates=_once,
+        passes=Passes.AGGREGATES,
+    )
 
 function(
-    "statistics.geometric_mean(data)", FLOAT, _FLOATS, "statistics.geometric_mean([1, 1])", 1.0
+    "statistics.geometric_mean(data)",
+    FLOAT,
+    _FLOATS,
+    "statistics.geometric_mean([1, 1])",
+    1.0,
+    passes=Passes.AGGREGATES,
 )
 function(
     "statistics.covariance(x, y, /)", FLOAT, _FLOATS, "statistics.covariance([1, 3], [2, 6])", 4.0

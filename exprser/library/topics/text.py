@@ -20,7 +20,7 @@ from ..costs import (
     window,
 )
 from ..declare import Topic
-from ..entry import BULK, NOTHING, Cost, Demand
+from ..entry import BULK, NOTHING, Cost, Demand, Passes
 from ..results import DICT, STRINGS
 from ..shapes import BOOL, BYTES, INT, STR, Shape, tuple_of
 
@@ -64,12 +64,28 @@ def both(
 
 _CASE = Cost(rate=BULK, growth=3)
 
-both("lower()", STR, Cost(rate=BULK, growth=2), '"Ab".lower()', "ab", kernel="lower")
+both(
+    "lower()",
+    STR,
+    Cost(rate=BULK, growth=2),
+    '"Ab".lower()',
+    "ab",
+    kernel="lower",
+    passes=Passes.SAME_TEXT,
+)
 both("upper()", STR, _CASE, '"Ab".upper()', "AB", kernel="upper")
 both("title()", STR, _CASE, '"a b".title()', "A B", kernel="title")
 both("capitalize()", STR, _CASE, '"a b".capitalize()', "A b", kernel="capitalize")
 both("swapcase()", STR, _CASE, '"Ab".swapcase()', "aB", kernel="swapcase")
-method("str.casefold()", STR, _CASE, '"Straße".casefold()', "strasse", kernel="casefold")
+method(
+    "str.casefold()",
+    STR,
+    _CASE,
+    '"Straße".casefold()',
+    "strasse",
+    kernel="casefold",
+    passes=Passes.SAME_TEXT,
+)
 both("isalnum()", BOOL, SCAN, '"a1".isalnum()', True, kernel="isalnum")
 both("isalpha()", BOOL, SCAN, '"a1".isalpha()', False, kernel="isalpha")
 both("isascii()", BOOL, SCAN, '"a".isascii()', True, kernel="isascii")
@@ -140,9 +156,25 @@ both(
     ("a", "=", "b"),
     kernel="rpartition",
 )
-both("strip(chars=, /)", STR, _STRIP, '" a ".strip()', "a", kernel="strip")
-both("lstrip(chars=, /)", STR, _STRIP, '"007".lstrip("0")', "7", kernel="lstrip")
-both("rstrip(chars=, /)", STR, _STRIP, '"a.,".rstrip(",.")', "a", kernel="rstrip")
+both("strip(chars=, /)", STR, _STRIP, '" a ".strip()', "a", kernel="strip", passes=Passes.SAME_TEXT)
+both(
+    "lstrip(chars=, /)",
+    STR,
+    _STRIP,
+    '"007".lstrip("0")',
+    "7",
+    kernel="lstrip",
+    passes=Passes.SAME_TEXT,
+)
+both(
+    "rstrip(chars=, /)",
+    STR,
+    _STRIP,
+    '"a.,".rstrip(",.")',
+    "a",
+    kernel="rstrip",
+    passes=Passes.SAME_TEXT,
+)
 both(
     "removeprefix(prefix, /)", STR, COPY, '"www.a".removeprefix("www.")', "a", kernel="removeprefix"
 )
