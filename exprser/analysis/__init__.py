@@ -22,7 +22,7 @@ from .accumulators import growing_nodes
 from .aliasing import Aliases, find_aliases
 from .cost import Charges, find_charges
 from .flow import follow
-from .terms import Invocation
+from .ir import Invocation
 from .types import Types, infer_types
 
 __all__ = ["Analysis", "analyse", "changes_argument", "grows_accumulator", "result_shape"]

@@ -19,8 +19,7 @@ from .. import tree as t
 from ..library.entry import Feed, Reads, Trait, Use
 from ..validate.calls import Fit
 from ..values import records
-from .objects import NOTHING, Graph, Key, Object, Objects
-from .terms import (
+from .ir import (
     Invocation,
     LibraryCall,
     Read,
@@ -31,6 +30,7 @@ from .terms import (
     is_lazy,
     rules_of,
 )
+from .objects import NOTHING, Graph, Key, Object, Objects
 from .types import CONTAINERS, NUMBERS, SCALARS, Types
 
 _IN_PLACE = frozenset("+-*|&^")

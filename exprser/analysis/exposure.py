@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from .. import tree as t
 from ..library.entry import Param, Reads, Trait
-from .terms import Invocation, LibraryCall, Term
+from .ir import Invocation, LibraryCall, Term
 
 _ITERATED = frozenset({"iterable", "iterables", "iterator", "items"})
 

@@ -15,7 +15,7 @@ from .. import tree as t
 from ..library.entry import Feed, Trait
 from ..validate.calls import arguments, fits
 from .accumulators import as_operator, growing_nodes, split
-from .terms import Invocation, LibraryCall, Read, Term, Variable, is_lazy, rules_of
+from .ir import Invocation, LibraryCall, Read, Term, Variable, is_lazy, rules_of
 from .variables import Variables, as_update, assigned_in, kept_in
 
 _MAX_REACHING = 8

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from .. import tree as t
 from ..library.entry import Trait
-from .terms import Invocation, LibraryCall, Term
+from .ir import Invocation, LibraryCall, Term
 from .types import Types
 
 _SETS = set, frozenset

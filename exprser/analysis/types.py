@@ -29,15 +29,7 @@ from ..library.shapes import (
 )
 from ..validate.calls import Fit
 from ..values.records import record_class
-from .terms import (
-    Invocation,
-    LibraryCall,
-    Read,
-    Term,
-    callback_sources,
-    helper_arguments,
-    rules_of,
-)
+from .ir import Invocation, LibraryCall, Read, Term, callback_sources, helper_arguments, rules_of
 
 UNKNOWN: Any = object()
 

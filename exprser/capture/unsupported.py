@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from .. import library, tree
 from ..analysis.flow import follow
-from ..analysis.terms import LibraryCall, Read, Term
+from ..analysis.ir import LibraryCall, Read, Term
 from ..analysis.types import infer_types
 from ..library.entry import Trait
 from ..validate import Invalid

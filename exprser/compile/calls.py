@@ -12,7 +12,7 @@ from typing import Any
 
 from .. import tree as t
 from ..analysis.cost.accounts import FREE_PASSES
-from ..analysis.terms import LibraryCall, Term
+from ..analysis.ir import LibraryCall, Term
 from ..budget.meter import FREE_STEPS, Meter, gather, gather_each
 from ..library.entry import MAX_REPEATS, Entry, Trait
 from ..validate import candidates

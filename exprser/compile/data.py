@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from .. import library
 from .. import tree as t
-from ..analysis.terms import Read, Term
+from ..analysis.ir import Read, Term
 from ..budget.meter import Meter
 from ..library import symbols
 from ..library.entry import Trait

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from .. import library
 from .. import tree as t
-from ..analysis.terms import Term
+from ..analysis.ir import Term
 from ..budget.meter import Meter
 from . import metering
 from . import syntax as s

@@ -15,8 +15,8 @@ from .. import tree as t
 from ..analysis import Analysis
 from ..analysis.cost import Charges
 from ..analysis.exposure import exposed_terms
+from ..analysis.ir import Invocation, Term
 from ..analysis.ordering import order_revealing
-from ..analysis.terms import Invocation, Term
 from ..budget import is_limited
 from ..budget.meter import Allowance, Meter
 from ..library.entry import Entry

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from .. import tree as t
-from ..analysis.terms import Invocation, Term
+from ..analysis.ir import Invocation, Term
 from ..values.records import record_class
 from . import mutation
 from . import syntax as s

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from .. import tree as t
-from ..analysis.terms import Term
+from ..analysis.ir import Term
 from ..budget.meter import Meter, Site, first_trips
 from ..budget.weight import FIXED_SIZE, SIZED, glance
 from ..library import symbols

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 
-from ..analysis.terms import Term
+from ..analysis.ir import Term
 from ..library import copies
 from ..library.entry import Trait
 from . import changes

@@ -7,7 +7,7 @@ import sys
 from collections import deque
 
 from .. import tree as t
-from ..analysis.terms import Read, Term
+from ..analysis.ir import Read, Term
 from ..analysis.variables import assigned_in
 from ..budget.meter import Meter
 from ..budget.weight import SIZED

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .. import tree as t
 from ..analysis import Analysis, analyse
-from ..analysis.terms import LibraryCall, Term
+from ..analysis.ir import LibraryCall, Term
 from ..errors import PayloadError
 from ..library.entry import Trait
 from ..library.shapes import ANY, Shape, item_of

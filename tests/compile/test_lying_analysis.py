@@ -13,7 +13,7 @@ from expressions import evaluate
 from exprser import library
 from exprser import tree as t
 from exprser.analysis import analyse
-from exprser.analysis.terms import LibraryCall, Read
+from exprser.analysis.ir import LibraryCall, Read
 from exprser.capture import capture
 from exprser.compile import Unit, Value, compile_analysed, compile_function, unit
 from exprser.compile import syntax as s

@@ -7,7 +7,7 @@ kind of term.
 from __future__ import annotations
 
 from ..aliasing import Aliases
-from ..terms import Invocation
+from ..ir import Invocation
 from ..types import Types
 from . import calls, data, operators  # noqa: F401  (they register their rules)
 from .accounts import Accounts, Charges

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 from ... import tree as t
 from ...budget.meter import FREE_STEPS, SLOT, Constant, Site
 from ..aliasing import Aliases
-from ..terms import Term, Variable
+from ..ir import Term, Variable
 from ..types import Types
 from .sizes import (
     FIXED,

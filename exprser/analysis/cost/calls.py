@@ -9,7 +9,7 @@ from ...library.entry import Entry, Feed, Known, Param, Reads, Trait, Use
 from ...library.formats import PRINTED
 from ...validate.calls import Fit
 from ..accumulators import is_pair
-from ..terms import LibraryCall, Term, callback_sources
+from ..ir import LibraryCall, Term, callback_sources
 from ..types import SCALARS, UNKNOWN
 from .accounts import UNCHARGED, Accounts, rule
 from .control import assign, each_item, open_loop

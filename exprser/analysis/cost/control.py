@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ... import tree as t
 from ...budget.meter import SLOT
-from ..terms import Invocation, Read, Term, helper_arguments
+from ..ir import Invocation, Read, Term, helper_arguments
 from .accounts import Accounts, rule
 from .sizes import (
     FIXED,

@@ -11,7 +11,7 @@ from ...budget.weight import measure, weigh
 from ...library.entry import BULK
 from ...library.operators import spec_growth
 from ...library.shapes import FLOAT, STR
-from ..terms import Term
+from ..ir import Term
 from ..types import CONTAINERS, SCALARS, SEQUENCES
 from .accounts import Accounts, rule
 from .sizes import FIXED, MAX_FIXED, ONE, Estimate, total

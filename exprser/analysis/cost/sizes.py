@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 from ...budget.meter import Site
 from ...library.shapes import ANY, Shape, item_of
-from ..terms import Term
+from ..ir import Term
 
 Bound: TypeAlias = dict[Site, float]
 Size: TypeAlias = Bound | None

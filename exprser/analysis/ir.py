@@ -1,4 +1,4 @@
-"""Terms: the form of a function that the passes and the compiler read.
+"""The intermediate representation: the form of a function that the passes and the compiler read.
 
 A tree shares nodes, and calls one helper from many places. A term stands for one place, so a pass
 can keep its result in a dict keyed by terms. A term's `kids` are in order of evaluation:
