@@ -56,17 +56,18 @@ def read_chunks(
     closing: bool,
 ) -> Iterator[Batch]:
     """What `read_rows` would give for the last five arguments, in other batches."""
-    held = b""
+    head = b""
     chunked = fmt.kind in _FORMATS and can_cut(fmt)
     if chunked and fmt.kind == "csv" and layout is None:
-        layout, held = read_layout(fmt, read, origin.name)
+        layout, head = read_layout(fmt, read, origin.name)
         chunked = layout is not None
     elif chunked and fmt.kind == "jsonl" and opening:
-        held = read(_OPENING)
+        head = read(_OPENING)
         # A single line may turn out to be the whole file, and a JSON array.
-        chunked = held.lstrip()[:2] == b'{"' or bool(_TWO_LINES.search(held, 0, HEAD))
+        chunked = head.lstrip()[:2] == b'{"' or bool(_TWO_LINES.search(head, 0, HEAD))
     layout = layout and Layout(*layout)  # It may have travelled as a plain tuple.
     reader = _Reader(fmt, read_rows, origin, layout, opening, closing)
+    held: Any = bytearray(head)  # It serves as `bytes`, and can be cut short without a copy.
     # The row reader knows how long a record may be, so it gets all that follows a long one.
     while chunked and len(held) < _LONGEST_RECORD:
         turn = pacer.next_turn()
@@ -81,7 +82,8 @@ def read_chunks(
             if refusal(fmt, held[:HEAD], origin.name):  # Which a shorter head might not earn.
                 break
             end = reader.whole_records_end(held[: reader.preamble(held) + _OPENING]) or end
-        data, held = held[:end], held[end:]
+        data, held = held, held[end:]
+        del data[end:]
         if reader.opening or end < _SMALLEST or not pacer.is_worth_importing():
             yield from reader.in_rows(data) if data else ()
             continue

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -9,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...columns import Array, Column, Mask, Scalars, Struct, either
-from ...columns.arrays import TEXT, as_mask, mask_at, positions
+from ...columns.arrays import BYTES, INT, TEXT, as_mask, integer, mask_at, positions
+from ...columns.text import bytes_of
 from ..csv.layout import Layout, spellings
 from ..spec import InputFormat
 from .text import (
@@ -40,25 +42,21 @@ def parse(fmt: InputFormat, layout: Layout, text: Text) -> Parsed | None:
     is_end = pc.or_(text.equals(delimiter), text.is_line_feed)
     quotes = _quotes(text, delimiter) if layout.quoting and _QUOTE in text.data else None
     is_end = pc.and_not(is_end, quotes.inside) if quotes else is_end
-    cell_ends = where(is_end)
-    last_cells = _last_cells(
-        text, cell_ends, layout.width, pc.and_(is_end, text.is_line_feed).true_count
-    )
-    if not len(last_cells) or cell_ends[-1].as_py() != len(text.data) - 1:
+    table = _Table(text, where(is_end), layout.width, quotes)
+    if (found := table.rows(pc.and_(is_end, text.is_line_feed).true_count)) is None:
         return None
-    ends, first_cells = cell_ends.take(last_cells), starts_after(last_cells)
-    widths = shifted(pc.subtract(last_cells, first_cells), 1)
+    first_cells, ends, ragged = found
+    starts = starts_after(ends)
     odd = either(
-        as_mask(pc.not_equal(widths, pa.scalar(layout.width, POSITION))),
+        ragged,
         rows_at(ends, text.damaged),
         rows_at(ends, quotes.misplaced) if quotes else None,
         _maybe_several(layout, text, ends, quotes) if quotes and fmt.quoting is None else None,
-        as_mask(text.holds(starts_after(ends), ord("#"))) if layout.commented else None,
+        as_mask(text.holds(starts, ord("#"))) if layout.commented else None,
     )
-    table = _Table(text, cell_ends, layout.width, quotes)
-    rows = others(odd, pa.arange(0, len(ends)))
-    odd = either(odd, mask_at(_blanks_and_headers(layout, table, first_cells, rows), len(ends)))
+    odd = either(odd, _blanks_and_headers(layout, table, first_cells, starts, odd))
     for column in layout.unnamed:
+        rows = others(odd, pa.arange(0, len(ends)))
         lengths = pc.binary_length(table.cells(first_cells.take(rows), column))
         odd = either(odd, mask_at(rows.filter(lengths.cast(pa.bool_())), len(ends)))
     first_cells = others(odd, first_cells)
@@ -66,15 +64,6 @@ def parse(fmt: InputFormat, layout: Layout, text: Text) -> Parsed | None:
     parts = [_Cells(table, first_cells, column) for column in wanted]
     records = Struct(dict if fmt.header else list, parts, len(first_cells), layout.keys)
     return Parsed(ends, odd, records)
-
-
-def _last_cells(text: Text, cell_ends: Array, width: int, rows: int) -> Array:
-    """Which cells end a row. If no row is ragged, only those cells need be looked at."""
-    if len(cell_ends) == rows * width:
-        evenly = pa.arange(width - 1, len(cell_ends), width).cast(POSITION)
-        if not text.holds(cell_ends.take(evenly), LINE_FEED).false_count:
-            return evenly
-    return where(text.holds(cell_ends, LINE_FEED))
 
 
 class _Quotes(NamedTuple):
@@ -132,18 +121,23 @@ def _maybe_several(layout: Layout, text: Text, ends: Array, quotes: _Quotes) -> 
     )
 
 
-def _blanks_and_headers(layout: Layout, table: _Table, first_cells: Array, rows: Array) -> Array:
-    """Those of `rows` in which every cell is blank or is the name of a column."""
+def _blanks_and_headers(
+    layout: Layout, table: _Table, first_cells: Array, starts: Array, odd: Mask
+) -> Mask:
+    """The rows, other than `odd`, in which every cell is blank or is the name of a column."""
     initials, names = _header_cells(tuple(layout.names), layout.delimiter)
     # A look at each cell's first byte is cheap, and seldom leaves any row.
-    for column in range(layout.width):
+    possible = initials.take(table.initials(starts))
+    rows = where(possible if odd is None else pc.and_not(possible, odd))
+    for column in range(1, layout.width):
         if len(rows):
-            rows = rows.filter(initials.take(table.initials(first_cells.take(rows), column)))
+            places = table.starts(first_cells.take(rows), column)
+            rows = rows.filter(initials.take(table.initials(places)))
     for column in range(layout.width):
         if len(rows):
             cells = pc.utf8_trim(table.cells(first_cells.take(rows), column), _MARGINS)
             rows = rows.filter(pc.is_in(cells, names))
-    return rows
+    return mask_at(rows, len(starts))
 
 
 @lru_cache(maxsize=16)
@@ -156,34 +150,70 @@ def _header_cells(names: tuple[str, ...], delimiter: str) -> tuple[Array, Array]
 
 
 class _Table:
-    """The cells of a chunk, numbered across all of its rows."""
+    """The cells of a chunk, and the separators between them, as one array over the chunk's bytes.
+
+    A cell is known by its position in that array, which is even.
+    """
 
     def __init__(self, text: Text, cell_ends: Array, width: int, quotes: _Quotes | None) -> None:
-        self._text, self._width, self._quotes = text, width, quotes
-        self._edges = pa.concat_arrays([pa.array([-1], POSITION), cell_ends])
+        self._text, self._cell_ends, self._width, self._quotes = text, cell_ends, width, quotes
+        self._offsets = pa.concat_arrays([pa.array([0], POSITION), _with_successors(cell_ends)])
+        buffers = [None, self._offsets.buffers()[1], text.bytes.buffers()[1]]
+        self._pieces = pa.Array.from_buffers(TEXT, len(self._offsets) - 1, buffers)
+        self._last_take: tuple[Array, Array, Array] = None, None, None
 
-    def initials(self, first_cells: Array, column: int) -> Array:
-        """The first byte, after any opening quote, in `column` of the rows at `first_cells`."""
-        starts = shifted(self._edges[column:].take(first_cells), 1)
+    def rows(self, count: int) -> tuple[Array, Array, Mask] | None:
+        """Each of `count` rows' first cell and line feed, and the ragged rows.
+
+        None if the last row's quotes are open.
+        """
+        text, cell_ends, width = self._text, self._cell_ends, self._width
+        if not count or cell_ends[-1].as_py() != len(text.data) - 1:
+            return None
+        if len(cell_ends) == count * width:  # Then only one cell in each row need be looked at.
+            ends = cell_ends.take(pa.arange(width - 1, len(cell_ends), width))
+            if not text.holds(ends, LINE_FEED).false_count:
+                return pa.arange(0, 2 * len(cell_ends), 2 * width), ends, None
+        last = where(text.holds(cell_ends, LINE_FEED))
+        first = starts_after(last)
+        ragged = pc.not_equal(pc.subtract(last, first), pa.scalar(width - 1, POSITION))
+        return pc.add(first, first), cell_ends.take(last), as_mask(ragged)
+
+    def starts(self, first_cells: Array, column: int) -> Array:
+        """Where `column` starts in the rows whose first cells are given."""
+        return self._offsets[2 * column :].take(first_cells)
+
+    def initials(self, starts: Array) -> Array:
+        """The first byte, after any opening quote, of the cells at `starts`."""
         if self._quotes:
             starts = pc.add(starts, self._text.holds(starts, _QUOTE).cast(POSITION))
         return self._text.bytes.take(starts)
 
     def cells(self, first_cells: Array, column: int) -> Array:
-        """The text in `column` of the rows that start at `first_cells`."""
-        text, edges = self._text, self._edges
-        starts = shifted(edges[column:].take(first_cells), 1)
-        stops = edges[column + 1 :].take(first_cells)
-        if column == self._width - 1:
-            stops = text.without_returns(stops)
-        quoted = as_mask(text.holds(starts, _QUOTE)) if self._quotes else None
-        if quoted is None:
-            return text.substrings(starts, stops)
-        margin = quoted.cast(POSITION)
-        cells = text.substrings(pc.add(starts, margin), pc.subtract(stops, margin))
-        if self._quotes and self._quotes.doubled:
-            return pc.if_else(quoted, pc.replace_substring(cells, '""', '"'), cells)
-        return cells
+        """The text in `column` of the rows whose first cells are given."""
+        cells = self._pieces[2 * column :].take(first_cells)
+        if column == self._width - 1 and RETURN in self._text.data:
+            cells = pc.ascii_rtrim(cells, "\r")
+        if not self._quotes or _QUOTE not in bytes(bytes_of(cells)):
+            return cells
+        quoted = pc.starts_with(cells, '"')
+        inside = pc.binary_slice(cells.view(BYTES), 1, -1).view(TEXT)
+        if self._quotes.doubled:
+            inside = pc.replace_substring(inside, '""', '"')
+        return pc.if_else(quoted, inside, cells) if quoted.false_count else inside
+
+    def take(self, first_cells: Array, rows: Array) -> Array:
+        """`first_cells.take(rows)`, which each of a record's fields asks for in turn."""
+        if self._last_take[0] is not first_cells or self._last_take[1] is not rows:
+            self._last_take = first_cells, rows, first_cells.take(rows)
+        return self._last_take[2]
+
+
+def _with_successors(places: Array) -> Array:
+    """Each of `places` followed by the next position. The two are halves of a 64-bit number."""
+    step = 1 << 32 if sys.byteorder == "little" else 1
+    pairs = pc.add(pc.multiply(places.cast(INT), integer((1 << 32) + 1)), integer(step))
+    return pa.Array.from_buffers(POSITION, 2 * len(places), [None, pairs.buffers()[1]])
 
 
 class _Cells(Scalars):
@@ -199,4 +229,4 @@ class _Cells(Scalars):
     def _take(self, rows: Array) -> Column:
         if "array" in vars(self):
             return super()._take(rows)
-        return _Cells(self._table, self._first_cells.take(rows), self._column)
+        return _Cells(self._table, self._table.take(self._first_cells, rows), self._column)

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from ..batch import Batch, ColumnRecords, as_list
 
 LARGE_INPUT = 2 << 20
-"""Bytes that the row loop gets through in about the time that Arrow takes to import."""
+"""The fewest bytes of input for which a process imports Arrow, which takes about 0.15 s."""
 _TRIAL_SHARE = 1 / 50
 """The most of a stage's time that goes to trying the slower way again."""
 _REMEMBERED = 3
