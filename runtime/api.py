@@ -21,10 +21,11 @@ from .failures import kind_of
 from .formats.spec import file_format
 from .io.files import Files
 from .io.frames import is_frame
+from .io.kafka import topic_at
 from .job.classes import restored
 from .job.graph import Shipped
 from .job.operators import input_names, load_steps, option
-from .job.settings import Options, Request, settings_from
+from .job.settings import Options, Request, Streaming, only_run_is_live, settings_from
 from .job.shorthands import Shorthands
 
 if TYPE_CHECKING:
@@ -63,10 +64,12 @@ class Job(Shorthands):
         return _records(batches, self._output_names())
 
     def run(self, source: Any, sink: Any, **options: Unpack[Options]) -> Summary:
-        """Writes the results to a folder, a file, a stream, a list or a callable.
+        """Writes the results to a folder, a file, a Kafka topic, a stream, a list or a callable.
 
         A path is one file if its suffix names a format, as in "out.csv" or "out.jsonl.gz".
         """
+        if topic := topic_at(sink, options.get("kafka_config")):
+            sink, options["format"] = topic, options.get("format") or "jsonl"
         request = self._request(source, options, sink)
         summary = self._into(sink, partial(_engine(request, options).run, request))
         return summary._replace(params=request.params)
@@ -222,7 +225,8 @@ class Job(Shorthands):
         policy = policy.with_keys(parameters.secret_names(steps))
         steps = parameters.bind(steps, params, policy)
         sources = bound_sources(source, input_names(steps))
-        return Request(payload, steps, policy, sources, settings, self._policy is None, params)
+        trusted, streaming = self._policy is None, Streaming.of(options)
+        return Request(payload, steps, policy, sources, settings, trusted, params, streaming)
 
 
 def map_reduce(
@@ -245,6 +249,8 @@ def _engine(request: Request, options: Options) -> engines.Engine:
     """The one that was asked for. An RDD or a DataFrame can be read only by Spark."""
     distributed = any(map(engines.is_sparks, request.sources.values()))
     engine = engines.choose(options.get("engine") or ("spark" if distributed else None))
+    if request.streaming.is_asked_for and not hasattr(engine, "runs_live"):
+        raise only_run_is_live()
     if distributed and not hasattr(engine, "apply"):
         raise ExprserError(
             "wrong-inputs", "only Spark can read an RDD or a DataFrame", 'use engine="spark"'

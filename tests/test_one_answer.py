@@ -98,6 +98,12 @@ def suite():
         indexed=orders.values().distinct().zip_with_index(),
         partitions=orders.keys().map_partitions(lambda ids: [list(ids)[::100]]),
         shorthands=few.keys().subtract(totals.keys()).cartesian(few.keys().take_ordered(2)),
+        tumbling=pairs.window(lambda n: n, size=50).reduce_by_key(lambda a, b: a + b),
+        sliding=pairs.window(lambda n: n / 4, size=30, slide=12.5).group_by_key(),
+        sessions=few.window(lambda city: len(city), gap=3).count_by_key(),
+        windows_joined=few.window(lambda city: len(city), gap=4).join(
+            totals.window(lambda n: n % 9, gap=4)
+        ),
         count=orders.count(),
         nothing=orders.filter(lambda p: p[0] < 0).count(),
         sum=pairs.values().aggregate(0, lambda a, n: a + n, lambda a, b: a + b),

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 METHODS = frozenset(
     """lines csv jsonl json parquet records files outputs map filter flat_map key_by keys values
-    map_values flat_map_values mapper sample zip_with_index union reducer reduce_by_key
+    map_values flat_map_values mapper sample zip_with_index union window reducer reduce_by_key
     aggregate_by_key combine_by_key group_by_key count_by_key count_by_value distinct join
     left_join right_join full_join subtract_by_key cogroup sort_by sort_by_key top take count
     reduce aggregate json_report""".split()  # noqa: SIM905

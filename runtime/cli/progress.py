@@ -1,4 +1,4 @@
-"""The progress bar on standard error.
+"""The progress bar on standard error, and the line that takes its place for a live input.
 
 rich is imported only once a run on a terminal has lasted long enough to want a bar. A thread draws
 it, because progress is reported only as tasks end, which can be minutes apart. It leaves no trace.
@@ -6,12 +6,16 @@ it, because progress is reported only as tasks end, which can be minutes apart. 
 
 from __future__ import annotations
 
+import sys
 from contextlib import suppress
+from datetime import UTC, datetime
 from threading import Event, Thread
 from typing import TYPE_CHECKING, BinaryIO
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+    from ..execute.live.run import Status
 
 _DELAY = 0.25
 _INTERVAL = 0.2
@@ -57,15 +61,52 @@ class Bar:
                     return
 
 
-class SharedTerminal:
-    """Standard output when it may reach the bar's terminal: the first result removes the bar."""
+class StatusLine:
+    """A context manager, to be called with each `Status`. Each replaces the one before."""
 
-    def __init__(self, stream: BinaryIO, bar: Bar) -> None:
-        self._stream, self._bar = stream, bar
+    def __init__(self) -> None:
+        self._is_shown = False
+
+    def __enter__(self) -> StatusLine:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
+
+    def __call__(self, status: Status) -> None:
+        parts = [f"{status.rate:,.0f} records/s", f"watermark {_moment(status.watermark)}"]
+        parts.append(f"{status.open_windows:,} open windows")
+        parts += [f"lag {count:,} {unit}" for unit, count in status.lag.items()]
+        # Wrapping is off meanwhile, since only the last row of a wrapped line could be erased.
+        self._write(f"\x1b[?7l{', '.join(parts)}\x1b[?7h")
+        self._is_shown = True
+
+    def remove(self) -> None:
+        if self._is_shown:
+            self._write("")
+        self._is_shown = False
+
+    def _write(self, text: str) -> None:
+        with suppress(OSError):  # The terminal may have been closed.
+            print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
+
+
+def _moment(seconds: float | None) -> str:
+    with suppress(ValueError, OverflowError, OSError):
+        return "none" if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%F %T}Z"
+    return f"{seconds:.0f}"
+
+
+class SharedTerminal:
+    """Standard output when it may reach the terminal: a result removes the bar and the line."""
+
+    def __init__(self, stream: BinaryIO, bar: Bar, line: StatusLine) -> None:
+        self._stream, self._bar, self._line = stream, bar, line
         self.flush, self.isatty = stream.flush, stream.isatty
 
     def write(self, data: bytes) -> int:
         self._bar.remove()
+        self._line.remove()
         return self._stream.write(data)
 
 

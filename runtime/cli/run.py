@@ -10,7 +10,7 @@ import click
 
 from . import is_source, running
 from .options import examples, format_options, load_job, policy_options
-from .progress import Bar, SharedTerminal
+from .progress import Bar, SharedTerminal, StatusLine
 
 if TYPE_CHECKING:
     from exprser.policy import Policy
@@ -26,6 +26,8 @@ _POSITIVE = click.IntRange(min=1)
         "exprser run jobs.py:spend orders=orders.csv users=users.jsonl",
         "exprser run job.py logs/ --on-error skip --rejects rejects.jsonl",
         "tail -f access.log | exprser run errors.py",
+        "exprser run errors.py 'logs/*.log' --follow --checkpoint state -o out",
+        "exprser run job.xpr kafka://host:9092/in -o kafka://host:9092/out --follow",
     )
 )
 @running.job_argument
@@ -40,6 +42,21 @@ _POSITIVE = click.IntRange(min=1)
 @running.timeout_option
 @running.on_error_option
 @running.rejects_option
+@click.option("--follow", is_flag=True, help="Go on reading files or Kafka as they grow.")
+@click.option(
+    "--checkpoint", type=click.Path(), metavar="DIR", help="Commit here, and resume from here."
+)
+@click.option(
+    "--idle",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help="Let the clock close the windows of an input that is quiet for this long.",
+)
+@click.option(
+    "--kafka-config",
+    type=click.Path(dir_okay=False),
+    help="The Kafka client's settings, as NAME=VALUE lines.",
+)
 @click.option("--engine", type=click.Choice(["local", "hadoop", "spark"]), help="[default: local]")
 @click.option(
     "-D", "defines", multiple=True, metavar="NAME=VALUE", help="A Hadoop or Spark property."
@@ -68,7 +85,7 @@ def run(
     preview: bool,
     **settings: Any,
 ) -> None:
-    """Run a job on files, folders, globs, URLs or standard input.
+    """Run a job on files, folders, globs, URLs, Kafka topics or standard input.
 
     JOB is a payload, or a .py file whose variable `job` is taken (FILE.py:NAME for another).
     NAME=PATH binds a named input. Results go to standard output unless -o is given.
@@ -80,7 +97,7 @@ def run(
     if defines or classpath or dry_run:
         options["engine"] = _cluster(options.get("engine"), defines, classpath, dry_run)
     watched = sys.stderr.isatty() and summary is not False
-    running.unwind_on_signals()
+    running.unwind_on_signals(is_normal_end=options["follow"])
     with ExitStack() as cleanup:
         loaded, options["policy"] = load_job(job, policy)
         if explain:
@@ -101,8 +118,11 @@ def run(
         sink: Any = sys.stdout.buffer if output is None else output
         if watched and not (sys.stdin.isatty() and sys.stdin.buffer in sources.values()):
             bar = options["progress"] = cleanup.enter_context(Bar())
+            line = options["status"] = cleanup.enter_context(StatusLine())
             if output is None and (sys.stdout.isatty() or not sys.stdout.seekable()):
-                sink = SharedTerminal(sink, bar)
+                sink = SharedTerminal(sink, bar, line)
+        if summary is not False and sys.stdin.buffer in sources.values():
+            cleanup.enter_context(running.noticing_an_open_pipe(loaded.steps()))
         outcome = loaded.run(sources, sink, **options)
     running.show_summary(outcome, False if dry_run else summary)
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import select
 import signal
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from threading import Event, Thread
 from typing import TYPE_CHECKING, BinaryIO
 
 import click
@@ -16,7 +18,11 @@ from exprser.errors import printable
 from ..io.files import Files
 
 if TYPE_CHECKING:
+    from exprser.tree import Step
+
     from ..execute.summary import Summary
+
+_NOTICE_SECONDS = 1.5
 
 job_argument = click.argument("job", type=click.Path(dir_okay=False))
 inputs_argument = click.argument(
@@ -86,11 +92,43 @@ def _named_texts(arguments: Sequence[str]) -> dict[str, str]:
     return texts
 
 
-def unwind_on_signals() -> None:
-    """Unwinding, unlike a signal's default action, removes what was written aside."""
+def unwind_on_signals(is_normal_end: bool = False) -> None:
+    """Unwinding, unlike a signal's default action, removes what was written aside.
+
+    If a signal is how the command normally ends, its exit status is 0.
+    """
     for number in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
         if signal.getsignal(number) == signal.SIG_DFL:  # Under nohup, SIGHUP stays ignored.
-            signal.signal(number, lambda number, _: sys.exit(128 + number))
+            signal.signal(number, lambda number, _: sys.exit(0 if is_normal_end else 128 + number))
+
+
+@contextmanager
+def noticing_an_open_pipe(steps: Sequence[Step]) -> Iterator[None]:
+    """Says once why nothing is printed, if a shuffle needs the end of a pipe that stays open."""
+
+    def notice() -> None:
+        from exprser.parameters import with_placeholders
+
+        from ..plan.closing import Closings
+        from ..plan.planner import plan
+
+        (poller := select.poll()).register(0, select.POLLIN)
+        while not done.wait(_NOTICE_SECONDS):
+            # An ended pipe reports that it has, and a full one is only waiting for this process.
+            if not poller.poll(0):
+                planned = plan(with_placeholders(steps))
+                refusal = Closings(planned).refusal("standard input is still open")
+                if refusal and not any(map(planned.quota, planned.stages)):
+                    click.echo(f"note: {refusal.message}; {refusal.hint}", err=True)
+                return
+
+    done = Event()
+    if hasattr(select, "poll") and not sys.stdin.isatty():
+        Thread(target=notice, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 def widen_standard_input() -> None:

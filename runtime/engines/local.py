@@ -13,14 +13,21 @@ from typing import Any
 from ..execute import sinks
 from ..execute.events import Records
 from ..execute.execution import Execution
+from ..execute.live import live_run
 from ..execute.summary import Summary
 from ..job.settings import Request
 from ..plan.planner import plan
 
 
 class Engine:
+    runs_live = True
+
     def run(self, request: Request, sink: Any) -> Summary:
-        return Execution(request, plan(request.steps), sinks.is_streamed(sink)).write(sink)
+        planned = plan(request.steps)
+        run = live_run(request, planned) or Execution(request, planned, sinks.is_streamed(sink))
+        return run.write(sink)
 
     def stream(self, request: Request, eager: bool) -> Iterator[Records]:
-        return Execution(request, plan(request.steps), eager).records(kept=not eager)
+        planned = plan(request.steps)
+        run = live_run(request, planned) or Execution(request, planned, eager)
+        return run.records(kept=not eager)

@@ -16,11 +16,14 @@ import pyarrow.compute as pc
 from exprser.analysis.fields import Fields
 
 from ..codegen.columns.stage import ColumnStage, Items
+from ..codegen.columns.windows import Times, latest_after
 from ..codegen.rows import StageLoop
+from ..codegen.rows.clock import Clock
 from ..columns import Array, Column, Dicts, Struct, from_python, merge
 from ..columns.arrays import INT, mask_at, positions
 from ..formats.batch import ColumnRecords
 from ..plan.lowering import fields_read
+from ..plan.stages import Node
 from .passes import Failures, LaneItems, Marks, run_pass
 
 _MOST_ITEMS = 1 << 18
@@ -33,6 +36,7 @@ class Lowered(NamedTuple):
     lanes: list[Items]
     odd_positions: list[int]
     odd_records: list[Any]
+    times: list[tuple[Node, Times]]
 
 
 def lowered(steps: ColumnStage, records: ColumnRecords) -> Lowered | None:
@@ -40,7 +44,7 @@ def lowered(steps: ColumnStage, records: ColumnRecords) -> Lowered | None:
     column, strays = records.column, records.strays
     if (outcome := steps.run(column)) is None:
         return None
-    lanes, unsure = outcome
+    lanes, unsure, times = outcome
     rows = pa.arange(0, 0) if unsure is None else positions(unsure)
     odd = [] if unsure is None else column.take(rows).to_python()
     if strays:
@@ -49,7 +53,30 @@ def lowered(steps: ColumnStage, records: ColumnRecords) -> Lowered | None:
         rows = places.take(rows)
     records.known = strays | dict(zip(rows.to_pylist(), odd, strict=True))  # For their errors.
     odd_positions = sorted(records.known)
-    return Lowered(lanes, odd_positions, [records.known[at] for at in odd_positions])
+    return Lowered(lanes, odd_positions, [records.known[at] for at in odd_positions], times)
+
+
+def clocked(
+    steps: ColumnStage, batch: Lowered, loop: StageLoop, clocks: list[Clock]
+) -> ColumnPass | None:
+    """`completed` for a stage with clocks, which it moves on.
+
+    A clock must see records in their order. So this returns None, and changes nothing, if any
+    record is odd, late or far ahead.
+    """
+    moves = [
+        (clock, latest_after(clock, times))
+        for node, times in batch.times
+        for clock in clocks
+        if clock.node is node
+    ]
+    if batch.odd_records or any(latest is None for _, latest in moves):
+        return None
+    result = completed(steps, batch, loop, False)
+    for clock, latest in moves:
+        assert latest is not None
+        clock.latest = latest
+    return result
 
 
 def _other_positions(taken: Array, length: int) -> Array:
@@ -75,7 +102,8 @@ def completed(steps: ColumnStage, batch: Lowered, loop: StageLoop, skip: bool) -
     Returns None if the row loop should run the whole batch: one of its records ends the job, or
     they give more items than should be held at once.
     """
-    odd = run_pass(loop, iter(batch.odd_records), _MOST_ITEMS, skip=skip)
+    unused = [None] * len(loop.states)  # Only clocks get here, and then no record is odd.
+    odd = run_pass(loop, iter(batch.odd_records), _MOST_ITEMS, unused, skip)
     if any(not (skip and failure.can_skip) for _, failure in odd.failures):
         return None
     if len(odd.marks[0]) <= len(batch.odd_records):

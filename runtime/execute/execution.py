@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from typing import Any
 
 from ..io.rejects import Rejects
-from ..job.settings import Request
+from ..job.settings import Request, only_run_is_live
 from ..plan.stages import Plan, Source
 from . import sinks
 from .events import Chunk, Records, Rejected
@@ -25,6 +25,8 @@ class Execution:
     """Its tasks can be handed temporary files, and there are as many workers as it has set."""
 
     def __init__(self, request: Request, plan: Plan, eager: bool) -> None:
+        if request.streaming.is_asked_for:
+            raise only_run_is_live()
         self._request, self.plan, self.settings = request, plan, request.settings
         self._feeds = {}
         # Each split sorts its own keys, so few are best where no result can tell. Progress is

@@ -75,7 +75,7 @@ def feed(
     bundles: bool = False,
 ) -> Feed:
     """The tasks of one input. If `eager`, results are wanted while it is still arriving."""
-    source = _unwrapped(source)
+    source = unwrapped(source)
     shown = None if is_frame(source) else getattr(source, "name", None)
     shown = shown if isinstance(shown, str) else f"<{name}>"
     if is_frame(source):
@@ -86,8 +86,8 @@ def feed(
         if not isinstance(source, list):
             size = source.nbytes
             return Feed(table_splits(source, shown), lambda: size > _LARGE_TABLE, size=size or None)
-    eager = eager and not isinstance(source, Files | Sized) and not _is_seekable(source)
-    if isinstance(source, Files) or _is_binary(source):
+    eager = eager and is_arriving(source)
+    if isinstance(source, Files) or is_binary(source):
         if eager:
             return Feed([Live(source, shown)], eager=True)
         found = Input(fmt, source, numbered=numbered, parts=parts, bundles=bundles)
@@ -125,17 +125,19 @@ def is_stream(source: object) -> bool:
     return hasattr(source, "read")
 
 
-def _is_binary(source: Any) -> bool:
+def is_binary(source: Any) -> bool:
     if isinstance(source, io.RawIOBase | io.BufferedIOBase | io.TextIOBase):
         return not isinstance(source, io.TextIOBase)
     return is_stream(source) and isinstance(source.read(0), bytes)
 
 
-def _is_seekable(source: object) -> bool:
-    return isinstance(source, io.IOBase) and source.seekable()
+def is_arriving(source: object) -> bool:
+    """Whether it is a pipe or an iterator, whose end may be far off."""
+    is_seekable = isinstance(source, io.IOBase) and source.seekable()
+    return not (is_seekable or isinstance(source, Files | Sized) or is_frame(source))
 
 
-def _unwrapped(source: Any) -> Any:
+def unwrapped(source: Any) -> Any:
     """Standard input as bytes, which are read by the block, unless some has been read as text."""
     if source is not sys.stdin or not isinstance(source, io.TextIOWrapper):
         return source

@@ -47,14 +47,16 @@ class Lanes:
     ) -> None:
         self._program, self._plan, self._lanes = program, program.plan, stage.lanes
         self._tally, self._handling = tally, handling
-        self._buffers = list(map(self._buffer, stage.lanes, counting))
+        self.buffers = list(map(self._buffer, stage.lanes, counting))
+        self.has_refused = False
+        """A lane has refused a pair that was not to be skipped, so the buffers are not whole."""
         self._ready: list[Records] = []
         self.taken = [0] * len(stage.lanes)
         """How many items each lane has been given."""
 
     def add(self, items: Sequence[KeysValues]) -> None:
         """Gives each lane its items or, if one refuses and records are being skipped, none."""
-        lanes = [(at, buffer) for at, buffer in enumerate(self._buffers) if buffer and items[at][0]]
+        lanes = [(at, buffer) for at, buffer in enumerate(self.buffers) if buffer and items[at][0]]
         undo: Undo = []
         at, prepared = 0, {}
         try:
@@ -66,6 +68,7 @@ class Lanes:
         except Refused as refused:
             for action in reversed(undo):
                 action()
+            self.has_refused = not self._handling.skip
             raise LaneRefused(at, refused) from None
         for at, (lane, (keys, values)) in enumerate(zip(self._lanes, items, strict=True)):
             if keys and lane.shuffle is None:
@@ -80,7 +83,7 @@ class Lanes:
         ready, self._ready = self._ready, []
         yield from ready
         lanes = []
-        for lane, buffer in zip(self._lanes, self._buffers, strict=True):
+        for lane, buffer in zip(self._lanes, self.buffers, strict=True):
             if buffer and buffer.cuts_own_runs:
                 yield from (Pairs(lane, *run) for run in buffer.full_runs())
             elif buffer and self._handling.run and buffer.is_due(self._handling.run):
@@ -93,7 +96,7 @@ class Lanes:
     def finish(self) -> Iterator[Records | Pairs]:
         """What is left in the buffers."""
         yield from self.due()
-        for lane, buffer, taken in zip(self._lanes, self._buffers, self.taken, strict=True):
+        for lane, buffer, taken in zip(self._lanes, self.buffers, self.taken, strict=True):
             self._tally.counts[f"lane {lane.number}"] += taken
             if buffer:
                 yield from self._drain(lane, buffer)

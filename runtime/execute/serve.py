@@ -56,13 +56,13 @@ def _run_job(link: Link, spec: TaskSpec) -> None:
             elif isinstance(event, Provisional):
                 link.send(["provisional", messages.error_data(event.error), *event[1:]])
             elif isinstance(event, Records):
-                for chunk in _chunks(event, encoding, encode):
+                for chunk in chunks_of(event, encoding, encode):
                     link.send(["chunk", *chunk])
         for descriptor in descriptors:
             os.close(descriptor)
 
 
-def _chunks(event: Records, encoding: Encoding, encode: Callable[[Any], bytes]) -> Iterator[Any]:
+def chunks_of(event: Records, encoding: Encoding, encode: Callable[[Any], bytes]) -> Iterator[Any]:
     if encoding.formats:
         yield from encoding.chunks(event)
         return

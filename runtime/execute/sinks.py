@@ -1,4 +1,4 @@
-"""Where results go: a folder, a file, a stream, a list or a callable.
+"""Where results go: a folder, a file, a Kafka topic, a stream, a list or a callable.
 
 A sink says which format each output is wanted in, so that tasks can encode in parallel. It then
 takes their chunks in order. A folder's files appear only if its block ends without an error.
@@ -9,7 +9,7 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple
 
@@ -22,6 +22,7 @@ from ..formats.compression import compressing
 from ..formats.forms import at_fault
 from ..formats.spec import BINARY, file_format
 from ..io.folder import OutputFolder, part_name
+from ..io.kafka import Topic, Writer
 from ..io.storage import file_errors, is_url, is_within
 from ..job.operators import report_format
 from ..job.settings import Request, Settings
@@ -124,6 +125,13 @@ def opened(
         raise _bad_sink("reducers sets how many files a folder gets", "write to a folder, with -o")
     elif settings.compression and not is_path(target):
         raise _bad_sink("compression is for a file or a folder", "write to one, with -o")
+    elif isinstance(target, Topic):
+        encoding = messages(outputs, settings)
+        with closing(Writer(target)) as writer:
+            try:
+                yield Sink(encoding, lambda chunk: writer.send(chunk.data))
+            finally:
+                writer.flush()
     elif isinstance(target, ArrowTables):
         yield from _tables(target, outputs, wanted)
     elif is_path(target) or hasattr(target, "write"):
@@ -150,6 +158,14 @@ def opened(
             f"results cannot go to {kind_of(target)}",
             "give a path, a stream, a list or a callable",
         )
+
+
+def messages(outputs: Sequence[Output], settings: Settings) -> Encoding:
+    """How results are encoded for Kafka, where each line becomes a message."""
+    if outputs[0].name or outputs[0].report or settings.format.kind not in ("jsonl", "tsv"):
+        hint = "use jsonl or tsv, and neither Job.outputs nor json_report"
+        raise _bad_sink("a Kafka topic takes one output, with one line for each record", hint)
+    return Encoding([settings.format])
 
 
 def _stream(stream: Any, fmt: OutputFormat) -> Iterator[Sink]:
@@ -190,7 +206,7 @@ def _tables(
 
 
 @contextmanager
-def _document(file: BinaryIO, fmt: OutputFormat, suffix: str) -> Iterator[formats.Document]:
+def document_in(file: BinaryIO, fmt: OutputFormat, suffix: str) -> Iterator[formats.Document]:
     """A document in `file`, compressed as `suffix` says. Parquet compresses its own pages."""
     codec = suffix if fmt.kind == "parquet" else ""
     with compressing(file, "" if codec else suffix) as out:
@@ -209,7 +225,7 @@ def _file(
         raise _bad_sink("the rejects and the results cannot share a file", "give each its own")
     with (
         output_file(path, overwrite=settings.overwrite, inputs=inputs) as file,
-        _document(file, fmt, settings.compression) as document,
+        document_in(file, fmt, settings.compression) as document,
     ):
         yield Sink(Encoding([fmt]), lambda chunk: document.add(chunk.data), [document])
 
@@ -240,7 +256,7 @@ def _folder(
             name += suffix * (wanted[output].kind != "parquet")
             with (
                 folder.create(name, outputs[output].name) as file,
-                _document(file, wanted[output], suffix) as document,
+                document_in(file, wanted[output], suffix) as document,
             ):
                 documents.append(document)
                 yield document.add

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from exprser.errors import ExprserError, Span
 
 from ..codegen.rows import StageLoop
+from ..codegen.rows.clock import Clock
 from ..failures import Failure, RecordError, ValuesOf, brief
 from ..formats.batch import Bad, Batch, ColumnRecords, as_list
 from ..formats.columns.pacer import Pacer, paced
@@ -69,14 +70,14 @@ def start_task(
     ordinal: int,
     *,
     scheduled: bool = False,
-) -> _Task:
+) -> Task:
     """The task that `run_task` runs. It may be given batches to `read` several times."""
     takes = program.plan.quota(program.plan.stages[stage]) is not None
     kind = _TakingTask if takes and scheduled else _ColumnTask
     return kind(program, stage, tally, handling, ordinal)
 
 
-class _Task:
+class Task:
     """A task that runs every batch in rows."""
 
     def __init__(
@@ -88,10 +89,11 @@ class _Task:
         self._quota = self._plan.quota(self._stage)
         self._loop = program.stage_loop(stage, marks=handling.skip or self._quota is not None)
         self._states = [make(stage, ordinal) for make in self._loop.states]
-        self._lanes = Lanes(program, self._stage, self._loop.counting, tally, handling)
+        self.clocks = [state for state in self._states if isinstance(state, Clock)]
+        self.lanes = Lanes(program, self._stage, self._loop.counting, tally, handling)
 
     def finish(self) -> Iterator[Event]:
-        yield from self._lanes.finish()
+        yield from self.lanes.finish()
 
     def read(self, batches: Iterator[Batch]) -> Iterator[Event]:
         while self._wanted() and (batch := self._next(batches)):
@@ -116,7 +118,7 @@ class _Task:
         """How many more items the loop may append in one pass; 0 once `take` has all it needs."""
         if self._quota is None:
             return _CAP
-        return max(0, min(_CAP, self._quota - min(self._lanes.taken)))
+        return max(0, min(_CAP, self._quota - min(self.lanes.taken)))
 
     def _feed(self, batch: Batch) -> Iterator[Event]:
         records = batch.records
@@ -136,7 +138,7 @@ class _Task:
         unread = iter(records)
         while length_hint(unread) and self._wanted() and (self._handling.skip or not failures):
             failures += self._pass(loop, records, unread)
-            yield from self._lanes.due()
+            yield from self.lanes.due()
         return len(records) - length_hint(unread)
 
     def _account(self, batch: Batch, done: int, failures: Failures) -> Iterator[Event]:
@@ -169,7 +171,7 @@ class _Task:
             failures += self._add_skipping(items, marks)
         elif not (failures and loop.fans_out and not marks):  # Or part of a record is there.
             try:
-                self._lanes.add(items)
+                self.lanes.add(items)
             except LaneRefused as refused:
                 stop = start + failures[0][0] if failures else len(records) - length_hint(unread)
                 marks = marks or self._marks_of(records[start:stop])
@@ -200,7 +202,7 @@ class _Task:
             stop = min(start + size, count)
             spans = [slice(mark[start], mark[stop]) for mark in marks]
             try:
-                self._lanes.add([(k[s], v[s]) for (k, v), s in zip(items, spans, strict=True)])
+                self.lanes.add([(k[s], v[s]) for (k, v), s in zip(items, spans, strict=True)])
                 start, size = stop, max(2 * size, _AFTER_FAILURE)
             except LaneRefused as refused:
                 index, failure = self._culprit(refused, marks, start)
@@ -232,7 +234,7 @@ class _Task:
         return Rejected(redactor.error(failure, label, span), label)
 
 
-class _ColumnTask(_Task):
+class _ColumnTask(Task):
     """A task that runs in columns each batch that comes in a column, if its stage can."""
 
     @cached_property
@@ -257,6 +259,8 @@ class _ColumnTask(_Task):
                 odd = len(lowered.odd_positions)
                 if steps.handover:
                     found = list(columnar.stretches(steps, lowered))
+                elif self.clocks:
+                    found = columnar.clocked(steps, lowered, loop, self.clocks)
                 else:
                     found = columnar.completed(steps, lowered, loop, skip)
         if found is None or (not isinstance(found, list) and self._fills_quota(found)):
@@ -269,18 +273,18 @@ class _ColumnTask(_Task):
             if self._quota is not None and skip:
                 self._note_marks(found.marks(len(records)))
             failures += found.failures + self._add(found, len(records))
-            yield from self._lanes.due()
+            yield from self.lanes.due()
         return len(records)
 
     def _fills_quota(self, found: ColumnPass) -> bool:
         """Whether `take` stops within this batch. The row loop then finds at which record."""
-        lanes = zip(self._lanes.taken, found.items, strict=True)
+        lanes = zip(self.lanes.taken, found.items, strict=True)
         return self._quota is not None and min(n + len(x[0]) for n, x in lanes) >= self._quota
 
     def _add(self, found: ColumnPass, count: int) -> Failures:
         """Feeds the lanes. Returns the records of which one refused a pair."""
         try:
-            self._lanes.add(found.items)
+            self.lanes.add(found.items)
             return []
         except LaneRefused as refused:
             if not self._handling.skip:
@@ -312,10 +316,10 @@ class _TakingTask(_ColumnTask):
                 if isinstance(event, Provisional) and event.fatal:
                     return
         except ExprserError as error:  # The rest of the input cannot be read.
-            yield Provisional(error, "", self._lanes.taken, fatal=True)
+            yield Provisional(error, "", self.lanes.taken, fatal=True)
 
     def _note_marks(self, marks: Marks) -> None:
-        self._passes.append((self._lanes.taken.copy(), marks))
+        self._passes.append((self.lanes.taken.copy(), marks))
 
     def _report(self, batch: Batch, rejected: list[tuple[int, Failure | Bad]]) -> Iterator[Event]:
         for index, failure in rejected:
@@ -329,4 +333,4 @@ class _TakingTask(_ColumnTask):
             if index < (count := len(marks[0]) - 1):
                 return [n + mark[index] for n, mark in zip(taken, marks, strict=True)]
             index -= count
-        return tuple(self._lanes.taken)
+        return tuple(self.lanes.taken)

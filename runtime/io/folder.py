@@ -88,7 +88,7 @@ class OutputFolder:
             if self._inside:
                 self._replaced()
             os.makedirs(self._aside)
-            self._lock = _claim(self._aside)
+            self._lock = claim(self._aside)
             _remove_abandoned(self._home)
         return self
 
@@ -128,8 +128,8 @@ class OutputFolder:
             else:
                 os.rename(self._aside, self._target)
             for folder in sorted(subfolders):
-                _mark(os.path.join(self._target, os.path.basename(folder)))
-            _mark(self._target)
+                mark_complete(os.path.join(self._target, os.path.basename(folder)))
+            mark_complete(self._target)
 
     def __exit__(self, *_: object) -> None:
         if os.path.exists(self._aside):
@@ -137,11 +137,15 @@ class OutputFolder:
         if self._lock is not None:
             os.close(self._lock)
 
+    def clear(self) -> None:
+        """Deletes an earlier run's output, if `overwrite` allows. Refuses any other contents."""
+        for path in self._replaced():
+            (os.rmdir if os.path.isdir(path) else os.unlink)(path)
+
     def _move_in(self) -> None:
-        lock = _claim(self._target, wait=True)  # Two runs must not mix their files.
+        lock = claim(self._target, wait=True)  # Two runs must not mix their files.
         try:
-            for path in self._replaced():
-                (os.rmdir if os.path.isdir(path) else os.unlink)(path)
+            self.clear()
             for name in os.listdir(self._aside):
                 os.rename(os.path.join(self._aside, name), os.path.join(self._target, name))
         finally:
@@ -186,13 +190,13 @@ def _contents(folder: str, nested: bool) -> tuple[list[str], list[str]]:
     return earlier, foreign
 
 
-def _mark(folder: str) -> None:
+def mark_complete(folder: str) -> None:
     sync(folder)
     with open(os.path.join(folder, SUCCESS), "wb"):
         pass
 
 
-def _claim(folder: str, wait: bool = False) -> int | None:
+def claim(folder: str, wait: bool = False) -> int | None:
     """A descriptor that holds a lock on `folder`, or None if that cannot be had."""
     if sys.platform == "win32":
         return None
@@ -213,7 +217,7 @@ def _remove_abandoned(home: str) -> None:
         for name in os.listdir(home):
             path = os.path.join(home, name)
             if re.fullmatch(re.escape(_ASIDE) + "[0-9a-f]{16}", name) and os.listdir(path):
-                lock = _claim(path)
+                lock = claim(path)
                 if lock is not None:
                     _remove(path)
                     os.close(lock)

@@ -15,6 +15,25 @@ from .folder import output_exists
 from .storage import file_errors, is_device, refuse_inputs, refuse_url, replacing
 
 
+def entry_of(error: ExprserError, step: str) -> dict[str, Any]:
+    span = error.span or Span("")
+    return {
+        "file": span.file or None,
+        "line": span.line or None,
+        "record": span.text,
+        "step": step or None,
+        "code": error.code,
+        "reason": error.message,
+    }
+
+
+def refuse_to_replace(path: str, inputs: Iterable[str], overwrite: bool) -> None:
+    if os.path.isfile(path):
+        refuse_inputs(path, inputs)
+        if not overwrite and os.path.getsize(path):
+            raise output_exists(f"{path} already exists")
+
+
 class Rejects:
     """A context manager. The file, which only its owner may read, appears when the block succeeds.
 
@@ -32,10 +51,8 @@ class Rejects:
     ) -> None:
         self.path = os.fspath(path)
         self._is_device, self._streamed, self._count = is_device(self.path), streamed, 0
-        if os.path.isfile(self.path) and not self._is_device:
-            refuse_inputs(self.path, inputs)
-            if not overwrite and os.path.getsize(self.path):
-                raise output_exists(f"{self.path} already exists")
+        if not self._is_device:
+            refuse_to_replace(self.path, inputs, overwrite)
 
     def __enter__(self) -> Rejects:
         from tempfile import TemporaryFile
@@ -54,18 +71,8 @@ class Rejects:
 
     def add(self, error: ExprserError, step: str = "") -> None:
         """Keeps the record whose text is in `error.span`."""
-        span = error.span or Span("")
         self._count += 1
-        self._pending.append(
-            {
-                "file": span.file or None,
-                "line": span.line or None,
-                "record": span.text,
-                "step": step or None,
-                "code": error.code,
-                "reason": error.message,
-            }
-        )
+        self._pending.append(entry_of(error, step))
         if len(self._pending) == 256:
             self._flush()
 

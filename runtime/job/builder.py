@@ -6,6 +6,7 @@ key order, and a key's values in input order.
 
 from __future__ import annotations
 
+from datetime import timedelta
 from typing import Any, Self
 
 from .graph import Graph, Shipped
@@ -148,6 +149,26 @@ class Builder(Graph):
     def union(self, *others: Graph) -> Self:
         """The records of this job and of the others, duplicates included."""
         return self.step("union", [self, *others])
+
+    def window(
+        self,
+        time: Shipped,
+        size: float | timedelta | None = None,
+        slide: float | timedelta | None = None,
+        gap: float | timedelta | None = None,
+        lateness: float | timedelta = 0,
+    ) -> Self:
+        """`((start, end, key), value)` for each pair, and each window that holds `time(value)`.
+
+        Windows last `size` seconds and start every `slide`, or are sessions that end after a `gap`.
+        On a live source, the next by-key step waits `lateness` seconds for records out of order.
+        """
+        given = {"size": size, "slide": slide, "gap": gap, "lateness": lateness}
+        seconds = {
+            name: length.total_seconds() if isinstance(length, timedelta) else length
+            for name, length in given.items()
+        }
+        return self._then("window", time, **seconds)
 
     def reducer(self, function: Shipped) -> Self:
         """The pairs that `function(key, values)` gives: None, one pair, or a list or generator."""

@@ -165,6 +165,13 @@ class _Job:
                 return self._pair(key, call(0, values[0]))
             case "flat_map_values":
                 return self._pair(key, self._flattened(call(0, values[0])))
+            case "window":
+                bound = heap.read(call(0, values[0]))
+                if "gap" in step.options:  # A session is made of the records with equal keys.
+                    bound |= heap.read(key)
+                self._decide("group", bound)
+                keyed = heap.new("tuple", {0: bound | SCALAR, 1: bound | SCALAR, 2: key}, "window")
+                return self._pair(keyed, values[0])
         role = "sort" if op == "sort_by_key" else "join" if sides[1:] else "group"
         self._decide(role, heap.read(key))
         match op:

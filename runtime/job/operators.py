@@ -79,6 +79,17 @@ _FRACTION = Param(
     wanted="a number from 0 to 1, or up to 100 with replacement",
 )
 _SEED = Param("seed", None, 0, lambda n: type(n) is int and abs(n) < 2**64, "a 64-bit integer")
+_LONGEST_WINDOW, _MOST_OVERLAP = 10**10, 10_000
+
+
+def _seconds(name: str, default: int | None, least: float) -> Param:
+    def accepts(value: Any) -> bool:
+        return type(value) in (int, float) and least <= value <= _LONGEST_WINDOW
+
+    return Param(name, None, default, accepts, f"a timedelta or seconds, from {least:g} to 1e10")
+
+
+_LENGTHS = tuple(_seconds(name, None, 1e-6) for name in ("size", "slide", "gap"))
 _UNARY = Operator((Param("function", 1),))
 _BINARY = Operator((Param("function", 2),))
 _FOLD = Operator((Param("zero"), Param("add", 2), Param("merge", 2)))
@@ -102,6 +113,7 @@ OPERATORS: dict[str, Operator] = {
     "sample": Operator((_flag("with_replacement", False), _FRACTION, _SEED)),
     "zip_with_index": Operator(),
     "union": _MANY,
+    "window": Operator((Param("time", 1), *_LENGTHS, _seconds("lateness", 0, 0))),
     "reducer": _BINARY,
     "reduce_by_key": _BINARY,
     "aggregate_by_key": _FOLD,
@@ -287,10 +299,23 @@ def _check_options(step: Step, known: Operator) -> None:
         report_format(step)
     elif step.op == "outputs" and len(step.options["names"]) != len(step.inputs):
         raise _bad_step("outputs needs one name for each job")
+    elif step.op == "window":
+        _check_window(*(option(step, param.name) for param in _LENGTHS))
     elif step.op == "sample" and not option(step, "with_replacement"):
         fraction = option(step, "fraction")
         if fraction > 1:
             raise _bad_option(step, _FRACTION)
+
+
+def _check_window(size: float | None, slide: float | None, gap: float | None) -> None:
+    if not (size or gap) or (gap and (size or slide)):
+        hint = "give size= for tumbling windows, size= and slide= for sliding, or gap= for sessions"
+        raise _bad_step("window needs either a size or a gap", hint)
+    if size and slide and not slide <= size <= slide * _MOST_OVERLAP:
+        raise _bad_step(
+            f"window cannot take slide={slide} with size={size}",
+            f"give a slide that puts each record in 1 to {_MOST_OVERLAP:,} windows",
+        )
 
 
 def _bad_option(step: Step, param: Param) -> ExprserError:

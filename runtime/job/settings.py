@@ -25,6 +25,10 @@ _KINDS: tuple[tuple[str, Any, str], ...] = (
     ("params", Mapping, "give a dict of values by name"),
     ("rejects", str | os.PathLike, "give a file's path"),
     ("progress", Callable, "give a function of the bytes read and their total"),
+    ("checkpoint", str | os.PathLike, "give a folder's path"),
+    ("kafka_config", str | os.PathLike, "give a file's path"),
+    ("status", Callable, "give a function of one Status"),
+    ("follow", bool, "give True or False"),
     ("overwrite", bool, "give True or False"),
     ("isolate", bool, "give True or False"),
     ("allow_unconfined", bool, "give True or False"),
@@ -53,6 +57,30 @@ class Options(TypedDict, total=False):
     compression: str | None
     reducers: int | None
     columnar: bool
+    follow: bool
+    checkpoint: str | os.PathLike[str] | None
+    idle: float | None
+    kafka_config: str | os.PathLike[str] | None
+    status: Callable[[Any], object] | None
+
+
+class Streaming(NamedTuple):
+    """The options for live inputs. docs/streams.md describes each. No child is told them."""
+
+    follow: bool = False
+    checkpoint: str | os.PathLike[str] | None = None
+    idle: float | None = None
+    kafka_config: str | os.PathLike[str] | None = None
+    status: Callable[[Any], object] | None = None
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Streaming:
+        return cls(**{name: options[name] for name in cls._fields if name in options})
+
+    @property
+    def is_asked_for(self) -> bool:
+        """Whether even files are to be read as live inputs."""
+        return bool(self.follow) or self.checkpoint is not None
 
 
 class Handling(NamedTuple):
@@ -74,6 +102,8 @@ class Handling(NamedTuple):
     """If not, all pairs leave in the order that they came in, for a broadcast join."""
     columnar: bool = False
     """It may use Arrow, which a confined process must then have imported."""
+    shares: int | None = None
+    """How many ranges of keys each shuffle is to be read in, if a cluster's user has chosen."""
 
     @property
     def merging(self) -> int:
@@ -130,6 +160,7 @@ class Request(NamedTuple):
     trusted: bool
     """This process built the job from its own code."""
     params: Mapping[str, Any] = {}
+    streaming: Streaming = Streaming()
 
 
 def settings_from(options: Options, sink: object = None) -> Settings:
@@ -142,8 +173,11 @@ def settings_from(options: Options, sink: object = None) -> Settings:
         if count is not None and (type(count) is not int or not 0 < count <= 1024):
             raise _bad(f"{name} cannot be {count!r}", "give a number from 1 to 1024")
     timeout, rejects = options.get("timeout"), options.get("rejects")
-    if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < 1e8):
-        raise _bad(f"timeout cannot be {timeout!r}", "give a positive number of seconds")
+    for name, seconds in ("timeout", timeout), ("idle", options.get("idle")):
+        if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds < 1e8):
+            raise _bad(f"{name} cannot be {seconds!r}", "give a positive number of seconds")
+    if options.get("checkpoint") == "":
+        raise _bad("checkpoint cannot be empty", "give a folder's path")
     for name, kind, hint in _KINDS:
         if (value := options.get(name)) is not None and not isinstance(value, kind):
             raise _bad(f"{name} cannot be {value!r:.60}", hint)
@@ -203,3 +237,7 @@ def _compression(name: str | None, fmt: OutputFormat, sink: Any) -> str:
 
 def _bad(message: str, hint: str) -> ExprserError:
     return ExprserError("bad-setting", message, hint)
+
+
+def only_run_is_live() -> ExprserError:
+    return _bad("follow and checkpoint need the local engine", "use them with its run or stream")

@@ -43,6 +43,8 @@ def lowering(plan: Plan, stage: Stage) -> Lowering:
         return Lowering()
     if plan.quota(stage) is not None:  # The handover could not stop at the record that fills it.
         return Lowering(obstacle, None, blocked)
+    if plan.live:  # A clock must see all of a batch in columns, or all of it in rows.
+        return Lowering(obstacle, None, blocked)
     # The row loop takes over before a record has become several items. So a record's calls and
     # draws come in the same order as if the row loop had run every step.
     flow = stage.flow
@@ -87,6 +89,8 @@ def _node_obstacle(node: Node) -> Obstacle | None:
         return Obstacle("sample draws for one record after another", "put it after the filters")
     if node.op == "zip_with_index":
         return Obstacle("zip_with_index numbers one record after another")
+    if node.op == "sessions":
+        return Obstacle("sessions are found for one key after another")
     if node.op in ("name", "settle"):
         return Obstacle("a JSON report keeps its members in the order of their first records")
     functions = tree.functions(node.function) if node.function else []

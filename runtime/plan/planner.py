@@ -26,7 +26,9 @@ from . import rewrites
 from .aggregates import aggregate_of, is_exact
 from .broadcast import ignores_order, streamable
 from .rewrites import ADD, IDENTITY, ONE, ZERO, Values
+from .sessions import shared_sessions
 from .stages import Fold, Lane, Node, Output, Plan, Shuffle, Source, Stage
+from .windows import Windows
 
 _LOOPING = ("flat_map", "flat_map_values", "mapper")
 _KEEP_KEYS = ("filter", "map_values", "sample", "share")
@@ -95,6 +97,12 @@ def _shape_after(op: str, function: Function | None, shape: Shape) -> Shape:
     key, value = halves(shape)
     if op == "zip_with_index":
         return tuple_of(shape, INT)
+    if op == "window":
+        return tuple_of(tuple_of(ANY, ANY, key), value)
+    if op == "stamp":
+        return tuple_of(key, tuple_of(ANY, value))
+    if op == "sessions":
+        return tuple_of(tuple_of(ANY, ANY, key), ANY)
     if function is None or op in ("filter", "settle"):
         named = tuple_of(STR, ANY)
         settled = tuple_of(INT, named)
@@ -117,7 +125,7 @@ def _shape_after(op: str, function: Function | None, shape: Shape) -> Shape:
 def _loops(op: str, function: Function | None) -> int:
     """How many blocks may be open where the next step's code goes."""
     if op not in _LOOPING or function is None:
-        return 0
+        return int(op in ("window", "sessions"))
     nested = (tree.Loop, tree.Fold, tree.Try)
     return 1 + min(4, sum(type(node) in nested for node in tree.walk(function.body)))
 
@@ -182,6 +190,7 @@ class _Planner:
         """The step being lowered."""
         self._functions = [step.functions for step in steps]
         self._readers: list[list[int]] = [[] for _ in steps]
+        self._ends: dict[int, list[_End]] = {}
         self._may_hold_iterators: list[bool] = []
         for position, step in enumerate(steps):
             for earlier in step.inputs:
@@ -191,21 +200,22 @@ class _Planner:
                 or any(self._may_hold_iterators[earlier] for earlier in step.inputs)
                 or (step.op != "filter" and any(map(_may_leak, step.functions)))
             )
+        self._sharing, self._order = shared_sessions(steps, self._readers, _NARROW)
 
     @cached_property
     def _lineage(self) -> Lineage:
         return trace(self._steps).lineage
 
     def plan(self) -> Plan:
-        ends: list[list[_End]] = []
-        map_only: list[bool] = []
-        for position, step in enumerate(self._steps):
-            self._at = position
-            ends.append(self._lower(step, [ends[earlier] for earlier in step.inputs]))
+        ends, map_only = self._ends, dict[int, bool]()
+        for position in self._order:
+            step, self._at = self._steps[position], position
+            if position not in ends:  # Steps that share their sessions are lowered together.
+                ends[position] = self._lower(step, [ends[earlier] for earlier in step.inputs])
             if len(self._readers[position]) > 1:
-                ends[-1] = self._shared(ends[-1], position)
+                ends[position] = self._shared(ends[position], position)
             narrow = step.op in _NARROW or not step.inputs
-            map_only.append(narrow and all(map_only[earlier] for earlier in step.inputs))
+            map_only[position] = narrow and all(map_only[earlier] for earlier in step.inputs)
         last = self._steps[-1]
         named = {"": self._at}
         if last.op == "outputs":
@@ -250,6 +260,11 @@ class _Planner:
                 return self._narrow(ends, op, option=how)
             case "zip_with_index":
                 return self._narrow(self._in_order(ends), op)
+            case "window" if self._at in self._sharing:
+                return self._sessions(self._sharing[self._at])
+            case "window":
+                ends = self._shared(ends, step.inputs[0]) if option(step, "slide") else ends
+                return self._narrow(ends, op, functions[0], Windows.of(step))
             case "mapper":
                 return self._pairs_of(ends, functions[0])
             case "reducer":
@@ -385,6 +400,20 @@ class _Planner:
         ends, function = self._grouped(ends, function, Values(0, whole_pair))
         self._functions[reader] = (function,)
         return ends
+
+    def _sessions(self, positions: list[int]) -> list[_End]:
+        """Lowers the `window` steps at `positions`, by grouping each key's timed values."""
+        sides = []
+        for self._at in positions:
+            step = self._steps[self._at]
+            windows = Windows.of(step)
+            stamp = "stamp", step.functions[0], windows
+            sides.append(self._narrow(self._ends[step.inputs[0]], *stamp))
+        groups = self._shuffle("group", *sides)
+        for side, self._at in enumerate(positions):
+            how = windows, side if positions[1:] else None
+            self._ends[self._at] = self._narrow(groups, "sessions", option=how)
+        return self._ends[positions[0]]
 
     def _taken(self) -> int | None:
         """How many of this step's records are used, if its only reader is a `take`."""

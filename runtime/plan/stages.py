@@ -139,6 +139,8 @@ class Plan(NamedTuple):
     outputs: list[Output]
     combined: bool
     """Lanes fold their values, so that a shuffle carries accumulators."""
+    live: bool = False
+    """Each `window` step keeps a clock, and refuses late records."""
 
     @property
     def calls_hosts(self) -> bool:

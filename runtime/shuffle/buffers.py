@@ -92,6 +92,11 @@ class Buffer:
             weight = weigh_all(keys) + weigh_all(values)
         return SortedRun(keys, values, weight)
 
+    def restore(self, keys: Sequence[Any], values: Sequence[Any]) -> None:
+        """Puts back some of what `drain` has just taken out, so that later pairs add to it."""
+        if keys:
+            self.add(self.prepare(keys), values)
+
     def _keep(self, keys: Sequence[Any], values: Sequence[Any]) -> None:
         keys, values = compacted(keys), compacted(values)
         self._pieces.append((keys, values))

@@ -67,11 +67,26 @@ class Distinct(Buffer):
     def add(self, keys: Sequence[Any], values: Sequence[Any], undo: Undo | None = None) -> None:
         self._count += len(keys)
         if arrow := self._with_columns(keys, values):
-            self._arrow, self._table = arrow, self._new_table()
-            self.weight = sum(weigh_all(ColumnRecords(x)) for x in arrow.keys + arrow.accumulators)
+            self._hold(arrow)
         else:
             self._add_rows(self._table_keys(as_list(keys)), as_list(values), undo)
             self.weight = self._table_weight()
+
+    def restore(self, keys: Sequence[Any], values: Sequence[Any]) -> None:
+        if isinstance(keys := self.prepare(keys), ColumnRecords):
+            from .columnar.folds import Aggregation
+
+            empty = Aggregation(self._shuffle.fold)
+            if arrow := empty.plus_accumulators(keys.column, as_column(values) if values else None):
+                self._hold(arrow)
+                return
+        entries = zip(as_list(keys), as_list(values) or repeat(None), strict=False)
+        dict.update(self._table, entries)
+        self.weight = self._table_weight()
+
+    def _hold(self, arrow: Aggregation) -> None:
+        self._arrow, self._table = arrow, self._new_table()
+        self.weight = sum(weigh_all(ColumnRecords(x)) for x in arrow.keys + arrow.accumulators)
 
     def is_due(self, run: int) -> bool:
         return not self._combines and not self._arrow and super().is_due(run)

@@ -21,6 +21,7 @@ from ...plan.rewrites import IDENTITY, is_iterator, unary
 from ...plan.stages import Lane, Node, Stage
 from .budget import TooCostly, reserve_for
 from .function import ColumnFunction
+from .windows import Times, fixed_windows, times_in
 
 _X = t.Var(0)
 _HALVES = [unary(t.Index(_X, t.Const(at))) for at in (0, 1)]
@@ -52,6 +53,8 @@ class Outcome(NamedTuple):
     """What each lane gets, as pairs if it ends in a shuffle. With a handover, what that gets."""
     unsure: Mask
     """The records that have been left out."""
+    times: list[tuple[Node, Times]]
+    """What each `window` step found, for its clock."""
 
 
 class ColumnStage:
@@ -83,6 +86,7 @@ class _Run:
         self._steps, self._function, self._length = steps, steps.function, length
         self._given: dict[int | None, Items] = {}
         self._unsure: list[Array] = []
+        self._times: list[tuple[Node, Times]] = []
 
     def outcome(self, column: Column) -> Outcome:
         steps = self._steps
@@ -91,10 +95,11 @@ class _Run:
         nothing = Items(_pair(column, column), pa.arange(0, 0))
         lanes = [self._given.get(number) or nothing.take(nothing.sources) for number in numbers]
         if not self._unsure:
-            return Outcome(lanes, None)
+            return Outcome(lanes, None, self._times)
         unsure = mask_at(pa.concat_arrays(self._unsure), self._length)
         sure = pc.invert(unsure)
-        return Outcome([items.filter(sure.take(items.sources)) for items in lanes], unsure)
+        lanes = [items.filter(sure.take(items.sources)) for items in lanes]
+        return Outcome(lanes, unsure, self._times)
 
     def _flow(self, flow: Sequence[Node | Lane], items: Items) -> None:
         for step in flow if len(items.sources) else ():
@@ -143,9 +148,24 @@ class _Run:
                 return Items(_pair(call(key), value), sources)
             case "map_values":
                 return Items(_pair(key, call(value)), sources)
+            case "window" | "stamp":
+                return self._timed(node, Items(_pair(key, value), sources), call(value))
         assert node.op == "flat_map_values"
         each, parents = self._each(function, items, value)
         return each._replace(column=_pair(key.take(parents), each.column))
+
+    def _timed(self, node: Node, pairs: Items, time: Column) -> Items:
+        """Pairs keyed by their fixed windows or, for sessions, with their times in their values."""
+        times = times_in(time)
+        self._times.append((node, times))
+        self._doubt(pairs, as_mask(times.micros.is_null()))
+        if node.op == "stamp":
+            key, value = self._halves(pairs)
+            return Items(_pair(key, _pair(time, value)), pairs.sources)
+        rows, start, end = fixed_windows(node.option, times)
+        pairs = pairs if rows is None else pairs.take(rows)
+        key, value = self._halves(pairs)
+        return Items(_pair(Struct(tuple, (start, end, key), len(key)), value), pairs.sources)
 
     def _each(self, function: t.Function, items: Items, *arguments: Column) -> tuple[Items, Array]:
         """The items of each result, and for each of them the row of `items` that gave it."""

@@ -26,7 +26,9 @@ from exprser.tree import Function
 from ...failures import Failure
 from ...plan.planner import gives_many, halves
 from ...plan.stages import Lane, Node, Plan, Stage
+from ...plan.windows import microseconds
 from . import narrow
+from .clock import Clock
 from .folds import Block, targets
 
 
@@ -162,6 +164,15 @@ class _StageWriter:
                         then(_pair(key, call(value)))
                     case "flat_map_values":
                         each(value, lambda item, inner: then(_pair(key, item), inner))
+                    case "window" | "stamp":
+                        self._timed(node, key, value, call(value), block)
+                    case "sessions":
+                        split = partial(node.option[0].in_sessions, node.option[1])
+                        pair, inner = self._unit.temp(), list[ast.stmt]()
+                        then(Value(s.load(pair), tuple_of(tuple_of(ANY, ANY, ANY), ANY)), inner)
+                        pairs = self._call(split, key.expr, value.expr)
+                        block.append(ast.For(s.store(pair), pairs, [*inner, note], []))
+                        self._fans_out = True
                     case "name":
                         named = s.call(self._state(narrow.namer), key.expr, value.expr)
                         then(self._kept(named, tuple_of(ANY, ANY), block))
@@ -171,6 +182,24 @@ class _StageWriter:
                         )
                         settled = self._call(partial(narrow.settle, merge), key.expr, value.expr)
                         then(self._kept(settled, tuple_of(INT, ANY), block))
+
+    def _timed(self, node: Node, key: Value, value: Value, time: Value, block: Block) -> None:
+        """Keys a pair by each of its fixed windows or, for sessions, puts its time in its value."""
+        unit, windows, time = self._unit, node.option, self._kept(time.expr, ANY, block)
+        if self._plan.live:
+            find = self._state(partial(Clock, node))
+        else:
+            find = unit.bind(windows.finder() if windows.slide else microseconds)
+        if node.op == "stamp":
+            block.append(ast.Expr(s.call(find, time.expr)))
+            self._flow(node.then, _pair(key, _pair(time, value)), block)
+            return
+        start, end, body = unit.temp(), unit.temp(), list[ast.stmt]()
+        parts = ast.Tuple([s.load(start), s.load(end), key.expr], s.LOAD)
+        keyed = self._kept(parts, tuple_of(ANY, ANY, key.shape), body)
+        self._flow(node.then, _pair(keyed, value), body)
+        block.append(ast.For(targets(start, end), s.call(find, time.expr), body, []))
+        self._fans_out |= windows.slide < windows.size
 
     def _mapper(self, node: Node, arguments: list[Value], block: Block, note: ast.stmt) -> None:
         """Applies the rule that a result is nothing, a pair, or a list or generator of pairs."""

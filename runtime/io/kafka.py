@@ -1,0 +1,314 @@
+"""Kafka topics, read and written through confluent-kafka. A message's value is one line of text.
+
+Only committed messages are read. Positions are kept in the checkpoint, and not in a consumer group.
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from time import monotonic
+from typing import Any, NamedTuple
+
+from exprser.errors import ExprserError
+
+from ..formats import InputFormat
+from .files import Files
+from .portions import Cutter, LiveSource, Portion, cannot_follow
+from .storage import file_errors
+
+_URL = re.compile(r"kafka://([^/@?\s]+)/([\w.-]+)", re.ASCII)
+_TIMEOUT = 15
+"""Seconds to wait for a broker's answer."""
+_MESSAGES = 50_000
+_METADATA_SECONDS = 10
+"""How often a topic that is followed is checked for new partitions."""
+_CHECK = "check the address and the topic, and give TLS or SASL settings with --kafka-config FILE"
+
+
+class Topic(NamedTuple):
+    servers: str
+    name: str
+    config: str | os.PathLike[str] | None
+    """A file of the client's own settings."""
+
+    def __str__(self) -> str:
+        return f"kafka://{self.servers}/{self.name}"
+
+
+def topic_at(place: Any, config: str | os.PathLike[str] | None) -> Topic | None:
+    """The topic that a source or a sink names, if it names one."""
+    paths = place.patterns if isinstance(place, Files) else [place]
+    if not any(isinstance(path, str) and path.startswith("kafka://") for path in paths):
+        return None
+    if paths[1:] or not (found := _URL.fullmatch(paths[0])):
+        raise ExprserError(
+            "bad-setting",
+            "a Kafka address must be kafka://HOST:PORT/TOPIC, and be the whole of its input",
+            "put credentials in a file, for --kafka-config; read other topics as other inputs",
+        )
+    return Topic(found[1], found[2], config)
+
+
+class _Client:
+    """What a reader and a writer share: settings, and errors that name the topic."""
+
+    def __init__(self, topic: Topic) -> None:
+        try:
+            import confluent_kafka
+        except ImportError:
+            hint = 'install the extra, from a checkout of exprser: pip install ".[kafka]"'
+            raise ExprserError("missing-extra", "Kafka needs confluent-kafka", hint) from None
+        self._kafka: Any = confluent_kafka
+        self._topic = topic
+        self._trouble = ""
+        """What the client last complained of, such as a failed login."""
+
+    def _settings(self, defaults: Mapping[str, Any], required: Mapping[str, Any]) -> dict[str, Any]:
+        silent = logging.Logger("kafka", logging.CRITICAL + 1)
+        own = {"bootstrap.servers": self._topic.servers, "logger": silent, "error_cb": self._note}
+        return {**defaults, **_properties(self._topic.config), **own, **required}
+
+    def _note(self, error: Any) -> None:
+        if error.code() != self._kafka.KafkaError._ALL_BROKERS_DOWN:
+            self._trouble = error.str()
+
+    def _consumer(self, group: str) -> Any:
+        required = {
+            "group.id": group,
+            "enable.auto.commit": False,
+            "enable.partition.eof": True,
+            "isolation.level": "read_committed",
+            "auto.offset.reset": "error",
+        }
+        quick = {"fetch.queue.backoff.ms": 10, "fetch.wait.max.ms": 50}
+        return self._kafka.Consumer(self._settings(quick, required))
+
+    def _partitions(self, client: Any) -> list[int]:
+        """Asks a second at a time, so that Ctrl-C is heard and a refused login is told at once."""
+        deadline, codes = monotonic() + _TIMEOUT, self._kafka.KafkaError
+        while True:
+            try:
+                found = client.list_topics(self._topic.name, 1).topics[self._topic.name]
+                if found.error:
+                    raise self._kafka.KafkaException(found.error)
+                return sorted(found.partitions)
+            except self._kafka.KafkaException as error:
+                code = error.args[0].code()
+                client.poll(0)
+                # A producer's question creates the topic, where the broker allows that.
+                is_missing = code == codes.UNKNOWN_TOPIC_OR_PART and hasattr(client, "consume")
+                if (
+                    is_missing
+                    or "authentication" in self._trouble.lower()
+                    or monotonic() > deadline
+                ):
+                    raise
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except self._kafka.KafkaException as error:
+            reason = "; ".join(filter(None, [error.args[0].str(), self._trouble]))
+            raise ExprserError("kafka-error", f"{self._topic}: {reason}", _CHECK) from None
+
+
+class Reader(_Client, LiveSource):
+    """Unless it is to `follow`, it ends where the topic did when it started."""
+
+    unit = "messages"
+
+    def __init__(self, fmt: InputFormat, topic: Topic, follow: bool, position: Any) -> None:
+        super().__init__(topic)
+        if fmt.kind == "csv" and fmt.header:
+            raise cannot_follow("CSV with a header, from Kafka,", "use Job.csv(header=False)")
+        self._fmt, self._follow = fmt, follow
+        self._offsets: dict[int, int] = dict(position or {})
+        """For each partition, the offset after the last message that was given."""
+        self._ends: dict[int, int] = {}
+        self._heard_at = monotonic()
+        self._quiet: dict[int, float | None] = {}
+        self._fetched: deque[tuple[int, int, list[bytes]]] = deque()
+        """Runs of consecutive messages: a partition, the first offset and the values."""
+        with self._errors():
+            group = _properties(topic.config).get("group.id", "exprser")
+            self._client = self._consumer(group)
+            try:
+                self._assign(self._partitions(self._client))
+            except BaseException:
+                self.close()
+                raise
+
+    def read(self, progress: Mapping[int, float]) -> Portion | None:
+        if not self._fetched:
+            with self._errors():
+                self._fetch()
+        if not self._fetched:
+            return None
+        partition, first, values = self._fetched.popleft()
+        self._offsets[partition] = first + len(values)
+        data = b"\n".join([*values, b""])
+        if b"\r" in data or data.count(b"\n") > len(values):
+            data = b"".join(re.sub(rb"\r\n?|\n", b" ", x.rstrip(b"\r\n")) + b"\n" for x in values)
+        name = f"{self._topic}[{partition}]"
+        return Cutter(self._fmt, first).cut(partition, data, name, final=True)
+
+    def partitions(self) -> dict[int, float | None]:
+        unread = dict.fromkeys(partition for partition, _, _ in self._fetched)
+        known = self._quiet | unread
+        return {n: since for n, since in known.items() if self._follow or since is None}
+
+    def position(self) -> Any:
+        return self._offsets
+
+    def lag(self) -> int:
+        total = 0
+        for number, since in self.partitions().items():
+            partition = self._kafka.TopicPartition(self._topic.name, number)
+            _, end = self._client.get_watermark_offsets(partition, cached=True)
+            total += max(end - self._offsets[number], 0) * (since is None)
+        return total
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _assign(self, numbers: list[int]) -> None:
+        self._checked_at = monotonic()
+        for number in sorted(set(numbers) - self._quiet.keys()):
+            partition = self._kafka.TopicPartition(self._topic.name, number)
+            start, end = self._client.get_watermark_offsets(partition, _TIMEOUT)
+            partition.offset = self._offsets.setdefault(number, start)
+            self._ends[number], self._quiet[number] = 1 << 63 if self._follow else end, None
+            self._client.incremental_assign([partition])
+
+    def _fetch(self) -> None:
+        codes = self._kafka.KafkaError
+        if self._follow and monotonic() - self._checked_at > _METADATA_SECONDS:
+            self._checked_at = monotonic()
+            try:
+                self._assign(
+                    [
+                        *self._client.list_topics(self._topic.name, 1)
+                        .topics[self._topic.name]
+                        .partitions
+                    ]
+                )
+            except self._kafka.KafkaException:
+                return  # The broker is away, and the client goes on trying to reach it.
+        runs: dict[int, tuple[int, list[bytes]]] = {}
+        for message in (messages := self._client.consume(_MESSAGES, 0)):
+            number, offset, error = message.partition(), message.offset(), message.error()
+            if error and error.code() == codes._AUTO_OFFSET_RESET:
+                raise self._lost(number)
+            if error and error.code() != codes._PARTITION_EOF:
+                raise self._kafka.KafkaException(error)
+            if error or offset >= self._ends[number]:
+                self._quiet[number] = self._quiet[number] or monotonic()
+                continue
+            expected, values = runs.get(number, (-1, []))
+            if offset != expected:
+                self._fetched.append((number, offset, values := []))
+            values.append(message.value() or b"")
+            runs[number], self._quiet[number] = (offset + 1, values), None
+        if messages:
+            self._heard_at = monotonic()
+        elif not self._follow and monotonic() - self._heard_at > 4 * _TIMEOUT:
+            raise self._kafka.KafkaException(codes(codes._TIMED_OUT))
+
+    def _lost(self, partition: int) -> ExprserError:
+        return ExprserError(
+            "input-changed",
+            f"{self._topic} no longer has offset {self._offsets[partition]} in partition "
+            f"{partition}: its messages expired before they were read, or the topic was replaced",
+            "to go on from what the topic has now, give a new checkpoint folder and a new output",
+        )
+
+
+class Writer(_Client):
+    """With a `name`, it writes in transactions, and shuts out any earlier writer of that name."""
+
+    def __init__(self, topic: Topic, name: str | None = None) -> None:
+        super().__init__(topic)
+        self._failure: Any = None
+        required = {"enable.idempotence": True, "on_delivery": self._delivered}
+        required |= {"delivery.report.only.error": True}
+        with self._errors():
+            settings = self._settings({}, required | ({"transactional.id": name} if name else {}))
+            self._client = self._kafka.Producer(settings)
+            self._partitions(self._client)
+            self._group = name and self._consumer(name)
+            if name:
+                self._client.init_transactions(4 * _TIMEOUT)
+
+    def send(self, lines: bytes) -> None:
+        with self._errors():
+            for line in lines.split(b"\n")[:-1]:
+                while not self._queued(line):
+                    self._client.poll(0.1)
+            self._client.poll(0)
+            self._check()
+
+    def flush(self) -> None:
+        with self._errors():
+            while self._client.flush(1):  # It gives up on a message after `message.timeout.ms`.
+                pass
+            self._check()
+
+    def transact(self, number: int, lines: bytes) -> None:
+        """Sends the lines and, as the offset of a consumer group of its own, their `number`."""
+        with self._errors():
+            self._client.begin_transaction()
+            self.send(lines)
+            marker = [self._kafka.TopicPartition(self._topic.name, 0, number)]
+            group = self._group.consumer_group_metadata()
+            self._client.send_offsets_to_transaction(marker, group, 4 * _TIMEOUT)
+            self._client.commit_transaction(4 * _TIMEOUT)
+
+    def last_transaction(self) -> int:
+        """The number of the last that was committed; negative if none was."""
+        with self._errors():
+            marker = self._kafka.TopicPartition(self._topic.name, 0)
+            [found] = self._group.committed([marker], 4 * _TIMEOUT)
+            if found.error:
+                raise self._kafka.KafkaException(found.error)
+            return int(found.offset)
+
+    def close(self) -> None:
+        if self._group:
+            self._group.close()
+
+    def _queued(self, line: bytes) -> bool:
+        try:
+            self._client.produce(self._topic.name, line)
+        except BufferError:
+            return False
+        return True
+
+    def _delivered(self, error: Any, message: Any) -> None:
+        self._failure = self._failure or error
+
+    def _check(self) -> None:
+        if self._failure:
+            raise self._kafka.KafkaException(self._failure)
+
+
+def _properties(path: str | os.PathLike[str] | None) -> dict[str, str]:
+    """The `name=value` lines of a file. No error quotes a line, which may hold a password."""
+    if path is None:
+        return {}
+    with file_errors(os.fspath(path)), open(path, encoding="utf-8-sig", errors="replace") as file:
+        lines = [line.strip() for line in file]
+    found = {}
+    for number, line in enumerate(lines, 1):
+        if line and line[0] not in "#!":
+            name, equals, value = line.partition("=")
+            if not equals:
+                message = f"line {number} of {os.fspath(path)} is not NAME=VALUE"
+                raise ExprserError("bad-setting", message, "write security.protocol=SSL, for one")
+            found[name.strip()] = value.strip()
+    return found
