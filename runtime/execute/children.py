@@ -38,7 +38,7 @@ class PooledChildren:
         setup = spec.child_setup(entry)._replace(idle_seconds=IDLE_SECONDS)
         self._key = _OWN_JOBS if spec.trusted and not setup.hosts else None
         self._pool = _pools.get(setup) or Pool(setup, 0 if setup.hosts else _MOST_IDLE)
-        if not setup.hosts:  # Their modules may be edited and reloaded before the next run.
+        if not setup.hosts:  # A host module may be edited and reloaded before the next run.
             _pools[setup] = self._pool
         for old in list(_pools)[:-_MOST_POOLS]:
             _close(old)

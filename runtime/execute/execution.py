@@ -22,7 +22,7 @@ class Execution:
     """One run of a plan. Inputs are found, and their headers checked, when it is made."""
 
     on_this_machine = True
-    """Its tasks can be handed temporary files, and there are as many workers as it has set."""
+    """Tasks can be handed temporary files, and the settings give the number of workers."""
 
     def __init__(self, request: Request, plan: Plan, eager: bool) -> None:
         if request.streaming.is_asked_for:

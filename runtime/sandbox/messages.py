@@ -73,7 +73,7 @@ def _import(name: str, file: str) -> None:
 
 
 def policy_data(policy: Policy) -> list[Any]:
-    """It holds the keys of the policy's secrets, so keep it out of arguments and logs."""
+    """The policy as plain data. This holds its secrets, so keep it out of arguments and logs."""
     return [policy.with_keys().settings(), host_modules(policy)]
 
 

@@ -56,7 +56,7 @@ class Link:
 
     def fail(self, error: BaseException) -> None:
         """Makes the parent's `receive` raise `error`, or the `ExprserError` that describes it."""
-        error.__traceback__ = None  # Its frames may hold the memory that ran out.
+        error.__traceback__ = None  # The traceback may hold the memory that ran out.
         self._send(frames.ERROR, messages.error_data(self.describe(error)))
 
     def describe(self, error: BaseException) -> ExprserError:

@@ -168,5 +168,5 @@ def _exception(child: Child, raised: Any) -> Exception:
 def _instance(cls: type[Exception], args: tuple[Any, ...]) -> Exception:
     try:
         return cls(*args)
-    except TypeError:  # Its constructor takes more than it keeps in `args`.
+    except TypeError:  # The constructor takes more than it keeps in `args`.
         return cls.__new__(cls, *args)

@@ -181,7 +181,7 @@ class Exchange:
                 await self._linger()
             if not broken:
                 await self._put({"type": "http.response.body"})
-            elif self.scope["http_version"] == "1.0":  # It has no chunks: a close is a clean end.
+            elif self.scope["http_version"] == "1.0":  # Without chunks, a close is a clean end.
                 await asyncio.sleep(_READ_SECONDS)
                 self._connection.reset_on_close()
         except (ExprserError, asyncio.CancelledError):
