@@ -104,7 +104,7 @@ function(
     b"\xc3\xa9",
     checked=encodings.NAMES,
 )
-function("repr(obj, /)", STR, _PRINT, 'repr("a")', "'a'", traits=Trait.PRINTS)
+function("repr(obj, /)", STR, _PRINT, 'repr("a")', "'a'", traits=Trait.PRINTS, kernel="repr")
 function("ascii(obj, /)", STR, _PRINT, 'ascii("é")', "'\\xe9'", traits=Trait.PRINTS)
 function(
     "format(value, format_spec=, /)",
@@ -198,7 +198,7 @@ _SUM = Cost(rate=1 / 2, predict=_sum, settle=_settle_sum, gather=("iterable",))
 
 function("abs(x, /)", alike(INT, FLOAT), EACH, "abs(-2)", 2, kernel="abs")
 function("round(number, ndigits=)", _rounded, _ROUND, "round(2.675, 1)", 2.7, kernel="round")
-function("divmod(x, y, /)", ANY, EACH, "divmod(7, 2)", (3, 1), run=_divmod)
+function("divmod(x, y, /)", ANY, EACH, "divmod(7, 2)", (3, 1), run=_divmod, kernel="divmod")
 function("pow(base, exp, mod=)", ANY, _POW, "pow(2, 10, 1000)", 24, imports=True, operator="**")
 function(
     "sum(iterable, /, start=)",
@@ -279,6 +279,7 @@ function(
     fresh=True,
     traits=Trait.COPIES,
     iterates=("iterable",),
+    kernel="set",
 )
 function(
     "frozenset(iterable=, /)",

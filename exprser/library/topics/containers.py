@@ -83,7 +83,13 @@ method(
     passes=Passes.GETS,
 )
 method(
-    "dict.keys(self:peek)", items(_KEYS), EACH, 'list({"a": 1}.keys())', ["a"], passes=Passes.KEYS
+    "dict.keys(self:peek)",
+    items(_KEYS),
+    EACH,
+    'list({"a": 1}.keys())',
+    ["a"],
+    passes=Passes.KEYS,
+    kernel="keys",
 )
 method(
     "dict.values(self:peek)",
@@ -92,6 +98,7 @@ method(
     'list({"a": 1}.values())',
     [1],
     passes=Passes.VALUES,
+    kernel="values",
 )
 method(
     "dict.items(self:peek)",
@@ -100,6 +107,7 @@ method(
     'list({"a": 1}.items())',
     [("a", 1)],
     passes=Passes.ENTRIES,
+    kernel="items",
 )
 method("dict.copy(self:spine)", DICT, EACH, '{"a": 1}.copy()', {"a": 1}, fresh=True)
 function(

@@ -198,7 +198,7 @@ both(
 both("count(sub, start=, end=, /)", INT, _COUNT, '"aba".count("a")', 2, kernel="count")
 both("find(sub, start=, end=, /)", INT, _FIND, '"aba".find("c")', -1, kernel="find")
 both("index(sub, start=, end=, /)", INT, _FIND, '"aba".index("b")', 1, kernel="index")
-both("rfind(sub, start=, end=, /)", INT, _RFIND, '"aba".rfind("a")', 2)
+both("rfind(sub, start=, end=, /)", INT, _RFIND, '"aba".rfind("a")', 2, kernel="rfind")
 both("rindex(sub, start=, end=, /)", INT, _RFIND, '"aba".rindex("a")', 2)
 
 # Growing

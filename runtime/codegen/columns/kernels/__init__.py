@@ -5,6 +5,7 @@ Importing a module declares its kernels. `registry` says how to write one.
 
 from . import (  # noqa: F401
     comparisons,
+    containers,
     date_text,
     dates,
     formatting,

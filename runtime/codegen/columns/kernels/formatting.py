@@ -26,7 +26,7 @@ from ....columns.text import joined, scalar_texts
 from ..values import plain
 from . import date_text
 from .numbers import MAX_DIGITS, floats, scaled
-from .registry import arrow_of, kernel
+from .registry import Numbers, arrow_of, kernel
 from .text import pad, zfill
 
 Printed = tuple[Any, Any]
@@ -106,6 +106,11 @@ def _joined(pieces: list[Printed | None], length: int) -> Any:
 @kernel("str")
 def to_str(value: Column, /) -> Any:
     return formatted(value, "")
+
+
+@kernel("repr")
+def represent(number: Numbers) -> Any:
+    return as_text(number)
 
 
 @kernel("format")

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ....columns import Array, Column, Scalars, either
+from ....columns import Array, Column, Scalars, Struct, either
 from ....columns.arrays import BOOL, FLOAT, INT, flags_at, integer, positions, real, replaced
 from ..values import truth
 from .characters import byte_lengths, raw
@@ -105,6 +105,12 @@ def floor_divide(a: Numbers, b: Numbers) -> Any:
     floor = pc.floor(quotient)
     moderate = pc.less(pc.abs(quotient), real(2.0**40))
     return floor, either(zero, pc.equal(floor, quotient), pc.invert(moderate))
+
+
+@kernel("divmod")
+def quotient_and_remainder(a: Ints, b: Ints) -> Any:
+    (quotient, unsure), (remainder, _) = floor_divide(a, b), modulo(a, b)
+    return Struct(tuple, [Scalars(quotient), Scalars(remainder)], len(quotient)), unsure
 
 
 @kernel("**")
@@ -287,6 +293,14 @@ _of_floats("log", pc.ln)
 _of_floats("fabs", pc.abs)
 _of_floats("radians", lambda a: pc.multiply(a, real(math.pi / 180)))
 _of_floats("degrees", lambda a: pc.multiply(a, real(180 / math.pi)))
+
+
+@kernel("log")
+def logarithm(a: Numbers, base: int | float) -> Any:
+    if not 1 < base < math.inf:
+        return None
+    result = pc.divide(pc.ln(floats(a)), real(math.log(base)))
+    return result, _not_finite(result)
 
 
 @kernel("atan2")

@@ -1,7 +1,7 @@
 """The methods of compiled patterns and of their matches."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -243,36 +243,44 @@ def _between_runs(search: _Search) -> Array | None:
     return pc.split_pattern(text, _MARK) if run.high == 1 else pc.ascii_split_whitespace(text)
 
 
-def _marked(search: _Search, group: int) -> tuple[Lists, Mask]:
-    """The text between matches and a group of each match, by turns."""
-    template = _MARK + (r"\1" if group else r"\0") + _MARK
-    marked = pc.replace_substring_regex(search.text, search.spelled([group] * group), template)
+def _marked(search: _Search, groups: Sequence[int]) -> tuple[Lists, Mask]:
+    """The text before each match and then its `groups`, and last the text after all matches."""
+    captured = [group for group in groups if group]
+    references = [rf"\{number}" for number in range(1, len(captured) + 1)] or [r"\0"]
+    template = _MARK.join(["", *references, ""])
+    marked = pc.replace_substring_regex(search.text, search.spelled(captured), template)
     confusing = None
     if _MARK.encode() in characters.raw(search.text):
         confusing = pc.match_substring(search.text, _MARK)
     return lists_of(pc.split_pattern(marked, _MARK)), either(search.unsure, confusing)
 
 
-def _every_second(pieces: Lists, first: int) -> Lists:
-    counts = pc.divide(pc.add(pieces.lengths, integer(1 - first)), integer(2))
+def _strided(pieces: Lists, counts: Array, first: int, step: int) -> Lists:
+    """`counts` of each row's pieces: those of `[first::step]`."""
     runs = Lists.from_offsets(offsets_of(counts), pieces.items)
     ranks = pc.subtract(pa.arange(0, len(runs.parents)), runs.offsets.take(runs.parents))
     starts = pc.add(pieces.starts, integer(first)).take(runs.parents)
-    where = pc.add(starts, pc.multiply(ranks, integer(2)))
+    where = pc.add(starts, pc.multiply(ranks, integer(step)))
     return Lists.from_offsets(runs.offsets, pieces.items.take(where))
 
 
 @kernel("findall")
 def findall(pattern: re.Pattern[str], text: Text) -> Any:
     search = _search(pattern, text)
-    if search is None or not search.translation.shortest or pattern.groups > 1:
+    if search is None or not search.translation.shortest or pattern.groups > 9:
         return None
     if (found := _runs(search)) is not None:
         return found
-    if pattern.groups not in search.translation.optional:
+    groups = range(1, pattern.groups + 1) or [0]
+    if not all(group in search.translation.optional for group in groups):
         return None
-    pieces, unsure = _marked(search, pattern.groups)
-    return _every_second(pieces, 1), unsure
+    (pieces, unsure), step = _marked(search, groups), len(groups) + 1
+    counts = pc.divide(pc.subtract(pieces.lengths, integer(1)), integer(step))
+    first, *others = (_strided(pieces, counts, at, step) for at in range(1, step))
+    if others:
+        parts = [each.items for each in (first, *others)]
+        first = Lists.from_offsets(first.offsets, Struct(tuple, parts, len(first.items)))
+    return first, unsure
 
 
 @kernel("split")
@@ -282,8 +290,9 @@ def split(pattern: re.Pattern[str], text: Text) -> Any:
         return None
     if (found := _between_runs(search)) is not None:
         return lists_of(found)
-    pieces, unsure = _marked(search, 0)
-    return _every_second(pieces, 0), unsure
+    pieces, unsure = _marked(search, [0])
+    counts = pc.divide(pc.add(pieces.lengths, integer(1)), integer(2))
+    return _strided(pieces, counts, 0, 2), unsure
 
 
 @kernel("sub")

@@ -36,7 +36,7 @@ def _is_sequence(column: Column) -> bool:
     return isinstance(column.cls, type) and issubclass(column.cls, (tuple, list))
 
 
-def _items(column: Column) -> Lists | None:
+def items_of(column: Column) -> Lists | None:
     """What iterating gives, for a list, a tuple or an iterator."""
     if isinstance(column, Constant) and column.cls not in (list, tuple):
         return None
@@ -45,13 +45,13 @@ def _items(column: Column) -> Lists | None:
     return None
 
 
-def _counts(lists: Lists, flags: Array) -> Array:
+def counts(lists: Lists, flags: Array) -> Array:
     """How many of each row's items are flagged."""
     before = offsets_of(flags.cast(INT)).take(lists.offsets)
     return pc.subtract(before[1:], before[:-1])
 
 
-def _rows_with(lists: Lists, flags: Any) -> Any:
+def rows_with(lists: Lists, flags: Any) -> Any:
     if isinstance(flags, pa.Scalar):
         return flags
     if flags is None or not flags.true_count:
@@ -127,6 +127,18 @@ def concatenate(a: Struct | Constant, b: Struct | Constant) -> Any:
     return Struct(a.cls, [*parts[0], *parts[1]], len(a))
 
 
+@kernel("+")
+def concatenate_lists(a: Lists | Struct | Constant, b: Lists | Struct | Constant) -> Any:
+    if a.cls is not b.cls or a.cls not in (tuple, list):
+        return None
+    first, second = as_lists(a), as_lists(b)
+    offsets = pc.add(first.offsets, second.offsets)
+    early = pc.add(pa.arange(0, len(first.parents)), second.offsets.take(first.parents))
+    late = pc.add(pa.arange(0, len(second.parents)), first.offsets[1:].take(second.parents))
+    items = merge([(early, first.flat), (late, second.flat)], len(early) + len(late))
+    return Lists.from_offsets(offsets, items, a.cls)
+
+
 def _conversion(cls: type) -> None:
     @kernel(cls.__name__)
     def convert(value: Struct | Lists) -> Any:
@@ -144,19 +156,19 @@ _conversion(tuple)
 
 def _equal_items(sequence: Column, wanted: Any) -> tuple[Lists, Array, Any] | None:
     """The items, flags for those that equal their row's `wanted`, and the unsure rows."""
-    if (lists := _items(sequence)) is None or (items := scalar_items(lists)) is None:
+    if (lists := items_of(sequence)) is None or (items := scalar_items(lists)) is None:
         return None
     each = wanted if isinstance(wanted, pa.Scalar) else wanted.take(lists.parents)
     if not (found := compare("==", items, each)):
         return None
     identical = pc.is_nan(wanted) if wanted.type == FLOAT else None
-    return lists, found[0], either(_rows_with(lists, found[1]), identical)
+    return lists, found[0], either(rows_with(lists, found[1]), identical)
 
 
 @kernel("count")
 def count(sequence: Struct | Lists, wanted: Values) -> Any:
     found = _equal_items(sequence, wanted)
-    return found and (_counts(*found[:2]), found[2])
+    return found and (counts(*found[:2]), found[2])
 
 
 @kernel("in")
@@ -181,14 +193,14 @@ def index(sequence: Struct | Lists, wanted: Values) -> Any:
 
 @kernel("any")
 def any_true(sequence: Struct | Lists) -> Any:
-    lists = _items(sequence)
-    return None if lists is None else _counts(lists, truth(lists.flat)).cast(BOOL)
+    lists = items_of(sequence)
+    return None if lists is None else counts(lists, truth(lists.flat)).cast(BOOL)
 
 
 @kernel("all")
 def all_true(sequence: Struct | Lists) -> Any:
-    lists = _items(sequence)
-    return None if lists is None else pc.equal(_counts(lists, truth(lists.flat)), lists.lengths)
+    lists = items_of(sequence)
+    return None if lists is None else pc.equal(counts(lists, truth(lists.flat)), lists.lengths)
 
 
 def _rounds(lists: Lists, items: Array) -> Iterator[tuple[Array, Array]]:
@@ -211,14 +223,14 @@ def _or_default(lists: Lists, results: Array, default: Column) -> Column:
 
 @kernel("sum")
 def total(sequence: Struct | Lists) -> Any:
-    lists = _items(sequence)
+    lists = items_of(sequence)
     if lists is None or (items := scalar_items(lists)) is None:
         return None
     if items.type in (INT, BOOL):
         # A running total may wrap around: the differences are right all the same.
         safe = real(2.0**62 / max(largest(lists.lengths), 1))
         large = pc.greater(pc.abs(floats(items)), safe)
-        return _counts(lists, ints(items)), _rows_with(lists, large)
+        return counts(lists, ints(items)), rows_with(lists, large)
     if items.type != FLOAT:
         return None
     sums = lost = repeat(0.0, len(lists))
@@ -237,7 +249,7 @@ def total(sequence: Struct | Lists) -> Any:
 def _extreme(name: str, better: Any) -> None:
     @kernel(name)
     def of_items(sequence: Struct | Lists, *, default: Column | None = None) -> Any:
-        lists = _items(sequence)
+        lists = items_of(sequence)
         if lists is None or (items := scalar_items(lists)) is None or not len(items):
             return None
         rounds = _rounds(lists, items)
@@ -254,19 +266,6 @@ _extreme("min", pc.less)
 _extreme("max", pc.greater)
 
 
-@kernel("sorted")
-def sort(sequence: Struct | Lists, *, reverse: bool = False) -> Any:
-    lists = _items(sequence)
-    if lists is None or (items := scalar_items(lists)) is None or not len(items):
-        return None
-    keys = [("row", "ascending"), ("item", "descending" if reverse else "ascending")]
-    order = pc.sort_indices(
-        pa.RecordBatch.from_arrays([lists.parents, items], ["row", "item"]), keys
-    )
-    unsure = _rows_with(lists, pc.is_nan(items)) if items.type == FLOAT else None
-    return Lists.from_offsets(lists.offsets, Scalars(items.take(order))), unsure
-
-
 # Iterators. The kernel of a function that gives an iterator gives the list of its items.
 
 
@@ -277,7 +276,7 @@ def _ranks(lists: Lists) -> Array:
 
 @kernel("enumerate")
 def enumerated(sequence: Struct | Lists, start: int = 0) -> Any:
-    if (lists := _items(sequence)) is None or abs(start) > 2**62:
+    if (lists := items_of(sequence)) is None or abs(start) > 2**62:
         return None
     numbers = Scalars(pc.add(_ranks(lists), integer(start)))
     return Lists.from_offsets(lists.offsets, Struct(tuple, [numbers, lists.flat], len(numbers)))
@@ -285,7 +284,7 @@ def enumerated(sequence: Struct | Lists, start: int = 0) -> Any:
 
 @kernel("zip")
 def zipped(*sequences: Struct | Lists | Constant) -> Any:
-    sources = [lists for lists in map(_items, sequences) if lists is not None]
+    sources = [lists for lists in map(items_of, sequences) if lists is not None]
     if len(sources) < len(sequences):
         return None
     lengths = pc.min_element_wise(*[lists.lengths for lists in sources])
@@ -302,12 +301,17 @@ def backwards(sequence: Struct | Lists) -> Any:
     return Lists.from_offsets(lists.offsets, lists.items.take(pc.subtract(lasts, _ranks(lists))))
 
 
+@kernel("[:]")
+def reverse(lists: Lists, start: None, stop: None, step: int) -> Any:
+    return retyped(backwards(lists), lists.cls) if step == -1 and _is_sequence(lists) else None
+
+
 @kernel("filter")
 def truthy(function: None, sequence: Struct | Lists) -> Any:
-    if (lists := _items(sequence)) is None:
+    if (lists := items_of(sequence)) is None:
         return None
     keep = truth(lists.flat)
-    return Lists.from_offsets(offsets_of(_counts(lists, keep)), lists.flat.filter(keep))
+    return Lists.from_offsets(offsets_of(counts(lists, keep)), lists.flat.filter(keep))
 
 
 @kernel("next")
@@ -324,7 +328,7 @@ def first(iterator: Lists, default: Column | None = None) -> Any:
 
 @kernel("combinations")
 def pairs(sequence: Struct | Lists, r: int) -> Any:
-    if r != 2 or (lists := _items(sequence)) is None:
+    if r != 2 or (lists := items_of(sequence)) is None:
         return None
     following = pa.arange(1, len(lists.parents) + 1)
     later = Lists(

@@ -177,30 +177,36 @@ _stripping("lstrip", "ltrim")
 _stripping("rstrip", "rtrim")
 
 
-def words(text: Array, c_spaces: bool = False) -> Lists:
-    """`text.split()`. Arrow would keep empty strings at the ends, and split "" into one."""
+def words(
+    text: Array, most: int | None = None, reverse: bool = False, c_spaces: bool = False
+) -> Lists:
+    """`text.split(None, most)`. Arrow would keep empty strings at the ends."""
+    trim = "trim" if most is None else "rtrim" if reverse else "ltrim"
     if c_spaces or _has_only_c_spaces(text):
-        trimmed = pc.ascii_trim_whitespace(text)
-        pieces = pc.ascii_split_whitespace(trimmed)
+        trimmed, split = getattr(pc, f"ascii_{trim}_whitespace")(text), pc.ascii_split_whitespace
     else:
-        trimmed = pc.utf8_trim(text, _SPACES)
-        pieces = pc.utf8_split_whitespace(trimmed)
-    blank = pc.equal(byte_lengths(trimmed), _ZERO)
-    if not blank.true_count:
+        trimmed, split = getattr(pc, f"utf8_{trim}")(text, _SPACES), pc.utf8_split_whitespace
+    pieces = split(trimmed, max_splits=most, reverse=reverse)
+    filled = pc.binary_length(pieces.values).cast(pa.bool_())
+    if not filled.false_count:
         return lists_of(pieces)
-    lengths = pc.subtract(pc.list_value_length(pieces), blank.cast(INT))
-    items = pieces.values.filter(pc.binary_length(pieces.values).cast(pa.bool_()))
-    return Lists.from_offsets(offsets_of(lengths), Scalars(items))
+    # Only the piece at the end that was split last can be empty.
+    ends = pieces.offsets[:-1] if reverse else pc.subtract(pieces.offsets[1:], _ONE)
+    lengths = pc.subtract(pc.list_value_length(pieces), pc.invert(filled.take(ends)).cast(INT))
+    return Lists.from_offsets(offsets_of(lengths), Scalars(pieces.values.filter(filled)))
 
 
 def _splitting(method: str, reverse: bool) -> None:
     @kernel(method)
     def split(text: Text, sep: str | None = None, maxsplit: int = -1) -> Any:
-        if sep is None:
-            return words(text) if maxsplit < 0 else None
-        if not _usable(sep) or abs(maxsplit) >= 2**31 or (reverse and maxsplit < 0):
+        if maxsplit >= 2**31 or maxsplit < -1:
             return None
         most = maxsplit if maxsplit >= 0 else None
+        if sep is None:
+            return words(text, most, reverse and most is not None)
+        # Without a limit Arrow splits from the left, which differs if separators can overlap.
+        if not _usable(sep) or (reverse and most is None and len(sep) > 1):
+            return None
         return lists_of(pc.split_pattern(text, sep, max_splits=most, reverse=reverse))
 
 
@@ -224,6 +230,15 @@ def _partitioning(method: str, reverse: bool) -> None:
 
 _partitioning("partition", reverse=False)
 _partitioning("rpartition", reverse=True)
+
+
+@kernel("rfind")
+def rfind(text: Text, needle: str) -> Any:
+    if not _usable(needle):
+        return None
+    pieces = pc.split_pattern(text, needle, max_splits=1, reverse=True)
+    before = pc.utf8_length(pieces.values.take(pieces.offsets[:-1])).cast(INT)
+    return pc.if_else(pc.greater(pc.list_value_length(pieces), _ONE), before, integer(-1))
 
 
 @kernel("removeprefix")

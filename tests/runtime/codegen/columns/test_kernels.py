@@ -88,34 +88,35 @@ ORDERS = ("==", "!=", "<", "<=", ">", ">=")
 CASES = {
     "ii if fi ff bi": [f"a {op} b" for op in ("+", "-", "*", "/", "%", *ORDERS)] + ["min(a, b)", "max(a, b)", "math.atan2(a, b)"],
     "ii bb": ["a & b", "a | b", "a ^ b"],
-    "ii": ["a // b", "operator.add(a, b)", "operator.mod(a, b)", "operator.mul(a, b)"],
+    "ii": ["a // b", "divmod(a, b)", "operator.add(a, b)", "operator.mod(a, b)", "operator.mul(a, b)"],
     "ik fk": ["a ** b", "math.pow(a, b)"],
     "i": ["a << 3", "a >> 3", "~a", "a // 7", "10 - a", "a in (3, 4)", "a in {3.0, 'x', True}", "f'{a:05d}|{a:>4}|{a:.1f}'", "'%03d|%-4d|%s%%' % (a, a, a)"],
-    "f": ["a // 0.3", "a % 2", "a ** 2", "a ** 0.5", "a.is_integer()", "round(a, 1)", "round(a, 11)", "f'{a:.2f}|{a:08.3f}|{a:.0f}|{a:.1%}'", "'%.2f' % a", "format(a, '*<9f')"]
+    "f": ["a // 0.3", "math.log(a, 2)", "a % 2", "a ** 2", "a ** 0.5", "a.is_integer()", "round(a, 1)", "round(a, 11)", "f'{a:.2f}|{a:08.3f}|{a:.0f}|{a:.1%}'", "'%.2f' % a", "format(a, '*<9f')"]
     + [f"math.{name}(a)" for name in "sqrt exp log log2 log10 sin cos tan asin acos atan fabs radians degrees".split()],
-    "i f b": [f"{name}(a)" for name in "- abs int float bool round str math.floor math.ceil math.trunc math.isnan math.isinf math.isfinite".split()]
+    "i f b": [f"{name}(a)" for name in "- abs int float bool round str repr math.floor math.ceil math.trunc math.isnan math.isinf math.isfinite".split()]
     + ["round(a, 2)", "a == None", "a != None", "isinstance(a, int)", "type(a) is int", "max(a, 0)", "f'<{a}>'"],
     "n": ["int(a)", "float(a)"],
     "s u": [f"a.{name}()" for name in "lower upper casefold title capitalize swapcase isalnum isalpha isdigit isdecimal isnumeric islower isupper istitle isascii strip lstrip rstrip split encode".split()]
     + [f"a.{name}('ab')" for name in "strip lstrip rstrip split partition rpartition startswith endswith count find index removeprefix removesuffix".split()]
-    + ["len(a)", "'ab' in a", "'ab' in a + '" + "x" * 60 + "'", "a.strip('é ')", "a.split(',', 1)", "a.split(',', maxsplit=0)", "a.rsplit('::', 1)", "a.rsplit(None)", "a.startswith(('a', 'é'))"]
+    + ["len(a)", "'ab' in a", "'ab' in a + '" + "x" * 60 + "'", "a.strip('é ')", "a.split(',', 1)", "a.split(',', maxsplit=0)", "a.rsplit('::', 1)", "a.rsplit(None)", "a.split(None, 1)", "a.split(None, 0)", "a.rsplit(None, 2)", "a.rsplit(',')", "a.rfind('ab')", "a.rfind('::')", "a.startswith(('a', 'é'))"]
     + [f"a[{bounds}]" for bounds in ("0", "2", "-1", "-3", "1:", ":2", "1:3", "-2:", ":-1", "-3:-1", "3:1", "-1:2", "2:-4", "-9:9", ":0", "::-1")]
     + ["a.replace('a', 'b')", "a.replace('ab', '')", "a.replace('a', 'éé', 1)", "a.ljust(5)", "a.rjust(5, 'é')", "a.zfill(5)", "f'{a:5}|{a!s}|{a:>3s}'", "'-'.join((a, 'x', a))", "'%5s' % a"]
     + ["a in {'a', 'ab'}", "{'ab a,B': 1, 'b,ab 1': 2.5, '': None}[a]", "{'a': (1, 2)}.get(a, 0)"]
     + [f"re.{method}(r'{pattern}', a) is None" for method in ("search", "match", "fullmatch") for pattern in (r"\w+\s.*", r"(?i)b$", r"\bab\b")]
     + [r"re.search(r'(\w)(,)?(?P<z>b| )', a).groups()", r"re.match(r'(?P<z>\S+)', a).groupdict()", r"re.search(r'(a)(.*?)b', a).group(0, 2)", r"re.search(r'(?P<z>a)', a)['z']"]
-    + [rf"re.findall(r'{pattern}', a)" for pattern in ("[a-z]+", r"\w+", r"[^\s,]+", r"a(\w)", r"^a|b$", r"(a)?b")]
+    + [rf"re.findall(r'{pattern}', a)" for pattern in ("[a-z]+", r"\w+", r"[^\s,]+", r"a(\w)", r"^a|b$", r"(a)?b", r"(\w)(,)?(.)")]
     + [r"re.split(r'[ ,]+', a)", r"re.split(r'\W', a)", r"re.sub(r'[^a-z]', '', a)", r"re.sub(r'\s+', ' ', a)", r"re.sub(r'(a)(\w)|(,)', r'\2-\3', a)"],
     "u ": ["list(a)", "a.translate({97: None, 44: ' ', 98: 99})", "next(csv.reader([a]))", "json.dumps({'b': a, 'a': (1, a)}, sort_keys=True)", "json.dumps([a], ensure_ascii=False, separators=(',', ':'))"],
     "if bf": ["json.dumps({'é': a, 'b': [b, None]})"],
+    "uu ": ["list({'x': a, 'y': b}.items())", "tuple({'x': a}.keys())", "','.join({'x': a, 'y': b}.values())", "{'x': a}.items()", "{p[0]: p[1] + a for p in {'x': a, 'y': b}.items()}"],
     "uu": [f"a {op} b" for op in ("+", *ORDERS)] + ["min(a, b)"],
     "skk ukk Ikk": ["a[b:c]", "a[b - 3:]", "a[:c - 3]"],
-    "I F S": ["len(a)", "a[0]", "a[-1]", "a[1:]", "tuple(a)", "list(a)", "any(a)", "all(a)", "min(a)", "max(a, default=None)", "sorted(a)", "sorted(a, reverse=True)", "list(enumerate(a, 1))", "list(zip(a, a[1:]))", "list(reversed(a))", "list(filter(None, a))", "next((x for x in a if x), 0)", "list(map(lambda x: (x,), a))", "list(itertools.combinations(a, 2))", "next(x for x in a)", "max(a, key=lambda x: x > a[0])", "a.index(a[-1])"],
+    "I F S": ["len(a)", "a[0]", "a[-1]", "a[1:]", "tuple(a)", "list(a)", "any(a)", "all(a)", "min(a)", "max(a, default=None)", "sorted(a)", "sorted(a, reverse=True)", "list(enumerate(a, 1))", "list(zip(a, a[1:]))", "list(reversed(a))", "list(filter(None, a))", "next((x for x in a if x), 0)", "list(map(lambda x: (x,), a))", "list(itertools.combinations(a, 2))", "next(x for x in a)", "max(a, key=lambda x: x > a[0])", "a.index(a[-1])", "a[::-1]", "a + a[1:]", "[0] + a"],
     "I F": ["sum(a)", "sum(x > 1 for x in a)"],
     "Ii Ff Su If": ["b in a", "a.count(b)"],
     "Ik": ["a[b - 2]"],
     "SI": ["dict(zip(a[:1], b))['a'] if a[0] == 'a' else 0"],
-    "S": ["', '.join(a)", "''.join(x for x in a)"],
+    "S": ["set(a)", "len(set(a))", "sorted({x for x in a})", "sorted(set(a))", "', '.join(a)", "''.join(x for x in a)"],
     "kk": ["list(range(a))", "[n for n in range(a, b)]", "range(a, b)"],
     "T": ["a[1]", "a[::-1]", "list(a)", "len(a)", "a + (1,)", "a == (1, 'a')", "a in {(1, 'a')}"],
     "TT": ["a != b"],
