@@ -6,7 +6,7 @@ Shipped code is pure, so equal arguments give equal results.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, MappingView, Sequence
-from itertools import compress, repeat, starmap
+from itertools import chain, compress, repeat, starmap
 from operator import is_not
 from typing import Any
 
@@ -181,7 +181,8 @@ def _holds_iterator(values: list[Any]) -> bool:
             return True
         if classes <= {str, int, float, bool, type(None)}:
             return False
-        values = [part for value in values for part in _parts(value)]
+        parts = values if classes <= {list, tuple} else map(_parts, values)
+        values = list(chain.from_iterable(parts))
     return False
 
 

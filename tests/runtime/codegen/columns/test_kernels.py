@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections import namedtuple
 
+import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
@@ -17,6 +18,7 @@ import exprser
 from column_checks import agree, in_columns, on_cpython
 from exprser import library
 from exprser_runtime.codegen.columns import kernels
+from exprser_runtime.columns import Encoded, Objects, Scalars, from_python
 
 Point = namedtuple("Point", "x y")
 
@@ -116,7 +118,7 @@ CASES = {
     "Ii Ff Su If": ["b in a", "a.count(b)"],
     "Ik": ["a[b - 2]"],
     "SI": ["dict(zip(a[:1], b))['a'] if a[0] == 'a' else 0"],
-    "S": ["set(a)", "len(set(a))", "sorted({x for x in a})", "sorted(set(a))", "', '.join(a)", "''.join(x for x in a)"],
+    "S": ["set(a)", "len(set(a))", "sorted(x for x in set(a))", "sorted({x for x in a})", "sorted(set(a))", "', '.join(a)", "''.join(x for x in a)"],
     "kk": ["list(range(a))", "[n for n in range(a, b)]", "range(a, b)"],
     "T": ["a[1]", "a[::-1]", "list(a)", "len(a)", "a + (1,)", "a == (1, 'a')", "a in {(1, 'a')}"],
     "TT": ["a != b"],
@@ -148,6 +150,20 @@ EXPRESSIONS = [
 ]
 
 
+def with_an_offset(values):
+    """As a slice of a longer array, whose buffers start with another value."""
+    column = from_python(values[-1:] + values)
+    if isinstance(column, Scalars):
+        return Scalars(column.array[1:])
+    return column.slice(1, len(column))
+
+
+def encoded(values):
+    """The second half of the values must repeat the first."""
+    half = len(values) // 2
+    return Encoded(pa.array([*range(half)] * 2), from_python(values[:half]))
+
+
 def usual_rows(kinds):
     return list(zip(*[KINDS[kind][0] for kind in kinds], strict=True))
 
@@ -165,11 +181,16 @@ def test_kernels_agree_with_cpython(kinds):
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
-    @given(st.lists(st.tuples(*[KINDS[kind][1] for kind in kinds]), min_size=6, max_size=12))
-    def check(rows):
+    @given(
+        st.lists(st.tuples(*[KINDS[kind][1] for kind in kinds]), min_size=6, max_size=12),
+        st.sampled_from([from_python, Objects, with_an_offset, encoded]),
+        st.booleans(),
+    )
+    def check(rows, to_column, has_none):
+        rows = (rows + [(*rows[0][:-1], None)] * has_none) * (2 if to_column is encoded else 1)
         for text, lowered, original in functions:
             try:
-                agree(lowered, original, rows)
+                agree(lowered, original, rows, to_column)
             except Exception as error:
                 error.add_note(text)
                 raise
