@@ -79,7 +79,11 @@ def _stage_obstacle(plan: Plan, stage: Stage) -> Obstacle | None:
     if len(set(outputs)) < len(outputs):
         hint = "give the branches their own names, with Job.outputs"
         return Obstacle("the branches of a union take turns to write one output", hint)
-    if isinstance(stage.source, Source) and stage.source.format.kind == "files":
+    kind = isinstance(stage.source, Source) and stage.source.format.kind
+    if kind == "json":
+        hint = "keep one value on each line, and read them with Job.jsonl()"
+        return Obstacle("a JSON document is read one value after another", hint)
+    if kind == "files":
         return Obstacle("each record is a whole file", "read lines, with Job.lines()")
     return None
 
@@ -98,6 +102,6 @@ def _node_obstacle(node: Node) -> Obstacle | None:
         if type(part) is tree.Host:
             return Obstacle(
                 f"the host function {part.name} is called once for each record, in order",
-                "call it in a step of its own, after the filters and before any flat_map",
+                "do the parsing and filtering in steps before the one that calls it",
             )
     return None

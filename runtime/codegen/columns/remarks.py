@@ -8,8 +8,20 @@ from exprser.policy import Policy
 
 from ...plan.explain import Remark, Remarks
 from ...plan.lowering import Obstacle, lowering, nodes
-from ...plan.stages import Node, Plan, Shuffle, Stage
+from ...plan.stages import Node, Plan, Source, Stage
 from .function import ColumnFunction, Note
+
+_EARLY_HANDOVER = Obstacle(
+    "a later step needs the row loop, which takes over before a record becomes several items"
+)
+_ONLY_FRAMES = Note(
+    "a data frame comes in columns, but Python values and records files run in rows",
+    "give a pandas, Polars or Arrow frame, or read Parquet with Job.parquet()",
+)
+_PYTHON_FOLD = Note(
+    "the fold runs in Python, since it is not a sum, a min, a max or a tuple of those",
+    "fold only sums and counts, and derive the rest in map_values",
+)
 
 
 def remarks(plan: Plan) -> Remarks:
@@ -28,21 +40,25 @@ def _by_step(plan: Plan, stage: Stage) -> dict[int, Remark]:
     found = {}
     for step, parts in steps.items():
         if not lowered.uses_columns or (lowered.handover and step >= lowered.handover.step):
-            is_cause = step == (lowered.blocked or stage).step
-            found[step] = Remark("rows", [*_lines([lowered.obstacle] if is_cause else [])])
+            cause = None
+            if step == (lowered.blocked or stage).step:
+                cause = lowered.obstacle
+            elif lowered.handover and step == lowered.handover.step:
+                cause = _EARLY_HANDOVER
+            found[step] = Remark("rows", [*_lines([cause])])
         else:
             notes = dict.fromkeys(note for node in parts for note in _notes(node))
-            if step == stage.step and isinstance(stage.source, int):
-                notes = dict.fromkeys([*_shuffle_notes(plan.shuffles[stage.source]), *notes])
+            if step == stage.step:
+                notes = dict.fromkeys([*_source_notes(plan, stage.source), *notes])
             found[step] = Remark("columns, in part" if notes else "columns", [*_lines(notes)])
     return found
 
 
-def _shuffle_notes(shuffle: Shuffle) -> list[Note]:
-    if shuffle.fold and not shuffle.fold.aggregate:
-        reason = "the fold runs in Python, since it is not a sum, a min, a max or a tuple of those"
-        return [Note(reason, "fold only sums and counts, and derive the rest in map_values")]
-    return []
+def _source_notes(plan: Plan, source: Source | int) -> list[Note]:
+    if isinstance(source, Source):
+        return [_ONLY_FRAMES] if source.format.kind == "records" else []
+    fold = plan.shuffles[source].fold
+    return [_PYTHON_FOLD] if fold and not fold.aggregate else []
 
 
 def _notes(node: Node) -> list[Note]:

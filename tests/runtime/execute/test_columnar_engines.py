@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from clusters import hadoop_engine, spark_session
+from daemons import Daemon
 from exprser_runtime import Job
 
 ROWS = [(f"shop é{n % 5}", "none" if n % 999 == 0 else str(n % 97)) for n in range(120_000)]
@@ -61,6 +62,14 @@ def test_the_run_command_and_its_summary(folder, flag, in_columns):
 def test_the_pipe(folder, flag):
     mapped = f"{EXPRSER} map csv.xpr --on-error skip {flag} < csv | LC_ALL=C sort"
     assert shell(f"{mapped} | {EXPRSER} reduce csv.xpr", folder).stdout == PRINTED
+
+
+def test_the_worker(folder):
+    results = []
+    with Daemon(folder) as daemon:
+        summary = daemon.client().run(JOBS["jsonl"], folder / "jsonl", results, on_error="skip")
+    assert (results, summary.rejected) == (TOTALS, 121)
+    assert summary.records_in_columns > 5000
 
 
 def test_lines_that_are_given_as_strings():
