@@ -25,7 +25,7 @@ from ..text import Read, after, count_lines
 from .pacer import Pacer
 
 _FORMATS = ("lines", "csv", "jsonl")
-"""Each has a module of its name, with a function `parse`."""
+"""Each has a module of its name, with a function `parser`."""
 _CHUNK = 2 << 20
 _SMALLEST = 24 << 10
 """Below this many bytes, the fixed cost of calling each kernel outweighs what kernels save."""
@@ -87,7 +87,7 @@ def read_chunks(
         if reader.opening or end < _SMALLEST or not pacer.is_worth_importing():
             yield from reader.in_rows(data) if data else ()
             continue
-        read_chunk = reader.in_columns() if turn.columns else reader.in_rows
+        read_chunk = reader.in_columns(pacer) if turn.columns else reader.in_rows
         with pacer.timing(turn, end):
             yield from read_chunk(data)
     yield from reader.rest(after(held, read), closing)
@@ -134,9 +134,11 @@ class _Reader:
         yield from self.rest(io.BytesIO(data).read, False)
         self._line += count_lines(data)
 
-    def in_columns(self) -> Callable[[bytes], Iterator[Batch]]:
+    def in_columns(self, pacer: Pacer) -> Callable[[bytes], Iterator[Batch]]:
         """What reads a chunk in columns. Arrow is imported here, so that no turn is charged."""
-        return partial(self._in_columns, import_module(f"{__package__}.{self._fmt.kind}").parse)
+        if pacer.parser is None:
+            pacer.parser = import_module(f"{__package__}.{self._fmt.kind}").parser(self._fmt)
+        return partial(self._in_columns, pacer.parser)
 
     def _in_columns(self, parse: Any, data: bytes) -> Iterator[Batch]:
         from .mending import mended
@@ -145,7 +147,7 @@ class _Reader:
             return self._read_rows(read, origin, self._layout, False, False)
 
         chunk = Chunk(data, self._origin, self._line)
-        if found := mended(self._fmt, chunk, partial(parse, self._fmt, self._layout), read_odd):
+        if found := mended(self._fmt, chunk, partial(parse, self._layout), read_odd):
             batch, lines = found
             self._line += lines
             yield batch

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -19,6 +19,7 @@ from .text import (
     POSITION,
     RETURN,
     Parsed,
+    Parser,
     Text,
     byte,
     others,
@@ -34,7 +35,11 @@ _MARGINS = '"\ufeff' + "".join(filter(str.isspace, map(chr, range(0x3001))))
 """What may surround the text of a blank cell, or of a cell in a repeated header."""
 
 
-def parse(fmt: InputFormat, layout: Layout, text: Text) -> Parsed | None:
+def parser(fmt: InputFormat) -> Parser:
+    return partial(_parse, fmt)
+
+
+def _parse(fmt: InputFormat, layout: Layout, text: Text) -> Parsed | None:
     marks = [mark.encode() for mark in (layout.escape, layout.comment) if mark]
     if len(layout.delimiter) > 1 or any(mark in text.data for mark in marks):
         return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import partial
 
 import pyarrow.compute as pc
 
@@ -11,15 +11,14 @@ from ...columns.json import JsonParser
 from ..jsonl import line_decoder
 from ..spec import InputFormat
 from .lines import lines_of
-from .text import Parsed, Text, rows_at
+from .text import Parsed, Parser, Text, rows_at
 
 
-@lru_cache(maxsize=16)
-def _parser(fmt: InputFormat) -> JsonParser:
-    return JsonParser(line_decoder(fmt.fields))
+def parser(fmt: InputFormat) -> Parser:
+    return partial(_parse, JsonParser(line_decoder(fmt.fields)))
 
 
-def parse(fmt: InputFormat, layout: None, text: Text) -> Parsed:
-    column, unparsed = _parser(fmt).parse(lines_of(text))
+def _parse(json: JsonParser, layout: None, text: Text) -> Parsed:
+    column, unparsed = json.parse(lines_of(text))
     odd = either(unparsed, rows_at(text.line_feeds, text.damaged))
     return Parsed(text.line_feeds, odd, column if odd is None else column.filter(pc.invert(odd)))

@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import thread_time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..batch import Batch, ColumnRecords, as_list
 
@@ -45,6 +45,8 @@ class Pacer:
 
     def __init__(self, buffer: int = _ROOMY_BUFFER) -> None:
         self.is_timing = False
+        self.parser: Any = None
+        """The stage's parser of text. It is kept here, as it may learn from task to task."""
         self._scale = min(max(buffer / _ROOMY_BUFFER, 1 / 4), 1)
         self._prompt_scale = 1.0
         self._largest_trial = _OPENING[1].scale

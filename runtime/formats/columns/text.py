@@ -5,8 +5,9 @@ Positions are 32-bit, which halves the memory that a scan touches.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -125,3 +126,7 @@ class Parsed(NamedTuple):
     """The rows that are left to the row reader."""
     column: Column
     """The records of the other rows."""
+
+
+Parser: TypeAlias = Callable[[Any, Text], Parsed | None]
+"""Takes a CSV file's layout, or None, and a chunk. Gives None to leave it all to the row reader."""
