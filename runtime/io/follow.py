@@ -8,6 +8,7 @@ takes over from the old one once that has been read to its end.
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import sha256
@@ -43,6 +44,7 @@ class _Log:
         self,
         fmt: InputFormat,
         path: str,
+        origin: str,
         partition: int,
         inode: int,
         offset: int = 0,
@@ -50,6 +52,8 @@ class _Log:
         *place: Any,
     ) -> None:
         self.path, self.partition, self.inode, self.offset = path, partition, inode, offset
+        self.origin = origin
+        """The absolute path at which it was first found."""
         self.head = head
         """The digest of the first bytes that were read."""
         self.cutter = Cutter(fmt, *place)
@@ -58,14 +62,24 @@ class _Log:
         """The size at which it last had no whole record to give."""
         self.size = offset
         self.is_listed = True
-        self.is_rotated = False
         self.is_finished = False
         """Its writer has moved on, so its last line counts even without a line end."""
         self.quiet_since: float | None = None
 
+    @property
+    def is_rotated(self) -> bool:
+        return not self.is_listed or os.path.abspath(self.path) != self.origin
+
     def saved(self) -> list[Any]:
         layout = self.cutter.layout and list(self.cutter.layout)
-        known = self.path, self.partition, self.inode, self.offset, self.head
+        known = (
+            os.path.abspath(self.path),
+            self.origin,
+            self.partition,
+            self.inode,
+            self.offset,
+            self.head,
+        )
         return [*known, self.cutter.line, layout]
 
     def is_in(self, fd: int) -> bool:
@@ -148,43 +162,60 @@ class FollowedFiles(LiveSource):
     def _list(self) -> None:
         """Finds the files that are new, and where the known ones are now."""
         started = monotonic()
-        files = {file.inode: file for pattern in self._patterns for file in _matches(pattern)}
-        origins = {log.path: log.partition for log in self._logs}
+        files = [file for pattern in self._patterns for file in _matches(pattern)]
         for log in list(self._logs):
             with self._opened(log) as fd:
-                if fd is None or not log.is_in(fd):
+                is_replaced = fd is not None and not os.fstat(fd).st_nlink and log.is_at(log.path)
+                if fd is None or is_replaced or not log.is_in(fd):
                     self._recover(log)
+        by_inode: dict[int, list[_Log]] = defaultdict(list)
         for log in self._logs:
-            file = files.pop(log.inode, None)
-            log.is_listed = file is not None
-            log.is_rotated |= file is None or file.path != log.path
-            log.path = file.path if file else log.path
-        for file in files.values():
-            self._add(file, origins.get(file.path))
+            log.is_listed = False
+            by_inode[log.inode].append(log)
+        for file in files:
+            if known := next((x for x in by_inode[file.inode] if self._is_same(x, file)), None):
+                known.path, known.is_listed = file.path, True
+            elif new := self._new_log(file):
+                self._logs.append(new)
+                by_inode[new.inode].append(new)
         # Listing takes at most a tenth of the time, however many files there are.
         self._listed_at = monotonic() + 9 * (monotonic() - started)
 
-    def _add(self, file: File, partition: int | None) -> None:
+    def _is_same(self, log: _Log, file: File) -> bool:
+        """Whether a file with the inode of `log` is on the same disk, unless it has just moved."""
+        with self._opened(log) as fd, suppress(FileNotFoundError):
+            return fd is None or os.fstat(fd).st_dev == os.stat(file.path).st_dev
+        return True
+
+    def _new_log(self, file: File) -> _Log | None:
         if file.archive or compression_of(file.path) or not file.inode:
             raise cannot_follow(file.path, _PLAIN_FILES)
         for output in self._outputs:
             if is_within(file.path, output):
                 raise output_is_input(output, file.path)
         if self._follow and any(_may_be_copy(file.path, log) for log in self._logs):
-            return
+            return None
+        origin = os.path.abspath(file.path)
+        partition = next((log.partition for log in self._logs if log.origin == origin), None)
         if partition is None:
             partition, self._next_partition = self._next_partition, self._next_partition + 1
-        self._logs.append(_Log(self._fmt, file.path, partition, file.inode))
+        return _Log(self._fmt, file.path, origin, partition, file.inode)
 
     def _recover(self, log: _Log) -> None:
         """Goes on in the renamed file or the copy that holds what `log` held, if there is one."""
         log.close()
-        successor = _Log(self._fmt, log.path, log.partition, log.inode)
+        successor = _Log(self._fmt, log.origin, log.origin, log.partition, log.inode)
         taken = {other.inode for other in self._logs if other is not log}
-        for path, inode in _beside(log.path):
-            is_kin = inode == log.inode or (log.offset and _is_named_after(path, log.path))
-            if is_kin and inode not in taken and log.is_at(path):
-                log.path, log.inode, log.is_rotated = path, inode, True
+        # The file itself is the best, and one that has taken its name is the last resort.
+        found = sorted(_beside(log.path), key=lambda x: (x[1] != log.inode, x[0] == log.path))
+        for path, inode in found:
+            signs = inode == log.inode, os.path.abspath(path).startswith(log.origin)
+            if (
+                (any(signs) if log.offset else all(signs))
+                and inode not in taken
+                and log.is_at(path)
+            ):
+                log.path, log.inode = path, inode
                 break
         else:
             self._logs.remove(log)
@@ -217,7 +248,7 @@ class FollowedFiles(LiveSource):
                 log.quiet_since = None
                 continue
             log.quiet_since = log.quiet_since or now
-            if log.is_rotated and now - log.quiet_since > _GRACE_SECONDS:
+            if now - log.quiet_since > _GRACE_SECONDS and log.is_rotated:
                 if log.size > log.offset and fd is not None:  # Its last line has no end.
                     log.is_finished, log.quiet_since, log.seen = True, None, log.offset
                 elif not log.is_listed:
@@ -263,17 +294,15 @@ def _beside(path: str) -> Iterator[tuple[str, int]]:
     with suppress(FileNotFoundError), os.scandir(os.path.dirname(path) or ".") as entries:
         for entry in entries:
             if entry.is_file():
-                yield os.path.join(os.path.dirname(path), entry.name), entry.inode()
-
-
-def _is_named_after(path: str, original: str) -> bool:
-    """As app.log.1 and app.log-20300131 are after app.log."""
-    return path != original and path.startswith(original)
+                yield os.path.join(os.path.dirname(path), entry.name), entry.stat().st_ino
 
 
 def _may_be_copy(path: str, log: _Log) -> bool:
-    """Whether `path` is the copy that is being made of a log before the log is truncated."""
-    if not _is_named_after(path, log.path) or not log.offset:
+    """Whether `path` is the copy that is being made of a log before the log is truncated.
+
+    Such a copy is named after the log, as app.log.1 and app.log-20300131 are after app.log.
+    """
+    if path == log.path or not os.path.abspath(path).startswith(log.origin) or not log.offset:
         return False
     with suppress(OSError), open(path, "rb") as copy, open(log.path, "rb") as original:
         return original.read(_HEAD).startswith(copy.read(_HEAD))

@@ -27,9 +27,9 @@ class Times(NamedTuple):
 
 def times_in(column: Column) -> Times:
     column = compact(column)
-    if isinstance(column, Objects) and {*map(type, column.values)} == {datetime}:
-        micros = [None if x.utcoffset() is None else microseconds(x) for x in column.values]
-        return Times(pa.array(micros, INT), True)
+    if len(column) and type(column.slice(0, 1).to_python()[0]) is datetime:
+        aware = (x if type(x) is datetime and x.tzinfo else None for x in column.to_python())
+        return Times(pa.array([x and microseconds(x) for x in aware], INT), True)
     return Times(_microseconds(column), False)
 
 

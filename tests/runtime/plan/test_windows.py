@@ -59,7 +59,7 @@ def test_times_that_are_numbers_or_datetimes_run_in_columns(tmp_path, kind):
     path = tmp_path / "events.jsonl"
     lines = (json.dumps({"t": t.timestamp(), "iso": t.isoformat()}) + "\n" for t in times)
     path.write_text("".join(lines))
-    for time in (lambda e: e["t"], lambda e: datetime.fromtimestamp(e["t"], UTC)):
+    for time in (lambda e: e["t"], lambda e: datetime.fromisoformat(e["iso"])):
         job, results = Job.jsonl().key_by(lambda e: 1).window(time, **kind).count_by_key(), []
         with in_columns(2000):
             assert job.run(path, results).columnar_share > 0.8

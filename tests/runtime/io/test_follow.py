@@ -1,0 +1,184 @@
+import os
+import shutil
+from unittest import mock
+
+import pytest
+
+from exprser import ExprserError, values
+from exprser_runtime import Files, Job
+from exprser_runtime.formats import InputFormat
+from exprser_runtime.io import follow
+from plain_windows import text, windowed
+
+
+class Follower:
+    """If it `restarts`, each look is by a new source, which resumes where the last one was."""
+
+    def __init__(self, pattern, restarts, kind="lines"):
+        self._arguments, self._restarts = (InputFormat(kind), Files(pattern), True, []), restarts
+        self.source = follow.FollowedFiles(*self._arguments, None)
+        self.partitions = set()
+
+    def new(self):
+        if self._restarts:
+            position = values.decode(values.encode(self.source.position()))
+            self.source.close()
+            self.source = follow.FollowedFiles(*self._arguments, position)
+        found = b""
+        for _ in range(5):
+            while portion := self.source.read({}):
+                found += portion.data
+                self.partitions.add(portion.partition)
+        return found.decode()
+
+
+@pytest.fixture(params=[False, True], ids=["running", "restarted"])
+def follower(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(follow, "_LISTING_SECONDS", -1000)
+    append("app.log", "")
+    made = []
+    yield lambda pattern, *kind: made.append(Follower(pattern, request.param, *kind)) or made[0]
+    made[0].source.close()
+
+
+def append(path, data):
+    with open(path, "a", newline="") as file:
+        file.write(data)
+
+
+def test_a_half_written_line_waits_for_its_end(follower):
+    log = follower("app.log")
+    append("app.log", "one\ntw")
+    assert log.new() == "one\n"
+    append("app.log", "o\r")
+    assert log.new() == ""
+    append("app.log", "\n")
+    assert log.new() == "two\r\n"
+
+
+def test_a_csv_row_waits_for_its_closing_quote(follower):
+    log = follower("app.log", "csv")
+    append("app.log", 'a,b\n1,2\n3,"x\n')
+    assert log.new() == "a,b\n1,2\n"
+    append("app.log", 'y"\n')
+    assert log.new() == '3,"x\ny"\n'
+
+
+def test_new_files_are_read_even_if_they_start_alike(follower):
+    log = follower("*.log")
+    append("app.log", "one\n")
+    assert log.new() == "one\n"
+    append("other.log", "one\ntwo\n")
+    assert log.new() == "one\ntwo\n"
+    assert log.partitions == {0, 1}
+
+
+@pytest.mark.parametrize("pattern", ["app.log", "app.log*", "."])
+def test_rotation_by_renaming_loses_and_repeats_nothing(follower, pattern):
+    log = follower(pattern)
+    append("app.log", "one\n")
+    assert log.new() == "one\n"
+    append("app.log", "two\n")
+    os.rename("app.log", "app.log.1")
+    assert log.new() == "two\n"
+    append("app.log.1", "three\n")
+    append("app.log", "one\nfour\n")
+    assert log.new() == "three\none\nfour\n"
+    append("app.log", "five\n")
+    os.rename("app.log.1", "app.log.2")
+    os.rename("app.log", "app.log.1")
+    append("app.log", "six\n")
+    assert log.new() == "five\nsix\n"
+    assert log.partitions == {0}
+
+
+@pytest.mark.parametrize("pattern", ["app.log", "app.log*"])
+def test_rotation_by_copying_and_truncating_loses_and_repeats_nothing(follower, pattern):
+    log = follower(pattern)
+    append("app.log", "one\n")
+    assert log.new() == "one\n"
+    shutil.copy("app.log", "app.log.1")
+    assert log.new() == ""
+    append("app.log", "two\n")
+    append("app.log.1", "two\n")
+    os.truncate("app.log", 0)
+    append("app.log", "three, which is longer than what was there\n")
+    assert log.new() == "two\nthree, which is longer than what was there\n"
+
+
+@pytest.mark.parametrize("new", ["", "x\n", "two\n", "a longer line\n"])
+def test_a_truncated_file_is_read_from_its_start(follower, new):
+    log = follower("app.log")
+    append("app.log", "one\n")
+    assert log.new() == "one\n"
+    os.truncate("app.log", 0)
+    append("app.log", new)
+    assert log.new() == new
+
+
+def test_a_file_that_is_replaced_by_a_longer_copy_is_not_read_again(follower):
+    log = follower("app.log")
+    append("app.log", "one\n")
+    assert log.new() == "one\n"
+    append("new", "one\ntwo\n")
+    os.replace("new", "app.log")
+    assert log.new() == "two\n"
+
+
+def test_a_link_to_the_newest_log_does_not_double_it(follower):
+    os.symlink("app.log", "current.log")
+    log = follower("*.log")
+    append("app.log", "one\n")
+    assert log.new() == "one\n"
+    append("next.log", "two\n")
+    os.unlink("current.log")
+    os.symlink("next.log", "current.log")
+    append("app.log", "three\n")
+    assert log.new() == "three\ntwo\n"
+
+
+def test_a_rotated_files_last_line_needs_no_end(follower, monkeypatch):
+    monkeypatch.setattr(follow, "_GRACE_SECONDS", -1)
+    log = follower("app.log")
+    append("app.log", "one\ntwo")
+    assert log.new() == "one\n"
+    os.rename("app.log", "app.log.1")
+    append("app.log", "three\n")
+    assert sorted(log.new().replace("two", "two\n").split()) == ["three", "two"]
+    assert log.source.paths == ["app.log"]
+
+
+def test_files_that_overlap_in_time_hold_each_other_back_and_one_that_follows_on_does_not(tmp_path):
+    def write(name, *times):
+        append(tmp_path / name, text([("k", time, 1) for time in times]))
+
+    write("a.log", 1, 2, 11)
+    write("b.log", 3, 4, 35)
+    results = windowed(Job.jsonl(), size=10).count_by_key().stream(tmp_path / "*.log", follow=True)
+    assert next(results) == ((0, 10, "k"), 4)
+    write("a.log", 12, 21)
+    assert next(results) == ((10, 20, "k"), 2)
+    write("c.log", 36, 37, 50)
+    assert [next(results), next(results)] == [((20, 30, "k"), 1), ((30, 40, "k"), 3)]
+    results.close()
+
+
+@pytest.mark.parametrize(
+    ("job", "path", "sink", "code"),
+    [
+        (Job.lines().count_by_value(), "app.log", "out", "needs-window"),
+        (windowed(Job.jsonl(), size=5).values().sum(), "app.log", "out", "needs-window"),
+        (Job.lines(), "typo.log", "out", "no-input"),
+        (Job.lines(), "old.gz", "out", "not-live"),
+        (Job.parquet(), "app.log", "out", "not-live"),
+        (Job.lines(), "app.log", "out.csv", "bad-sink"),
+        (Job.lines(), ".", "out", "output-is-input"),
+    ],
+)
+def test_what_cannot_be_followed_is_refused(tmp_path, job, path, sink, code):
+    append(tmp_path / "app.log", "one\n")
+    append(tmp_path / ("old.gz" if path == "old.gz" else "old.log"), "x")
+    with mock.patch.object(follow, "_LISTING_SECONDS", 0), pytest.raises(ExprserError) as caught:
+        job.run(tmp_path / path, tmp_path / sink, follow=True)
+    assert caught.value.code == code
