@@ -68,7 +68,7 @@ def test_the_callable_takes_exactly_the_function_s_parameters():
 def test_importing_and_using_the_language_leaves_the_process_as_it_was():
     program = """
 import atexit, copyreg, gc, os, pkgutil, signal, sys
-import astor, logging, msgpack, re, weakref  # These register things for themselves.
+import astor, logging, msgpack, re, typing, weakref  # These register things for themselves.
 
 def state():
     hooks = sys.meta_path, sys.path_hooks, gc.callbacks, copyreg.dispatch_table, os.environ
