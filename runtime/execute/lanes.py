@@ -29,9 +29,13 @@ _SAMPLED = 8192
 
 
 class LaneRefused(Exception):
-    """The stage's lane at position `lane` has refused a pair."""
+    """The stage's lane at position `lane` has refused a pair.
 
-    def __init__(self, lane: int, refused: Refused) -> None:
+    The lanes at `fed` were given their items first, up to that pair, and may have kept them.
+    """
+
+    def __init__(self, lane: int, refused: Refused, fed: list[int]) -> None:
+        self.fed = fed
         self.lane = lane
         self.refused = refused
 
@@ -58,18 +62,19 @@ class Lanes:
         """Gives each lane its items or, if one refuses and records are being skipped, none."""
         lanes = [(at, buffer) for at, buffer in enumerate(self.buffers) if buffer and items[at][0]]
         undo: Undo = []
-        at, prepared = 0, {}
+        at, prepared, fed = 0, {}, []
         try:
             for at, buffer in lanes:
                 prepared[at] = buffer.prepare(items[at][0])
             # Only a fold can fail from here on, and only a fold can be undone, so folds go first.
             for at, buffer in sorted(lanes, key=lambda lane: not lane[1].can_fail):
+                fed.append(at)
                 buffer.add(prepared[at], items[at][1], undo if self._handling.skip else None)
         except Refused as refused:
             for action in reversed(undo):
                 action()
             self.has_refused = not self._handling.skip
-            raise LaneRefused(at, refused) from None
+            raise LaneRefused(at, refused, fed) from None
         for at, (lane, (keys, values)) in enumerate(zip(self._lanes, items, strict=True)):
             if keys and lane.shuffle is None:
                 self._tally.counts[f"out {lane.side}"] += len(keys)

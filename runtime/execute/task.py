@@ -7,7 +7,7 @@ it appended is cut back if a step fails, and folds are undone if a lane refuses 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
@@ -27,7 +27,7 @@ from ..plan.stages import Node, Source
 from ..sandbox.deadline import tick
 from .events import Pairs, Provisional, Records, Rejected
 from .lanes import LaneRefused, Lanes
-from .passes import Failures, LaneItems, Marks, run_pass
+from .passes import Failures, LaneItems, Marks, Pass, run_pass
 from .program import Program
 from .summary import Tally
 
@@ -167,24 +167,42 @@ class Task:
         start, skip = len(records) - length_hint(unread), self._handling.skip
         items, marks, failures = run_pass(loop, unread, self._wanted(), self._states, skip)
         self._note_marks(marks)
+        stop = start + failures[0][0] if failures else len(records) - length_hint(unread)
         if skip:
             failures += self._add_skipping(items, marks)
-        elif not (failures and loop.fans_out and not marks):  # Or part of a record is there.
-            try:
-                self.lanes.add(items)
-            except LaneRefused as refused:
-                stop = start + failures[0][0] if failures else len(records) - length_hint(unread)
-                marks = marks or self._marks_of(records[start:stop])
-                failures.append(self._culprit(refused, marks, 0))
+        elif failures and not marks:  # The lists may hold a part of the record that failed.
+            items, marks, _ = self._again_with_marks(records[start:stop])
+            failures += self._add_until_refused(items, lambda: marks)
+        else:
+            failures += self._add_until_refused(
+                items, lambda: marks or self._again_with_marks(records[start:stop]).marks
+            )
         return [(start + index, failure) for index, failure in failures]
 
     def _note_marks(self, marks: Marks) -> None:
         """Is shown each pass's marks, before the lanes get that pass's items."""
 
-    def _marks_of(self, records: list[Any]) -> Marks:
+    def _again_with_marks(self, records: list[Any]) -> Pass:
         """Runs records again, since keeping marks would slow every pass for one that fails."""
         loop = self._program.stage_loop(self._position, marks=True)
-        return run_pass(loop, iter(records)).marks
+        return run_pass(loop, iter(records))
+
+    def _add_until_refused(
+        self, items: Sequence[LaneItems], marks_of: Callable[[], Marks]
+    ) -> Failures:
+        """Feeds the lanes. Returns the first record that has a pair refused, if one has."""
+        failures: Failures = []
+        marks: Marks = []
+        while True:
+            try:
+                self.lanes.add(items)
+                return failures
+            except LaneRefused as refused:
+                marks = marks or marks_of()
+                failures, fed = [self._culprit(refused, marks, 0)], refused.fed
+            # A lane that has not been fed may yet refuse an earlier record.
+            stops = [0 if at in fed else mark[failures[0][0]] for at, mark in enumerate(marks)]
+            items = [(k[:stop], v[:stop]) for (k, v), stop in zip(items, stops, strict=True)]
 
     def _culprit(self, failed: LaneRefused, marks: Marks, start: int) -> tuple[int, Failure]:
         """Which record gave the pair that was refused, when records from `start` were added."""
@@ -283,12 +301,11 @@ class _ColumnTask(Task):
 
     def _add(self, found: ColumnPass, count: int) -> Failures:
         """Feeds the lanes. Returns the records of which one refused a pair."""
-        try:
+        if not self._handling.skip:
+            return self._add_until_refused(found.items, lambda: found.marks(count))
+        with suppress(LaneRefused):
             self.lanes.add(found.items)
             return []
-        except LaneRefused as refused:
-            if not self._handling.skip:
-                return [self._culprit(refused, found.marks(count), 0)]
         lists = [(as_list(keys), as_list(values)) for keys, values in found.items]
         return self._add_skipping(lists, found.marks(count))
 

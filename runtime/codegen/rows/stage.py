@@ -46,8 +46,6 @@ class StageLoop(NamedTuple):
     """Each makes, from a stage's position and a task's, a callable that lasts for that task."""
     marks: bool
     """Before each record, the loop appends each lane's length to that lane's list of marks."""
-    fans_out: bool
-    """One record may append more than once."""
     sites: tuple[tuple[int, ast.expr], ...]
     """For each place where the loop can fail: the step, and the variables that hold its input."""
     site: str
@@ -99,7 +97,7 @@ class _StageWriter:
         counting = tuple(self._counting[number] for number in self._lists)
         states, sites = tuple(self._states.values()), tuple(self._sites)
         values = tuple(number in self._with_values for number in self._lists)
-        return StageLoop(run, counting, values, states, marks, self._fans_out, sites, self._site)
+        return StageLoop(run, counting, values, states, marks, sites, self._site)
 
     def _flow(self, flow: Sequence[Node | Lane], record: Value, block: Block) -> None:
         for item in flow:

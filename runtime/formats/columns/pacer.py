@@ -18,7 +18,7 @@ from ..batch import Batch, ColumnRecords, as_list
 
 LARGE_INPUT = 2 << 20
 """The fewest bytes of input for which a process imports Arrow, which takes about 0.15 s."""
-_TRIAL_SHARE = 1 / 50
+_TRIAL_SHARE = 1 / 100
 """The most of a stage's time that goes to trying the slower way again."""
 _REMEMBERED = 3
 _FEWEST = 512

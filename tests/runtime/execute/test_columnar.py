@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from itertools import permutations
 from pathlib import Path
 
 import pyarrow as pa
@@ -40,7 +41,8 @@ def outcome(job, data, skip=False, **options):
         try:
             summary = job.run(io.BytesIO(data), results, **options)
         except ExprserError as error:
-            return (str(error), repr(error.__cause__), CALLS.copy()), 0
+            before = [] if job.steps()[-1].op == "outputs" else results
+            return (str(error), repr(error.__cause__), repr(before), CALLS.copy()), 0
         kept = rejects.read_text() if skip and rejects.exists() else ""
     if summary.outputs:  # Only each output's own order is promised.
         results.sort(key=lambda result: result[0])
@@ -220,6 +222,21 @@ def test_take_stops_at_the_same_record(count, skip):
     chosen = Job.csv().filter(lambda r: r["c"][0] == "x" and r["a"] == "3")
     share = agree(chosen.take(count), TABLE, skip)
     assert share > 0.8 or not skip or count == 1
+
+
+@pytest.mark.parametrize("chunk", [30, 10_000])
+@pytest.mark.parametrize("bad", list(permutations([100, 200, 300])), ids=str)
+def test_the_first_bad_record_is_reported_whichever_lane_or_step_refuses_it(bad, chunk):
+    a, b, c = bad
+    numbers = Job.lines().flat_map(lambda line: [int(line)])
+    job = Job.outputs(
+        fold=numbers.map(lambda n: (0, None if n == a else n)).reduce_by_key(ADD),
+        key=numbers.map(lambda n: ({}.keys() if n == b else n, 1)).reduce_by_key(ADD),
+        step=numbers.map(lambda n: 1 / (n - c)),
+    )
+    data = "".join(f"{n}\n" for n in range(1, 400)).encode()
+    assert "<input>:100\n" in outcome(job, data, columnar=False)[0][0]
+    agree(job, data, chunk=chunk)
 
 
 def test_a_record_that_outgrows_its_budget_ends_the_job_as_in_rows():

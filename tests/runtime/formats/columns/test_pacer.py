@@ -38,7 +38,7 @@ def test_columns_come_back_after_a_stretch_of_odd_records(monkeypatch):
     def cost(columns, done):
         return 1e-5 if not columns else 3e-5 if done < FULL else 1e-6
 
-    assert simulate(monkeypatch, cost, 100 * FULL)[0][-1] == (True, 1)
+    assert simulate(monkeypatch, cost, 200 * FULL)[0][-1] == (True, 1)
 
 
 def test_slow_batches_are_no_larger_than_the_row_readers(monkeypatch):
