@@ -147,7 +147,7 @@ class Lowering:
         operands = self._operands(cause, cut(node))
         if isinstance(cause, (t.Call, t.Method)):
             if operation.kernel is None:
-                self.notes[Note(f"{cause.name}() has no kernel", NO_KERNEL)] = None
+                self.notes[_no_kernel(cause)] = None
             elif note := obstacle(t.children(node)):
                 self.notes[note] = None
         return lambda frame: operation(frame, *[operand(frame) for operand in operands])
@@ -295,6 +295,13 @@ def _is_iterator(node: t.Node) -> bool:
     if type(node) is t.Apply:
         return statements.is_generator(node.function)
     return makes_iterator(node)
+
+
+def _no_kernel(call: t.Call | t.Method) -> Note:
+    if any(entry.kernel for entry in entries_of(call)):
+        reason = f"{call.name}() has no kernel when it is given a function or *"
+        return Note(reason, "write the arguments out, and apply the function in a comprehension")
+    return Note(f"{call.name}() has no kernel", NO_KERNEL)
 
 
 def _let(value: Evaluator, binders: Sequence[loops.Binder], frame: Frame) -> Column:

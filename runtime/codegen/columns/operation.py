@@ -22,6 +22,8 @@ from .frames import Frame
 from .values import plain
 
 _FEW_VALUES = 32
+_MAX_MIXED = 4
+"""Each argument of mixed types at least doubles the number of pieces."""
 
 Outcome = tuple[Column, Mask]
 Kernel = Callable[[Sequence[Column]], Outcome | None]
@@ -82,9 +84,11 @@ class Operation:
         if self.kernel is None:
             return self.fallback(args, length, trips)
         given, args = args, [*map(plain, args)]
-        for at, arg in enumerate(args):
-            if pieces := _pieces(arg):
-                return self._piecewise(args, at, pieces, trips)
+        mixed = [at for at, arg in enumerate(args) if _is_mixed(arg)]
+        if len(mixed) > _MAX_MIXED:
+            return self.fallback(args, length, trips)
+        if mixed:
+            return self._piecewise(args, mixed[0], _pieces(args[mixed[0]]), trips)
         try:
             # A result must not refer to the column that remembers it: only the garbage
             # collector frees a cycle, and it does not count Arrow's memory.
@@ -94,7 +98,7 @@ class Operation:
         if outcome is not None:
             return mend(outcome, self.fallback, args, trips)
         # Many kernels need a constant, which a loop over a few constants can give them in turn.
-        for at, arg in enumerate(given if varying[1:] else ()):
+        for at, arg in enumerate(given if len(varying) == 2 else ()):
             few = isinstance(arg, Encoded) and len(arg.values) <= _FEW_VALUES
             if few and arg.cls in (str, int):
                 return self._piecewise(given, at, _constants(arg), trips)
@@ -152,12 +156,16 @@ def _dictionary(arg: Any, count: int) -> Column:
     return Constant(arg.value, count) if isinstance(arg, Constant) else arg.values
 
 
-def _pieces(column: Column) -> list[tuple[Array, Column]] | None:
-    """The rows of each type and their values, if `column` is not of one type already."""
+def _is_mixed(column: Column) -> bool:
+    return isinstance(column, Mixed) or (
+        isinstance(column, Scalars) and column.array.null_count > 0
+    )
+
+
+def _pieces(column: Any) -> list[tuple[Array, Column]]:
+    """The rows of each type, and their values."""
     if isinstance(column, Mixed):
         return column.pieces
-    if not isinstance(column, Scalars) or not column.array.null_count:
-        return None
     valid = column.array.is_valid()
     pieces = [
         (positions(valid), Scalars(column.array.drop_null())),

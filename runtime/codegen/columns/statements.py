@@ -27,6 +27,8 @@ Statement: TypeAlias = Callable[[Frame], object]
 
 _MAX_TRIPS = 24
 """A loop whose trips depend on each other takes them in turn. Python runs a longer one."""
+_FEW = 128
+"""Python also takes over when only one row in so many has trips left."""
 _RETURNED = -2
 """The slot that tells which rows have returned from inside a loop. Loops use the slots below it."""
 _IMMUTABLE = ("str", "bytes", "numbers.Number", "tuple", "datetime.date", "datetime.timedelta")
@@ -110,6 +112,8 @@ class _Statements:
 
     def _loop(self, node: t.Fold, outer: int | None) -> Statement:
         lowering, left = self._lowering, (outer or _RETURNED) - 1
+        if left < _RETURNED - 2:
+            raise Unsupported("has three loops inside each other", "write a comprehension")
         items, bind = lowering.items(node.source), loops.binder(lowering, node.target)
         each, finish = self.block(node.body, left), self.block(node.otherwise, outer)
         nodes, changed = lowering.nodes(node), assigned([node._replace(otherwise=())])
@@ -139,7 +143,7 @@ class _Statements:
             frame.set(left, Constant(False, frame.length))
             for at in map(integer, range(_MAX_TRIPS + 1)):
                 going = pc.and_(running, pc.greater(source.lengths, at))
-                if not going.true_count or at.as_py() == _MAX_TRIPS:
+                if going.true_count * _FEW < frame.length or at.as_py() == _MAX_TRIPS:
                     break
                 frame.budget.spend(frame.trips * nodes / 2)
                 values = source.items.take(pc.add(source.starts.filter(going), at))

@@ -64,7 +64,7 @@ class Translation:
         """Has `\\b`, which RE2 finds only beside ASCII."""
         self.wanted: frozenset[int] = frozenset()
         """The groups that have been read so far, and so are worth extracting at once."""
-        self._ranges: dict[tuple[int, int], Ranges] = {}
+        self._ranges: dict[tuple[int, int, int], Ranges] = {}
         self._check(self.tree, optional=False, repeated=False)
 
     def spelled(self, blocks: Sequence[int], groups: frozenset[int] = frozenset()) -> str:
@@ -184,9 +184,9 @@ class Translation:
         if leaf[0].name == "LITERAL" and not flags & re.IGNORECASE:
             return ((leaf[1], leaf[1]),) if not 0xD800 <= leaf[1] <= 0xDFFF else ()
         for block in blocks:
-            if (id(leaf), block) not in self._ranges:
-                self._ranges[id(leaf), block] = _matching(leaf, flags, block)
-        return tuple(run for block in blocks for run in self._ranges[id(leaf), block])
+            if (id(leaf), flags, block) not in self._ranges:
+                self._ranges[id(leaf), flags, block] = _matching(leaf, flags, block)
+        return tuple(run for block in blocks for run in self._ranges[id(leaf), flags, block])
 
 
 @lru_cache(64)

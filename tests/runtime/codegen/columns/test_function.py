@@ -64,6 +64,40 @@ def test_generated_functions_agree_with_cpython():
     assert vouched > 0.9 * succeeded > 0
 
 
+@pytest.mark.parametrize(
+    ("start", "updates", "end"),
+    [
+        ("", [], "return n, s, total, text"),
+        ("", ["yield <any>"], "yield n, s, total"),
+        ("out = []", ["out.append(<any>)"], "return out"),
+        ("table = {'a': 0}", ["table['b'] = <int>", "total += table.get('b', 1)"], "return table"),
+    ],
+)
+def test_generated_statements_agree_with_cpython(monkeypatch, start, updates, end):
+    """Most helpers of `helper_text` change containers, and so run in Python as a whole."""
+    pure = [line for line in expressions._UPDATES if not re.search("out|seen|table|groups", line)]
+    monkeypatch.setattr(expressions, "_UPDATES", pure + updates * 4)
+    yields, in_kernels = "yield" in end, 0
+    for seed in SEEDS[::5]:
+        source = random.Random(seed)
+        body = expressions._Writer(source).statements(dict(expressions.VARIABLES), 2, False, yields)
+        lines = [f"@exprser.helper\ndef f({expressions.PARAMS}):", "total, text = 0, ''", start]
+        text = "\n    ".join([*lines, *body, end]) + "\n"
+        function = expressions.define(text)
+        try:
+            lowered = in_columns(function)
+        except exprser.CaptureError:
+            continue
+        rows = [expressions.arguments(source) for _ in range(8)] * 3
+        try:
+            agree(lowered, function, rows, how="each" if yields else "__call__")
+        except Exception as error:
+            error.add_note(text)
+            raise
+        in_kernels += not any("all of it" in note.reason for note in lowered.notes(yields))
+    assert in_kernels > len(SEEDS) / 5 / 2
+
+
 def test_a_branch_runs_only_on_the_records_that_take_it():
     function = "lambda x: x and 10 // x if x != 'a' else x.upper()"
     assert python_calls(function, [0, 5, "a", 2]) == 0

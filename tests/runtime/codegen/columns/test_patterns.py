@@ -60,3 +60,8 @@ def test_generated_patterns_agree_with_python():
                     raise
             rows, calls = rows + 2 * len(texts), calls + lowered.python_calls
     assert calls < rows / 2
+
+
+def test_one_class_under_two_sets_of_flags():
+    function = lambda s: re.findall(r"(?a:\w)\w", s)
+    assert not any(agree(in_columns(function), function, [("aé éa",), ("éé",)]))
