@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .errors import ExprserError
+from .errors import ExprserError, missing_extra
 
 if TYPE_CHECKING:
     from types import ModuleType
@@ -25,9 +25,7 @@ def _backend() -> tuple[ModuleType, ModuleType]:
         from cryptography.hazmat.primitives import serialization
         from cryptography.hazmat.primitives.asymmetric import ed25519
     except ImportError:
-        raise ExprserError(
-            "missing-extra", "signatures need the cryptography package", "install exprser[sign]"
-        ) from None
+        raise missing_extra("sign", "signatures need the cryptography package") from None
     return ed25519, serialization
 
 

@@ -45,7 +45,10 @@ class Span(NamedTuple):
 
 
 class ExprserError(Exception):
-    """Anything that exprser refuses or stops. `docs/errors.md` lists the codes."""
+    """Anything that exprser refuses or stops. `docs/errors.md` lists the codes.
+
+    An error has a stable `code`, a `message`, a `hint`, and a `span` if its place is known.
+    """
 
     def __init__(self, code: str, message: str, hint: str = "", span: Span | None = None) -> None:
         super().__init__(code, message, hint, span)
@@ -78,3 +81,9 @@ class PayloadError(ExprserError):
 
 class LimitError(ExprserError):
     """A call went past its budget. Shipped code cannot catch it."""
+
+
+def missing_extra(extra: str, message: str) -> ExprserError:
+    """The error for a feature whose optional dependencies are not installed."""
+    hint = f'in a clone of exprser, run: pip install ".[{extra}]"'
+    return ExprserError("missing-extra", message, hint)

@@ -57,7 +57,10 @@ class _NamedKey(bytes):
 
 
 class Policy:
-    """Limits, and what a payload may use and who must have approved it.
+    """What a loader allows: a payload's limits, what it may use, and who must have approved it.
+
+    >>> Policy(groups=["builtins", "math"], readable_fields=["qty"]).restricts_fields
+    True
 
     The allow-lists `groups`, `trusted_keys`, `digests` and `readable_fields` allow everything when
     None, and nothing when empty. `host_functions` takes marked functions, modules (or their names)
@@ -168,6 +171,7 @@ class Policy:
         return settings | {"host_functions": hosts, "secrets": dict(self.secrets)}
 
     def replace(self, **changes: Any) -> Policy:
+        """A copy of this policy with other values for some settings."""
         return Policy(**self._fields() | changes)
 
     @property
@@ -215,10 +219,12 @@ class Policy:
 
     @property
     def restricts_fields(self) -> bool:
+        """Whether this is a field policy, which limits the fields that a job may read."""
         return self.readable_fields is not None or bool(self.pseudonym_fields)
 
     @property
     def host_names(self) -> tuple[str, ...]:
+        """The names of the host functions that this policy provides."""
         return tuple(host.name for host in self.host_functions)
 
     def host(self, name: str) -> Callable[..., Any]:

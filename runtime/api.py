@@ -7,10 +7,10 @@ run's policy, so a job behaves the same whether it was built here or has travell
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast, overload
 
 from exprser import parameters
 from exprser.errors import ExprserError
@@ -23,20 +23,23 @@ from .io.files import Files
 from .io.frames import is_frame
 from .io.kafka import topic_at
 from .job.classes import restored
-from .job.graph import Shipped
 from .job.operators import input_names, load_steps, option
 from .job.settings import Options, Request, Streaming, only_run_is_live, settings_from
 from .job.shorthands import Shorthands
+from .job.signatures import Input, Pairs, Sink, Source, T
 
 if TYPE_CHECKING:
+    import pyarrow
+    from pyspark import RDD
+
     from .execute.events import Records
     from .execute.execution import Execution
     from .execute.summary import Summary
     from .job.preview import Preview
 
 
-class Job(Shorthands):
-    """Steps from inputs to results.
+class Job(Shorthands[T]):
+    """A graph of steps from inputs to results. A `Job[T]` gives records of type `T`.
 
     >>> words = Job.lines().flat_map(str.split).count_by_value()
     >>> words.collect(["to be or not to be"])
@@ -48,33 +51,34 @@ class Job(Shorthands):
 
     __slots__ = ()
 
-    def collect(self, source: Any, **options: Unpack[Options]) -> Any:
+    def collect(self, source: Source, **options: Unpack[Options]) -> list[T]:
         """The results as a list, or a dict of lists if the job has named outputs."""
         request = self._request(source, options)
         names = self._output_names()
         results: list[list[Any]] = [[] for _ in names or [""]]
         for output, records in self._restored(_engine(request, options).stream(request, False)):
             results[output] += records
-        return dict(zip(names, results, strict=True)) if names else results[0]
+        return cast("list[T]", _by_name(names, results))
 
-    def stream(self, source: Any, **options: Unpack[Options]) -> Iterator[Any]:
+    def stream(self, source: Source, **options: Unpack[Options]) -> Iterator[T]:
         """The results, lazily. With named outputs, each comes as `(name, record)`."""
         request = self._request(source, options)
         batches = self._restored(_engine(request, options).stream(request, True))
         return _records(batches, self._output_names())
 
-    def run(self, source: Any, sink: Any, **options: Unpack[Options]) -> Summary:
+    def run(self, source: Source, sink: Sink, **options: Unpack[Options]) -> Summary:
         """Writes the results to a folder, a file, a Kafka topic, a stream, a list or a callable.
 
         A path is one file if its suffix names a format, as in "out.csv" or "out.jsonl.gz".
         """
         if topic := topic_at(sink, options.get("kafka_config")):
-            sink, options["format"] = topic, options.get("format") or "jsonl"
-        request = self._request(source, options, sink)
-        summary = self._into(sink, partial(_engine(request, options).run, request))
+            options["format"] = options.get("format") or "jsonl"
+        target = sink if topic is None else topic
+        request = self._request(source, options, target)
+        summary = self._into(target, partial(_engine(request, options).run, request))
         return summary._replace(params=request.params)
 
-    def to_arrow(self, source: Any, **options: Unpack[Options]) -> Any:
+    def to_arrow(self, source: Source, **options: Unpack[Options]) -> pyarrow.Table:
         """The results as a `pyarrow.Table`, or a dict of tables if the job has named outputs.
 
         Its columns and types are those that `format="parquet"` would write.
@@ -82,15 +86,15 @@ class Job(Shorthands):
         from .execute.sinks import ArrowTables
 
         options["format"], tables = "parquet", ArrowTables()
-        self.run(source, tables, **options)
+        self.run(source, cast(Sink, tables), **options)
         return tables.get("", dict(tables))
 
     def apply(
         self,
-        source: Any,
+        source: Source,
         on_summary: Callable[[Summary], object] | None = None,
         **options: Unpack[Options],
-    ) -> Any:
+    ) -> RDD[T]:
         """Runs on Spark, now, and gives the results as an RDD, or a dict of RDDs by output.
 
         A source may be an RDD or a DataFrame. `on_summary` is given the counters.
@@ -104,10 +108,19 @@ class Job(Shorthands):
         rdds, summary = engine.apply(request)
         if on_summary:
             on_summary(summary._replace(params=request.params))
-        names = self._output_names()
-        return dict(zip(names, rdds, strict=True)) if names else rdds[0]
+        return _by_name(self._output_names(), rdds)
 
-    def map_side(self, source: Any, sink: Any = None, **options: Unpack[Options]) -> Any:
+    @overload
+    def map_side(
+        self, source: Source, sink: None = None, **options: Unpack[Options]
+    ) -> Iterator[tuple[Any, Any]]: ...
+
+    @overload
+    def map_side(self, source: Source, sink: Sink, **options: Unpack[Options]) -> Summary: ...
+
+    def map_side(
+        self, source: Source, sink: Sink | None = None, **options: Unpack[Options]
+    ) -> Iterator[tuple[Any, Any]] | Summary:
         """The pairs that would go into the job's first shuffle, in input order.
 
         They come lazily, or go to `sink` as in `run`; a stream or folder gets JSON lines.
@@ -118,9 +131,24 @@ class Job(Shorthands):
         execution = map_side(self._request(source, options, sink))
         return self._finish(execution, sink)
 
+    @overload
     def reduce_side(
-        self, source: Any, sink: Any = None, *, reads: str = "jsonl", **options: Unpack[Options]
-    ) -> Any:
+        self, source: Source, sink: None = None, *, reads: str = ..., **options: Unpack[Options]
+    ) -> Iterator[T]: ...
+
+    @overload
+    def reduce_side(
+        self, source: Source, sink: Sink, *, reads: str = ..., **options: Unpack[Options]
+    ) -> Summary: ...
+
+    def reduce_side(
+        self,
+        source: Source,
+        sink: Sink | None = None,
+        *,
+        reads: str = "jsonl",
+        **options: Unpack[Options],
+    ) -> Iterator[T] | Summary:
         """The job's results, from pairs that are sorted by key, lazily or into `sink`.
 
         From files or a stream, it reads pairs in the format `reads`: "jsonl" or "records".
@@ -146,7 +174,7 @@ class Job(Shorthands):
 
         return explain(planned, remarks(planned))
 
-    def preview(self, source: Any, n: int = 5, **options: Unpack[Options]) -> Preview:
+    def preview(self, source: Source, n: int = 5, **options: Unpack[Options]) -> Preview:
         """The first `n` records after each step, as a table. A step that fails shows its error."""
         from .job import preview
         from .job.diagram import step_label
@@ -158,7 +186,7 @@ class Job(Shorthands):
         jobs: list[Job] = []
         shown = preview.Preview()
         for position, step in enumerate(self.steps()):
-            job = Job(step, [jobs[earlier] for earlier in step.inputs], self._policy)
+            job: Job = Job(step, [jobs[earlier] for earlier in step.inputs], self._policy)
             job._classes = self._classes
             jobs.append(job)
             if step.op == "outputs":
@@ -183,7 +211,7 @@ class Job(Shorthands):
 
             raise missing_method(self, name)
 
-    def _finish(self, execution: Execution, sink: Any) -> Any:
+    def _finish(self, execution: Execution, sink: Sink | None) -> Iterator[Any] | Summary:
         if sink is not None:
             return self._into(sink, execution.write)
         names = [output.name for output in execution.plan.outputs if output.name]
@@ -229,9 +257,33 @@ class Job(Shorthands):
         return Request(payload, steps, policy, sources, settings, trusted, params, streaming)
 
 
+if TYPE_CHECKING:
+
+    class NamedOutputs(Job[tuple[str, Any]]):
+        """What type checkers see of `Job.outputs(...)`: a job with a result for each name."""
+
+        def collect(  # type: ignore[override]
+            self, source: Source, **options: Unpack[Options]
+        ) -> dict[str, list[Any]]: ...
+
+        def to_arrow(
+            self, source: Source, **options: Unpack[Options]
+        ) -> dict[str, pyarrow.Table]: ...
+
+        def apply(
+            self,
+            source: Source,
+            on_summary: Callable[[Summary], object] | None = None,
+            **options: Unpack[Options],
+        ) -> dict[str, RDD[Any]]: ...
+
+
 def map_reduce(
-    mapper: Shipped, reducer: Shipped, records: Iterable[Any], **options: Unpack[Options]
-) -> list[Any]:
+    mapper: Callable[[Any], Pairs] | str,
+    reducer: Callable[[Any, list[Any]], Pairs] | str,
+    records: Input,
+    **options: Unpack[Options],
+) -> list[tuple[Any, Any]]:
     """Runs a whole job on Python values, and gives its pairs sorted by key.
 
     >>> map_reduce(lambda line: [(word, 1) for word in line.split()],
@@ -239,10 +291,9 @@ def map_reduce(
     ...            ["first line", "second line"])
     [('first', 1), ('line', 2), ('second', 1)]
     """
-    start = Job.lines() if isinstance(records, Files | str | os.PathLike) else Job.records()
+    start: Job = Job.lines() if isinstance(records, Files | str | os.PathLike) else Job.records()
     job = start.mapper(mapper).reducer(reducer).sort_by_key()
-    results: list[Any] = job.collect({"input": records}, **options)
-    return results
+    return job.collect({"input": records}, **options)
 
 
 def _engine(request: Request, options: Options) -> engines.Engine:
@@ -256,6 +307,11 @@ def _engine(request: Request, options: Options) -> engines.Engine:
             "wrong-inputs", "only Spark can read an RDD or a DataFrame", 'use engine="spark"'
         )
     return engine
+
+
+def _by_name(names: Sequence[str], results: Sequence[Any]) -> Any:
+    """A dict of each named output's result, or the only result of a job that names none."""
+    return dict(zip(names, results, strict=True)) if names else results[0]
 
 
 def _records(batches: Generator[Records], names: Any) -> Iterator[Any]:

@@ -37,6 +37,7 @@ class Parameter(Generic[T]):
 
     @property
     def value(self) -> T:
+        """The value that the run gives. Outside shipped code, reading it is an error."""
         raise ExprserError(
             "unbound-parameter",
             f"the parameter {self.declaration.name!r} has a value only in shipped code",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from exprser.errors import ExprserError
+from exprser.errors import ExprserError, missing_extra
 
 from ..sandbox.limits import parse_size
 from ..worker.server.settings import Settings
@@ -84,10 +84,8 @@ def worker(policy: Policy, **settings: Any) -> None:
     try:
         from ..worker.server.daemon import serve
     except ModuleNotFoundError as error:
-        raise ExprserError(
-            "missing-extra",
-            f"the worker needs the module {error.name}",
-            "install exprser[worker], on Linux or macOS",
+        raise missing_extra(
+            "worker", f"the worker runs on Linux or macOS, and needs the module {error.name}"
         ) from None
     given = click.get_current_context().params
 

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import Any, NamedTuple
 
-from exprser.errors import ExprserError
+from exprser.errors import ExprserError, missing_extra
 
 from ..formats import InputFormat
 from .files import Files
@@ -61,8 +61,7 @@ class _Client:
         try:
             import confluent_kafka
         except ImportError:
-            hint = 'install the extra, from a checkout of exprser: pip install ".[kafka]"'
-            raise ExprserError("missing-extra", "Kafka needs confluent-kafka", hint) from None
+            raise missing_extra("kafka", "Kafka needs confluent-kafka") from None
         self._kafka: Any = confluent_kafka
         self._topic = topic
         self._trouble = ""

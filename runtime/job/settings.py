@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 from exprser.errors import ExprserError
 from exprser.policy import Policy
@@ -14,6 +14,13 @@ from ..formats import OutputFormat, output_format
 from ..formats.columns.pacer import LARGE_INPUT
 from ..formats.spec import COMPRESSIONS, file_format
 from ..sandbox.limits import parse_size
+
+if TYPE_CHECKING:
+    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
+
+    from ..engines import Engine
+    from ..execute.live.run import Status
 
 MEMORY_PER_WORKER = 512 << 20
 _LEAST_PER_WORKER = 64 << 20
@@ -46,7 +53,7 @@ class Options(TypedDict, total=False):
     overwrite: bool
     policy: Policy | None
     params: Mapping[str, Any] | None
-    engine: Any
+    engine: str | Engine | SparkSession | SparkContext | None
     isolate: bool
     allow_unconfined: bool
     timeout: float | None
@@ -61,7 +68,7 @@ class Options(TypedDict, total=False):
     checkpoint: str | os.PathLike[str] | None
     idle: float | None
     kafka_config: str | os.PathLike[str] | None
-    status: Callable[[Any], object] | None
+    status: Callable[[Status], object] | None
 
 
 class Streaming(NamedTuple):
@@ -71,7 +78,7 @@ class Streaming(NamedTuple):
     checkpoint: str | os.PathLike[str] | None = None
     idle: float | None = None
     kafka_config: str | os.PathLike[str] | None = None
-    status: Callable[[Any], object] | None = None
+    status: Callable[[Status], object] | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Streaming:

@@ -5,11 +5,16 @@ So no engine, and no pass over a job, needs to know them. Their own functions ar
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Iterator
 from operator import add
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
 from .builder import Builder
-from .graph import Shipped, check_is_job
+from .graph import check_is_job
+from .signatures import K, T, U, V
+
+if TYPE_CHECKING:
+    from ..api import Job
 
 PARTITION_SIZE = 10_000
 
@@ -28,56 +33,58 @@ _STATS = """lambda a: {
 }"""
 
 
-class Shorthands(Builder):
+class Shorthands(Builder[T]):
     __slots__ = ()
 
-    def map_partitions(self, function: Shipped) -> Self:
+    def map_partitions(self, function: Callable[[Iterator[T]], Iterable[U]] | str) -> Job[U]:
         """Each item of `function(records)`, given an iterator over each 10,000 records in turn."""
         numbered = self.zip_with_index().map(f"lambda p: (p[1] // {PARTITION_SIZE}, p[0])")
         return numbered.group_by_key().map("lambda p: iter(p[1])").flat_map(function)
 
-    def fold_by_key(self, zero: Any, function: Shipped) -> Self:
+    def fold_by_key(
+        self: Builder[tuple[K, V]], zero: object, function: Callable[[V, V], V] | str
+    ) -> Job[tuple[K, V]]:
         """`(key, result)`, folding from `zero` with an associative `function(a, b)`."""
         return self.aggregate_by_key(zero, function, function)
 
-    def intersection(self, other: Builder) -> Self:
+    def intersection(self, other: Builder) -> Job[T]:
         """The distinct records that are in both jobs."""
         return self.count_by_value().join(_job(other).count_by_value()).keys()
 
-    def subtract(self, other: Builder) -> Self:
+    def subtract(self, other: Builder) -> Job[T]:
         """The records that are not in the other job, duplicates included."""
         return self.key_by("lambda r: r").subtract_by_key(_job(other).count_by_value()).values()
 
-    def cartesian(self, other: Builder) -> Self:
+    def cartesian(self, other: Builder[U]) -> Job[tuple[T, U]]:
         """`(left, right)` for every two records, in the order of two nested loops."""
         return self.key_by("lambda r: 0").join(_job(other).key_by("lambda r: 0")).values()
 
-    def take_ordered(self, n: int, key: Shipped | None = None) -> Self:
+    def take_ordered(self, n: int, key: Callable[[T], object] | str | None = None) -> Job[T]:
         """The `n` smallest records, smallest first."""
         return self.sort_by("lambda r: r" if key is None else key).take(n)
 
-    def sum(self) -> Self:
+    def sum(self) -> Job[T]:
         """One record: the sum of all, or 0 if there are none."""
-        return self.aggregate(0, add, add)
+        return self._then("aggregate", add, add, zero=0)
 
-    def mean(self) -> Self:
+    def mean(self) -> Job[Any]:
         """One record: the sum of all, divided by their number."""
         totals = self.map("lambda x: (x, 1)").reduce("lambda a, b: (a[0] + b[0], a[1] + b[1])")
         return totals.map("lambda total: total[0] / total[1]")
 
-    def min(self, key: Shipped | None = None) -> Self:
+    def min(self, key: Callable[[T], object] | str | None = None) -> Job[T]:
         """One record: the first of the smallest."""
         if key is None:
-            return self.reduce(min)
+            return self._then("reduce", min)
         return self.key_by(key).reduce("lambda a, b: b if b[0] < a[0] else a").values()
 
-    def max(self, key: Shipped | None = None) -> Self:
+    def max(self, key: Callable[[T], object] | str | None = None) -> Job[T]:
         """One record: the first of the largest."""
         if key is None:
-            return self.reduce(max)
+            return self._then("reduce", max)
         return self.key_by(key).reduce("lambda a, b: b if b[0] > a[0] else a").values()
 
-    def stats(self) -> Self:
+    def stats(self) -> Job[dict[str, Any]]:
         """One dict: `count`, `sum`, `mean`, `min`, `max`, and the population's `variance` and
         `stdev`.
         """

@@ -35,6 +35,8 @@ class StepChange(NamedTuple):
 
 
 class Difference(NamedTuple):
+    """What changed from one payload to another. Prints as `exprser diff` does."""
+
     digests: tuple[str, str]
     flows: tuple[str, ...]
     """Flows of input fields that are new in the second payload, or wider."""
@@ -69,6 +71,7 @@ class Difference(NamedTuple):
         return "\n\n".join(shown)
 
     def as_dict(self) -> dict[str, Any]:
+        """The same facts as JSON-ready data."""
         return {"same": self.same, **self._asdict(), "steps": [s._asdict() for s in self.steps]}
 
 

@@ -105,6 +105,8 @@ class Place(NamedTuple):
 
 
 class Finding(NamedTuple):
+    """One problem that a review found, with its place and a hint."""
+
     id: str
     message: str
     hint: str
@@ -116,6 +118,7 @@ class Finding(NamedTuple):
 
     @property
     def severity(self) -> str:
+        """Either "error" or "warning"."""
         return RULES[self.id].severity
 
     def __str__(self) -> str:
@@ -124,6 +127,7 @@ class Finding(NamedTuple):
         return "\n".join([*lines, f"  hint: {printable(self.hint)}"] if self.hint else lines)
 
     def as_dict(self) -> dict[str, Any]:
+        """The same facts as JSON-ready data."""
         return {"id": self.id, "severity": self.severity, **_flat(self)}
 
 
@@ -166,6 +170,8 @@ class Candidate(NamedTuple):
 
 
 class Report(NamedTuple):
+    """The outcome of a review. Prints as `exprser review` does."""
+
     files: int
     functions: int
     findings: tuple[Finding, ...]
@@ -183,6 +189,7 @@ class Report(NamedTuple):
         return 2 if self.failures else 1 if self.findings else 0
 
     def as_dict(self) -> dict[str, Any]:
+        """The same facts as JSON-ready data."""
         return {
             field: [each.as_dict() for each in value] if isinstance(value, tuple) else value
             for field, value in self._asdict().items()

@@ -80,6 +80,8 @@ class Reads(NamedTuple):
 
 
 class Inspection(NamedTuple):
+    """What a payload can do. Prints as `exprser inspect` does."""
+
     kind: Literal["expression", "job"]
     digest: str
     bytes: int
@@ -126,6 +128,7 @@ class Inspection(NamedTuple):
 
     @property
     def header(self) -> str:
+        """The `facts`, as text."""
         rows = [
             f"{'' if at else heading:16}{line}"
             for heading, lines in self.facts()
@@ -135,6 +138,7 @@ class Inspection(NamedTuple):
 
     @property
     def source(self) -> str:
+        """The captured values, helpers and steps, as text."""
         captured = ["\n".join(["# captured values", *map(str, self.captured)])] * bool(
             self.captured
         )
@@ -146,13 +150,16 @@ class Inspection(NamedTuple):
         return f"{self.header}\n\n{self.source}"
 
     def as_dict(self) -> dict[str, Any]:
+        """The same facts as JSON-ready data."""
         listed = ("reads", "lineage", "captured", "steps")
         return self._asdict() | {k: [each._asdict() for each in getattr(self, k)] for k in listed}
 
     def as_openlineage(self) -> dict[str, Any]:
+        """The lineage, as the `inputs` and `outputs` of an OpenLineage event."""
         return as_openlineage(self.lineage)
 
     def as_mermaid(self) -> str:
+        """The lineage, as a Mermaid flowchart."""
         return as_mermaid(self.lineage)
 
 

@@ -97,6 +97,7 @@ class Sandbox:
             self._pool.release(child, key)
 
     def close(self) -> None:
+        """Ends the sandbox's child processes. Leaving a `with` block does this too."""
         self._closed = True
         self._pool.close()
 
