@@ -40,6 +40,9 @@ _FREE_BYTES = 1 << 20
 _MAX_TRIPS = 256
 """CPython keeps the ints up to this, so counting down from it allocates nothing."""
 
+_FIRST_BATCH = 32
+"""Charging for so many light items takes as long as making them."""
+
 _MAX_REMEMBERED = 1 << 18
 _CHARGING_STEPS = 6
 """The work of making a charge."""
@@ -166,7 +169,7 @@ class Meter:
         self, items: Iterator[Any], steps: float, size: float, site: Site
     ) -> Iterator[Iterable[Any]]:
         """Charges `steps` and `size` for each item, ahead of each batch of them."""
-        count, alive = 1, 0
+        count, alive = _FIRST_BATCH, 0
         for first in items:
             alive = count if site.kept or site.streamed else alive + count
             self.spend(count * steps, alive * size, site.kept)
@@ -175,10 +178,19 @@ class Meter:
             count = min(2 * count, 1024)
 
     def search(self, item: Any, container: Any) -> Any:
-        """Charges for `item in container`, where `item` has been charged for once already."""
+        """Charges for `item in container`, and gives what to look in for the same answer.
+
+        `item` has been charged for once already. Looking for a light item is one quick pass at
+        most, so that search is made here, and is charged only for the part that it covered.
+        """
         if type(container) in (list, tuple) and (weight := glance(item, _GLANCED)):
-            self.spend(1 + len(container) * (1 + weight * BULK) / 4, 0)
-            return container
+            found: tuple[Any, ...]
+            try:
+                covered, found = container.index(item), (item,)
+            except ValueError:
+                covered, found = len(container), ()
+            self.spend(_CHARGING_STEPS + covered * (1 + weight * BULK) / 4, 0)
+            return found
         if isinstance(container, _HASHED):
             return container
         if isinstance(container, (str, bytes)):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from .. import tree as t
 from ..analysis.ir import Term
 from ..budget.meter import Meter, Site, first_trips
-from ..budget.weight import FIXED_SIZE, SIZED, glance
+from ..budget.weight import FIXED_SIZE, SIZED, glance, glance_once
 from ..library import symbols
 from ..library.entry import NOTHING
 from . import syntax as s
@@ -66,7 +66,14 @@ def _passes_free(e: Emitter, term: Term, value: ast.expr, site: Site) -> ast.exp
         fixed = s.compare(e.call(type, value), "in", e.bind(FIXED_SIZE))
         numbers = [is_small_int(e, term, value), fixed]
         tests = [text, *numbers] if site.walked else [*numbers, text]
-    return s.any_of(*tests, e.call(glance, value, s.Constant(limit)))
+    if e.loops < 2 or not site.stable or type(term.node) is not t.Var:
+        return s.any_of(*tests, e.call(glance, value, s.Constant(limit)))
+    # Nested loops meet the same items again and again, so each is looked into only once.
+    light = s.load(e.per_call(s.Dict([], [])))
+    seen = s.all_of(e.is_a(term, value, tuple), s.compare(e.call(id, value), "in", light))
+    return s.any_of(
+        tests[0], seen, *tests[1:], e.call(glance_once, value, s.Constant(limit), light)
+    )
 
 
 def charged(e: Emitter, term: Term, value: ast.expr) -> ast.expr:

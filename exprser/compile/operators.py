@@ -22,6 +22,7 @@ from .metering import is_small_int, is_small_number
 
 _FRAMED = {"//": guards.floor_divide, "%": guards.modulo}
 _SIMPLE: tuple[type, ...] = (int, float, str, bool, type(None))
+_FRONT = 12
 _EXTENDED: dict[str, tuple[type, ...]] = {"+": (list, deque), "|": (set, dict), "-": (set,)}
 """The classes for which `a op= b` takes no longer than reading `b`."""
 
@@ -205,8 +206,13 @@ def _link(e: Emitter, term: Term, at: int, left: ast.expr, right: ast.expr) -> a
         left, right = e.atom(left), e.atom(right)
         few = metering.is_short(e, container, right, SIZED, metering.SHORT_IN_LOOP)
         quick = s.any_of(e.is_a(container, right, set, frozenset, dict), few)
-        right = s.choose(quick, right, e.charge(Meter.search, left, right))
-    elif op in ("is", "is not"):
+        # A hit among a long list's first items is as free as one in a short list.
+        front = s.Subscript(right, s.Slice(None, s.Constant(_FRONT), None), s.LOAD)
+        early = s.all_of(e.is_a(container, right, list, tuple), s.compare(left, "in", front))
+        late = s.compare(left, "in", e.charge(Meter.search, left, right))
+        found = s.choose(quick, s.compare(left, "in", right), s.any_of(early, late))
+        return found if op == "in" else s.UnaryOp(symbols.UNARY["not"], found)
+    if op in ("is", "is not"):
         left, right = (x if _is_singleton(x) else opaque(e, x) for x in (left, right))
     return s.compare(left, op, right)
 

@@ -1,6 +1,7 @@
 """Runaway work is stopped before it allocates, and linear work never is."""
 
 import functools
+import heapq
 import itertools
 import random
 import re
@@ -12,7 +13,7 @@ import pytest
 import exprser
 from expressions import define
 from exprser import LimitError, Policy
-from exprser.budget import overtime
+from exprser.budget import overtime, weight
 from shipping import agrees_on, ship
 
 SMALL = Policy(max_steps=200_000, max_output_bytes=1 << 20)
@@ -441,7 +442,7 @@ def test_items_count_as_output_only_if_they_are_kept(pairs):
 
 
 def test_overtime_ends_by_the_clock_and_only_default_limits_get_it(monkeypatch):
-    text, args = "lambda xs, ys: sum(x in ys for x in xs)", ([0] * 20_000, NUMBERS[:5000])
+    text, args = "lambda xs, ys: sum(x in ys for x in xs)", (["x"] * 20_000, ["y"] * 2999 + ["x"])
     with pytest.raises(LimitError, match="step-limit"):
         ship(text, Policy(max_steps=10_000_001))(*args)
     assert ship(text)(*args) == 20_000
@@ -453,3 +454,55 @@ def test_overtime_ends_by_the_clock_and_only_default_limits_get_it(monkeypatch):
 def test_memory_that_really_grows_gets_no_overtime():
     with pytest.raises(LimitError, match="output-limit"):
         ship(lambda s: [s + c for c in s])("a" * 50_000)
+
+
+@pytest.mark.parametrize("hit", [3, 40])
+def test_a_search_in_a_list_is_charged_only_up_to_its_hit(hit):
+    function = ship(lambda xs, ys: sum(x in ys for x in xs), SMALL)
+    assert function([hit] * 5000, NUMBERS[:50_000]) == 5000
+
+
+def test_a_search_in_a_long_sequence_gives_pythons_answer():
+    nan, items = float("nan"), NUMBERS[:99]
+    agrees_on(
+        lambda xs, ys: [(x in ys, x not in ys, 0 <= len(xs) in ys) for x in xs],
+        *[
+            ([0, 50.0, -1, nan, "a", (1,)], kind([*items, nan, (1,)]))
+            for kind in (list, tuple, set)
+        ],
+    )
+
+
+@exprser.helper
+def popped(items):
+    heap = list(items)
+    heapq.heapify(heap)
+    return [heapq.heappop(heap) for _ in items]
+
+
+@pytest.mark.parametrize(
+    "item", [float, lambda n: (n % 9, str(n)), lambda n: n << 99, lambda n: [n % 9] * (n % 3)]
+)
+def test_heap_pops_give_pythons_order(item):
+    items = [item(n * 7919 % 1000) for n in range(1000)]
+    assert ship(popped)(items) == sorted(items)
+
+
+def test_heap_pops_that_compare_heavy_items_are_stopped():
+    with pytest.raises(LimitError):
+        ship(popped, Policy(max_steps=400_000, input_multiple=1))([(0, "a" * 900 + "b")] * 300)
+
+
+def test_numbers_are_measured_alike_however_they_are_recognized():
+    assert weight.measure([1, 2.5, True] * 99, 1e9) == (297, 0)
+    assert weight.measure([1, 1 << 800, -(1 << 800)], 1e9)[1] > 190
+    assert weight.measure([1, "abc", [2]], 1e9) == (4, 3)
+
+
+def test_a_light_tuple_is_not_trusted_once_it_may_have_grown():
+    helper = define(
+        "@exprser.helper\ndef f(n):\n    p = ([],)\n    for i in range(n):\n"
+        "        for _ in range(2):\n            p[0].append(len(str(p)))\n    return 0"
+    )
+    with pytest.raises(LimitError):
+        ship(helper, SMALL)(50_000)

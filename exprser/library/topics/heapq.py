@@ -39,24 +39,35 @@ _LIGHT, _HEAVY = 256, 1 << 16
 
 def _sift(heap: Any, /, *_: Any) -> Demand:
     """Refilling the root compares two children at each level, however large they are."""
-    if not isinstance(heap, list):
+    if not isinstance(heap, list) or not heap:
         return NOTHING
-    steps, child = 0, 1
-    while child + 1 < len(heap):
-        weight = glance(heap[child], _LIGHT) or weigh(heap[child])
-        if weight > _HEAVY:
-            # Following the path would mean making a comparison that is not paid for yet.
-            return Demand(0, 1, weigh(heap))
-        steps += 4 + weight // 4
-        try:
-            child = 2 * (child + (not heap[child] < heap[child + 1])) + 1
-        except (TypeError, ArithmeticError):
-            break
-    return Demand(0, 1, steps + weigh(heap[-1:]))
+    steps, child, last = 0, 1, len(heap) - 1
+    try:
+        while child < last:
+            left, right = heap[child], heap[child + 1]
+            # Most comparisons are settled by a number, which the call's fixed steps pay for.
+            cls = type(left)
+            if cls is tuple and type(right) is tuple and left and right:
+                cls = type(first := left[0])
+                if (cls is float or cls is int) and first != right[0]:
+                    left, right = first, right[0]
+                else:
+                    cls = tuple
+            if cls is not float and (cls is not int or left.bit_length() > 64):
+                weight = glance(left, _LIGHT) or weigh(left)
+                if weight > _HEAVY:
+                    # Following the path would mean making a comparison that is not paid for yet.
+                    return Demand(0, 1, weigh(heap))
+                steps += 4 + weight // 4
+            child += child + 1 if left < right else child + 3
+    except (TypeError, ArithmeticError):
+        pass
+    steps += 0 if glance(heap[-1], _LIGHT) else weigh(heap[-1])
+    return Demand(0, 1, steps) if steps else NOTHING
 
 
 _PUSH = Cost(4, 2, growth=0)
-_POP = Cost(4, 2, predict=_sift)
+_POP = Cost(40, 2, predict=_sift)
 
 for _signature, _returns, _cost, _call, _outcome in (
     ("heapify(heap, /)", NONE, ORDER, "heapify([2, 1])", None),
