@@ -106,7 +106,7 @@ def _containers(values: list[Any], cls: type, depth: int) -> Column:
 
 
 def from_arrow(array: Any) -> tuple[Column, Mask]:
-    """The values that `to_pylist()` gives for an array, or the dicts for a table or batch.
+    """The values that `to_pylist()` gives for an array, but with maps as dicts; or a table's dicts.
 
     The mask picks the rows that Python cannot hold, such as a date in the year 10000.
     """
@@ -185,8 +185,8 @@ def _one_by_one(array: Array) -> tuple[Column, Mask]:
     values, unfit = [], []
     for row, scalar in enumerate(array):
         try:
-            values.append(scalar.as_py())
-        except (ValueError, OverflowError):
+            values.append(scalar.as_py(maps_as_pydicts="strict"))
+        except (ValueError, OverflowError, KeyError, TypeError):  # Or a map's keys fit no dict.
             values.append(None)
             unfit.append(row)
     return Objects(values), mask_at(pa.array(unfit, INT), len(values))

@@ -117,7 +117,8 @@ def table_batch(
         return Batch(ColumnRecords(column), place, notes=notes)
     problem = ExprserError(
         "unreadable-value",
-        "the row holds a value that Python cannot, such as a date after the year 9999",
+        "the row holds a value that Python cannot, such as a date after the year 9999 "
+        "or a map that repeats a key",
         'skip such rows with on_error="skip", or leave their column unread',
     )
     problems = dict.fromkeys(positions(unfit).to_pylist(), problem)

@@ -58,6 +58,7 @@ def _parse(fmt: InputFormat, layout: Layout, text: Text) -> Parsed | None:
         rows_at(ends, quotes.misplaced) if quotes else None,
         _maybe_several(layout, text, ends, quotes) if quotes and fmt.quoting is None else None,
         as_mask(text.holds(starts, ord("#"))) if layout.commented else None,
+        rows_at(ends, where(text.equals(ord("\\")))) if layout.may_escape else None,
     )
     odd = either(odd, _blanks_and_headers(layout, table, first_cells, starts, odd))
     for column in layout.unnamed:

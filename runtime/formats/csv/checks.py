@@ -14,19 +14,24 @@ from .rows import MAX_COLUMNS, Rows
 
 NUMBER = re.compile(r"\D{0,4}\d[\d.,' \xa0\u202f]*([eE][-+]?\d+)?\D{0,4}")
 """A number as a spreadsheet shows it, with any sign, currency or unit."""
-_TOTALS = re.compile(
-    r"((grand|sub|overall)[ -]?)?(total(s|e|es)?|sum|summe"
-    r"|gesamt(summe|ergebnis)?|totaal|合计|合計)"
-    r"( g[eé]n[eé]ral| \(.*\))? ?:?",
-    re.IGNORECASE,
+_TOTAL = (
+    r"((grand|sub)[ -]?)?(tota(l|ls|le|les|al|ux)|sum|summe|gesamt\w*|insgesamt|итого|[合总][计計])"
 )
+_MEASURE = r"sale|revenue|amount|cost|price|value|qty|quantity|count|unit|item|order|hour|due|paid"
+_QUALIFIER = rf"(for|of|all|in)\b.*|({_MEASURE}|expense|income)s?\b.*|g[eé]n[eé]ral|\(.*\)|.*:"
+_TOTALS = re.compile(rf"(.+ (?=totals?\b))?{_TOTAL}( ({_QUALIFIER}))?\W*", re.IGNORECASE)
+"""Such as "Total", "Q1 total" or "Total sales", but not a name like "Total Recall"."""
+_ESCAPED = re.compile(r"[^\\]*+(\\[tnr\\][^\\]*+)+")
+_LONGEST_LABEL = 80
 
 
 def looks_like_totals(row: Sequence[str]) -> bool:
     """Whether `row` holds a word such as "Total", numbers, and nothing else."""
     cells = [cell.strip() for cell in row if cell.strip(" -")]
     words = [cell for cell in cells if not NUMBER.fullmatch(cell)]
-    return len(cells) > len(words) == 1 and bool(_TOTALS.fullmatch(words[0]))
+    if not len(cells) > len(words) == 1 or len(words[0]) > _LONGEST_LABEL:
+        return False
+    return bool(_TOTALS.fullmatch(words[0].lstrip("*=-> ")))
 
 
 def totals_row() -> ExprserError:
@@ -66,6 +71,13 @@ def problem_in(
     if is_comment and fmt.comment is None:
         hint = 'skip such lines with Job.csv(comment="#"), or keep them with comment=""'
         return ExprserError("ragged-row", "the row looks like a comment", hint)
+    if layout.may_escape and _ESCAPED.fullmatch(text):
+        return ExprserError(
+            "ambiguous-escape",
+            "the row's backslashes may be escapes, as in TSV that exprser or a database wrote",
+            'say which: Job.csv(header=False, quoting=False, escape="\\\\") undoes them, '
+            "and quoting=True keeps them",
+        )
     if at in rows.unclosed:
         message = "a quote in this row is not closed properly"
         return ExprserError("unclosed-quote", message, _quoting_hint(layout, text))

@@ -28,7 +28,7 @@ _HEAD_LIMIT = 1 << 20
 _LONGEST_NAME = 1 << 16
 _DELIMITERS = ",;\t"
 _EXCEL_HINT = re.compile(r"sep=([\t,;|:^~])(\r\n|\r|\n)")
-_OWN_TSV = re.compile(r"(?<![^/])part-\d{5,}\.tsv(\.\w+)?\Z")
+_TSV = re.compile(r"(?P<own>(?<![^/])part-\d{5,})?\.tsv(\.\w+)?\Z")
 
 
 class _Row(NamedTuple):
@@ -97,7 +97,8 @@ def find_layout(
 ) -> tuple[Layout | None, list[TextBlock]]:
     """The layout (None if there are no rows), and the blocks that it took to find it."""
     unset = fmt.quoting is None and fmt.escape is None and fmt.delimiter in (None, "\t")
-    if unset and not fmt.header and _OWN_TSV.search(name):
+    tsv = _TSV.search(name) if unset and not fmt.header else None
+    if tsv and tsv["own"]:
         fmt = fmt._replace(delimiter="\t", quoting=False, escape="\\", comment=fmt.comment or "")
     taken: list[TextBlock] = []
 
@@ -115,7 +116,8 @@ def find_layout(
         if complete and block:
             text = text[: text.rfind("\n", 0, _HEAD_LIMIT) + 1] or _shortened(fmt, text, name)
         try:
-            return _layout(fmt, _Head(fmt, text, name, complete), taken), taken
+            layout = _layout(fmt, _Head(fmt, text, name, complete), taken)
+            return layout and layout._replace(may_escape=bool(tsv and not tsv["own"])), taken
         except _Undecided:
             continue
         except ExprserError as error:
@@ -154,7 +156,10 @@ def _layout(fmt: InputFormat, head: _Head, taken: list[TextBlock]) -> Layout | N
     if max(len(first.cells) for first in firsts) > MAX_COLUMNS:
         raise _at(too_wide(), firsts[0])
     if not fmt.header:
-        first = _by_shape(head, firsts)
+        tabbed = [row for row in firsts if row.delimiter == "\t" and len(row.cells) > 1]
+        first = (
+            tabbed[0] if tabbed and _TSV.search(firsts[0].span.file) else _by_shape(head, firsts)
+        )
         if fmt.comment is None and first.span.text.startswith(("# ", "##")):
             raise _comment(first)
         return Layout(*head.dialect(first.delimiter), len(first.cells), first.span.line - 1)

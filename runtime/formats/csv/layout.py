@@ -31,6 +31,8 @@ class Layout(NamedTuple):
     """The header's cells, trimmed, up to the last that has a name."""
     commented: bool = False
     """Lines that start with `#` were skipped above the header, though `comment` is not set."""
+    may_escape: bool = False
+    """The file may be TSV with backslash escapes, and no option says whether it is."""
 
     @property
     def dialect(self) -> Dialect:

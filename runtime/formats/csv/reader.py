@@ -117,7 +117,8 @@ class Table:
     def batch(self, block: TextBlock) -> Batch:
         # After a block with odd rows, the next is likely to have some too.
         commented = self._layout.commented and "# " in block.text
-        hopeful = not (block.damaged or self._messy or commented)
+        escaped = self._layout.may_escape and "\\" in block.text
+        hopeful = not (block.damaged or self._messy or commented or escaped)
         return (self._whole_block(block.text) if hopeful else None) or self.by_rows(block)
 
     def _whole_block(self, text: str) -> Batch | None:
@@ -192,7 +193,7 @@ class Table:
     def _suspects(self, block: TextBlock, rows: Rows) -> Iterable[int]:
         """The rows that may be anything but a plain record."""
         layout, names, last = self._layout, self._names, self._least - 1
-        if block.damaged or layout.unnamed or layout.commented:
+        if block.damaged or layout.unnamed or layout.commented or layout.may_escape:
             return range(len(rows.cells))
         odd = {
             at

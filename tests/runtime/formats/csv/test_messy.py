@@ -130,6 +130,33 @@ def test_an_oddity_in_a_column_that_is_read_stays_bad():
         collect(pairs(), b"item,qty\ns\xe4ge,1\n")
 
 
+@pytest.mark.parametrize(
+    "label",
+    ["TOTAL SALES", "Grand total:", "Q1 Total", "Total for 2024", "** Total **", "Total EU:"],
+)
+def test_totals_are_known_by_many_labels(label):
+    with pytest.raises(ExprserError, match="footer=1"):
+        collect(pairs(), f"item,qty\nnail,20\n{label},20\n")
+
+
+@pytest.mark.parametrize("name", ["Total Recall", "dim sum", "TotalEnergies"])
+def test_a_name_is_not_taken_for_totals(name):
+    assert collect(pairs(), f"item,qty\nnail,20\n{name},3\n") == [*NAIL, (name, "3")]
+
+
+def test_one_tsv_file_reads_back_or_names_the_option(tmp_path):
+    file, rows = tmp_path / "out.tsv", [["a,b", "1"], ["c,d", "2"]]
+    Job.records().run(map(tuple, rows), file)
+    assert Job.csv(header=False).collect(file) == rows
+    rows.append(["a\tb", "C:\\x"])
+    Job.records().run(map(tuple, rows), file, overwrite=True)
+    with pytest.raises(ExprserError, match="ambiguous-escape"):
+        Job.csv(header=False).collect(file)
+    assert Job.csv(header=False, quoting=False, escape="\\").collect(file) == rows
+    file.write_text("C:\\Users\\tom\t1\n")
+    assert Job.csv(header=False).collect(file) == [["C:\\Users\\tom", "1"]]
+
+
 def test_tsv_output_reads_back(tmp_path):
     rows = [('"Big saw', "1"), ("a\tb\nc\r", "C:\\temp"), ('pipe 3"', '"x"'), ("# z", "a,b")]
     Job.records().run(rows, tmp_path / "out")

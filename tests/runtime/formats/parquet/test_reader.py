@@ -116,3 +116,13 @@ def test_a_damaged_file_is_an_error(path, keep):
 
 def test_a_confined_child_reads_the_same_rows(path):
     assert Job.parquet().collect(path, isolate=True) == ROWS
+
+
+def test_a_map_is_a_dict_unless_it_repeats_a_key(tmp_path):
+    maps = [[("a", 1), ("b", None)], [], None, [("a", 1), ("a", 2)]]
+    column = pa.array(maps, pa.map_(pa.string(), pa.int64()))
+    pq.write_table(pa.table({"m": column}), tmp_path / "m.parquet")
+    job = Job.parquet().map(lambda row: row["m"])
+    assert job.collect(tmp_path / "m.parquet", on_error="skip") == [{"a": 1, "b": None}, {}, None]
+    with pytest.raises(ExprserError, match="repeats a key"):
+        job.collect(tmp_path / "m.parquet")
