@@ -70,6 +70,11 @@ def _constructed(value: Any, form: Form, module: Surroundings) -> ast.expr:
         case "IsoCalendarDate":
             day = call(module.library("datetime.date.fromisocalendar"), *_each(args, module))
             return call(ast.Attribute(day, "isocalendar", ast.Load()))
+        case "defaultdict" if factory := value.default_factory:
+            dotted = f"{factory.__module__}.{factory.__name__}".removeprefix("builtins.")
+            return call(module.library(maker), module.library(dotted), module.value(args[1]))
+        case "defaultdict":
+            args[0] = None
         case "struct_time":
             args = [tuple(args)]
         case "time" | "datetime":

@@ -7,7 +7,7 @@ item is a tag (an empty ext) and whose other items are its parts. See `docs/wire
 from __future__ import annotations
 
 import sys
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from functools import partial
 from gc import get_referents
@@ -118,6 +118,8 @@ def _refuse_buffers(value: object) -> None:
                     raise foreign(item)
                 if isinstance(item, dict):
                     level[position] = dict(item)
+                elif type(item) is deque:
+                    level[position] = list(item)
                 elif type(item) not in _TRANSPARENT:
                     level[position] = records.field_values(item)
         level = get_referents(*level)
@@ -152,10 +154,10 @@ def snapshot(value: object, name: str, limit: int = MAX_BYTES) -> bytes:
     return data
 
 
-def freeze(value: Any, name: str, limit: int = MAX_BYTES) -> Any:
+def freeze(value: Any, name: str, limit: int = MAX_BYTES, *, constant: bool = True) -> Any:
     """A checked copy of the variable `name` that nobody else holds."""
     try:
-        height = check(value, limit)
+        height = check(value, limit, constant)
         if height == 0:
             return value
         if height == 1 and type(value) in (dict, list, tuple):
@@ -218,14 +220,14 @@ class Decoder:
         self._built: set[object] = set()
         self._seconds = 0.0
 
-    def read(self, data: bytes) -> Any:
-        return _guarded(self._read, data)
+    def read(self, data: bytes, *, constant: bool = True) -> Any:
+        return _guarded(partial(self._read, constant), data)
 
-    def _read(self, data: bytes) -> Any:
+    def _read(self, constant: bool, data: bytes) -> Any:
         if self._survey(data):
             hooks = {"list_hook": self._list, "object_pairs_hook": self._dict}
             value = _unpack(data, ext_hook=_MARKERS.get, **hooks)
-            check(value, sys.maxsize)
+            check(value, sys.maxsize, constant)
         else:
             value = _read_native(data)
             check_depth(value)
@@ -319,4 +321,4 @@ def decode(data: bytes, *, canonical: bool = True) -> Any:
     `canonical=False` is for bulk data. It still gives nothing but plain values, but accepts other
     spellings and deeper nesting, and does not bound the work.
     """
-    return Decoder().read(data) if canonical else _guarded(_read, data)
+    return Decoder().read(data, constant=False) if canonical else _guarded(_read, data)

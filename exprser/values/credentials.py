@@ -7,6 +7,7 @@ and decoded ones are. Large tables are screened in bulk before any entry is look
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain
@@ -41,7 +42,7 @@ _SHAPE_CLUES = (
     *("-----BEGIN", "://"),
 )
 _TEXT = frozenset({str, bytes})
-_SEQUENCES = frozenset({list, tuple, set, frozenset})
+_SEQUENCES = frozenset({list, tuple, set, frozenset, deque})
 _BLANK = frozenset({int, float, bool, type(None)})
 
 

@@ -6,10 +6,13 @@ of it is met, and matches exactly: a subclass has no form.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any, NamedTuple
+
+from ..errors import ExprserError
 
 MAX_INT_BITS = 1 << 20
 
@@ -31,6 +34,8 @@ class Form(NamedTuple):
     """Takes the class and the parts."""
     since: int = 1
     """The format version that added it."""
+    constant: bool = True
+    """If not, it may be a record or a fold's zero, but no function's constant."""
 
 
 def checked_bits(value: int) -> int:
@@ -118,6 +123,23 @@ def _build_url(cls: Any, *parts: Any) -> Any:
     return cls(*parts)
 
 
+def _split_defaultdict(table: Any) -> tuple[str, dict[Any, Any]]:
+    for name, factory in _FACTORIES.items():
+        if table.default_factory is factory:
+            return name, dict(table)
+    raise ExprserError(
+        "unshippable-value",
+        "a defaultdict's factory is code, and not a built-in type such as int or list",
+        "convert it with dict(...), and read it with .get(key, default)",
+    )
+
+
+_FACTORIES = {
+    "": None,
+    **{
+        cls.__name__: cls for cls in (bool, int, float, str, bytes, tuple, list, set, dict, Counter)
+    },
+}
 _CLOCK = (int, int, int, int, None, int)
 _ADDRESSES = [f"IPv{v}{kind}" for v in (4, 6) for kind in ("Address", "Network", "Interface")]
 _URLS = [f"{kind}Result{b}" for b in ("", "Bytes") for kind in ("Parse", "Split", "Defrag")]
@@ -170,6 +192,26 @@ FORMS = (
     ),
     Form(
         31, "uuid", "UUID", (bytes,), lambda id_: (id_.bytes,), lambda cls, raw: cls(bytes=raw), 2
+    ),
+    # A lookup would make a constant defaultdict grow from call to call.
+    Form(
+        32,
+        "collections",
+        "defaultdict",
+        (str, dict),
+        _split_defaultdict,
+        lambda cls, factory, entries: cls(_FACTORIES[factory], entries),
+        since=2,
+        constant=False,
+    ),
+    Form(
+        33,
+        "collections",
+        "deque",
+        (list, None),
+        lambda queue: (list(queue), queue.maxlen),
+        since=2,
+        constant=False,
     ),
 )
 MODULES = tuple(sorted({form.module for form in FORMS}))

@@ -59,12 +59,12 @@ def _conversion(value: object) -> str:
     return next((f".{method}()" for method in methods if hasattr(value, method)), "")
 
 
-def check(value: object, limit: int) -> int:
+def check(value: object, limit: int, constant: bool = True) -> int:
     """Refuses `value` unless it is plain, shallow enough, and may fit in `limit` bytes.
 
-    Gives how many containers deep it goes.
+    Gives how many containers deep it goes. `constant` is as in `Form`.
     """
-    return _measure((value,), 0, limit, {})[1]
+    return _measure((value,), 0, limit, {}, constant)[1]
 
 
 def check_depth(value: object) -> None:
@@ -83,11 +83,11 @@ def _too_deep() -> ExprserError:
     return ExprserError("value-too-deep", reason, "flatten it")
 
 
-def _parts(value: Any) -> Collection[Any]:
+def _parts(value: Any, constant: bool) -> Collection[Any]:
     cls: type = type(value)
     if cls is list or cls is tuple or cls is set or cls is frozenset or cls is dict:
         return value  # type: ignore[no-any-return]
-    if form := form_of(cls):
+    if (form := form_of(cls)) and (form.constant or not constant):
         return tuple(form.split(value))
     if record := records.record_type_of(value):
         return (*record.fields, *records.field_values(value))
@@ -108,7 +108,11 @@ def _uniform_size(items: Collection[Any]) -> int | None:
 
 
 def _measure(
-    items: Collection[Any], depth: int, limit: int, seen: dict[int, tuple[int, int, object]]
+    items: Collection[Any],
+    depth: int,
+    limit: int,
+    seen: dict[int, tuple[int, int, object]],
+    constant: bool,
 ) -> tuple[int, int]:
     """The least that `items` take when encoded, and how many containers deep they go."""
     size, height = len(items), 0
@@ -130,7 +134,8 @@ def _measure(
                 known = seen.get(id(item))
                 if known is None and depth < MAX_DEPTH:
                     # Holding the item keeps its id from being reused.
-                    known = seen[id(item)] = (*_measure(_parts(item), depth + 1, limit, seen), item)
+                    inner = _measure(_parts(item, constant), depth + 1, limit, seen, constant)
+                    known = seen[id(item)] = (*inner, item)
                 if known is None or depth + known[1] >= MAX_DEPTH:
                     raise _too_deep()
                 size += known[0]

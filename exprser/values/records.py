@@ -29,7 +29,7 @@ _INERT = frozenset(
     f"__{name}__"
     for name in (
         *("annotate", "annotate_func", "class_getitem", "init_subclass", "dict", "weakref"),
-        *("getnewargs", "getstate", "setstate", "replace", "doc"),
+        *("getnewargs", "getstate", "setstate", "reduce", "replace", "doc"),
     )
 )
 _NAMEDTUPLE_DATA = ("_fields", "_field_defaults")

@@ -113,9 +113,8 @@ class _Reader:
         op, inputs, positions, options = item
         self._spend(1 + len(inputs) + len(positions))
         functions = tuple([None if p is None else self._functions[p] for p in positions])
-        return t.Step(
-            _typed(op, str), _all(inputs, int), functions, _typed(self._value(options), dict)
-        )
+        options = self._values.read(_typed(options, bytes), constant=False)
+        return t.Step(_typed(op, str), _all(inputs, int), functions, _typed(options, dict))
 
     def _spend(self, nodes: int) -> None:
         self._left -= nodes

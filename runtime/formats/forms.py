@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from json.encoder import encode_basestring
@@ -103,7 +104,7 @@ def _json(kind: type, values: Column) -> Iterable[str]:
             odd = next(value for value in values if not math.isfinite(value))
             raise unwritable(f"{odd} as JSON", "replace it first, with None for example")
         return map(float.__repr__, values)
-    if issubclass(kind, tuple | list):
+    if issubclass(kind, tuple | list | deque):
         return _arrays(values)
     if issubclass(kind, dict):
         return _objects(values)

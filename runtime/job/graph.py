@@ -64,7 +64,7 @@ class Graph:
                 for function, arity in zip(functions, arities, strict=False)
             ]
             given = {
-                name: freeze(value, name)
+                name: freeze(value, name, constant=False)
                 for name, value in sorted((options or {}).items())
                 if not _is_default(value, defaults.get(name, operators.REQUIRED))
             }

@@ -56,7 +56,7 @@ def batches(
         raise ExprserError(
             "empty-reduce",
             f"{plan.label(shuffle.step)} got no records, so it has no result",
-            "use aggregate, which starts from a zero value",
+            "check its input and filters, or use aggregate, which starts from a zero value",
         )
     if empty and shuffle.empty:
         yield from located(plan, number, [load(dump(shuffle.empty))])

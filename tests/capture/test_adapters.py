@@ -144,7 +144,7 @@ def test_dividing_by_numpys_zero_is_refused():
         (np.array([[1, 2], [3, 4]]), lambda v: lambda i: v[i][0], "tolist"),
         (pd.Series([10, 20], index=[1, 0]), lambda v: lambda i: v[i], "to_dict"),
         (pd.DataFrame({1: [5, 6]}), lambda v: lambda i: v[i][i], "to_dict"),
-        (np.float32(0.5), lambda v: lambda i: float(v) + i, "item"),
+        (np.float32(0.5), lambda v: lambda i: v + i, "item"),
         (np.True_, lambda v: lambda i: i if v else 0, "item"),
     ],
 )
@@ -183,3 +183,18 @@ for cell in "import exprser", {cell!r}, "print(exprser.deserialize(exprser.seria
     environment = {**os.environ, "IPYTHONDIR": str(tmp_path)}
     printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
     assert printed.endswith("\n42\n")
+
+
+@pytest.mark.parametrize("number", [np.float32(0.1), np.int32(-3), np.uint8(200), np.True_])
+def test_any_numpy_number_can_be_cast(number):
+    agrees(lambda x: (x * float(number), x + int(number), bool(number)), 2)
+
+
+def test_a_rating_of_pyspark_ships():
+    Rating = pytest.importorskip("pyspark.mllib.recommendation").Rating
+    agrees(lambda x: (Rating(x, 2, 0.5), Rating(x, 2, 0.5).product), 1)
+
+
+def test_print_is_told_of_preview():
+    with pytest.raises(CaptureError, match=r"job\.preview"):
+        exprser.serialize(lambda x: print(x))

@@ -1,4 +1,5 @@
 # ruff: noqa: RET502, RET503, RET504, RET505
+import itertools
 import json
 import re
 
@@ -275,3 +276,25 @@ def test_the_mark_does_not_pass_to_a_wrapper():
         return result
 
     assert refusal(wrapper).code == "statement-body"
+
+
+@helper
+def spliced(case):
+    xs, start, stop, items = case
+    same = xs
+    xs[start:stop] = items
+    del xs[1:2]
+    xs[:0] = xs
+    return same
+
+
+def test_slices_are_assigned_and_deleted_as_python_does():
+    shipped, bounds = exprser.deserialize(exprser.serialize(spliced)), (None, -9, -1, 0, 2, 9)
+    for start, stop, items in itertools.product(bounds, bounds, ("", "ab", {7: 8})):
+        xs = [0, 1, 2, 3]
+        assert shipped((xs, start, stop, items)) == spliced((xs.copy(), start, stop, items))
+        assert xs == [0, 1, 2, 3]
+    for case in (((1,), 0, 1, []), ("a", 0, 1, ""), ([1], 0.0, 1, []), ([1], 0, 1, 5)):
+        for function in (spliced, shipped):
+            with pytest.raises(TypeError):
+                function(case)

@@ -2,11 +2,13 @@
 
 import collections
 import copy
+import functools
 import heapq
 
 import pytest
 
 import exprser
+from exprser import tree, wire
 from exprser.compile import changes
 from exprser_runtime import Job
 
@@ -140,3 +142,46 @@ def test_a_key_that_a_skipped_record_only_looked_up_is_taken_back():
     job = job.map_values(lambda groups: dict(groups))
     pairs = [("k", text) for text in ("first", "1", "bad", "2")]
     assert job.collect(pairs, on_error="skip") == [("k", {"1": [1], "2": [2]})]
+
+
+@exprser.helper
+def count_remainder(acc, x):
+    acc[x % 3] += 1
+    return acc
+
+
+@exprser.helper
+def add_tallies(a, b):
+    for key in b:
+        a[key] += b[key]
+    return a
+
+
+@exprser.helper
+def latest(acc, x):
+    acc.append(x)
+    return acc
+
+
+@pytest.mark.parametrize(
+    ("zero", "add", "merge"),
+    [
+        (collections.defaultdict(int), count_remainder, add_tallies),
+        (collections.deque(maxlen=2), latest, lambda a, b: a + b),
+    ],
+)
+def test_a_defaultdict_or_a_deque_is_a_zero_and_a_stored_record(zero, add, merge, tmp_path):
+    job = Job.records().aggregate_by_key(zero, add, merge)
+    pairs = [(n % 2, n) for n in range(9)]
+    expected = [(k, functools.reduce(add, range(k, 9, 2), zero.copy())) for k in (0, 1)]
+    job.run(pairs, tmp_path / "out.records")
+    assert repr(Job.records().collect(tmp_path / "out.records")) == repr(expected)
+    assert not zero
+    shown = repr(zero).partition("(")[0]
+    assert f"collections.{shown}(" in exprser.to_source(job.serialize())
+
+
+def test_a_payload_cannot_hold_a_defaultdict_as_a_constant():
+    table = tree.Captured("table", [collections.defaultdict(int)])
+    with pytest.raises(exprser.PayloadError, match="defaultdict"):
+        exprser.deserialize(wire.encode(tree.Function("", 0, (), table)))

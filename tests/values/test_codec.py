@@ -94,7 +94,7 @@ def test_a_frozen_value_is_a_private_copy():
         (re.IGNORECASE, ".value"),
         (bytearray(b"a"), "bytes(...)"),
         (memoryview(b"a"), "bytes(...)"),
-        (defaultdict(list), "dict(...)"),
+        (defaultdict(lambda: 0), "dict(...)"),
         (type("Text", (str,), {})("a"), "str(...)"),
         (type("Real", (float,), {})(1), "float(...)"),
         (type("date", (), {})(), "host function"),

@@ -81,6 +81,8 @@ def test_the_samples_hold_every_kind_of_node_and_value():
     assert {type(n) for f in functions for n in tree.walk(f.body)} == set(get_args(tree.Node))
     later = [exprser.deserialize(golden("uuid"))()]
     assert later == [uuid.UUID(int=1)]
+    later += values.decode(golden("containers"))
+    assert repr(later[1:]) == "[defaultdict(<class 'list'>, {1: [2]}), deque([3], maxlen=4)]"
     assert {form.name for form in FORMS} <= {type(value).__name__ for value in VALUES + later}
 
 

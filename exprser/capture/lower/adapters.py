@@ -6,6 +6,7 @@ They are enum classes, defaultdicts, and the scalars of numpy and pandas.
 from __future__ import annotations
 
 import ast
+import re
 from collections import defaultdict
 from enum import Enum
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,7 @@ _EMPTY: dict[object, tree.Expr] = {
 }
 """What each factory that a captured defaultdict may have gives."""
 _SCALARS = ("numpy.float64", "numpy.int64", "numpy.str_", "pandas.Timestamp", "pandas.Timedelta")
+_NUMBER = re.compile(r"numpy\.(bool_?|u?int\d+|float(16|32))")
 
 
 def is_enum_class(item: Item) -> bool:
@@ -105,6 +107,13 @@ def plain_scalar(scope: Scope, known: Known) -> Known:
     if _dotted(type(known.value)) not in _SCALARS:
         return known
     return scope.trace.read(_converted, known, Known(None), known.name)
+
+
+def cast_operand(scope: Scope, item: Item) -> Item:
+    """The argument of `float`, `int` or `bool`, to which any small numpy number is as Python's."""
+    if isinstance(item, Known) and _NUMBER.fullmatch(_dotted(type(item.value))):
+        return scope.trace.read(_converted, item, Known(None), item.name)
+    return item
 
 
 def check_divisor(scope: Scope, divisor: Item) -> None:

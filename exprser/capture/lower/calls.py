@@ -164,6 +164,8 @@ def call(scope: Scope, function: Item, args: Args, keywords: Keywords) -> Item:
         trace.pin(function)
         if entry.traits & Trait.LENGTH and len(args) == 1 and type(args[0]) is not ast.Starred:
             args = [ready(adapters.entries(scope, scope.resolve(args[0])), args[0])]
+        if value in (float, int, bool) and len(args) == 1 and type(args[0]) is not ast.Starred:
+            args = [ready(adapters.cast_operand(scope, scope.resolve(args[0])), args[0])]
         if value is str and len(args) == 1 and not keywords:
             args = prepared(scope, args)
             if isinstance(args[0], Ready) and isinstance(args[0].item, Caught):

@@ -209,7 +209,7 @@ def target(scope: Scope, node: ast.expr) -> tree.Target:
     elif isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Slice):
         result = tree.Index(folding.changed(scope, node.value), scope.value(node.slice))
     else:
-        what = "a slice" if isinstance(node, ast.Subscript) else "an attribute"
+        what = "a slice in this way" if isinstance(node, ast.Subscript) else "an attribute"
         raise scope.located(syntax_error(f"assigning to {what}", "build a new value"), node)
     return scope.placed(result, node)
 

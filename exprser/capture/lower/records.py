@@ -59,6 +59,11 @@ def build_row(
     """`Row(a=1)`, or `Person(1)` after `Person = Row("a")`."""
     row = scope.trace.pin(maker)
     is_class = isinstance(row, type)
+    if not all(each.arg for each in keywords):
+        raise bad_call(
+            "`**` hides a Row's fields, which must be known when it is serialized",
+            'return the dict itself and read it as `row["name"]`, or write `Row(name=d["name"])`',
+        )
     names = tuple(keyword_names(keywords)) if is_class else tuple(row)
     record = tree.RecordType("row", "Row", names)
     if (args if is_class else keywords) or not records.can_be_built(record):

@@ -335,11 +335,10 @@ def bad_call(message: str, hint: str = "check the arguments") -> CaptureError:
 
 
 def not_in_library(name: str) -> CaptureError:
-    return CaptureError(
-        "not-in-library",
-        f"`{name}` is not in the library of pure functions",
-        "compute it before the function, or install it on workers with @exprser.host_function",
-    )
+    hint = "compute it before the function, or install it on workers with @exprser.host_function"
+    if name.rpartition(".")[2] in ("print", "pprint"):
+        hint = "see each step's first records with job.preview(source) or `exprser run --preview`"
+    return CaptureError("not-in-library", f"`{name}` is not in the library of pure functions", hint)
 
 
 def misused(known: Known) -> CaptureError:

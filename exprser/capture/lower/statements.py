@@ -13,7 +13,7 @@ from ... import library, tree
 from ...errors import CaptureError
 from ...library.symbols import SYMBOLS
 from ..trace import SCALARS, Known
-from . import syntax
+from . import slices, syntax
 from .expressions import target
 from .scope import (
     Caught,
@@ -97,6 +97,8 @@ def _expression(scope: Scope, node: ast.Expr) -> _Effect:
 
 @rule(ast.Assign)
 def _assign(scope: Scope, node: ast.Assign) -> _Effect:
+    if len(node.targets) == 1 and slices.is_plain_slice(only := node.targets[0]):
+        return slices.assign(scope, only, scope.value(node.value))
     return tree.Let(scope.value(node.value), tuple(target(scope, each) for each in node.targets))
 
 
@@ -120,8 +122,13 @@ def _update(scope: Scope, node: ast.AugAssign) -> _Effect:
 def _delete(scope: Scope, node: ast.Delete) -> _Effect:
     calls = []
     for each in node.targets:
+        if slices.is_plain_slice(each):
+            calls.append(slices.assign(scope, each, tree.Display("tuple", ())))
+            continue
         if not isinstance(each, ast.Subscript) or isinstance(each.slice, ast.Slice):
-            raise syntax_error("`del` of anything but an item", "remove it, or build a new value")
+            raise syntax_error(
+                "`del` of anything but an item or a plain slice", "remove it, or build a new value"
+            )
         container, key = cast(tree.Index, target(scope, each))
         calls.append(scope.placed(tree.Call("operator.delitem", (container, key)), each))
     return calls[0] if len(calls) == 1 else tree.Display("tuple", tuple(calls))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import enum
 import re
 import sys
 import warnings
@@ -50,6 +51,18 @@ _LARGEST = 1 << 16
 
 REFUSED = print
 """Stands for any function outside the library. Capture refuses it by the name it is called by."""
+
+_ROW = type("Row", (tuple,), {"__module__": "pyspark.sql.types", "__call__": lambda *_: None})
+_RECORDS = {
+    **dict.fromkeys(("pyspark.Row", "pyspark.sql.Row", "pyspark.sql.types.Row"), _ROW),
+    "pyspark.mllib.recommendation.Rating": records.record_class(
+        RecordType("namedtuple", "Rating", ("user", "product", "rating"))
+    ),
+}
+"""Stand-ins for PySpark's classes that only hold fields."""
+_ENUMS: dict[str, Any] = {
+    f"enum.{cls.__name__}": cls for cls in (enum.Enum, enum.IntEnum, enum.StrEnum)
+}
 
 
 class StandIns:
@@ -108,7 +121,7 @@ class StandIns:
         return self._values[source]
 
     def _outside(self, dotted: str, user: Module, called: bool = False) -> Any:
-        found = _in_library(dotted)
+        found = _RECORDS.get(dotted) or _in_library(dotted)
         if found is not UNKNOWN and not isinstance(found, ModuleType):
             return found
         if found is UNKNOWN:
@@ -153,6 +166,8 @@ class StandIns:
                 return self._result(node, scope)
             case ast.Lambda() | ast.FunctionDef():
                 return self._function(node, scope)
+            case ast.ClassDef(bases=[*_, base]) if self._project.dotted(base, scope) in _ENUMS:
+                return self._enum(node, scope)
             case ast.ClassDef(_, bases, _, _, decorators) if bases or decorators:
                 return self._record(node, scope)
             case ast.ClassDef() | ast.Module():
@@ -205,6 +220,10 @@ class StandIns:
                 return str.split(self._known(text, scope), *args, **named)
             case _ if dotted in ("operator.attrgetter", "operator.itemgetter"):
                 return _in_library(dotted)(*args, **named)
+            case _ if _RECORDS.get(dotted) is _ROW and not named:
+                return _ROW(args)
+            case _ if dotted == "enum.auto":
+                return enum.auto()
             case _ if dotted == "exprser.secret":
                 return parameters.secret(*args, **named)
             case _ if dotted == "re.compile":
@@ -232,6 +251,24 @@ class StandIns:
         document = scope.module.document
         resolve = partial(self.resolve, scope.module.scopes[node])
         return Definition(node, Source(document.file, document.lines), resolve, marked)
+
+    def _enum(self, node: ast.ClassDef, scope: Scope) -> Any:
+        """An enum like one that only lists its members."""
+        *mixins, base = node.bases
+        members = []
+        for statement in node.body:
+            match statement:
+                case ast.Assign([ast.Name(name)], value) if not name.startswith("_"):
+                    members.append((name, self._known(value, scope)))
+                case ast.Expr(ast.Constant()):
+                    pass
+                case _:
+                    return UNKNOWN
+        mixed = [self.value(mixin, scope) for mixin in mixins]
+        if mixed not in ([], [int], [str]):
+            return UNKNOWN
+        kind = _ENUMS[self._project.dotted(base, scope)]
+        return kind(node.name, members, type=next(iter(mixed), None))
 
     def _record(self, node: ast.ClassDef, scope: Scope) -> Any:
         """The stand-in for a class that only declares fields, none with a default."""
