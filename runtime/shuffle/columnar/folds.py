@@ -195,11 +195,18 @@ def _started(
     if isinstance(aggregate, Sum):
         return _addends(terms, zero, types)
     compared = Scalars(repeat(0, 1)) if aggregate.by is None else _term(aggregate.by, terms)
-    compared = compact(compared)
+    compared = _without_negative_zeros(compact(compared))
     types.append(key_type(compared))
     if types[-1] is None or any(array.null_count for array in arrays_of(compared)):
         raise _Declined
     return _against(aggregate, zero[0], terms) if zero else terms
+
+
+def _without_negative_zeros(values: Column) -> Column:
+    """Compact values with 0.0 for each -0.0, since the two tie when Python compares them."""
+    if isinstance(values, Struct):
+        return values.with_parts([*map(_without_negative_zeros, values.parts)], len(values))
+    return _from_zero(values) if values.cls is float else values
 
 
 def _has_form(aggregate: Aggregate, values: Column) -> bool:
@@ -282,6 +289,8 @@ def _against(pick: Pick, zero: Any, terms: Column) -> Column:
     """What `pick` keeps of `zero` and each term."""
     if pick.by != () or not isinstance(terms, Scalars) or not fits(zero):
         raise _Declined
+    if pick.last and repr(zero) == "0.0":  # A later term's 0.0 would replace an earlier -0.0.
+        raise _Declined
     if type(zero) is terms.cls and not has_odd_floats(start := repeat(zero, len(terms))):
         beats = pc.greater if pick.largest else pc.less
         return Scalars(pc.if_else(beats(terms.array, start), terms.array, start))
@@ -327,10 +336,19 @@ def _sums(terms: Array, query: _Query) -> Callable[[], Array]:
 def _picked(pick: Pick, terms: Column, query: _Query) -> Callable[[], Column]:
     if pick.by == () and isinstance(terms, Scalars) and terms.cls in (int, float, str):
         extremes = query.add("max" if pick.largest else "min", terms.array)
-        return lambda: Scalars(extremes())
+        if terms.cls is not float or not negative_zeros(terms.array).true_count:
+            return lambda: Scalars(extremes())
+        # Where the extreme is zero, the tie between a key's zeros decides its sign.
+        zero, nowhere = pa.scalar(0.0, FLOAT), pa.scalar(None, INT)
+        zero_rows = pc.if_else(pc.equal(terms.array, zero), pa.arange(0, len(terms)), nowhere)
+        kept = query.add("max" if pick.last else "min", zero_rows)
+        return lambda: Scalars(
+            pc.if_else(pc.equal(extremes(), zero), terms.array.take(kept()), extremes())
+        )
     # With all rows ordered from best to worst, each key keeps its earliest.
     rows = pa.arange(len(terms) - 1, -1, -1) if pick.last else pa.arange(0, len(terms))
     if pick.by is not None:
-        rows = rows.take(order_of(compact(_term(pick.by, terms).take(rows)), pick.largest))
+        compared = _without_negative_zeros(compact(_term(pick.by, terms).take(rows)))
+        rows = rows.take(order_of(compared, pick.largest))
     best = query.add("min", pc.inverse_permutation(rows))
     return lambda: terms.take(rows.take(best()))

@@ -6,7 +6,7 @@ import json
 import subprocess
 import sys
 import tempfile
-from itertools import permutations
+from itertools import permutations, product
 from pathlib import Path
 
 import pyarrow as pa
@@ -298,3 +298,25 @@ def test_text_that_many_items_share_is_not_copied_for_each():
     before = pa.default_memory_pool().total_bytes_allocated()
     agree(job.map_values(len), b"a\n" * 9 + b"x" * 500_000 + b"\n", chunk=1 << 20)
     assert pa.default_memory_pool().total_bytes_allocated() - before < 100 << 20
+
+
+@pytest.mark.parametrize(
+    "fold",
+    [
+        ("reduce_by_key", "lambda a, b: min(a, b)"),
+        ("reduce_by_key", "lambda a, b: min(b, a)"),
+        ("reduce_by_key", "lambda a, b: a if a > b else b"),
+        ("aggregate_by_key", 0.0, "lambda a, b: min(b, a)", "lambda a, b: min(b, a)"),
+        ("aggregate_by_key", 9.0, "lambda a, b: min(b, a)", "lambda a, b: min(b, a)"),
+        ("aggregate_by_key", 0.0, "lambda a, b: max(a, b)", "lambda a, b: max(a, b)"),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("value", ["float(x[3:])", "(float(x[3:]), 1)"])
+def test_zeros_of_either_sign_tie_in_a_minimum_or_maximum(fold, value):
+    runs = product(["0.0", "-0.0", "1.5", "-1.5"], repeat=3)
+    lines = [f"{key:02} {number}" for key, run in enumerate(runs) for number in run]
+    steps = [("map", f"lambda x: (x[:2], {value if len(fold) == 2 else 'float(x[3:])'})"), fold]
+    with in_columns(chunk=2000):
+        found = job_of(steps, Job.lines()).collect(io.BytesIO("\n".join(lines).encode()), workers=1)
+    assert repr(found) == repr(plainly(steps, lines))
