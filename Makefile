@@ -9,7 +9,7 @@ demo: .venv/.has-test
 test: .venv/.has-test
 	$(BIN)/python -m pytest -q -n auto
 
-test-cluster: .venv/.has-test .venv/.has-spark
+test-cluster: .venv/.has-test .venv/.has-spark .venv/.has-kafka
 	$(BIN)/python -m pytest -q -m cluster
 
 # An input that shows a fault is written to tests/fuzz/cases/, which `make test` replays.

@@ -193,6 +193,13 @@ def _clicks(r):
             yield json.dumps({"user": user, "time": time, "page": f"/p/{r.randrange(5000)}"})
 
 
+def _readings(r):
+    """A thousand events a second from 100 sensors, each up to three seconds out of order."""
+    for n in itertools.count():
+        time, sensor = round(1.8e9 + n / 1000 - 3 * r.random(), 3), f"s{r.randrange(100)}"
+        yield json.dumps({"t": time, "sensor": sensor, "value": r.randrange(1000), "ok": True})
+
+
 def _reviews(r):
     """Each user rates up to eight of 500 items."""
     yield "user,item,rating,time"

@@ -22,6 +22,7 @@ import inputs  # noqa: E402
 import interfaces  # noqa: E402
 import jobs  # noqa: E402
 import peers  # noqa: E402
+import streams  # noqa: E402
 import targets  # noqa: E402
 import workloads  # noqa: E402
 from measuring import heading, mean, race, row, timed  # noqa: E402
@@ -123,6 +124,7 @@ SECTIONS = {
     "targets": lambda options: targets.run(options.mb * MB),
     "tuned": partial(against_peers, "Jobs that the engine was tuned on", jobs.TUNED),
     "examples": lambda options: examples.run(options.mb * MB),
+    "streams": lambda options: streams.run(options.mb * MB, options.repeat or 3),
     "untuned": untuned,
     "everything": everything,
     "small": small,

@@ -22,6 +22,8 @@ _END = object()
 class Pull:
     """Takes `size` items at a time, in the caller's thread, and waits for them."""
 
+    may_wait = True
+
     def __init__(self, items: Iterable[Any], size: int = _ITEMS) -> None:
         self._unread, self._size = iter(items), size
 
@@ -38,6 +40,8 @@ class Pull:
 
 class Prefetch(Pull):
     """A thread waits for the items, so that the run can commit and watch other inputs."""
+
+    may_wait = False
 
     def __init__(self, items: Iterable[Any], size: int = _ITEMS) -> None:
         super().__init__(items, size)
@@ -82,6 +86,8 @@ class Prefetch(Pull):
 class _Pipe(Pull):
     """The bytes that a descriptor has ready. A thread that waited on it would hold up the exit."""
 
+    may_wait = False
+
     def __init__(self, stream: Any) -> None:
         self._stream, self._read = stream, getattr(stream, "read1", stream.read)
 
@@ -111,7 +117,7 @@ class Arrivals(LiveSource):
     def __init__(self, fmt: InputFormat, items: Pull, name: str, binary: bool) -> None:
         self._fmt, self._items, self._name, self._binary = fmt, items, name, binary
         self._cutter, self._held = Cutter(fmt), b""
-        self._count = 0
+        self._count, self.may_wait = 0, items.may_wait
         self._quiet_since: float | None = None
         self._ended = False
 

@@ -39,11 +39,13 @@ class Standing(IntEnum):
 
 
 class LiveSource:
-    """One input. No method but `read` may wait for data."""
+    """One input."""
 
     when_quiet = Standing.ACTIVE
     """How a partition stands that has nothing to read, until it counts as idle."""
     unit = "bytes"
+    may_wait = False
+    """Whether `read` waits for data."""
 
     def read(self, progress: Mapping[int, float]) -> Portion | None:
         """The next portion, if one is there. `progress` has partitions' latest times."""

@@ -185,7 +185,10 @@ class Transactions(Outlet):
 class RejectLog:
     """The rejects file, which each commit appends to. Its methods are as an `Outlet`'s."""
 
-    def __init__(self, settings: Settings, inputs: Iterable[str], saved: Any) -> None:
+    def __init__(
+        self, settings: Settings, inputs: Iterable[str], saved: Any, durable: bool
+    ) -> None:
+        self._durable = durable
         self._path = settings.rejects and os.fspath(settings.rejects)
         self._entries: list[dict[str, Any]] = []
         self.publish(saved)
@@ -234,4 +237,5 @@ class RejectLog:
             with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 file.truncate(min(size, file.tell()))
                 file.write(data)
-            sync(path)
+            if self._durable:
+                sync(path)

@@ -27,7 +27,6 @@ from ...plan.stages import Plan, sampling_step
 from ...plan.windows import SECOND
 from .. import sinks
 from ..events import Chunk, Records, Rejected
-from ..inputs import is_arriving
 from ..manifest import manifest
 from ..program import Program
 from ..sinks import Encoding, Sink
@@ -51,7 +50,7 @@ class Status(NamedTuple):
     watermark: float | None
     """In seconds since the epoch."""
     open_windows: int
-    """A window counts once for each of its keys."""
+    """A window counts once for each of its keys, in each partition."""
     lag: dict[str, int]
     """How many "bytes" and "messages" wait to be read, of the inputs that can tell."""
 
@@ -68,8 +67,8 @@ class LiveRun:
     def write(self, target: Any) -> Summary:
         with ExitStack() as cleanup:
             self._open(target, cleanup, is_lazy=sinks.is_streamed(target))
-            with self._stopping_on_signals():
-                for result in self._results():
+            with self._stopping_on_signals(), closing(self._results()) as results:
+                for result in results:
                     self._outlet.sink.add(result)
             summary = self._summary(self._state.tallies()[0])
         if self._signal:  # Whatever the signal would have done, now that nothing is lost by it.
@@ -125,18 +124,18 @@ class LiveRun:
         written = (target, settings.rejects, streaming.checkpoint)
         outputs = [os.fspath(path) for path in written if sinks.is_path(path)]
         # An iterator is read in this thread, unless something must go on while it has no item.
-        self._may_wait = (
-            len(self._inputs) == 1 and not streaming.idle and not sinks.is_folder(target)
-        )
-        items = (1 if is_lazy else _ITEMS) if self._may_wait else None
+        is_alone = len(self._inputs) == 1 and not streaming.idle and not sinks.is_folder(target)
+        items = (1 if is_lazy else _ITEMS) if is_alone else None
         for stage, input_ in self._inputs.items():
             given, position = request.sources[input_.name], saved.get("inputs", {}).get(stage)
             source = sources.opened(given, input_, streaming, items, outputs, position)
             self._sources[stage] = cleanup.enter_context(closing(source))
-            self._may_wait &= is_arriving(given) and not hasattr(given, "read1")
+        self._may_wait = all(source.may_wait for source in self._sources.values())
         followed = (x for x in self._sources.values() if isinstance(x, FollowedFiles))
         self._paths = [path for source in followed for path in source.paths]
-        self._rejects = RejectLog(settings, self._paths, saved.get("rejects"))
+        self._rejects = RejectLog(
+            settings, self._paths, saved.get("rejects"), bool(self._checkpoint)
+        )
         self._outlet = cleanup.enter_context(closing(self._outlet_for(target, saved, cleanup)))
         self._state: State | StateInChild
         if settings.isolate or settings.timeout:

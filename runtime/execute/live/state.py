@@ -12,6 +12,7 @@ import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
 from typing import Any, TypeAlias
 
 from exprser import values
@@ -94,8 +95,10 @@ class State:
         """The records read, the lowest watermark, and how many windows of a key are open."""
         count = sum(map(len, self._sessions.values()))
         for number in range(len(self._plan.shuffles)):
-            held = (self._contents(buffer)[0] for _, _, buffer in self._buffers(number))
-            count += len({repr(key) for keys in held for key in keys})
+            for _, _, buffer in self._buffers(number):
+                keys = self._contents(buffer)[0]
+                combines = self._plan.shuffles[number].combines
+                count += len(keys) if combines else sum(1 for _ in groupby(keys))
         lowest = min((each.closed for each in self._watermarks.values()), default=NEVER)
         return self._tally.counts["in"], float(lowest), count
 
@@ -112,7 +115,7 @@ class State:
                 stage,
                 partition,
                 [[getattr(clock, name) for name in _CLOCK_FIELDS] for clock in task.clocks],
-                [buffer and self._contents(buffer) for buffer in task.lanes.buffers],
+                [buffer and as_lists(self._contents(buffer)) for buffer in task.lanes.buffers],
             ]
             for stage, partitions in self._tasks.items()
             for partition, task in partitions.items()
@@ -172,10 +175,10 @@ class State:
         ]
         return sorted(found, key=lambda each: (each[0].number, each[1]))
 
-    def _contents(self, buffer: Buffer) -> tuple[list[Any], list[Any]]:
+    def _contents(self, buffer: Buffer) -> KeysValues:
         keys, items, _ = buffer.drain()
         buffer.restore(keys, items)
-        return as_lists((keys, items))
+        return keys, items
 
     def _close(self, standings: Standings, quiet: float) -> Iterator[Event]:
         reached: dict[int, float] = {}
@@ -197,7 +200,7 @@ class State:
                     del tasks[ended]
 
     def _advance(self, group: int, standings: Standings, quiet: float) -> float:
-        readings, clocks = [], []
+        readings, clocks = list[Reading](), list[Clock]()
         for stage, node in self._closings.clocks:
             if self._closings.group(node.step) != group:
                 continue

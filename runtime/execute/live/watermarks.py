@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ...codegen.rows.clock import NEVER, Clock, Watermark
@@ -23,24 +23,22 @@ class Reading(NamedTuple):
 
 
 def advance(
-    watermark: Watermark, readings: Sequence[Reading], clocks: Iterable[Clock], quiet: float
+    watermark: Watermark, readings: Sequence[Reading], clocks: Sequence[Clock], quiet: float
 ) -> float:
     """Moves `watermark`, and gives the time up to which windows close.
 
     `clocks` are all that share it, and `quiet` is the seconds since any record came.
     """
-    latest = NEVER
+    latest = _latest_times(clocks)
+    waited_for = [each for each in readings if _holds_back(each, readings, latest)]
     for clock in clocks:
-        latest = max(latest, clock.latest)
-        if (newest := clock.latest if clock.suspect is None else clock.suspect) > NEVER:
-            end = clock.windows.last_end(int(newest))
-            if clock.suspect is None or not any(x.standing != Standing.IDLE for x in readings):
-                watermark.horizon = max(watermark.horizon, end)
-    waited_for = [each for each in readings if _holds_back(each, readings)]
+        newest = latest[clock] if waited_for or clock.suspect is None else clock.suspect
+        if newest > NEVER:
+            watermark.horizon = max(watermark.horizon, clock.windows.last_end(int(newest)))
     if waited_for:
-        reached = min(_reached(each, latest) - each.windows.lateness for each in waited_for)
+        reached = min(latest[each.clock] - each.windows.lateness for each in waited_for)
     elif readings:
-        now = max(time.time() * SECOND, latest + quiet * SECOND)
+        now = max(time.time() * SECOND, max(latest.values()) + quiet * SECOND)
         reached = int(now) - max(each.windows.lateness for each in readings)
     else:
         reached = math.inf
@@ -48,19 +46,26 @@ def advance(
     return watermark.closed if readings else math.inf
 
 
-def _reached(reading: Reading, latest: float) -> float:
-    """A partition's only time so far counts if it is not far ahead of the other partitions."""
-    clock = reading.clock
-    if clock and clock.latest == NEVER and clock.suspect is not None:
-        return clock.suspect if clock.suspect <= latest + clock.far else NEVER
-    return clock.latest if clock else NEVER
+def _latest_times(clocks: Sequence[Clock]) -> dict[Clock | None, float]:
+    """A partition's only time so far counts if it is not far ahead of every other partition."""
+    latest: dict[Clock | None, float] = {None: NEVER} | {clock: clock.latest for clock in clocks}
+    lone = {x: x.suspect for x in clocks if x.latest == NEVER and x.suspect is not None}
+    if lone:
+        runner_up = sorted([*latest.values(), *lone.values()])[-2]
+        latest.update({x: only for x, only in lone.items() if only <= runner_up + x.far})
+    return latest
 
 
-def _holds_back(reading: Reading, readings: Sequence[Reading]) -> bool:
+def _holds_back(
+    reading: Reading, readings: Sequence[Reading], latest: Mapping[Clock | None, float]
+) -> bool:
     """A file that has been read to its end gives way to one that starts where it stops."""
     if reading.standing != Standing.AT_END:
         return reading.standing == Standing.ACTIVE
-    last = _reached(reading, math.inf) - reading.windows.lateness
-    others = (x.clock for x in readings if x.stage == reading.stage and x is not reading)
-    first = reading.clock.first if reading.clock and reading.clock.latest > NEVER else last
-    return not any(x and last <= x.first < math.inf and x.first > first for x in others)
+
+    def first(clock: Clock | None) -> float:
+        return min(clock.first, latest[clock]) if clock else NEVER
+
+    start, stop = first(reading.clock), latest[reading.clock] - reading.windows.lateness
+    others = (first(each.clock) for each in reversed(readings) if each.stage == reading.stage)
+    return not any(start < other >= stop for other in others)

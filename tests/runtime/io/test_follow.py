@@ -161,6 +161,8 @@ def test_files_that_overlap_in_time_hold_each_other_back_and_one_that_follows_on
     assert next(results) == ((10, 20, "k"), 2)
     write("c.log", 36, 37, 50)
     assert [next(results), next(results)] == [((20, 30, "k"), 1), ((30, 40, "k"), 3)]
+    write("d.log", 70)
+    assert next(results) == ((50, 60, "k"), 1)
     results.close()
 
 
