@@ -192,7 +192,7 @@ class Job(Shorthands[T]):
             if step.op == "outputs":
                 continue
             steps = job.steps()
-            own: Options = {"workers": 1, **options}
+            own: Options = {"workers": 1, **options, "follow": False, "checkpoint": None}
             own["params"] = {name: request.params[name] for name in parameters.declared(steps)}
             inputs = {name: sources[name]() for name in input_names(steps)}
             label = step_label(request.steps, position)

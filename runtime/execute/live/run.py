@@ -146,7 +146,6 @@ class LiveRun:
             self._state = State(Program(self._plan, request.policy), settings)
         if saved:
             self._state.restore(saved["state"])
-        self._commit()
 
     def _identity(self, target: Any) -> dict[str, Any]:
         def place(path: Any) -> str:

@@ -206,6 +206,14 @@ def test_a_checkpoint_of_another_run_is_refused():
         assert caught.value.code == "foreign-checkpoint"
 
 
+def test_a_run_that_committed_nothing_leaves_the_checkpoint_free_for_the_mended_job():
+    append(at(1))
+    with pytest.raises(ExprserError, match="its time is"):
+        checkpointed(Job.jsonl().key_by(len).window(str, size=5).count_by_key())
+    checkpointed()
+    assert parts() == [((0, 10, "k"), 1)]
+
+
 def test_a_damaged_checkpoint_is_refused_and_the_output_is_left(tmp_path):
     append(at(1))
     checkpointed()
