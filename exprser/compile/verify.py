@@ -61,7 +61,7 @@ _SUPPORT = frozenset(
     )
 )
 """The modules whose functions generated code may call. None of those calls an argument."""
-_OWN_METHODS = ("append", "extend", "get")
+_OWN_METHODS = ("append", "get")
 
 
 class Program(NamedTuple):

@@ -19,7 +19,7 @@ from exprser.errors import ExprserError
 from ...columns import Array, Column, Lists, Mixed, Scalars, Struct
 from ...columns.arrays import TEXT, as_mask
 from ...columns.storage import compact
-from ...columns.text import joined, scalar_texts, text
+from ...columns.text import bytes_of, joined, scalar_texts, text
 from ..csv.writer import Cells, Lines, chunk_of, header_row
 from ..forms import by_type, json_texts, table_of
 from ..spec import OutputFormat
@@ -157,11 +157,7 @@ def _lines(columns: list[Array], separator: str, end: str) -> bytes:
 
 
 def _bytes(strings: Array) -> bytes:
-    """The strings end to end, which is how Arrow holds them."""
-    _, offsets, data = strings.buffers()
-    bounds = memoryview(offsets).cast("B").cast("i")
-    start, stop = bounds[strings.offset], bounds[strings.offset + len(strings)]
-    return bytes(data[start:stop].to_pybytes()) if start < stop else b""
+    return bytes(bytes_of(strings))
 
 
 def _array(texts: Iterable[str]) -> Array:

@@ -1,5 +1,7 @@
 """Planned and fused jobs give what plain loops give, however their records are cut up."""
 
+import io
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,6 +10,7 @@ from exprser_runtime import Job
 from exprser_runtime.formats.spec import INPUT_OPTIONS
 from exprser_runtime.job.operators import OPERATORS
 from exprser_runtime.plan.planner import plan
+from in_columns import in_columns
 from plain_jobs import PLAIN, cramped, job_of, plainly
 
 ADD = "lambda a, b: a + b"
@@ -106,6 +109,17 @@ def check(job, source, expected):
 @given(pipelines(), numbers)
 def test_any_pipeline_equals_its_steps_run_one_by_one(steps, records):
     check(job_of(steps), records, plainly(steps, records))
+
+
+@settings(max_examples=100)
+@given(pipelines(), numbers, st.sampled_from([(True,), (True, False), (True, True, False)]))
+def test_any_pipeline_in_columns_equals_its_steps_run_one_by_one(steps, records, turns):
+    job, lines = job_of(steps, Job.lines().map(int)), "".join(f"{x}\n" for x in records).encode()
+    expected = repr(plainly(steps, records))
+    with in_columns(chunk=40, turns=turns):
+        assert repr(job.collect(io.BytesIO(lines), workers=1)) == expected
+        with cramped():
+            assert repr(job.collect(io.BytesIO(lines), workers=1, memory=1)) == expected
 
 
 @pytest.mark.parametrize("first", [NUMBERS_TO_PAIRS[0], *NUMBERS_TO_PAIRS[2:5]], ids=str)
