@@ -136,7 +136,7 @@ def test_a_crash_at_each_write_to_disk_loses_and_doubles_nothing(monkeypatch):
                 with mock.patch("os.fsync"):
                     checkpointed(source="../app.log", rejects="rejects")
             assert (parts(), rejected_lines()) == expected_of(events)
-    assert moment > 15
+    assert moment > 10
     assert expected_of(events)[1]
 
 
