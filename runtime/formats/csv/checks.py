@@ -92,7 +92,8 @@ def problem_in(
             "each of which would also be a whole row",
             "say which: Job.csv(quoting=False) reads several rows, and quoting=True one",
         )
-    if not aligned and not (fmt.pad and len(row) < least and not _is_cut_off(block, rows, at)):
+    may_differ = not _is_cut_off(block, rows, at) if len(row) < least else not fmt.header
+    if not aligned and not (fmt.pad and may_differ):
         return _ragged(fmt, layout, block, rows, at)
     for column in layout.unnamed:
         if column < len(row) and row[column].strip():
@@ -140,6 +141,7 @@ def _ragged(
         return ExprserError("ragged-row", f"the row {message}", _quoting_hint(layout, '\\"'))
     if count > layout.width:
         hint = f"quote fields that hold {layout.delimiter[0]!r}; {_TITLE}"
+        hint += "" if fmt.header else "; pad=True reads rows of any width"
         return ExprserError("ragged-row", f"the row {message}", hint)
     hint = "Job.csv(pad=True) fills short rows with empty fields, and footer=N drops closing notes"
     if _is_cut_off(block, rows, at):

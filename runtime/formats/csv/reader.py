@@ -180,7 +180,7 @@ class Table:
             if problem := totals_row() if totals else problem_in(fmt, layout, block, rows, at):
                 bad.append(Bad(at - len(dropped), problem, place, at))
                 dropped.append(at)
-            elif len(row) != layout.width:
+            elif not "".join(row[layout.width :]).strip():  # `pad` lets a longer row stay whole.
                 records[at] = row[: layout.width] + [""] * (layout.width - len(row))
         self._messy = bool(dropped) or len(rows.lines) > len(records)
         for at in reversed(dropped):

@@ -157,6 +157,14 @@ def test_one_tsv_file_reads_back_or_names_the_option(tmp_path):
     assert Job.csv(header=False).collect(file) == [["C:\\Users\\tom", "1"]]
 
 
+def test_with_no_header_pad_reads_rows_of_any_width():
+    data = "a,b\nc,d,e\nf\ng,h,\n"
+    with pytest.raises(ExprserError, match="pad=True"):
+        collect(Job.csv(header=False), data)
+    rows = collect(Job.csv(header=False, pad=True), data)
+    assert rows == [["a", "b"], ["c", "d", "e"], ["f", ""], ["g", "h"]]
+
+
 def test_tsv_output_reads_back(tmp_path):
     rows = [('"Big saw', "1"), ("a\tb\nc\r", "C:\\temp"), ('pipe 3"', '"x"'), ("# z", "a,b")]
     Job.records().run(rows, tmp_path / "out")
