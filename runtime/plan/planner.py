@@ -138,7 +138,9 @@ def _holds_iterator(op: str, function: Function | None, before: bool) -> bool:
 
 
 def _may_leak(function: Function | None) -> bool:
-    return function is not None and rewrites.may_leak_iterator(function)
+    return function is not None and (
+        rewrites.may_leak_iterator(function) or rewrites.makes_defaultdict(function)
+    )
 
 
 def _is_plain(shape: Shape) -> bool:
@@ -191,13 +193,15 @@ class _Planner:
         self._functions = [step.functions for step in steps]
         self._readers: list[list[int]] = [[] for _ in steps]
         self._ends: dict[int, list[_End]] = {}
-        self._may_hold_iterators: list[bool] = []
+        self._changed_by_reading: list[bool] = []
+        """For each step, whether its records may hold an iterator or a defaultdict."""
         for position, step in enumerate(steps):
             for earlier in step.inputs:
                 self._readers[earlier].append(position)
-            self._may_hold_iterators.append(
+            self._changed_by_reading.append(
                 step.op == "records"
-                or any(self._may_hold_iterators[earlier] for earlier in step.inputs)
+                or not _is_plain(_shape_of(step.options.get("zero", 0)))
+                or any(self._changed_by_reading[earlier] for earlier in step.inputs)
                 or (step.op != "filter" and any(map(_may_leak, step.functions)))
             )
         self._sharing, self._order = shared_sessions(steps, self._readers, _NARROW)
@@ -344,7 +348,7 @@ class _Planner:
     def _shared(self, ends: list[_End], step: int) -> list[_End]:
         """The records of `step`, for several readers: the second would find an iterator empty."""
         self._refuse_iterators("shares", *ends)
-        if not self._may_hold_iterators[step] or all(_is_plain(end.shape) for end in ends):
+        if not self._changed_by_reading[step] or all(_is_plain(end.shape) for end in ends):
             return ends
         return self._narrow(ends, "share")
 

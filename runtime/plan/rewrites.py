@@ -84,6 +84,11 @@ def may_leak_iterator(function: Function) -> bool:
     return any(_may_make_iterator(node) and id(node) not in used_up for node in nodes)
 
 
+def makes_defaultdict(function: Function) -> bool:
+    calls = (n for f in tree.functions(function) for n in tree.walk(f.body) if type(n) is Call)
+    return any(Trait.FILLS in entry.traits for call in calls for entry, _ in fits(call))
+
+
 def _may_make_iterator(node: Any) -> bool:
     if type(node) is tree.Method:
         return any(entry.lazy for entry in library.methods(node.name))

@@ -185,3 +185,20 @@ def test_a_payload_cannot_hold_a_defaultdict_as_a_constant():
     table = tree.Captured("table", [collections.defaultdict(int)])
     with pytest.raises(exprser.PayloadError, match="defaultdict"):
         exprser.deserialize(wire.encode(tree.Function("", 0, (), table)))
+
+
+@exprser.helper
+def remainders(xs):
+    counts = collections.defaultdict(int)
+    for x in xs:
+        counts[x % 3] += 1
+    return counts
+
+
+def test_a_key_that_one_reader_adds_to_a_defaultdict_is_not_seen_by_another(tmp_path):
+    (tmp_path / "in.jsonl").write_text("[1, 4]\n")
+    numbers = Job.jsonl().flat_map(lambda xs: xs)
+    folded = numbers.aggregate(collections.defaultdict(int), count_remainder, add_tallies)
+    for counts in (Job.jsonl().map(remainders), folded):
+        job = counts.map(lambda d: d[9]).union(counts.map(lambda d: len(d)))
+        assert job.collect(tmp_path / "in.jsonl") == [0, 1]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, ValuesView
 from functools import partial, reduce
 from itertools import chain, count
@@ -48,15 +48,19 @@ def given_pairs(result: Any) -> Iterable[Any]:
     raise _bad_result(f"it returned {brief(result)}, {kind_of(result)}")
 
 
-def refuse_iterators(record: Any) -> None:
-    """Checks a record that will be read more than once."""
-    pending, seen = [record], set()
+def needs_copies(record: Any) -> bool:
+    """Whether a record with several readers holds a defaultdict, which grows when it is read.
+
+    A record that holds an iterator is refused.
+    """
+    pending, seen, grows = [record], set(), False
     while pending:
         value = pending.pop()
         if type(value) in _SCALARS or id(value) in seen:
             continue
         seen.add(id(value))  # A list that is held many times is searched once.
         if isinstance(value, dict):
+            grows |= isinstance(value, defaultdict)
             pending += [*value, *value.values()]
         elif isinstance(value, ItemsView):  # Its pairs are new objects, whose ids may be reused.
             pending += chain(*value)
@@ -66,6 +70,7 @@ def refuse_iterators(record: Any) -> None:
             raise lazy_record("the record has more than one reader, but holds")
         else:
             pending += field_values(value)
+    return grows
 
 
 def copier(zero: Any) -> Callable[[], Any] | None:

@@ -19,7 +19,8 @@ from exprser import tree
 from exprser.analysis import result_shape
 from exprser.compile import Unit, Value, compile_function
 from exprser.compile import syntax as s
-from exprser.library.shapes import ANY, INT, Shape, tuple_of
+from exprser.library.copies import deep_copy
+from exprser.library.shapes import ANY, BOOL, INT, Shape, tuple_of
 from exprser.policy import Policy
 from exprser.tree import Function
 
@@ -140,8 +141,10 @@ class _StageWriter:
             case "mapper":
                 self._mapper(node, self._arguments(function, [record], block), block, note)
             case "share":
-                block.append(ast.Expr(self._call(narrow.refuse_iterators, record.expr)))
-                then(record)
+                grows = self._kept(self._call(narrow.needs_copies, record.expr), BOOL, block)
+                for reader in node.then:
+                    own = ast.IfExp(grows.expr, self._call(deep_copy, record.expr), record.expr)
+                    self._flow([reader], self._kept(own, record.shape, block), block)
             case "zip_with_index":
                 then(_pair(record, self._kept(s.call(self._state(narrow.indexer)), INT, block)))
             case "sample":
