@@ -21,11 +21,16 @@ from ..job.settings import Request
 from .summary import Summary
 
 
-def manifest(request: Request, files: Iterable[str], summary: Summary) -> dict[str, bytes]:
+def manifest(
+    request: Request,
+    files: Iterable[str],
+    summary: Summary,
+    signers: list[dict[str, Any]] | None = None,
+) -> dict[str, bytes]:
     """The manifest, by its file's name. `files` are those that the request's sources led to."""
     content = {
         "digest": wire.digest(request.payload),
-        "signers": _signers(request.payload, request.policy),
+        "signers": signers or _signers(request.payload, request.policy),
         "parameters": parameters.to_json(request.params),
         "inputs": {
             name: [*map(shown, source.patterns)] if isinstance(source, Files) else None

@@ -12,6 +12,7 @@ from exprser.errors import ExprserError, printable
 from exprser.parameters import to_text
 
 from ..failures import brief
+from ..plan.redaction import Redactor
 from ..plan.stages import Lane, Plan
 from ..shuffle.keys import family
 from ..shuffle.runs import Sample
@@ -166,8 +167,9 @@ class Tally:
             for prefix in (f"{shuffle} 0 ", f"{shuffle} 1 ")
         )
         if plan.shuffles[shuffle].keeps[0] and (clash := _clash(left, right)):
+            masked = Redactor(plan.steps).masked
             ours, theirs = (
-                f"{side[path]} ({' in a '.join(path.split('/')[::-2])})"
+                f"{masked(side[path])} ({' in a '.join(path.split('/')[::-2])})"
                 for side, path in zip((left, right), clash, strict=True)
             )
             raise ExprserError(

@@ -6,6 +6,7 @@ A record in a rejects file is kept whole, so that nothing is lost, unless a fiel
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import Any
@@ -30,6 +31,20 @@ class _Hidden:
 
 
 _HIDDEN = _Hidden()
+
+
+@contextmanager
+def masking(steps: Sequence[tree.Step]) -> Iterator[None]:
+    """Masks the job's credentials in the block's error, which may quote a result or a key."""
+    try:
+        yield
+    except ExprserError as error:
+        masked, span = Redactor(steps).masked, error.span
+        message, span = masked(error.message), span and span._replace(text=masked(span.text))
+        if (message, span) != (error.message, error.span):
+            ExprserError.__init__(error, error.code, message, error.hint, span)
+            error.__cause__ = error.__context__ = None
+        raise
 
 
 class Redactor:

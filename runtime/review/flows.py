@@ -16,7 +16,10 @@ EVERYTHING = "*"
 """As a field, the whole record. As a column, all of a result that has no column of its own."""
 
 _WIDTHS = [how.name.lower() for how in How]
-_FACET = "https://openlineage.io/spec/facets/1-2-0/ColumnLineageDatasetFacet.json"
+_FACET = (
+    "https://openlineage.io/spec/facets/1-2-0/ColumnLineageDatasetFacet.json"
+    "#/$defs/ColumnLineageDatasetFacet"
+)
 _SUBTYPES = {
     "copied": "IDENTITY",
     "derived": "TRANSFORMATION",
@@ -103,6 +106,7 @@ def as_lines(flows: Sequence[FieldFlow]) -> Iterator[str]:
 def as_openlineage(flows: Sequence[FieldFlow]) -> dict[str, Any]:
     """The `inputs` and `outputs` of an OpenLineage event, with a column-lineage facet on each."""
     facets: dict[str, dict[str, Any]] = {}
+    entries: dict[FieldFlow, dict[str, Any]] = {}
     for flow in flows:
         facet = facets.setdefault(flow.output, {"fields": {}, "dataset": []})
         listed = facet["dataset"]
@@ -114,7 +118,10 @@ def as_openlineage(flows: Sequence[FieldFlow]) -> dict[str, Any]:
             "description": flow.how,
             "masking": flow.how == "pseudonymised",
         }
-        listed.append(_dataset(flow.input, field=flow.field, transformations=[transformation]))
+        if (key := flow._replace(how="")) not in entries:
+            entries[key] = _dataset(flow.input, field=flow.field, transformations=[])
+            listed.append(entries[key])
+        entries[key]["transformations"].append(transformation)
     origin = {"_producer": f"urn:exprser:{version('exprser')}", "_schemaURL": _FACET}
     return {
         "inputs": [*map(_dataset, dict.fromkeys(flow.input for flow in flows))],

@@ -32,7 +32,10 @@ if TYPE_CHECKING:
 
 def drive(spec: TaskSpec, command: Command, sink_for: Callable[[list[Output]], Any]) -> Counters:
     """`sink_for` gives a context manager for the `Sink` of these outputs."""
-    settings = spec.settings
+    settings, is_live = spec.settings, not (command.driven or sys.stdin.seekable())
+    if is_live and settings.skip and settings.rejects is None:
+        # The counts come last, and a command that reads a pipe may be stopped first.
+        spec = spec._replace(settings=(settings := settings._replace(rejects=os.devnull)))
     out, inputs = sys.stdout.buffer, [f"/dev/fd/{sys.stdin.fileno()}"]
     with ExitStack() as opened:
         replies = opened.enter_context(closing(_replies(spec, command)))

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from exprser import tree
+from exprser.capture import capture_with_origin
 from exprser.capture.static import UNKNOWN
+from exprser.errors import ExprserError
 
-from ...job.operators import METHODS, OPERATORS
+from ...job.operators import METHODS, OPERATORS, Param
+from ...job.shorthands import Shorthands
 from .origins import Project
 from .scopes import Module, Scope
-from .sites import JOB, Sites, bound_arguments
+from .sites import JOB, Sites, bound_arguments, is_none
 from .standins import StandIns
 
 
@@ -28,44 +32,81 @@ class SourceJob:
         self._project, self._standins, self._functions = project, standins, functions
         self.steps: list[tree.Step] = []
         self.calls: list[tuple[ast.Call, Scope]] = []
-        self._positions: dict[ast.Call, int | None] = {}
+        self._added: dict[ast.Call, _Recorder | None] = {}
 
-    def add(self, node: ast.AST, scope: Scope) -> int:
-        """The position of the step that `node` stands for, after those that it reads."""
+    def add(self, node: ast.AST, scope: Scope) -> _Recorder:
+        """Adds the steps that `node` stands for, after those that they read."""
         match self._project.origins(node, scope):
-            case [(ast.Call(ast.Attribute(owner, op)) as call, scope)] if op in OPERATORS:
-                if call not in self._positions:
-                    self._positions[call] = None
-                    self.steps.append(self._step(call, owner, op, scope))
-                    self.calls.append((call, scope))
-                    self._positions[call] = len(self.steps) - 1
-                if (position := self._positions[call]) is not None:
-                    return position
+            case [(ast.Call(ast.Attribute(owner, op)) as call, scope)] if op in METHODS:
+                if call not in self._added:
+                    self._added[call] = None
+                    self._added[call] = self._replay(call, owner, op, scope)
+                    self.calls += [(call, scope)] * (len(self.steps) - len(self.calls))
+                if added := self._added[call]:
+                    return added
         raise _Unknown
 
-    def _step(self, call: ast.Call, owner: ast.expr, op: str, scope: Scope) -> tree.Step:
-        known = OPERATORS[op]
+    def _replay(self, call: ast.Call, owner: ast.expr, op: str, scope: Scope) -> _Recorder:
+        """Calls the builder's own method, so that a shorthand adds the steps that it stands for."""
+        known, start = METHODS[op], _Recorder(self.steps)
         if op == "outputs":
-            inputs = [self.add(keyword.value, scope) for keyword in call.keywords]
-            return tree.Step(op, tuple(inputs), (), {"names": tuple(k.arg for k in call.keywords)})
+            jobs = [self.add(keyword.value, scope) for keyword in call.keywords]
+            return start.step(op, jobs, options={"names": tuple(k.arg for k in call.keywords)})
         if known.inputs[-1] > 1:
-            return tree.Step(op, tuple(self.add(n, scope) for n in (owner, *call.args)), (), {})
-        if not known.inputs[-1] and self._project.dotted(owner, scope) not in JOB:
+            nodes = owner, *call.args, *(keyword.value for keyword in call.keywords)
+            return _called(op, *(self.add(node, scope) for node in nodes))
+        given = {
+            param.name: self._argument(param, node, scope)
+            for param, node in bound_arguments(known.params, call)
+        }
+        if known.inputs[-1]:
+            return _called(op, self.add(owner, scope), **given)
+        if self._project.dotted(owner, scope) not in JOB:
             raise _Unknown
-        given = {param.name: node for param, node in bound_arguments(known.params, call)}
-        functions = [given.pop(param.name, None) for param in known.functions]
-        options = {name: self._standins.value(node, scope) for name, node in given.items()}
-        if any(node and node not in self._functions for node in functions) or any(
-            value is UNKNOWN for value in options.values()
-        ):
+        return start.step(op, options=given)
+
+    def _argument(self, param: Param, node: ast.expr, scope: Scope) -> Any:
+        if param.arity is None:
+            value = self._standins.value(node, scope)
+        else:
+            value = None if is_none(node) else self._functions.get(node, UNKNOWN)
+        if value is UNKNOWN:
             raise _Unknown
-        defaults = {param.name: param.default for param in known.options}
-        return tree.Step(
-            op,
-            (self.add(owner, scope),) if known.inputs[-1] else (),
-            tuple(self._functions[node] if node else None for node in functions),
-            {name: value for name, value in options.items() if value != defaults[name]},
+        return value
+
+
+class _Recorder(Shorthands):
+    """Stands in for the job that ends at the last of `steps`. Its methods add to `steps`."""
+
+    def __init__(self, steps: list[tree.Step]) -> None:
+        self._steps, self._position = steps, len(steps) - 1
+
+    def step(  # type: ignore[override]
+        self,
+        op: str,
+        inputs: Sequence[_Recorder] = (),
+        functions: Sequence[Any] = (),
+        options: Mapping[str, Any] | None = None,
+    ) -> _Recorder:
+        known = OPERATORS[op]
+        trees = tuple(
+            each
+            if each is None or isinstance(each, tree.Function)
+            else capture_with_origin(each, param.arity)[0]
+            for each, param in zip(functions, known.functions, strict=True)
         )
+        defaults = {param.name: param.default for param in known.options}
+        chosen = {name: value for name, value in (options or {}).items() if value != defaults[name]}
+        self._steps.append(tree.Step(op, tuple(job._position for job in inputs), trees, chosen))
+        return _Recorder(self._steps)
+
+
+def _called(op: str, /, *jobs: _Recorder, **arguments: Any) -> _Recorder:
+    try:
+        result: _Recorder = getattr(Shorthands, op)(*jobs, **arguments)
+    except (TypeError, ExprserError):  # The call has the wrong arguments.
+        raise _Unknown from None
+    return result
 
 
 def jobs_in(

@@ -199,7 +199,7 @@ def bound_arguments(params: Sequence[Param], call: ast.Call) -> Iterator[tuple[P
 def _arguments(op: str, params: Sequence[Param], call: ast.Call, scope: Scope) -> Iterator[Site]:
     names = next((keyword.value for keyword in call.keywords if keyword.arg == "names"), None)
     for param, node in bound_arguments(params, call):
-        if param.arity is not None and not _is_none(node):
+        if param.arity is not None and not is_none(node):
             yield Site(op, node, scope, None if param.arity == _ANY_ARITY else param.arity, names)
     yield from (Site(op, keyword.value, scope) for keyword in call.keywords if not keyword.arg)
 
@@ -221,5 +221,5 @@ def _generic(call: ast.Call, scope: Scope) -> Iterator[Site]:
             yield Site("step", node, scope)
 
 
-def _is_none(node: ast.expr) -> bool:
+def is_none(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) and node.value is None

@@ -23,6 +23,7 @@ from exprser.tree import Step
 from ...api import Job, bound_sources
 from ...execute import sinks
 from ...execute.events import Chunk, Records, Rejected
+from ...execute.manifest import manifest
 from ...execute.summary import JoinCounts, Summary
 from ...formats import OutputFormat
 from ...io.rejects import Rejects
@@ -152,9 +153,13 @@ class Client:
                     kept.add(*event)
                 else:
                     opened.add(event)
-            sources = bound_sources(source, list(self._describe(job)["inputs"]))
+            described = self._describe(job)
+            sources = bound_sources(source, list(described["inputs"]))
             request = Request(_payload(job), (), DEFAULT, sources, settings, False, summary.params)
-            opened.add_manifest(request, body.paths, summary)
+            if opened.side_files is not None:
+                # Only the worker's policy names the signers, and says which are trusted.
+                signers = described.get("approvals")
+                opened.side_files.update(manifest(request, body.paths, summary, signers))
         return sinks.with_notes(summary, [*body.notes(), *opened.notes()])
 
     def close(self) -> None:
@@ -266,7 +271,8 @@ def _unpacked(items: msgpack.Unpacker, data: bytes) -> list[Any]:
 
 def _summary(counts: dict[str, Any]) -> Summary:
     try:
-        told = {"retries": 0} | {name: counts[name] for name in Summary._fields if name in counts}
+        told = {name: counts[name] for name in Summary._fields if name in counts}
+        told.setdefault("retries", 0)
         told["joins"] = [JoinCounts(**join) for join in told["joins"]]
         told |= {name: tuple(told[name]) for name in ("joins", "notes", "stage_seconds")}
         return Summary(**told)

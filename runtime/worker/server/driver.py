@@ -61,7 +61,7 @@ def serve(link: Link) -> None:
     body = Body(spool, os.fstat(spool).st_size, True, lambda: (0, True))
     uploads = splits_of(body, content_type, gzip, [x for x in names if x not in datasets])
     planned = plan(steps)
-    results = Results(link, spec, planned.outputs, binary)
+    results = Results(link, spec, planned, binary)
     results.start(params, planned.calls_hosts)
     sources = {name: Files(dataset.paths) for name, dataset in datasets.items()}
     request = Request(spec.payload, steps, spec.policy, sources, spec.settings, False, params)

@@ -58,20 +58,20 @@ class Jobs:
         await upload.begin()
         async with exchange, self._slots.held(team.config):
             payload = await upload.whole()
-            await self._children.call(partial(_approve, payload, policy, exchange.facts))
+            signed = await self._children.call(partial(_approve, payload, policy, exchange.facts))
+            describe = partial(self._describe, payload, team, exchange.facts["digest"], signed)
             try:
-                answer = await self._describe(payload, team, exchange.facts)
+                answer = await describe()
             except ChildDied:
-                answer = await self._describe(payload, team, exchange.facts)
+                answer = await describe()
         team.store.add(exchange.facts["digest"], payload, settings.max_jobs, settings.store_size)
         return answer
 
-    async def _describe(self, payload: bytes, team: Team, facts: dict[str, Any]) -> bytes:
+    async def _describe(
+        self, payload: bytes, team: Team, digest: str, approvals: list[signing.Approval]
+    ) -> bytes:
         """Has a confined child validate and plan the payload."""
-        key, spec = (
-            (team.config.name, facts["digest"]),
-            TaskSpec(payload, team.config.policy, Settings()),
-        )
+        key, spec = (team.config.name, digest), TaskSpec(payload, team.config.policy, Settings())
         child = team.sessions.idle(key) or await self._children.start(team.sessions)
         answer, calls_hosts = b"", True
         try:
@@ -79,8 +79,11 @@ class Jobs:
             if not isinstance(description := await self._children.receive(child), dict):
                 child.reject("it does not describe a job")
             calls_hosts = description.pop("calls_hosts", True)
-            signers = facts["signers"] + facts["untrusted_signers"]
-            description |= {"digest": facts["digest"], "signers": signers}
+            description |= {
+                "digest": digest,
+                "signers": [each.fingerprint for each in approvals],
+                "approvals": [each._asdict() for each in approvals],
+            }
             answer = _checked_report(child, json_line, description)
         finally:
             self._children.release(
@@ -250,7 +253,7 @@ class _Run:
         return ending
 
 
-def _approve(payload: bytes, policy: Policy, facts: dict[str, Any]) -> None:
+def _approve(payload: bytes, policy: Policy, facts: dict[str, Any]) -> list[signing.Approval]:
     """Notes who signed what, and then refuses what the policy does not approve.
 
     This is worked out here, from the envelope alone, so that no child can claim another's digest.
@@ -264,6 +267,7 @@ def _approve(payload: bytes, policy: Policy, facts: dict[str, Any]) -> None:
     facts["untrusted_signers"] = [x.fingerprint for x in approvals if not x.trusted or x.expired]
     facts["signer_names"] = [x.name for x in approvals if x.trusted and not x.expired]
     wire.open_envelope(payload, policy)
+    return approvals
 
 
 def _checked_report(child: Child, encode: Callable[..., bytes], *report: Any) -> bytes:

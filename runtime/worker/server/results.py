@@ -10,7 +10,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgpack
@@ -22,7 +22,8 @@ from ...execute.sinks import Encoding, encoded, labelled
 from ...execute.spec import TaskSpec
 from ...execute.summary import Summary
 from ...formats.batch import as_list
-from ...plan.stages import Output
+from ...plan.redaction import masking
+from ...plan.stages import Plan
 from ...sandbox import messages
 from ...sandbox.child.link import Link
 
@@ -32,7 +33,8 @@ _REJECTS_AT_ONCE = 256
 class Results:
     """`binary` asks for msgpack items, and not JSON lines."""
 
-    def __init__(self, link: Link, spec: TaskSpec, outputs: Sequence[Output], binary: bool) -> None:
+    def __init__(self, link: Link, spec: TaskSpec, plan: Plan, binary: bool) -> None:
+        outputs, self._steps = plan.outputs, plan.steps
         self._link, self._outputs, self._binary = link, outputs, binary
         self._lines = spec.settings.format
         self._rejected: list[Any] = []
@@ -47,11 +49,12 @@ class Results:
         self._link.send(["started", self._params, calls_hosts])
 
     def send(self, events: Iterable[object]) -> None:
-        for event in events:
-            if isinstance(event, Rejected):
-                self.add(*event)
-            elif isinstance(event, Records | Chunk):
-                self._link.send(["results", self._encoded(event)])
+        with masking(self._steps):
+            for event in events:
+                if isinstance(event, Rejected):
+                    self.add(*event)
+                elif isinstance(event, Records | Chunk):
+                    self._link.send(["results", self._encoded(event)])
 
     def add(self, error: Any, step: str) -> None:
         """Takes a skipped record, as `Rejects` does."""
@@ -79,4 +82,4 @@ class Results:
         else:
             return encoded(self._lines, list(labelled(self._outputs, event)))
         item = [kind, self._outputs[event.output].name, data]
-        return msgpack.packb(item) if self._binary else data  # type: ignore[no-any-return]
+        return msgpack.packb(item) if self._binary else data

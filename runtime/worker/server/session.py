@@ -96,7 +96,7 @@ def _run(
     """Sends the run's results, and gives its last word."""
     (binary, content_type, gzip), (head, size, complete) = shape, body
     spec, program, params = _loaded(*packed)
-    planned, results = program.plan, Results(link, spec, program.plan.outputs, binary)
+    planned, results = program.plan, Results(link, spec, program.plan, binary)
 
     def more() -> tuple[int, bool]:
         results.flush()

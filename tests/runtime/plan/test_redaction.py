@@ -80,3 +80,9 @@ def test_a_row_that_cannot_be_read_is_kept_in_rejects_but_not_quoted(tmp_path):
 def test_a_captured_credential_is_masked_even_when_cut_short(job):
     shown = failure(job, ["x"])
     assert "MASKED" in shown and "cdefgh" not in shown.lower()
+
+
+def test_a_join_key_is_quoted_without_a_credential():
+    job = Job.lines().key_by(lambda line: API_KEY + line).join(Job.lines().key_by(len))
+    told = failure(job, ["a"])
+    assert "join-key-types" in told and "MASKED" in told and "abcdef" not in told

@@ -71,6 +71,11 @@ def test_lineage_is_given_as_openlineage_and_mermaid():
     assert (source["name"], source["field"]) == ("orders", "user.email")
     assert source["transformations"][0]["masking"] is True
     assert [f["transformations"][0]["subtype"] for f in facet["dataset"]] == ["FILTER", "GROUP_BY"]
+    assert facet["_schemaURL"].endswith(".json#/$defs/ColumnLineageDatasetFacet")
+    twice = Job.csv().filter(lambda r: r["a"]).sort_by(lambda r: r["a"]).count()
+    [output] = inspect(twice.serialize()).as_openlineage()["outputs"]
+    [field] = output["facets"]["columnLineage"]["dataset"]
+    assert [each["subtype"] for each in field["transformations"]] == ["FILTER", "SORT"]
     chart = seen.as_mermaid()
     assert chart.startswith("flowchart LR\n") and "n0 -->|pseudonymised| n1" in chart
     assert '["q#34;#60;b#62;"]' in chart

@@ -114,3 +114,29 @@ def test_source_is_held_to_a_field_policy():
     [finding] = report.findings
     assert (finding.code, finding.place.span.line, report.unknown) == ("field-not-readable", 7, ())
     assert finding.message.startswith("`r['card']` reads")
+
+
+@pytest.mark.parametrize(
+    "chain",
+    [
+        "rows.map_partitions(lambda some: [r[FIELD] for r in some])",
+        "rows.map(lambda r: (1, r[FIELD])).fold_by_key('', lambda a, b: a + b)",
+        "days.intersection(rows.map(lambda r: r[FIELD]))",
+        "days.subtract(other=rows.map(lambda r: r[FIELD]))",
+        "days.cartesian(rows).map(lambda pair: pair[1][FIELD])",
+        "rows.take_ordered(3, key=lambda r: r[FIELD]).map(lambda r: r['day'])",
+        "rows.max(lambda r: r['day']).map(lambda r: r[FIELD]).min(key=None)",
+        "rows.map(lambda r: int(r[FIELD])).sum().mean().stats()",
+        "days.key_by(len).join(other=rows.key_by(lambda r: r[FIELD])).keys()",
+    ],
+)
+@pytest.mark.parametrize(("field", "codes"), [("day", []), ("card", ["field-not-readable"])])
+def test_a_field_policy_sees_through_shorthands_in_source(chain, field, codes):
+    Path("job.py").write_text(f"""if True:
+        from exprser_runtime import Job
+        rows = Job.csv()
+        days = rows.map(lambda r: r["day"])
+        job = {chain.replace("FIELD", repr(field))}
+    """)
+    report = review("job.py", policy=exprser.Policy(readable_fields=["day"]))
+    assert ([finding.code for finding in report.findings], report.unknown) == (codes, ())

@@ -6,12 +6,13 @@ import sys
 from collections import Counter
 from datetime import date
 from decimal import Decimal
+from subprocess import PIPE, Popen
 
 import pytest
 
 import probes
 from clusters import piped, saved, sort
-from command_line import exprser
+from command_line import COMMAND, exprser
 from exprser_runtime import Files, Job
 
 TEXT = "the cat and\nthe hat\n\nC:\\new é 语 the\n"
@@ -216,3 +217,13 @@ def test_hadoops_tasks_have_counters_and_no_marks(count):
 def test_what_hadoop_would_get_wrong_is_refused(action, job, properties, tmp_path):
     done = exprser(action, saved(job, tmp_path), env=HADOOP | properties, code=1)
     assert "error[not-exact]" in done.stderr and "--engine hadoop" in done.stderr
+
+
+def test_a_stopped_map_tells_how_many_records_it_skipped(tmp_path):
+    command = [*COMMAND, "map", saved(Job.lines().map(int), tmp_path), "--on-error", "skip"]
+    with Popen([*command, "--plain"], stdin=PIPE, stdout=PIPE, stderr=PIPE, bufsize=0) as process:
+        for given, result in (b"x\n1\n", b"1\n"), (b"2\n", b"2\n"):
+            process.stdin.write(given)
+            assert process.stdout.readline() == result
+        process.terminate()
+        assert b"1 rejected before the run stopped" in process.stderr.read()

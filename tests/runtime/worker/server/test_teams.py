@@ -358,3 +358,20 @@ def test_behind_nginx_a_large_job_streams_and_a_failed_one_is_a_failed_transfer(
     done = subprocess.run([*curl, "--data-binary", "1\n" * 9999 + "x"], capture_output=True)
     assert done.returncode and daemon.audit[-1]["outcome"] == "bad-record"
     assert mode == "http-1.0" or b"bad-record" in done.stdout
+
+
+def test_a_manifest_names_the_signers_as_the_workers_policy_does(tmp_path):
+    key, _ = signing.keygen(tmp_path / "ann")
+    (tmp_path / "growth.toml").write_text('trusted_keys = ["ann.pub"]')
+    config = tmp_path / "worker.toml"
+    config.write_text('[teams.growth]\ntoken_file = "token"\npolicy = "growth.toml"')
+    with Daemon(tmp_path, config=config) as daemon, daemon.client() as client:
+        client.run(signing.sign(LINES.serialize(), key, note="fine"), ["a"], tmp_path / "out")
+    [signer] = json.loads((tmp_path / "out/_manifest").read_text())["signers"]
+    assert (signer["name"], signer["trusted"], signer["note"]) == ("ann", True, "fine")
+
+
+def test_an_error_that_quotes_a_result_masks_a_credential(daemon):
+    token = "q7Hs02kdLq81"
+    answer = daemon.run(LINES.map(lambda line: (token, float(line))), b"nan")
+    assert "MASKED" in str(answer) and token not in str(answer)
