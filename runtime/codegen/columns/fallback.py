@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, MappingView, Sequence
 from itertools import chain, compress, repeat, starmap
+from math import ceil, log
 from operator import is_not
 from typing import Any
 
@@ -27,7 +28,7 @@ from ...columns.arrays import ARROW_TYPES, BOOL, as_mask, positions
 from ...columns.arrays import repeat as filled
 from ...columns.model import gather
 from .budget import MAX_BATCH_WORDS, WORD, TooCostly, reserve
-from .values import distinct, holds_nan
+from .values import are_hashable, distinct, holds_nan
 
 _RAISED: Any = object()
 _CHUNK = 256
@@ -93,7 +94,7 @@ class Fallback:
 
     def __call__(self, args: Sequence[Column], length: int, trips: int) -> tuple[Column, Mask]:
         """The result for each row, and the rows that raised."""
-        trips = 8 ** -(-(trips - 1).bit_length() // 3)  # Few budgets, so few compilations.
+        trips = 8 ** ceil(log(trips, 8))  # Few different budgets, and so few compilations.
         if trips not in self._compiled:
             self._compiled[trips] = self._interpreter.compile(self._function, trips)
         if any(self._interpreter.too_heavy(arg, trips) for arg in args):
@@ -109,7 +110,7 @@ class Fallback:
     ) -> tuple[Column, Mask] | None:
         """None if the results can be changed, so that records must not share them."""
         results = self._recall([arg.take(examples) for arg in args], len(examples), trips)
-        immutable = _hashable(results)
+        immutable = are_hashable(results)
         if immutable and len(results) == 1 and results[0] is not _RAISED:
             return Constant(results[0], len(codes)), None
         column, raised = _column(results, 0 if immutable or len(results) == len(codes) else 8)
@@ -136,7 +137,7 @@ class Fallback:
         results, words = self._run(list(compress(rows, new)), trips)
         known.update(zip(compress(keys, new), results, strict=True))
         self._remembered_words += words + (key.array.nbytes / WORD / length + 8) * len(results)
-        if not _hashable(results):
+        if not are_hashable(results):
             self._remembered_for = ()
         return list(map(known.__getitem__, keys))
 
@@ -196,14 +197,6 @@ def _parts(value: Any) -> Any:
 
 def _rows(args: Sequence[Column], length: int) -> list[tuple[Any, ...]]:
     return list(zip(*[arg.to_python() for arg in args], strict=True)) if args else [()] * length
-
-
-def _hashable(values: list[Any]) -> bool:
-    try:
-        hash(tuple(values))
-    except (TypeError, ValueError):
-        return False
-    return True
 
 
 def _column(results: list[Any], depth: int) -> tuple[Column, Mask]:

@@ -19,7 +19,7 @@ from ...columns.arrays import as_mask, integer, mask_at, positions
 from ...columns.model import gather
 from .fallback import Fallback
 from .frames import Frame
-from .values import plain
+from .values import can_be_shared, plain
 
 _FEW_VALUES = 32
 _MAX_MIXED = 4
@@ -80,7 +80,9 @@ class Operation:
             and all(len(arg.values) == count for arg in varying if isinstance(arg, Encoded))
         ):
             values = [_dictionary(arg, count) for arg in args]
-            return _taken(self._once(values, count, trips), first.indices, gather)
+            each = self._once(values, count, trips)
+            if can_be_shared(each[0]):
+                return _taken(each, first.indices, gather)
         if self.kernel is None:
             return self.fallback(args, length, trips)
         given, args = args, [*map(plain, args)]

@@ -129,6 +129,25 @@ def holds_nan(column: Column) -> Mask:
     return as_mask(_flags(column, of_plain))
 
 
+def can_be_shared(column: Column) -> bool:
+    """Whether two records may have the same row without holding one object that can change."""
+    if isinstance(column, Objects):
+        return are_hashable(column.values)
+    if isinstance(column, (Struct, Mixed)):
+        return all(map(can_be_shared, column.parts))
+    if isinstance(column, (Lists, Encoded)):
+        return can_be_shared(column.items if isinstance(column, Lists) else column.values)
+    return True
+
+
+def are_hashable(values: list[Any]) -> bool:
+    try:
+        hash(tuple(values))
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
 def as_lists(column: Column) -> Lists:
     """A column of lists or tuples, as `Lists`. Any other value, which has failed, is empty."""
     length = len(column)

@@ -348,7 +348,11 @@ def csv_rows(lines: Struct, *, delimiter: str = ",") -> Any:
     text = (
         arrow_of(lines.parts[0]) if lines.cls in (list, tuple) and len(lines.parts) == 1 else None
     )
-    if text is None or text.type != TEXT or delimiter not in (",", ";", "\t", "|"):
+    if (
+        not isinstance(text, pa.Array)
+        or text.type != TEXT
+        or delimiter not in (",", ";", "\t", "|")
+    ):
         return None
     lengths = byte_lengths(text)
     unsure = pc.or_(pc.equal(lengths, _ZERO), pc.greater(lengths, integer(csv.field_size_limit())))

@@ -276,8 +276,9 @@ def test_records_do_not_share_a_result_that_can_change(function):
     lowered = in_columns(function)
     first, second = lowered(from_python(["a", "a"]))[0].to_python()
     (third,) = lowered(from_python(["a"]))[0].to_python()
-    assert first == second == third
-    assert len({id(first), id(second), id(third)}) == 3
+    more = lowered(Encoded(pa.array([0, 0]), from_python(["a"])))[0].to_python()
+    assert first == second == third == more[0]
+    assert len({*map(id, (first, second, third, *more))}) == 5
 
 
 def test_a_nan_keeps_its_identity():

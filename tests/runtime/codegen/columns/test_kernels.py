@@ -1,6 +1,7 @@
 """Every kernel gives CPython's result on awkward values, or leaves the row to Python."""
 # ruff: noqa: E501, SIM905
 
+import ast
 import datetime as dt
 import json
 import os
@@ -224,6 +225,30 @@ def test_every_kernel_is_compared(monkeypatch):
             slow.append((kinds, text))
     assert not slow, str(slow)
     assert everything - used == set()
+
+
+class FirstLiteralAsArgument(ast.NodeTransformer):
+    value = None
+
+    def visit_Constant(self, node):
+        if self.value is not None or node.value is None:
+            return node
+        self.value = node.value
+        return ast.Name("a")
+
+
+def test_the_example_of_every_library_entry_runs_in_columns():
+    compared = 0
+    for entry in library.entries():
+        example, replacer = entry.examples[0][0], FirstLiteralAsArgument()
+        for body in (example, ast.unparse(replacer.visit(ast.parse(example)))):
+            try:
+                lowered = in_columns(f"lambda a: {body}")
+            except exprser.CaptureError:  # The literal was a pattern.
+                continue
+            shipped = exprser.deserialize(exprser.serialize(f"lambda a: {body}"))
+            compared += agree(lowered, shipped, [(replacer.value,)] * 2).count(False)
+    assert compared > 3 * len(list(library.entries()))
 
 
 AS_IF_CONFINED = """
