@@ -73,6 +73,9 @@ def constant_size(value: Any) -> float:
 
 def _size(column: Column) -> float:
     if isinstance(column, Scalars):
+        source = column.origin[0] if column.origin else column
+        if "array" not in vars(source) and size in source.derived:
+            return size(source)  # Measuring would make values that nothing may ever read.
         return 1 + largest(_lengths(column)) / WORD if column.cls in (str, bytes) else 1
     if isinstance(column, Constant):
         return constant_size(column.value)

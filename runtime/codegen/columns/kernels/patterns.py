@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -22,7 +23,7 @@ from ....columns.arrays import (
     positions,
     string,
 )
-from ..budget import WORD, reserve
+from ..budget import WORD, reserve, size
 from ..notes import Note
 from . import characters, re2
 from .characters import ASCII, Ranges
@@ -116,8 +117,30 @@ def _search(pattern: re.Pattern[str], text: Array) -> _Search | None:
     return _Search(found, text) if isinstance(found, Translation) else None
 
 
+class _Group(Scalars):
+    """A group of rows that are known to match. It is extracted only if something reads it."""
+
+    def __init__(self, translation: Translation, method: str, text: Any, number: int) -> None:
+        Column.__init__(self, len(text))
+        self.cls, self.derived[size] = str, size(text)
+        self._translation, self._method, self._text, self._number = (
+            translation,
+            method,
+            text,
+            number,
+        )
+
+    @cached_property
+    def array(self) -> Array:
+        wanted = frozenset([self._number])
+        self._translation.wanted |= wanted
+        search = _Search(self._translation, self._text.array)
+        extracted: Any = search.extract(wanted, self._method)[1][self._number]
+        return extracted.array
+
+
 class Matches(Column):
-    """Match objects, held as the text that matched. Groups are extracted when they are read."""
+    """Match objects, held as the text that matched."""
 
     cls = re.Match
 
@@ -130,13 +153,9 @@ class Matches(Column):
     def groups(self, numbers: list[int]) -> list[Column] | None:
         if not all(number in self.translation.optional for number in numbers):
             return None
-        if missing := frozenset(numbers).difference(self._groups):
-            self.translation.wanted |= missing
-            search = _Search(self.translation, self._text.array)  # type: ignore[attr-defined]
-            matched, groups = search.extract(missing, self._method)
-            if matched.false_count:
-                return None
-            self._groups |= groups
+        for number in numbers:
+            if number not in self._groups:
+                self._groups[number] = _Group(self.translation, self._method, self._text, number)
         return [self._groups[number] for number in numbers]
 
     def to_python(self) -> list[Any]:
