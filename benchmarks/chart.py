@@ -2,7 +2,7 @@
 
 from html import escape
 
-_COLOURS = {"exprser": "#1a7f64", "Polars": "#d9a441"}
+_COLOURS = {"exprser": "#1a7f64", "DuckDB": "#d9a441"}
 
 
 def bars(times):

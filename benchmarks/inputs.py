@@ -1,13 +1,10 @@
 """The input files, made once for each size and kept in `.cache/bench`.
 
-Two are real: `text` is the documentation and licences installed with this Python, and `code` is its
-source files, each repeated until the size is reached. The rest are seeded.
+`text` is real: the documentation and licences installed with this Python, repeated until the size
+is reached. The rest are seeded.
 """
 
-import csv
 import datetime
-import gzip
-import io
 import itertools
 import json
 import random
@@ -19,19 +16,12 @@ COUNTRIES = ["de", "fr", "us", "jp", "br", "in", "ng", "se"]
 SYLLABLES = ["ża", "ół", "жи", "вот", "東", "京", "αλ", "φα", "é", "ß", "ne", "ko", "ми", "р"]
 
 
-def _installed(*patterns):
+def _text(_):
+    patterns = "*.rst", "*.md", "METADATA", "LICENSE*", "topics.py"
     roots = {sysconfig.get_path("stdlib"), sysconfig.get_path("purelib")}
     found = {file for root in roots for pattern in patterns for file in Path(root).rglob(pattern)}
     for file in itertools.cycle(sorted(filter(Path.is_file, found))):
         yield from file.read_text("utf-8", "replace").replace("\ufeff", "").split("\n")
-
-
-def _text(_):
-    return _installed("*.rst", "*.md", "METADATA", "LICENSE*", "topics.py")
-
-
-def _code(_):
-    return _installed("*.py", "*.pyi")
 
 
 def _sales(r):
@@ -41,16 +31,6 @@ def _sales(r):
         yield f"{n},u{user},{country},{qty},{cents},2027-01-0{n % 9 + 1}"
 
 
-def _log(r):
-    while True:
-        address = f"10.{r.randrange(256)}.{r.randrange(256)}.{r.randrange(256)}"
-        page, status = int(r.paretovariate(0.7)) % 20_000, r.choice([200] * 8 + [404, 500])
-        yield (
-            f"{address} - - [02/Jan/2027:10:{r.randrange(60):02}:{r.randrange(60):02} +0000] "
-            f'"GET /shop/item/{page}?ref=a HTTP/1.1" {status} {r.randrange(50_000)} "-" "curl/8.5"'
-        )
-
-
 def _events(r):
     for n in itertools.count():
         kind, user = r.choice(["view", "click", "buy"]), f"u{r.randrange(50_000)}"
@@ -58,31 +38,9 @@ def _events(r):
         yield json.dumps(record | {"country": r.choice(COUNTRIES), "tags": ["web", "mobile"]})
 
 
-def _nested(r):
-    while True:
-        items = [
-            {"sku": f"s{r.randrange(999)}", "qty": r.randrange(5)} for _ in range(r.randrange(5))
-        ]
-        yield json.dumps({"user": {"address": {"country": r.choice(COUNTRIES)}}, "items": items})
-
-
 def _keyed(r):
     while True:
         yield f"k{r.randrange(4_000_000):07}\t{r.randrange(1000)}\t{r.getrandbits(48):012x}"
-
-
-def _distinct(r):
-    return (f"{r.getrandbits(64):016x}\t{n % 1000}" for n in itertools.count())
-
-
-def _hot(r):
-    while True:
-        yield f"{'hot' if r.random() < 0.9 else r.randrange(10_000)}\t{r.randrange(1000)}"
-
-
-def _flawed(r):
-    while True:
-        yield f"k{r.randrange(10_000)}\t{'-' if r.random() < 0.01 else r.randrange(1000)}"
 
 
 def _foreign(r):
@@ -94,15 +52,6 @@ def _foreign(r):
 def _table(r):
     yield "id,user,country,qty,cents,day"
     yield from _sales(r)
-
-
-def _wide(r):
-    yield ",".join(["country", "qty", "note", *(f"c{n}" for n in range(40))])
-    while True:
-        note = r.choice(['said "no", twice', "two\nlines", "a, b", "plain"])
-        row, line = [r.choice(COUNTRIES), r.randrange(9), note], io.StringIO()
-        csv.writer(line).writerow(row + [r.randrange(10_000) for _ in range(40)])
-        yield line.getvalue().rstrip()
 
 
 def _access(r):
@@ -193,7 +142,7 @@ def _clicks(r):
             yield json.dumps({"user": user, "time": time, "page": f"/p/{r.randrange(5000)}"})
 
 
-def _readings(r):
+def _sensors(r):
     """A thousand events a second from 100 sensors, each up to three seconds out of order."""
     for n in itertools.count():
         time, sensor = round(1.8e9 + n / 1000 - 3 * r.random(), 3), f"s{r.randrange(100)}"
@@ -210,30 +159,17 @@ def _reviews(r):
 
 def path(name, size):
     """The input `name`, of about `size` bytes; 0 stands for ten lines."""
-    target = FOLDER / str(size) / {"gzip": "gzip.gz"}.get(name, name)
+    target = FOLDER / str(size) / name
     if target.exists():
         return target
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name("partial")
-    if name == "gzip":
-        partial.write_bytes(gzip.compress(path("text", size).read_bytes(), 6))
-    elif name == "small_files":
-        lines = path("text", size).read_bytes().split(b"\n")[:-1]
-        partial.mkdir()
-        count = min(10_000, len(lines))
-        for n in range(count):
-            (partial / f"{n:05}.txt").write_bytes(b"\n".join(lines[n::count]) + b"\n")
-    elif name.endswith(".parquet"):
+    if name.endswith(".parquet"):
         import pyarrow.csv
         import pyarrow.parquet
 
         table = pyarrow.csv.read_csv(path(name.removesuffix(".parquet"), size))
         pyarrow.parquet.write_table(table, partial, row_group_size=100_000)
-    elif name == "records":
-        from exprser_runtime import Job
-
-        with partial.open("wb") as file:
-            Job.jsonl().map(lambda r: r).run(path("events", size), file, format="records")
     else:
         lines = globals()[f"_{name}"](random.Random(name))
         with partial.open("w", encoding="utf-8", newline="") as file:
@@ -242,3 +178,7 @@ def path(name, size):
                 if file.tell() >= size:
                     break
     return partial.rename(target)
+
+
+def paths(benchmark, size):
+    return [path(name, size) for _, name in benchmark.inputs]

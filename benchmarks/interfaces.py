@@ -1,10 +1,10 @@
-"""One workload through each way of calling exprser. Each is a side for `measuring.race`."""
+"""One benchmark through each way of calling exprser.
+
+Each interface writes its results to a file as JSON lines, and is a side for `measuring.race`.
+"""
 
 import atexit
-import csv
 import functools
-import io
-import json
 import shlex
 import subprocess
 import sys
@@ -13,9 +13,8 @@ from pathlib import Path
 
 import msgspec
 from measuring import timed
-from peers import spark
+from peers import job_of
 
-from exprser_runtime import Job
 from exprser_runtime.worker import Client
 
 EXPRSER = str(Path(sys.executable).with_name("exprser"))
@@ -23,76 +22,70 @@ SCRATCH = tempfile.TemporaryDirectory()
 OUTPUT = Path(SCRATCH.name, "output")
 
 
-def job_of(workload):
-    return workload.steps(getattr(Job, workload.reads)())
-
-
-def payload_of(workload):
+def _payload(benchmark):
     path = Path(SCRATCH.name, "job.xpr")
-    path.write_bytes(job_of(workload).serialize())
-    return path
+    path.write_bytes(job_of(benchmark).serialize())
+    return str(path)
 
 
-def _on_error(workload):
-    return "skip" if workload.skips else "fail"
+def _sources(paths):
+    return {f"in{n}": path for n, path in enumerate(paths)}
 
 
-def _written(workload):
-    """Reads back what a run wrote. The workloads that write TSV or CSV give (text, int) pairs."""
-    if workload.writes == "records":
-        return Job.records().map(lambda r: r).collect(OUTPUT)
-    with OUTPUT.open(encoding="utf-8-sig", newline="\n") as file:
-        if workload.writes == "jsonl":
-            return [*map(msgspec.json.decode, file)]
-        rows = csv.reader(file, delimiter="\t" if workload.writes == "tsv" else ",")
-        return [(key, int(value)) for key, value in rows if value.isdigit()]
+def _on_error(benchmark):
+    return "skip" if benchmark.skips else "fail"
 
 
-def shell(command):
-    subprocess.run(["bash", "-o", "pipefail", "-c", command], check=True)
-
-
-def _flags(workload):
-    return f"--format {workload.writes} --on-error {_on_error(workload)}"
-
-
-def library(workload, path, **options):
-    options["on_error"] = _on_error(workload)
-    if workload.writes == "jsonl":
-        return timed(lambda: job_of(workload).collect(path, **options))
+def _timed(write):
+    """Times `write`, which is given the file for the results."""
 
     def run():
         with OUTPUT.open("wb") as file:
-            job_of(workload).run(path, file, format=workload.writes, **options)
+            write(file)
 
-    return timed(run, lambda _: _written(workload))
-
-
-def command_line(workload, path, more=""):
-    command = f"{EXPRSER} run {payload_of(workload)} {shlex.quote(str(path))} {_flags(workload)}"
-    return timed(lambda: shell(f"{command} -q {more} > {OUTPUT}"), lambda _: _written(workload))
+    return timed(run, lambda _: map(msgspec.json.decode, OUTPUT.read_bytes().splitlines()))
 
 
-def pipe(workload, path):
-    """Only for a job with one shuffle, over one plain file. The pipe refuses `sample`."""
-    job, payload = job_of(workload), payload_of(workload)
-    if (
-        job.explain().count("\nstage ") != 1
-        or path.is_dir()
-        or path.suffix
-        or workload.name == "sample"
-    ):
-        return None
-    mapping = f"{EXPRSER} map {payload} --on-error {_on_error(workload)} < {shlex.quote(str(path))}"
-    command = (
-        f"{mapping} | LC_ALL=C sort | {EXPRSER} reduce {payload} {_flags(workload)} > {OUTPUT}"
-    )
-    return timed(lambda: shell(f"({command}) 2> /dev/null"), lambda _: _written(workload))
+def _timed_shell(command):
+    def write(file):
+        shell = ["bash", "-o", "pipefail", "-c", command]
+        ended = subprocess.run(shell, stdout=file, stderr=subprocess.PIPE, text=True)
+        if ended.returncode:
+            raise SystemExit(f"{command}\n{ended.stderr}")
+
+    return _timed(write)
+
+
+def run_command(benchmark, paths):
+    """The arguments that run a benchmark's payload from the command line."""
+    named = [f"{name}={path}" for name, path in _sources(paths).items()]
+    flags = ["--format", "jsonl", "--on-error", _on_error(benchmark), "-q"]
+    return [EXPRSER, "run", _payload(benchmark), *named, *flags]
+
+
+def library(benchmark, paths):
+    options = {"format": "jsonl", "on_error": _on_error(benchmark)}
+    return _timed(lambda file: job_of(benchmark).run(_sources(paths), file, **options))
+
+
+def command_line(benchmark, paths):
+    return _timed_shell(shlex.join(run_command(benchmark, paths)))
+
+
+def pipe(benchmark, paths):
+    """A map for each input, `sort`, and a reduce."""
+    job = [_payload(benchmark), "--on-error", _on_error(benchmark)]
+    maps = [
+        f"{shlex.join([EXPRSER, 'map', *job, '--input', name])} < {shlex.quote(str(path))}"
+        for name, path in _sources(paths).items()
+    ]
+    reduce = shlex.join([EXPRSER, "reduce", *job, "--format", "jsonl"])
+    return _timed_shell(f"({' && '.join(maps)}) | LC_ALL=C sort | {reduce}")
 
 
 @functools.cache
-def worker():
-    """A client of a worker on loopback."""
+def _client():
+    """A client of a new worker on loopback."""
     token = Path(SCRATCH.name, "token")
     command = [EXPRSER, "worker", "--port", "0", "--token-file", token]
     process = subprocess.Popen(
@@ -100,55 +93,19 @@ def worker():
     )
     atexit.register(process.terminate)
     url = next(line for line in process.stderr if "listening" in line).split()[-1]
-    return Client(url, token_file=token), url, token.read_text().strip()
+    return Client(url, token_file=token)
 
 
-def daemon(workload, path):
-    client, job = worker()[0], job_of(workload)
-
-    def run():
-        with OUTPUT.open("wb") as file:
-            client.run(job, path, file, format=workload.writes, on_error=_on_error(workload))
-
+def worker(benchmark, paths):
+    client, job = _client(), job_of(benchmark)
     client.register(job)
-    return timed(run, lambda _: _written(workload))
-
-
-def on_spark(workload, path):
-    return library(workload, path, engine=spark())
-
-
-def plain(workload, path):
-    """The loop on one core. It writes its results too, where the workload is about writing."""
-
-    def run():
-        results = list(workload.plain(path))
-        if workload.writes in ("tsv", "csv"):
-            csv.writer(text := io.StringIO()).writerows(results)
-            OUTPUT.write_text(text.getvalue())
-        return results
-
-    return timed(run)
-
-
-def printing(workload, path):
-    """The loop as a script that does what the command line does: it writes what it finds."""
-    if workload.writes != "jsonl":
-        return plain(workload, path)
-
-    def run():
-        with OUTPUT.open("w") as file:
-            file.writelines(json.dumps(record) + "\n" for record in workload.plain(path))
-
-    return timed(run, lambda _: _written(workload))
+    options = {"format": "jsonl", "on_error": _on_error(benchmark)}
+    return _timed(lambda file: client.run(job, _sources(paths), file, **options))
 
 
 ALL = {
-    "plain loop": plain,
     "library": library,
-    "printing loop": printing,
     "command line": command_line,
     "pipe": pipe,
-    "daemon": daemon,
-    "Spark": on_spark,
+    "worker": worker,
 }

@@ -6,7 +6,6 @@ Run it on a quiet machine. `make bench ARGS="tuned --only rating"` runs one sect
 import argparse
 import os
 import shutil
-import subprocess
 import sys
 from functools import partial
 from pathlib import Path
@@ -21,35 +20,25 @@ import chart  # noqa: E402
 import inputs  # noqa: E402
 import interfaces  # noqa: E402
 import jobs  # noqa: E402
+import memory  # noqa: E402
 import peers  # noqa: E402
 import streams  # noqa: E402
-import targets  # noqa: E402
-import workloads  # noqa: E402
 from measuring import heading, mean, race, row, timed  # noqa: E402
 
 import examples  # noqa: E402
 
 MB = 1_000_000
-ALL = workloads.CORE + workloads.SHUFFLES + workloads.OPERATORS
-ALL += workloads.FORMATS + workloads.GROUPS
-
-
 PEERS = {
     "exprser": peers.on_exprser,
     "rows": partial(peers.on_exprser, columnar=False),
     "PySpark": peers.on_pyspark,
     "DuckDB": peers.on_duckdb,
+    "exprser on Spark": lambda *given: peers.on_exprser(*given, engine=peers.spark()),
 }
 
 
-def raced(workload, size, sides, repeat):
-    path = inputs.path(workload.input, size)
-    bound = {name: partial(run, workload, path) for name, run in sides.items()}
-    return race(workload.name, bound, repeat)
-
-
 def peer_side(run, benchmark, size):
-    paths = [inputs.path(name, size) for _, name in benchmark.inputs]
+    paths = inputs.paths(benchmark, size)
     output = Path(interfaces.SCRATCH.name, "results")
     shutil.rmtree(output, ignore_errors=True)
 
@@ -61,75 +50,51 @@ def peer_side(run, benchmark, size):
     return timed(lambda: run(benchmark, paths, output), written if benchmark.writes else list)
 
 
-def against_peers(title, chosen, options):
-    size, times = options.mb * MB, {}
-    heading(f"{title}, seconds on {options.mb} MB", "Job", *options.sides)
+def against_peers(title, chosen, options, names=("exprser", "rows", "PySpark", "DuckDB")):
+    size, times, names = options.mb * MB, {}, options.sides or names
+    heading(f"{title}, seconds on {options.mb} MB", "Job", *names)
     for benchmark in chosen:
         if options.only not in benchmark.name:
             continue
-        for side in options.sides:  # Warms each side.
+        for side in names:  # Warms each side.
             peer_side(PEERS[side], benchmark, size // 20)
-        sides = {side: partial(peer_side, PEERS[side], benchmark, size) for side in options.sides}
+        sides = {side: partial(peer_side, PEERS[side], benchmark, size) for side in names}
         times[benchmark.name] = race(benchmark.name, sides, options.repeat or 1)
         row(benchmark.name, *times[benchmark.name].values())
-    ours = options.sides[0]
-    ratios = [mean(job[side] / job[ours] for job in times.values()) for side in options.sides]
+    ours = names[0]
+    ratios = [mean(job[side] / job[ours] for job in times.values()) for side in names]
     row(f"**geometric mean / {ours}**", *ratios)
     if options.chart:
         Path(options.chart).write_text(chart.bars(times))
 
 
-def matrix(title, chosen, size, options):
-    sides = {name: interfaces.ALL[name] for name in options.through}
-    heading(title, "Job", *sides)
-    unit = 1 if size else 1000
-    for workload in chosen:
-        if options.only in workload.name:
-            seconds = raced(workload, size, sides, options.repeat or 1)
-            row(workload.name, *[s and s * unit for s in seconds.values()])
-
-
-def everything(options):
-    matrix(f"Seconds on {options.mb} MB", ALL, options.mb * MB, options)
-
-
-def small(options):
-    matrix("Milliseconds on ten lines", ALL, 0, options)
-
-
-def untuned(options):
-    matrix(
-        f"Awkward inputs, seconds on {options.mb} MB", workloads.UNTUNED, options.mb * MB, options
+def matrix(size, options):
+    """Each job through each interface. A size of 0 stands for ten lines."""
+    title, unit = (
+        (f"seconds on {size // MB} MB", 1) if size else ("milliseconds on ten lines", 1000)
     )
-
-
-def huge(options):
-    matrix(f"Seconds on {10 * options.mb} MB", workloads.CORE, 10 * options.mb * MB, options)
-
-
-def scaling(options):
-    heading("Ten times the input, with `--memory 256M`", "Job", "MB", "s", "largest process (MB)")
-    for workload in workloads.CORE[0], workloads.SHUFFLES[1], *workloads.UNTUNED[6:8]:
-        for mb in options.mb, 10 * options.mb:
-            path = inputs.path(workload.input, mb * MB)
-            job = interfaces.payload_of(workload)
-            command = [interfaces.EXPRSER, "run", job, path, "--memory", "256M"]
-            watcher = [sys.executable, Path(__file__).with_name("peak.py"), *command]
-            seconds, peak = subprocess.check_output(watcher, text=True).split()
-            row(workload.name, mb, float(seconds), int(peak))
+    heading(f"Interfaces, {title}", "Job", *options.through)
+    table = []
+    for benchmark in jobs.TUNED:
+        if options.only not in benchmark.name:
+            continue
+        paths = inputs.paths(benchmark, size)
+        sides = {name: partial(interfaces.ALL[name], benchmark, paths) for name in options.through}
+        seconds = race(benchmark.name, sides, options.repeat or (1 if size else 3))
+        table.append([unit * each for each in seconds.values()])
+        row(benchmark.name, *table[-1])
+    row("**geometric mean**", *map(mean, zip(*table)))
 
 
 SECTIONS = {
     "calls": lambda options: calls.run(),
-    "targets": lambda options: targets.run(options.mb * MB),
     "tuned": partial(against_peers, "Jobs that the engine was tuned on", jobs.TUNED),
+    "spark": partial(against_peers, "On Spark", jobs.TUNED, names=("exprser on Spark", "PySpark")),
     "examples": lambda options: examples.run(options.mb * MB),
     "streams": lambda options: streams.run(options.mb * MB, options.repeat or 3),
-    "untuned": untuned,
-    "everything": everything,
-    "small": small,
-    "huge": huge,
-    "scaling": scaling,
+    "large": lambda options: matrix(options.mb * MB, options),
+    "small": partial(matrix, 0),
+    "memory": lambda options: memory.run(options.mb * MB, options.only),
 }
 
 if __name__ == "__main__":
@@ -137,7 +102,7 @@ if __name__ == "__main__":
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
     parser.add_argument("--mb", type=int, default=100, help="the size of the large inputs")
     parser.add_argument("--through", nargs="+", choices=interfaces.ALL, default=[*interfaces.ALL])
-    parser.add_argument("--sides", nargs="+", choices=PEERS, default=[*PEERS])
+    parser.add_argument("--sides", nargs="+", choices=PEERS, help="the peers to compare")
     parser.add_argument("--only", default="", help="only the jobs with this in their name")
     parser.add_argument("--repeat", type=int, help="runs of each, of which the best counts")
     parser.add_argument("--chart", help="where a comparison with peers writes an SVG chart")

@@ -118,7 +118,7 @@ def latencies(follow):
 
 
 def run(size, repeat):
-    path = inputs.path("readings", size)
+    path = inputs.path("sensors", size)
     events = path.read_bytes().count(b"\n")
     sides = {
         "exprser, from a pipe": lambda: timed(lambda: on_exprser(path, False)),
