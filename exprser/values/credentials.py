@@ -180,4 +180,5 @@ def _joined(values: list[Any]) -> str:
 
 
 def as_str(text: Any) -> str:
-    return text if type(text) is str else str(text, "latin-1")
+    """`text` as an exact `str`, also if it is bytes or a member of a text enum."""
+    return str.__str__(text) if isinstance(text, str) else str(text, "latin-1")

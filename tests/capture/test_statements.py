@@ -56,6 +56,20 @@ def loops(xs):
 
 
 @helper
+def while_loops(xs):
+    _, rest, out = "kept", list(xs), []
+    while rest and (x := rest.pop()) != "x":
+        if x == 0:
+            continue
+        while True:
+            x, digit = divmod(x, 2)
+            out.append(digit)
+            if x <= 0:
+                break
+    return out, _, digit
+
+
+@helper
 def generator(xs):
     for x in xs:
         if x == 0:
@@ -122,6 +136,7 @@ def constant_set_late(xs):
         assignments,
         branches,
         loops,
+        while_loops,
         generator,
         handlers,
         catches_everything,
@@ -156,9 +171,11 @@ def test_the_tree_is_linear_in_the_source(tmp_path):
 
 
 @helper
-def uses_while(x):
+def uses_while_else(x):
     while x:  # here
         x -= 1
+    else:
+        return x
 
 
 @helper
@@ -248,7 +265,7 @@ def prints(x):
 @pytest.mark.parametrize(
     "function",
     [
-        uses_while,
+        uses_while_else,
         uses_finally,
         uses_with,
         imports,

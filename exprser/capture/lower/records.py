@@ -67,7 +67,8 @@ def build_row(
     names = tuple(keyword_names(keywords)) if is_class else tuple(row)
     record = tree.RecordType("row", "Row", names)
     if (args if is_class else keywords) or not records.can_be_built(record):
-        raise bad_call("a Row's fields need names that are identifiers", "write `Row(name=value)`")
+        hint = "write `Row(name=value)`, or a plain tuple"
+        raise bad_call("a Row's fields need names that are identifiers", hint)
     return tree.Build(record, spread(scope, [*args, *(each.value for each in keywords)]))
 
 

@@ -368,7 +368,6 @@ def _not_a_value(what: str) -> CaptureError:
 
 
 _INSTEAD = {
-    "While": ("`while`", "loop with `for` over a range or a collection, and `break`"),
     "With": ("`with`", "shipped code does no I/O; use a host function"),
     "Match": ("`match`", "use `if` and `elif`"),
     "ClassDef": ("a class", "define it outside the function"),

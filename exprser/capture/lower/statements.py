@@ -21,6 +21,7 @@ from .scope import (
     Derived,
     Item,
     Scope,
+    Variable,
     is_unknown,
     ready,
     rule,
@@ -161,6 +162,17 @@ def _fold(scope: Scope, node: ast.For) -> _Effect:
     each, body = target(scope, node.target), _effects(scope, node.body)
     scope.session.assigned = before
     return tree.Fold(source, each, body, _branch(scope, node.orelse))
+
+
+@rule(ast.While)
+def _while(scope: Scope, node: ast.While) -> _Effect:
+    """A loop over an endless iterator, which a budget meters, left once the test fails."""
+    if node.orelse:
+        raise syntax_error("`else` after `while`", "set a flag before `break`, and test it after")
+    source = tree.Call("itertools.count", ())
+    trip = scope.frame.var(Variable("_"))
+    leave = tree.When(tree.Unary("not", scope.value(node.test)), (tree.Jump("break"),), ())
+    return tree.Fold(source, trip, (leave, *_branch(scope, node.body)), ())
 
 
 @rule(ast.Assert)

@@ -19,13 +19,13 @@ from exprser.values import credentials
 from ...job.field_policy import job_breaches
 from ..checks import breach_finding, check_step, credential, frozen_environment, lenient, refusal
 from ..contents import host_calls, lone, nodes
-from ..findings import MRJOB_TASKS, Finding, Place, Remark
+from ..findings import Finding, Place, Remark
 from ..masking import Mask
 from .documents import Document
 from .environment import variables_behind
 from .jobs import jobs_in
 from .origins import Project
-from .porting import array_attribute, failing_attribute, uses_task_state
+from .porting import array_attribute, failing_attribute, task_state_change
 from .scopes import Module
 from .sites import Site, Sites
 from .standins import REFUSED, StandIns
@@ -115,18 +115,16 @@ class SourceReview:
 
     def _visit(self, site: Site, standins: StandIns) -> Iterator[Outcome]:
         place = self._place(self._module.document.span(site.argument))
-        if (
-            site.foreign
-            and site.operator in MRJOB_TASKS
-            and (use := uses_task_state(site.argument))
-        ):
-            message = f"it uses `{use.id}`, but no task object travels"
-            hint = "use module constants and helpers, and keep state in a fold's accumulator"
+        if site.owner and (use := task_state_change(site.argument)):
+            message = f"`self.{use.attr}` changes the task, but no task object travels"
+            hint = "yield what it counts or gathers, and add that up in a reducer or a fold"
             where = self._place(self._module.document.span(use))
             yield Outcome(site, place, [refusal(ExprserError("task-state", message, hint), where)])
             return
         origins = self._project.origins(site.argument, site.scope)
         targets = [standins.of(origin, called=True) for origin in origins]
+        if site.owner:
+            targets = [standins.bound(target, site.owner) for target in targets]
         for target in targets or [standins.value(site.argument, site.scope)]:
             is_function = isinstance(target, Definition) or callable(target)
             if (site.foreign or not site.certain) and not is_function:

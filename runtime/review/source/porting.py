@@ -20,12 +20,21 @@ _GROUP_ATTRIBUTES = ("data", "index", "maxindex")
 _ARRAY_ATTRIBUTES = ("shape", "dtype", "ndim", "T")
 
 
-def uses_task_state(function: ast.AST) -> ast.Name | None:
-    """A use of `self` in an mrjob method, whose instance does not travel."""
-    if not isinstance(function, ast.FunctionDef) or not function.args.args:
-        return None
-    names = (node for node in ast.walk(function) if isinstance(node, ast.Name))
-    return next((node for node in names if node.id == function.args.args[0].arg), None)
+def task_state_change(method: ast.AST) -> ast.Attribute | None:
+    """An attribute of `self` through which an mrjob task keeps state between records."""
+    for node in ast.walk(method):
+        match node:
+            case ast.Attribute(ctx=ast.Store()) as changed:
+                pass
+            case ast.Subscript(ast.Attribute() as changed, ctx=ast.Store() | ast.Del()):
+                pass
+            case ast.Call(ast.Attribute(attr="increment_counter" | "set_status") as changed):
+                pass
+            case _:
+                continue
+        if getattr(changed.value, "id", None) == "self":
+            return changed
+    return None
 
 
 def failing_attribute(

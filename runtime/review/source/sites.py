@@ -58,6 +58,8 @@ class Site(NamedTuple):
     """It is PySpark's, Dask's or mrjob's."""
     receiver: ast.expr | None = None
     """What a foreign operator is called on."""
+    owner: Binding | None = None
+    """The class of an mrjob task."""
 
 
 def may_have_sites(text: str, *, migrate: bool) -> bool:
@@ -187,7 +189,7 @@ def _mrjob_tasks(cls: ast.ClassDef, scope: Scope) -> Iterator[Site]:
             tasks[getattr(node.value, "attr", "")] = node.arg
     for method in cls.body:
         if isinstance(method, ast.FunctionDef) and method.name in tasks:
-            yield Site(tasks[method.name], method, scope, foreign=True)
+            yield Site(tasks[method.name], method, scope, foreign=True, owner=Binding(cls, scope))
 
 
 def bound_arguments(params: Sequence[Param], call: ast.Call) -> Iterator[tuple[Param, ast.expr]]:

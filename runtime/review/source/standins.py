@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import copy
 import enum
 import re
 import sys
@@ -73,6 +74,7 @@ class StandIns:
         self.definitions: dict[ast.FunctionDef, Scope] = {}
         """Each `def` that has been asked for."""
         self._values: dict[ast.AST, Any] = {}
+        self._bound: dict[tuple[ast.AST, object], Definition] = {}
         self._called: dict[Module, set[str]] = {}
 
     def value(self, node: ast.AST, scope: Scope) -> Any:
@@ -102,6 +104,28 @@ class StandIns:
         if found is UNKNOWN and names is not UNKNOWN:
             raise NameError(name)
         return self._outside(name, scope.module) if isinstance(found, ModuleType) else found
+
+    def bound(self, method: Any, cls: Binding) -> Any:
+        """`method` as an instance of `cls` has it: `self` is a free name, and not a parameter."""
+        if not isinstance(method, Definition) or not method.resolve:
+            return method
+        node, outer = method.node, method.resolve
+        if [each.arg for each in node.args.args[:1]] != ["self"]:
+            return method
+
+        def member(name: str) -> Any:
+            if name in cls.scope.module.attributes:  # Some statement assigns it.
+                return UNKNOWN
+            return self.bound(self._only(self._project.members(cls, name)), cls)
+
+        if (node, cls.source) not in self._bound:
+            bare, instance = copy.copy(node), _namespace("self", member)
+            bare.args = copy.copy(node.args)
+            bare.args.args = node.args.args[1:]
+            self._bound[node, cls.source] = method._replace(
+                node=bare, resolve=lambda name: instance if name == "self" else outer(name)
+            )
+        return self._bound[node, cls.source]
 
     def _only(self, origins: Sequence[Binding]) -> Any:
         return self.of(origins[0]) if len(origins) == 1 else UNKNOWN

@@ -79,7 +79,36 @@ def test_mrjob_tasks_are_judged():
             def reducer(self, word, ones):
                 yield word, open(word)
     """
-    assert verdicts(text) == ["ships-once-marked", "refused", "refused"]
+    assert verdicts(text) == ["ships-once-marked", "unknown", "refused"]
+
+
+@pytest.mark.parametrize(
+    ("statement", "verdict"),
+    [
+        ("yield self.clean(line), self.WEIGHT", "ships-once-marked"),
+        ("yield line, line in self.seen", "unknown"),
+        ("yield self.again(line), 1", "refused"),
+        ("self.total += 1", "refused"),
+        ("self.seen[line] = 1", "refused"),
+        ("self.increment_counter('lines', 'all')", "refused"),
+    ],
+)
+def test_an_mrjob_task_may_read_its_instance_but_not_change_it(statement, verdict):
+    text = f"""if True:
+        from mrjob.job import MRJob
+        class Count(MRJob):
+            WEIGHT = 2
+            def mapper_init(self):
+                self.seen = {{}}
+            def clean(self, line):
+                line = line.strip()
+                return line
+            def again(self, line):
+                return self.again(line)
+            def mapper(self, _, line):
+                {statement}
+    """
+    assert verdicts(text) == [verdict]
 
 
 @pytest.mark.parametrize(
@@ -140,3 +169,22 @@ def test_a_field_policy_sees_through_shorthands_in_source(chain, field, codes):
     """)
     report = review("job.py", policy=exprser.Policy(readable_fields=["day"]))
     assert ([finding.code for finding in report.findings], report.unknown) == (codes, ())
+
+
+def test_rows_and_enums_are_judged_as_capture_judges_them():
+    text = """\
+import enum
+from pyspark.mllib.recommendation import Rating
+from pyspark.sql import Row
+Person = Row("name")
+class Level(str, enum.Enum):
+    LOW = "lo"
+    HIGH = "hi"
+rdd.map(lambda x: Row(a=x))
+rdd.map(lambda x: Person(x))
+rdd.map(lambda x: Rating(x, 1, 2.0))
+rdd.map(lambda x: (Level(x).name, Level[x], x == Level.HIGH))
+rdd.map(lambda x: Rating(x))
+rdd.map(lambda x: Level.MIDDLE)
+"""
+    assert verdicts(text) == ["ships"] * 4 + ["refused"] * 2

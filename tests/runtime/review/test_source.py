@@ -69,7 +69,7 @@ def everything(report):
         "CFG = {'n': 3, 'token': 'abcdefgh'}\nJob.lines().map(lambda k: CFG[k])",
         "def f(x):\n    y = x\n    return y\nJob.lines().map(f)",
         "def f(x): return f(x)\nJob.lines().map(lambda s: f(s))",
-        "@exprser.helper\ndef f(x):\n    while x: x -= 1\nJob.lines().map(f)",
+        "@exprser.helper\ndef f(x):\n    with x: pass\nJob.lines().map(f)",
         "def len(x): return eval(x)\nJob.lines().map(lambda s: len(s))",
         "exprser.serialize('lambda r: n')",
         "exprser.portable(lambda *a: a)",
