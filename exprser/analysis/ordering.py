@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from .. import tree as t
 from ..library.entry import Trait
+from ..library.set_order import SCALARS
+from ..library.shapes import item_of
 from .ir import Invocation, LibraryCall, Term
 from .types import Types
 
@@ -13,9 +15,10 @@ _SETS = set, frozenset
 _ITERATED = frozenset({"iterable", "iterables", "items", "seq", "data"})
 
 
-def order_revealing(root: Invocation, types: Types) -> tuple[set[Term], set[Term]]:
-    """The terms that are iterated over, and those that are printed."""
+def order_revealing(root: Invocation, types: Types) -> tuple[set[Term], set[Term], set[Term]]:
+    """The terms that are iterated over, those whose items are too, and those that are printed."""
     iterated: set[Term] = set()
+    flattened: set[Term] = set()
     printed: set[Term] = set()
     unordered: set[Term] = set()
     for term in root.walk():  # A term comes before its kids.
@@ -26,11 +29,46 @@ def order_revealing(root: Invocation, types: Types) -> tuple[set[Term], set[Term
         prints = isinstance(term, LibraryCall) and Trait.PRINTS in term.fits[0][0].traits
         if (prints or type(term.node) is t.Hole) and term.kids:
             printed.add(term.kids[0])
+        elif type(term.node) in (t.Binary, t.Update) and term.node.op == "%":
+            printed.update(_formatted_by(term, types))
+        if isinstance(term, LibraryCall):
+            flattened.update(_flattened_by(term))
+        elif type(term.node) in (t.Loop, t.Fold) and type(term.node.target) is t.Unpack:
+            flattened.add(term.kids[0])
 
     def may_be_set(term: Term) -> bool:
         return type(term.node) not in (t.Star, t.Lambda) and types.of(term) in (None, *_SETS)
 
-    return {*filter(may_be_set, iterated)}, {*filter(may_be_set, printed)}
+    def may_hold_set(term: Term) -> bool:
+        return type(term.node) not in (t.Star, t.Lambda) and types.of(term) not in SCALARS
+
+    def may_give_set(term: Term) -> bool:
+        return may_hold_set(term) and item_of(types.shapes[term]).type in (None, *_SETS)
+
+    return (
+        {*filter(may_be_set, iterated)},
+        {*filter(may_give_set, flattened)},
+        {*filter(may_hold_set, printed)},
+    )
+
+
+def _formatted_by(percent: Term, types: Types) -> Sequence[Term]:
+    template, values = percent.kids
+    if types.of(template) not in (None, str, bytes):
+        return ()
+    is_tuple = type(values.node) is t.Display and values.node.kind == "tuple"
+    is_spread = any(type(kid.node) is t.Star for kid in values.kids)
+    return values.kids if is_tuple and not is_spread else [values]
+
+
+def _flattened_by(call: LibraryCall) -> Iterator[Term]:
+    for entry, params in call.fits:
+        for kid, param in zip(call.kids, params, strict=True):
+            if type(kid.node) is t.Star:
+                if any(each.name in _ITERATED and each.variadic for each in entry.params):
+                    yield kid.kids[0]
+            elif param.name in _ITERATED and Trait.FLATTENS in entry.traits:
+                yield kid
 
 
 def _makes_set(term: Term, types: Types) -> bool:

@@ -150,6 +150,8 @@ def _invoke(
         e.call(guards.uncallable, value) if _is_data_callback(term, at) else value
         for at, value in enumerate(values)
     ]
+    if e.names.orders_sets and any(Trait.ARBITRARY in x.traits for x, _ in e.types.fits(term)):
+        guarded[0] = e.call(guards.split_off_first, guarded[0])
     result: ast.expr = s.Call(function, *split(term.node, guarded))
     if endless:
         return _endless(e, term, endless, e.hold(result), args, keywords)
@@ -230,7 +232,7 @@ def _forwarded(e: Emitter, term: Term) -> ast.expr | None:
         return None
     if any(x in charges.reads or x in e.aliases.chains for x in (body, *body.kids)):
         return None
-    if any(kid in e.iterated or kid in e.printed for kid in body.kids):
+    if any(kid in terms for terms in (e.iterated, e.flattened, e.printed) for kid in body.kids):
         return None
     unchecked = type(body.node) is t.Method and e.types.of(body.kids[0]) is None
     if unchecked or entry.mutates or any(param.callback for param in params):

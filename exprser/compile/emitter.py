@@ -23,7 +23,7 @@ from ..library.entry import Entry
 from ..policy import Policy
 from . import metering
 from . import syntax as s
-from .guards import in_fixed_order, printed_in_fixed_order, without_address
+from .guards import each_in_fixed_order, in_fixed_order, printed_in_fixed_order, without_address
 
 Statements = list[ast.stmt]
 Rule = TypeVar("Rule", bound=Callable[..., ast.expr])
@@ -98,10 +98,8 @@ class Emitter:
         self.types, self.aliases = analysis.types, analysis.aliases
         self.settled_calls = analysis.charges.settled
         self._exposed = exposed_terms(analysis.root)
-        ordered = (
-            order_revealing(analysis.root, self.types) if names.orders_sets else (set(), set())
-        )
-        self.iterated, self.printed = ordered
+        ordered = order_revealing(analysis.root, self.types) if names.orders_sets else ((), (), ())
+        self.iterated, self.flattened, self.printed = ordered
         self.metered = is_limited(policy)
         self.charges = analysis.charges if self.metered else Charges()
         self.block: Statements = []
@@ -134,6 +132,8 @@ class Emitter:
             value = self.call(in_fixed_order, value)
         elif term in self.printed:
             value = self.call(printed_in_fixed_order, value)
+        if term in self.flattened:
+            value = self.call(each_in_fixed_order, value)
         return self.call(without_address, value) if term in self._exposed else value
 
     def call(self, function: object, *args: ast.expr) -> ast.expr:

@@ -6,14 +6,14 @@ something that shipped code may not. Shipped code cannot catch an ExprserError.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NoReturn
 
 from .. import library
 from ..errors import ExprserError
 from ..library.entry import NOTHING, Demand, Entry
 from ..library.opaque import OpaqueHash, opaque_iterator
-from ..library.set_order import PrintedSet, fixed_order
+from ..library.set_order import SCALARS, fixed_order, with_fixed_repr
 from ..values import records
 
 UNCATCHABLE = (ExprserError, MemoryError)
@@ -131,8 +131,32 @@ def in_fixed_order(value: Any) -> Any:
     return fixed_order(value) if type(value) in _SETS else value
 
 
+def each_in_fixed_order(value: Any) -> Any:
+    """A value whose items a job is about to iterate over in turn."""
+    if type(value) not in (list, tuple):
+        if isinstance(value, Iterator):
+            return map(in_fixed_order, value)
+        if not isinstance(value, Collection) or type(value) in (range, *SCALARS):
+            return value
+    for item in value:
+        if type(item) in _SETS:
+            return [*map(in_fixed_order, value)]
+    return value
+
+
 def printed_in_fixed_order(value: Any) -> Any:
-    return PrintedSet(value) if type(value) in _SETS and value else value
+    try:
+        return value if type(value) in SCALARS else with_fixed_repr(value)
+    except RecursionError:  # The value holds itself, or is nested too deeply to copy.
+        return value
+
+
+def split_off_first(value: Any) -> Any:
+    """What a job pops from. A set's first item is moved to a set of its own, which is given."""
+    if type(value) is not set or (ordered := fixed_order(value)) is value:
+        return value
+    value.remove(ordered[0])
+    return {ordered[0]}
 
 
 # Dividing huge ints imports a module, which needs a frame with real builtins such as these.

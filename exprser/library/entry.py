@@ -98,6 +98,10 @@ class Trait(Flag):
     """Python spells the call `f(a)(b)`."""
     PRINTS = auto()
     """It reads its argument without iterating over it, so a range counts as small."""
+    FLATTENS = auto()
+    """It iterates over each item of its iterable."""
+    ARBITRARY = auto()
+    """It takes out whichever item comes first in a set's order."""
     EXPANDS = auto()
     """The result may be small and yet give any number of items, as a network does."""
     NESTS = auto()

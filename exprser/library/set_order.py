@@ -7,8 +7,14 @@ numbers keeps Python's own order.
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Sequence
+from copy import copy
 from numbers import Number
+from operator import is_
 from typing import Any
+
+from ..values.records import declared_fields
 
 
 def fixed_order(items: set[Any] | frozenset[Any]) -> Any:
@@ -35,12 +41,51 @@ def _rank(item: Any) -> tuple[str, Any]:
     return type(item).__name__, item if type(item) in (str, int, bytes) else repr(item)
 
 
-class PrintedSet:
-    """Stands in for a set that is only printed."""
+def _printed(items: Any) -> str:
+    text = "{" + repr([*map(with_fixed_repr, fixed_order(items))])[1:-1] + "}"
+    return text if isinstance(items, set) else f"frozenset({text})"
 
-    def __init__(self, items: set[Any] | frozenset[Any]) -> None:
-        self._items = items
 
-    def __repr__(self) -> str:
-        text = "{" + repr([*fixed_order(self._items)])[1:-1] + "}"
-        return text if type(self._items) is set else f"frozenset({text})"
+# Each has its original's name, since Python's errors name a value's class.
+_STAND_INS = {cls: type(cls.__name__, (cls,), {"__repr__": _printed}) for cls in (set, frozenset)}
+_VIEWS = {type(view({})): view for view in (dict.keys, dict.values, dict.items)}
+SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
+
+
+def with_fixed_repr(value: Any) -> Any:
+    """`value`, or a copy in which every set, at any depth, prints in its fixed order."""
+    cls = type(value)
+    if cls in SCALARS:
+        return value
+    if cls in _STAND_INS:
+        return _STAND_INS[cls](value) if value and fixed_order(value) is not value else value
+    if cls in _VIEWS:
+        return _VIEWS[cls](with_fixed_repr(dict(value.mapping)))
+    fields = declared_fields(value) or ()
+    if isinstance(value, dict):
+        parts = [*value, *value.values()]
+    elif isinstance(value, list | tuple | deque):
+        parts = [*value]
+    else:
+        parts = [getattr(value, field) for field in fields]
+    if SCALARS.issuperset(map(type, parts)):
+        return value
+    new = [*map(with_fixed_repr, parts)]
+    return value if all(map(is_, new, parts)) else _with_parts(value, fields, new)
+
+
+def _with_parts(value: Any, fields: Sequence[str], parts: list[Any]) -> Any:
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), parts)
+    other = copy(value)
+    if isinstance(value, dict):
+        other.clear()
+        for key, item in zip(parts, parts[len(value) :], strict=False):
+            other[key] = item
+    elif isinstance(value, list | deque):
+        other.clear()
+        other.extend(parts)
+    else:
+        for field, part in zip(fields, parts, strict=True):
+            object.__setattr__(other, field, part)
+    return other

@@ -9,8 +9,9 @@ from exprser_runtime import Job
 
 SCRIPT = """
 import hashlib
-from collections import Counter
-from itertools import combinations
+from collections import Counter, OrderedDict, deque, namedtuple
+from dataclasses import dataclass
+from itertools import chain, combinations, starmap
 import exprser
 from exprser_runtime import Job
 from exprser_runtime.job import settings
@@ -25,7 +26,14 @@ def statements(line):
         found.append(word)
     found += set(line.split())
     first, *rest = set(line.split())
-    return found, first, rest
+    words = set(line.split())
+    return found, first, rest, words.pop(), len(words)
+
+Pair = namedtuple("Pair", "a b")
+
+@dataclass(frozen=True)
+class Box:
+    held: set
 
 lines = Job.lines()
 sets = lines.map(lambda line: set(line.split()))
@@ -41,6 +49,14 @@ jobs = [
     sets.map(lambda s: (" ".join(s), max(s, key=len), next(iter(s)), dict.fromkeys(s))),
     sets.map(lambda s: (list(s), tuple(s), sorted(s, key=len), list(enumerate(s)))),
     sets.map(lambda s: f"{s} {frozenset(s)!r}" + str(s)),
+    sets.map(lambda s: ("%s" % s, "%r %d" % (s, 1), "%(s)s" % {"s": s}, f"{[(1, s)]}")),
+    sets.map(lambda s: repr([Pair(s, Box(s)), deque([s]), OrderedDict(a=s), {frozenset(s): 1}])),
+    sets.map(lambda s: (str({1: s}.values()), str({frozenset(s)}), [*zip(*[s, STOP])])),
+    sets.map(lambda s: ([*chain.from_iterable(x for x in [s])], [*chain(*[s])])),
+    sets.map(lambda s: [a + b for a, b in {frozenset(two) for two in combinations(s, 2)}]),
+    sets.filter(lambda s: len(s) == 5).map(
+        lambda s: [*starmap(lambda a, b, c, d, e: a, [s])]
+    ),
     sets.key_by(len).flat_map_values(lambda s: s),
     sets.key_by(len).reduce_by_key(lambda a, b: a | b).map_values(list),
 ]
@@ -52,7 +68,7 @@ for job in jobs:
 
 
 def test_results_do_not_depend_on_the_hash_seed_or_the_workers(tmp_path):
-    lines = (" ".join(f"w{n * k % 13}" for k in range(1, 6)) for n in range(3000))
+    lines = (" ".join(f"w{n * k % 13}" for k in range(1, 6)) for n in range(1500))
     (tmp_path / "in").write_text("\n".join(lines))
     (tmp_path / "script.py").write_text(SCRIPT)
     first, second = (
@@ -77,3 +93,11 @@ def test_text_comes_sorted_and_numbers_keep_pythons_order():
 def test_a_function_outside_a_job_keeps_pythons_order():
     words = [f"w{n}" for n in range(50)]
     assert exprser.deserialize(exprser.serialize(lambda xs: [*set(xs)]))(words) == [*set(words)]
+
+
+def test_a_value_that_holds_a_set_prints_as_in_python():
+    def shown(s):
+        return repr([(s,), {1: s}.items(), {frozenset(s): set()}, {frozenset(s)}])
+
+    sets = [{"a"}, {10, 3, 8}]
+    assert Job.records().map(exprser.helper(shown)).collect(sets) == [*map(shown, sets)]

@@ -242,7 +242,18 @@ method("dict_items.isdisjoint(other, /)", BOOL, SMALL, "{1: 2}.items().isdisjoin
 mutator("set.add(self:peek, element, /)", NONE, SMALL, "{1}.add(2)", traits=Trait.SETS_KEY)
 mutator("set.discard(self:peek, element, /)", NONE, SMALL, "{1}.discard(2)", traits=Trait.SETS_KEY)
 mutator("set.remove(self:peek, element, /)", NONE, SMALL, "{1}.remove(1)", traits=Trait.SETS_KEY)
-mutator("set.pop(self:peek)", ANY, EACH, "{1}.pop()", 1, traits=Trait.PICKS, passes=Passes.POPS)
+# A job looks at every item to find the first.
+_FIRST = EACH._replace(predict=lambda items: Demand(0, steps=4 * length(items)))
+
+mutator(
+    "set.pop(self:peek)",
+    ANY,
+    _FIRST,
+    "{1}.pop()",
+    1,
+    traits=Trait.PICKS | Trait.ARBITRARY,
+    passes=Passes.POPS,
+)
 mutator("set.clear(self:peek)", NONE, SMALL, "{1}.clear()")
 mutator("set.update(self:peek, *others)", NONE, SMALL, "{1}.update([2])", traits=Trait.SETS_KEYS)
 mutator(

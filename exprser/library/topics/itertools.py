@@ -53,7 +53,7 @@ iterator(
     EACH,
     "[[1], [2]]",
     [1, 2],
-    traits=Trait.STREAMS,
+    traits=Trait.STREAMS | Trait.FLATTENS,
 )
 iterator(
     "islice(iterable:spine, start, stop=, step=, /)",
@@ -91,7 +91,7 @@ iterator(
     "lambda a, b: a * b, [(2, 3)]",
     [6],
     calls=Callback(("iterable",), Feed.PARTS, Use.EMIT, None),
-    traits=Trait.STREAMS,
+    traits=Trait.STREAMS | Trait.FLATTENS,
 )
 iterator(
     "pairwise(iterable:spine, /)",
