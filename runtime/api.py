@@ -27,10 +27,13 @@ from .job.operators import input_names, load_steps, option
 from .job.settings import Options, Request, Streaming, only_run_is_live, settings_from
 from .job.shorthands import Shorthands
 from .job.signatures import Input, Pairs, Sink, Source, T
+from .plan.redaction import Redactor, masking
 
 if TYPE_CHECKING:
     import pyarrow
     from pyspark import RDD
+
+    from exprser.tree import Step
 
     from .execute.events import Records
     from .execute.execution import Execution
@@ -56,15 +59,14 @@ class Job(Shorthands[T]):
         request = self._request(source, options)
         names = self._output_names()
         results: list[list[Any]] = [[] for _ in names or [""]]
-        for output, records in self._restored(_engine(request, options).stream(request, False)):
+        for output, records in self._batches(request, options, False):
             results[output] += records
         return cast("list[T]", _by_name(names, results))
 
     def stream(self, source: Source, **options: Unpack[Options]) -> Iterator[T]:
         """The results, lazily. With named outputs, each comes as `(name, record)`."""
         request = self._request(source, options)
-        batches = self._restored(_engine(request, options).stream(request, True))
-        return _records(batches, self._output_names())
+        return _records(self._batches(request, options, True), self._output_names())
 
     def run(self, source: Source, sink: Sink, **options: Unpack[Options]) -> Summary:
         """Writes the results to a folder, a file, a Kafka topic, a stream, a list or a callable.
@@ -75,7 +77,7 @@ class Job(Shorthands[T]):
             options["format"] = options.get("format") or "jsonl"
         target = sink if topic is None else topic
         request = self._request(source, options, target)
-        summary = self._into(target, partial(_engine(request, options).run, request))
+        summary = self._into(target, partial(_engine(request, options).run, request), request.steps)
         return summary._replace(params=request.params)
 
     def to_arrow(self, source: Source, **options: Unpack[Options]) -> pyarrow.Table:
@@ -213,16 +215,20 @@ class Job(Shorthands[T]):
 
     def _finish(self, execution: Execution, sink: Sink | None) -> Iterator[Any] | Summary:
         if sink is not None:
-            return self._into(sink, execution.write)
+            return self._into(sink, execution.write, execution.plan.steps)
         names = [output.name for output in execution.plan.outputs if output.name]
-        return _records(self._restored(execution.records()), names)
+        return _records(self._restored(execution.records(), execution.plan.steps), names)
 
-    def _restored(self, batches: Iterator[Records]) -> Generator[Records]:
+    def _batches(self, request: Request, options: Options, eager: bool) -> Generator[Records]:
+        with masking(request.steps):
+            return self._restored(_engine(request, options).stream(request, eager), request.steps)
+
+    def _restored(self, batches: Iterator[Records], steps: Sequence[Step]) -> Generator[Records]:
         """The batches, with the caller's own record classes. The inputs' classes count too."""
         classes = dict(self._classes)
         try:
             while True:
-                with noting_classes(classes):
+                with noting_classes(classes), masking(steps):
                     batch = next(batches, None)
                 if batch is None:
                     return
@@ -230,17 +236,18 @@ class Job(Shorthands[T]):
         finally:
             getattr(batches, "close", bool)()
 
-    def _into(self, sink: Any, run: Callable[[Any], Summary]) -> Summary:
+    def _into(self, sink: Any, run: Callable[[Any], Summary], steps: Sequence[Step]) -> Summary:
         """Calls `run` with `sink`. A list or a callable gets the caller's own record classes."""
         classes = dict(self._classes)
-        with noting_classes(classes):
+        start = len(sink) if isinstance(sink, list) else None
+        with noting_classes(classes), masking(steps):
             if callable(sink) and not hasattr(sink, "write"):
-                return run(lambda record: sink(restored(record, classes) if classes else record))
-            start = len(sink) if isinstance(sink, list) else None
-            summary = run(sink)
+                summary = run(lambda record: sink(restored(record, classes) if classes else record))
+            else:
+                summary = run(sink)
         if classes and start is not None:
             sink[start:] = restored(sink[start:], classes)
-        return summary
+        return summary._replace(notes=tuple(map(Redactor(steps).paths, summary.notes)))
 
     def _output_names(self) -> tuple[str, ...]:
         return option(self._step, "names") if self._step.op == "outputs" else ()

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import reprlib
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from exprser.errors import ExprserError, LimitError, Span
+from exprser.tree import Step
 
 from .number_hints import number_hint
 
@@ -59,6 +61,11 @@ class Refused(Exception):
         self.position = position
         self.value = value
         self.cause = cause
+
+    def failure(self, step: int, steps: Sequence[Step]) -> Failure:
+        """A fold of all records gives them one key, which is the planner's and is not shown."""
+        is_keyless = steps[step].op in ("reduce", "aggregate")
+        return Failure(step, self.value[1] if is_keyless else self.value, self.cause)
 
 
 class ValuesOf(NamedTuple):

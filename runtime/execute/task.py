@@ -107,7 +107,7 @@ class Task:
         except ExprserError as error:
             if not error.span or not self._redactor.private:
                 raise
-            span = Span(error.span.file, error.span.line)
+            span = Span(self._redactor.paths(error.span.file), error.span.line)
             raise type(error)(error.code, error.message, error.hint, span) from None
 
     @cached_property
@@ -122,8 +122,8 @@ class Task:
 
     def _feed(self, batch: Batch) -> Iterator[Event]:
         records = batch.records
-        if batch.bad and not self._handling.skip:
-            records = as_list(records)[: batch.bad[0].index]
+        if fatal := next(filter(self._is_fatal, batch.bad), None):
+            records = as_list(records)[: fatal.index]
         failures: Failures = []
         done = yield from self._run(records, failures)
         yield from self._account(batch, done, failures)
@@ -160,7 +160,7 @@ class Task:
         self._tally.counts["rejected"] += len(rejected)
 
     def _is_fatal(self, failure: Failure | Bad) -> bool:
-        return not self._handling.skip or (isinstance(failure, Failure) and not failure.can_skip)
+        return not self._handling.skip or not failure.can_skip
 
     def _pass(self, loop: StageLoop, records: list[Any], unread: Iterator[Any]) -> Failures:
         """Runs the loop until the records end or its lists are full, and feeds the lanes."""
@@ -208,7 +208,7 @@ class Task:
         """Which record gave the pair that was refused, when records from `start` were added."""
         refused, mark = failed.refused, marks[failed.lane]
         refused.cause.__traceback__ = None  # Its frames hold the batch.
-        failure = Failure(self._stage.lanes[failed.lane].step, refused.value, refused.cause)
+        failure = refused.failure(self._stage.lanes[failed.lane].step, self._plan.steps)
         return bisect_right(mark, mark[start] + refused.position) - 1, failure
 
     def _add_skipping(self, items: Sequence[LaneItems], marks: Marks) -> Failures:

@@ -47,6 +47,11 @@ class Bad(NamedTuple):
     place: Locate
     at: int
 
+    @property
+    def can_skip(self) -> bool:
+        """Below a header in another order, every row would be read under the wrong names."""
+        return self.problem.code != "ambiguous-header"
+
     def error(self) -> ExprserError:
         """The problem, with the record's file, line and source text."""
         problem = self.problem

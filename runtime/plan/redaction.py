@@ -5,7 +5,8 @@ A record in a rejects file is kept whole, so that nothing is lost, unless a fiel
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from itertools import groupby
@@ -17,12 +18,13 @@ from exprser.errors import ExprserError, Span
 from exprser.values import credentials
 from exprser.values.records import declared_fields
 
-from ..failures import SKIP_HINT, Failure, ValuesOf, brief
+from ..failures import SKIP_HINT, Failure, RecordError, ValuesOf, brief
 from ..job.lineage import JobLineage, trace
 from ..job.operators import is_private
 
 _STRETCH = 6
 """This many characters of a credential are masked, so one that is cut or re-cased is too."""
+_PARTITION = re.compile(r"(?<![^/\s])([^/\s=]+)=[^/]*(?=/)")
 
 
 class _Hidden:
@@ -35,16 +37,26 @@ _HIDDEN = _Hidden()
 
 @contextmanager
 def masking(steps: Sequence[tree.Step]) -> Iterator[None]:
-    """Masks the job's credentials in the block's error, which may quote a result or a key."""
+    """Redacts the block's error, which may quote a result, a key or a path."""
     try:
         yield
     except ExprserError as error:
-        masked, span = Redactor(steps).masked, error.span
-        message, span = masked(error.message), span and span._replace(text=masked(span.text))
+        redactor, span = Redactor(steps), error.span
+        message = redactor.masked(error.message)
+        if not isinstance(error, RecordError):
+            message = redactor.paths(message)
+        span = span and span._replace(
+            file=redactor.paths(span.file), text=redactor.masked(span.text)
+        )
         if (message, span) != (error.message, error.span):
             ExprserError.__init__(error, error.code, message, error.hint, span)
             error.__cause__ = error.__context__ = None
         raise
+
+
+def without_partitions(text: str, may_show: Callable[[str], bool]) -> str:
+    """A folder such as `year=2024/` holds a field's value. Keeps only those that may be shown."""
+    return _PARTITION.sub(lambda found: found[0] if may_show(found[1]) else f"{found[1]}=...", text)
 
 
 class Redactor:
@@ -61,6 +73,7 @@ class Redactor:
     def error(
         self, failure: Failure, label: str, span: Span | None, hint: str = SKIP_HINT
     ) -> ExprserError:
+        span = span and span._replace(file=self.paths(span.file))
         error = failure._replace(value=self.shown(failure.value, failure.step)).error(
             label, span, hint
         )
@@ -72,6 +85,7 @@ class Redactor:
 
     def source_line(self, span: Span, source: int, record: Any = _HIDDEN) -> Span:
         """The place of an input's record. Its text is quoted only if the job reads all of it."""
+        span = span._replace(file=self.paths(span.file))
         if self._reads(Field(source)) or not span.text:
             return span._replace(text=self.masked(span.text))
         shown = self._pruned(record, frozenset({Ref(Field(source))}))
@@ -84,6 +98,13 @@ class Redactor:
         if isinstance(value, ValuesOf):
             return value
         return self._pruned(value, self._traced.given[step])
+
+    def paths(self, text: str) -> str:
+        """Under a field policy, `text` without the partitions that the job does not read."""
+        if not self.private:
+            return text
+        inputs = [at for at, step in enumerate(self._steps) if not step.inputs]
+        return without_partitions(text, lambda x: all(self._reads(Field(n, (x,))) for n in inputs))
 
     def masked(self, text: str) -> str:
         if not self._stretches:
@@ -128,11 +149,13 @@ class Redactor:
             named := self._entries(dict(zip(fields, value, strict=True)), abstract)
         ):
             return named
-        items = (self._pruned(item, self._part(abstract, at)) for at, item in enumerate(value[:13]))
+        is_pair = type(value) is tuple and len(value) == 2
+        parts = (self._part(abstract, at, is_pair) for at in range(13))
+        items = map(self._pruned, value, parts)
         return list(items) if isinstance(value, list) else tuple(items)
 
     def _entries(self, entries: dict[Any, Any], abstract: Value) -> dict[Any, Any]:
-        parts = ((key, item, self._part(abstract, key)) for key, item in entries.items())
+        parts = ((key, item, self._part(abstract, key, False)) for key, item in entries.items())
         pruned = (
             (key, self._pruned(item, part)) for key, item, part in parts if self._may_show(part)
         )
@@ -146,18 +169,19 @@ class Redactor:
         holders = self._traced.lineage.tracer.heap.reachable(abstract)
         return all(self._reads(each.field) for each in holders if isinstance(each, Ref))
 
-    def _find_part(self, abstract: Value, key: Any) -> Value:
+    def _find_part(self, abstract: Value, key: Any, is_pair: bool) -> Value:
         heap = self._traced.lineage.tracer.heap
         parts = []
         for holder in holders_in(abstract):
             parts += [heap.get(holder, key), heap.get(holder, Slot.ITEMS)]
-            if isinstance(holder, Ref) and not self._is_impossible(holder.field, key):
+            if isinstance(holder, Ref) and not (is_pair and self._is_never_pair(holder.field)):
                 parts.append(frozenset({Ref(Field(holder.field.input, (*holder.field.path, key)))}))
         return union(parts)
 
-    def _is_impossible(self, field: Field, key: Any) -> bool:
-        """Whether `key` is a position in a record that is read by name, so is a pair's instead."""
-        if type(key) is not int or field.path:
+    def _is_never_pair(self, field: Field) -> bool:
+        """Whether `field` is a record that is read by name, so that a pair is one the job made."""
+        # Only `records` can give a tuple, and a field policy does not trust the job's word for it.
+        if field.path or (self.private and self._steps[field.input].op == "records"):
             return False
         own = (each.path[:1] for each in self._used[0] if each.input == field.input)
         return all(first and type(first[0]) is str for first in own)

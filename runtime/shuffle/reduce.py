@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from exprser.errors import ExprserError, Span
 
-from ..failures import Failure, Refused
+from ..failures import Refused
 from ..formats.batch import Batch, ColumnRecords, as_list
 from ..plan.redaction import Redactor
 from ..plan.stages import Plan, Shuffle
@@ -94,7 +94,7 @@ def combined(
             try:
                 fold(table, keys, values) if fold else table.update(dict.fromkeys(keys))
             except Refused as refused:
-                failure = Failure(shuffle.step, refused.value, refused.cause)
+                failure = refused.failure(shuffle.step, plan.steps)
                 hint = "this joined two partial results, so no one record can be skipped"
                 error = Redactor(plan.steps).error(failure, plan.label(shuffle.step), None, hint)
                 raise error from error.__cause__

@@ -52,6 +52,12 @@ def breaches(lineage: Lineage, policy: Policy) -> Iterator[Breach]:
         yield from map(_guess, {id(site.node): site for site in tracer.other_hashes}.values())
 
 
+def may_show(name: str, policy: Policy) -> bool:
+    """Whether `policy` lets the value of a record's field `name` be seen."""
+    field = Field(0, (name,))
+    return _is_readable(field, policy) and not _protected_part(field, policy)
+
+
 def _protected_part(field: Field, policy: Policy) -> str | None:
     """The pseudonym field that `field` is, holds, or is a part of."""
     name = _folded(field.name)

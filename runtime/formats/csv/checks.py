@@ -152,8 +152,8 @@ def _ragged(
 
 def _other_header(layout: Layout, row: Sequence[str]) -> ExprserError | None:
     names = names_in(row)
-    # Single letters are as likely to be values.
-    if set(names) != set(layout.names) or min(map(len, names)) < 2 or names == list(layout.names):
+    # A row of single letters is as likely to be values.
+    if set(names) != set(layout.names) or max(map(len, names)) < 2 or names == list(layout.names):
         return None
     return ExprserError(
         "ambiguous-header",

@@ -192,6 +192,11 @@ def generated_job(rng):
         lambda: keyed.group_by_key().map_values(function("lambda rs: [$ for r in rs]")),
         lambda: keyed.reduce_by_key(function("lambda r, s: r if $ else s", 1)).map_values(each),
         lambda: keyed.aggregate_by_key([], function("lambda s, r: s + [$]"), lambda s, t: s + t),
+        lambda: job.aggregate(0, function("lambda s, r: s + len(str($))"), max),
+        lambda: job.top(2, function("lambda r: str($)", 1)).map(each),
+        lambda: job.map_partitions(function("lambda rs: [$ for r in rs]")),
+        lambda: keyed.window(function("lambda r: $", 0), size=2).count_by_key(),
+        lambda: keyed.window(function("lambda r: $", 0), gap=1).count_by_key(),
         lambda: keyed.join(keyed).map(function("lambda p: [$ for r in p[1][1:]]")),
     ])()  # fmt: skip
 
@@ -214,7 +219,7 @@ def outcome(job, records, rejects):
     return repr(results), rejects.read_text(), error
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(150))
 def test_a_field_that_is_not_listed_changes_no_output_reject_or_error(seed, tmp_path):
     rng = random.Random(seed)
     job = generated_job(rng)

@@ -125,6 +125,15 @@ def test_a_later_header_in_another_order_is_an_error():
         collect(pairs(), "item,qty\nnail,20\nqty,item\n1,saw\n")
 
 
+@pytest.mark.parametrize("rows", [1, 200_000])
+def test_no_row_below_a_header_in_another_order_is_read_even_when_skipping(tmp_path, rows):
+    (path := tmp_path / "in.csv").write_text("x,qty\n" + "nail,20\n" * rows + "qty,x\n1,saw\n")
+    job, results = Job.csv().map(lambda row: row["x"]), []
+    with pytest.raises(ExprserError, match="another order"):
+        job.run(path, results, on_error="skip", workers=1)
+    assert set(results) <= {"nail"}
+
+
 def test_an_oddity_in_a_column_that_is_read_stays_bad():
     with pytest.raises(ExprserError, match="undecodable-input"):
         collect(pairs(), b"item,qty\ns\xe4ge,1\n")
