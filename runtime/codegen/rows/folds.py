@@ -16,7 +16,7 @@ from ...plan.stages import Fold, Shuffle
 from ...shuffle.tables import FoldLoop
 from . import narrow
 
-Block = list[ast.stmt]
+Statements = list[ast.stmt]
 Copy = Callable[[Any], Any]
 
 
@@ -44,14 +44,14 @@ def _copier(fold: Fold) -> Copy | None:
 
 def _fold_one(
     unit: Unit, fold: Fold, table: str, key: ast.expr, value: Value, copy: Copy | None, journal: str
-) -> Block:
+) -> Statements:
     """The end of a loop's body, which folds `value` into its key's accumulator."""
     acc, missing = unit.temp(), unit.bind(object())
 
     def store(result: ast.expr) -> ast.stmt:
         return ast.Assign([ast.Subscript(s.load(table), key, s.STORE)], result)
 
-    first: Block = []
+    first: Statements = []
     if fold.zero:
         fresh = narrow.copier(fold.zero[0])
         first.append(s.assign(acc, s.call(unit.bind(fresh)) if fresh else unit.bind(fold.zero[0])))
@@ -59,7 +59,7 @@ def _fold_one(
         start = unit.inline(fold.create, [value], first) if fold.create else value
         first.append(store(s.call(unit.bind(copy), start.expr) if copy else start.expr))
         first.append(ast.Continue())
-    body: Block = [
+    body: Statements = [
         s.assign(acc, s.method(s.load(table), "get", key, missing)),
         ast.If(s.compare(s.load(acc), "is", missing), first, []),
     ]

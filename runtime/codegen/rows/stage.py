@@ -30,7 +30,7 @@ from ...plan.stages import Lane, Node, Plan, Stage
 from ...plan.windows import microseconds
 from . import narrow
 from .clock import Clock
-from .folds import Block, targets
+from .folds import Statements, targets
 
 
 class StageLoop(NamedTuple):
@@ -84,7 +84,7 @@ class _StageWriter:
         unit, lists = self._unit, list(self._lists.values())
         records, cap, record = unit.temp(), unit.temp(), unit.temp()
         self._sites.append((self._stage.lanes[0].step, s.load(record)))
-        body: Block = []
+        body: Statements = []
         self._flow(self._stage.flow, Value(s.load(record), self._stage.shape), body)
         lengths = [self._call(len, s.load(keys)) for keys, _ in lists]
         marks = marks or not self._repeatable
@@ -100,7 +100,7 @@ class _StageWriter:
         values = tuple(number in self._with_values for number in self._lists)
         return StageLoop(run, counting, values, states, marks, sites, self._site)
 
-    def _flow(self, flow: Sequence[Node | Lane], record: Value, block: Block) -> None:
+    def _flow(self, flow: Sequence[Node | Lane], record: Value, block: Statements) -> None:
         for item in flow:
             note = self._note(item.step, record)
             start = len(block)
@@ -115,23 +115,23 @@ class _StageWriter:
             if len(block) > start + 1 and self._is_quiet(block[start + 1]):
                 del block[start]
 
-    def _node(self, node: Node, record: Value, block: Block, note: ast.stmt) -> None:
+    def _node(self, node: Node, record: Value, block: Statements, note: ast.stmt) -> None:
         function: Any = node.function
 
-        def then(result: Value, block: Block = block) -> None:
+        def then(result: Value, block: Statements = block) -> None:
             self._flow(node.then, result, block)
 
         def call(*given: Value) -> Value:
             return self._unit.inline(function, self._arguments(function, given, block), block)
 
-        def each(given: Value, body: Callable[[Value, Block], None]) -> None:
+        def each(given: Value, body: Callable[[Value, Statements], None]) -> None:
             self._each(function, self._arguments(function, [given], block), block, note, body)
 
         match node.op:
             case "map":
                 then(call(record))
             case "filter":
-                kept: Block = []
+                kept: Statements = []
                 block.append(ast.If(call(record).expr, kept, []))
                 then(record, kept)
             case "flat_map":
@@ -148,7 +148,7 @@ class _StageWriter:
             case "zip_with_index":
                 then(_pair(record, self._kept(s.call(self._state(narrow.indexer)), INT, block)))
             case "sample":
-                drawn: Block = []
+                drawn: Statements = []
                 draw = s.call(self._state(partial(narrow.sampler, node.option, len(self._states))))
                 copies = ast.For(s.store(self._unit.temp()), draw, drawn, [])
                 block.append(copies if node.option[0] else ast.If(draw, drawn, []))
@@ -184,7 +184,7 @@ class _StageWriter:
                         settled = self._call(partial(narrow.settle, merge), key.expr, value.expr)
                         then(self._kept(settled, tuple_of(INT, ANY), block))
 
-    def _timed(self, node: Node, key: Value, value: Value, time: Value, block: Block) -> None:
+    def _timed(self, node: Node, key: Value, value: Value, time: Value, block: Statements) -> None:
         """Keys a pair by each of its fixed windows or, for sessions, puts its time in its value."""
         unit, windows, time = self._unit, node.option, self._kept(time.expr, ANY, block)
         if self._plan.live:
@@ -202,11 +202,13 @@ class _StageWriter:
         block.append(ast.For(targets(start, end), s.call(find, time.expr), body, []))
         self._fans_out |= windows.slide < windows.size
 
-    def _mapper(self, node: Node, arguments: list[Value], block: Block, note: ast.stmt) -> None:
+    def _mapper(
+        self, node: Node, arguments: list[Value], block: Statements, note: ast.stmt
+    ) -> None:
         """Applies the rule that a result is nothing, a pair, or a list or generator of pairs."""
         function: Any = node.function
 
-        def emit(item: Value, block: Block) -> None:
+        def emit(item: Value, block: Statements) -> None:
             key, value = self._split(item, block, narrow.given_pair)
             self._flow(node.then, _pair(key, value), block)
 
@@ -225,7 +227,7 @@ class _StageWriter:
         one = s.assign(name, ast.Tuple([items], s.LOAD))
         block.append(ast.If(self._type_is_not(items, tuple), [several], [one]))
         self._fans_out = True
-        body: Block = []
+        body: Statements = []
         emit(Value(s.load(item), ANY), body)
         block.append(ast.For(s.store(item), items, [*body, note], []))
 
@@ -233,11 +235,11 @@ class _StageWriter:
         self,
         function: Function,
         arguments: list[Value],
-        block: Block,
+        block: Statements,
         note: ast.stmt,
-        body: Callable[[Value, Block], None],
+        body: Callable[[Value, Statements], None],
     ) -> None:
-        def noted(item: Value, inner: Block) -> None:
+        def noted(item: Value, inner: Statements) -> None:
             start = len(inner)
             body(item, inner)
             if not all(map(self._is_append, inner[start:])):
@@ -246,7 +248,7 @@ class _StageWriter:
         self._fans_out = True
         self._unit.each(function, arguments, block, noted)
 
-    def _lane(self, lane: Lane, record: Value, block: Block, note: ast.stmt) -> None:
+    def _lane(self, lane: Lane, record: Value, block: Statements, note: ast.stmt) -> None:
         keys, values = self._lists[lane.number]
         self._counting[lane.number] = False
         if lane.shuffle is None:
@@ -266,11 +268,13 @@ class _StageWriter:
             block.append(_append(values, value.expr))
             self._with_values.add(lane.number)
 
-    def _arguments(self, function: Function, given: Sequence[Value], block: Block) -> list[Value]:
+    def _arguments(
+        self, function: Function, given: Sequence[Value], block: Statements
+    ) -> list[Value]:
         return list(self._split(given[0], block) if function.arity == 2 else given)
 
     def _split(
-        self, record: Value, block: Block, check: Callable[[Any], Any] = narrow.as_pair
+        self, record: Value, block: Statements, check: Callable[[Any], Any] = narrow.as_pair
     ) -> tuple[Value, Value]:
         """The halves of a record, which is checked to be a pair unless its shape proves it."""
         shapes = halves(record.shape)
@@ -288,7 +292,7 @@ class _StageWriter:
         block.append(ast.Assign([targets(key, value)], pair))
         return Value(s.load(key), shapes[0]), Value(s.load(value), shapes[1])
 
-    def _kept(self, expr: ast.expr, shape: Shape, block: Block) -> Value:
+    def _kept(self, expr: ast.expr, shape: Shape, block: Statements) -> Value:
         name = self._unit.temp()
         block.append(s.assign(name, expr))
         return Value(s.load(name), shape)
