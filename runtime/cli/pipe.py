@@ -92,7 +92,6 @@ def _run(
     **options: Any,
 ) -> None:
     from ..engines.hadoop import streaming
-    from ..engines.pipe.driver import drive
     from ..execute.spec import TaskSpec
     from ..execute.streaming.command import Command
     from ..job.settings import settings_from
@@ -105,15 +104,17 @@ def _run(
     running.widen_standard_input()
     if hadoop:
         command = streaming.placed(command)
-        streaming.status(f"exprser {action}, stage {stage or 1}")
+        streaming.keep_alive(f"exprser {action}")
     sink_for: Any = partial(_sink, output, settings)
     if hadoop and output is None:
         sink_for = partial(streaming.task_sink, settings=settings, task=command.task)
     if task:
         from ..engines.hadoop.task import run_task
 
-        counters = run_task(job, task, command, drive)
+        counters = run_task(job, task, command)
     else:
+        from ..engines.pipe.driver import drive
+
         spec = TaskSpec(*_payload(job, policy), settings, params, params_are_text=True)
         counters = drive(spec, command, sink_for)
     if hadoop:

@@ -86,9 +86,10 @@ class Inline:
     def _store(self, number: int, columns: KeysValues, weight: int) -> list[Block]:
         plan = self.program.plan
         shuffle = plan.shuffles[number]
+        fewest = 2 * (self.handling.shares or 1) - 1
         try:
             return write_blocks(
-                self.scratch, number, shuffle, columns, weight, self.handling.merging
+                self.scratch, number, shuffle, columns, weight, self.handling.merging, fewest
             )
         except CaptureError as error:
             message = f"{plan.label(shuffle.step)} cannot shuffle a record: {error.message}"

@@ -1,26 +1,25 @@
 """An input's task as plain data, for a machine that does not share this one's descriptors.
 
 Tasks are cut exactly as the local engine cuts them, so whatever depends on the cuts comes out the
-same. Only lines and JSON lines can also be left for Hadoop to cut.
+same.
 """
 
 from __future__ import annotations
 
-import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, NamedTuple
 
 from exprser.errors import ExprserError, Span
 
-from ..formats import Batch, InputFormat, pack
-from ..formats.read import Piece, detached, in_turn, read_piece
+from ..formats import InputFormat, pack
+from ..formats.read import Piece, detached
 from ..formats.segments import can_cut
 from ..formats.versions import Version
 from ..io.splits import Split
 from ..io.storage import storage_error
-from .inputs import Items, read_task
+from .inputs import Items
 
 _LARGEST = 256 << 20
 
@@ -45,15 +44,15 @@ class PortableSplit(NamedTuple):
     def close(self) -> None:
         """There is nothing to free."""
 
-    def batches(self, fmt: InputFormat) -> Iterator[Batch]:
-        """The records of a split that holds its own bytes. This opens no file."""
-        held: Iterable[Any] = zip(self.pieces, self.sources, strict=True)
-        readers = (read_piece(fmt, Piece(*piece), io.BytesIO(data).read) for piece, data in held)
-        return in_turn(fmt, readers)
+
+def portable(task: Any, *, by_path: bool) -> Any:
+    """Takes over `task`. With `by_path`, files that can be opened again are only named."""
+    if isinstance(task, Items):
+        return task._replace(items=list(task.items))
+    return _portable_split(task, by_path) if isinstance(task, Split) else task
 
 
-def portable_split(split: Split, *, by_path: bool) -> PortableSplit:
-    """Takes over `split`. With `by_path`, files that can be opened again are only named."""
+def _portable_split(split: Split, by_path: bool) -> PortableSplit:
     found = PortableSplit([], [], split.size)
     with closing(split), split.open() as descriptors:
         for plain, source, fd in zip(split.pieces, split.sources, descriptors, strict=True):
@@ -68,22 +67,6 @@ def portable_split(split: Split, *, by_path: bool) -> PortableSplit:
                 found.sources.append(b"".join(data))
             found.pieces.append(pack(piece))
     return found
-
-
-def packed(task: Split | Items) -> list[Any]:
-    """A task and all its input, as plain data."""
-    if isinstance(task, Split):
-        return ["split", *portable_split(task, by_path=False)]
-    return ["items", list(task.items), *task[1:]]
-
-
-def unpacked(fmt: InputFormat, tasks: Iterable[Any]) -> Iterator[tuple[int, Iterator[Batch]]]:
-    """The records of each numbered task that was `packed`."""
-    for number, (kind, *parts) in tasks:
-        batches = (
-            PortableSplit(*parts).batches(fmt) if kind == "split" else read_task(fmt, Items(*parts))
-        )
-        yield number, batches
 
 
 def is_linewise(fmt: InputFormat) -> bool:

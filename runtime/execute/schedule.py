@@ -91,6 +91,9 @@ class Schedule:
         `sizes` has those inputs' bytes, where known.
         """
         self._advance = advance
+        if start := getattr(self._executor, "start", None):
+            yield from self._run_in_waves(given, start)
+            return
         larger = self._larger_sides(sizes or {})
         for position, stage in enumerate(self._plan.stages):
             if position in larger.values():
@@ -109,6 +112,18 @@ class Schedule:
     def summary(self) -> Summary:
         seconds = perf_counter() - self._started
         return self._executor.tally.summary(self._plan, seconds, tuple(self._seconds))
+
+    def _run_in_waves(
+        self, given: Mapping[int, Iterable[Any]], start: Callable[[dict[int, Any]], object]
+    ) -> Iterator[Result]:
+        """For an executor that is slow to start tasks, and so can `start` many stages at once."""
+        for wave in waves(self._plan):
+            started = perf_counter()
+            start({at: given[at] if at in given else self._shares(at) for at in wave})
+            seconds = (perf_counter() - started) / len(wave)
+            for position in wave:
+                yield from self._run_stage(position, ())
+                self._seconds[position] += seconds
 
     def _run_stage(self, position: int, tasks: Iterable[Any] | None) -> Iterator[Result]:
         """With no `tasks`, the stage reads its shuffle."""
@@ -193,12 +208,35 @@ class Schedule:
                 samples = list(dict(samples).items())
             weight = sum(weight for _, weight in samples)
             return share_out(runs, samples, _share_count(weight / _STEADY_SHARE, 1, _SHARES))
+        if executor.handling.shares:
+            return share_out(runs, block_samples(runs), executor.handling.shares)
         if executor.workers == 1:
             return [Share(runs)]
         weight = Share(runs).weight
         fewest = min(executor.workers, weight // _LIGHTEST_SHARE)
         count = _share_count(4 * weight / buffer, fewest, max(_SHARES, 2 * executor.workers))
         return share_out(runs, block_samples(runs), count)
+
+
+def waves(plan: Plan) -> list[list[int]]:
+    """The stages, in sets that can run together. A set reads inputs or shuffles, not both.
+
+    The stages that write one output stay in their order, which is that of the output's records.
+    """
+    found: dict[tuple[int, bool], list[int]] = defaultdict(list)
+    filled: dict[int | None, int] = defaultdict(int)
+    written: dict[int, tuple[int, bool]] = {}
+    for position, stage in enumerate(plan.stages):
+        outputs = [lane.side for lane in stage.lanes if lane.shuffle is None]
+        shuffled = isinstance(stage.source, int)
+        depth = filled[stage.source] + 1 if isinstance(stage.source, int) else 0
+        for earlier, after_shuffle in filter(None, map(written.get, outputs)):
+            depth = max(depth, earlier + (after_shuffle and not shuffled))
+        found[depth, shuffled].append(position)
+        written |= dict.fromkeys(outputs, (depth, shuffled))
+        for lane in stage.lanes:
+            filled[lane.shuffle] = max(filled[lane.shuffle], depth)
+    return [stages for _, stages in sorted(found.items())]
 
 
 def _share_count(wanted: float, fewest: int, usual: int) -> int:

@@ -75,12 +75,15 @@ class Sink(NamedTuple):
 
     def notes(self) -> list[str]:
         """For the summary, once the sink is closed."""
-        if not (count := sum(document.guarded for document in self.documents)):
-            return []
-        return [
-            f"put an apostrophe before {count:,} CSV cell{'s' * (count > 1)} that a spreadsheet "
-            "would run as a formula; --raw-csv (raw=True) writes cells unchanged"
-        ]
+        return guard_notes(sum(document.guarded for document in self.documents))
+
+
+def guard_notes(count: int) -> list[str]:
+    """For the summary, if `count` CSV cells were guarded."""
+    return [
+        f"put an apostrophe before {count:,} CSV cell{'s' * (count > 1)} that a spreadsheet "
+        "would run as a formula; --raw-csv (raw=True) writes cells unchanged"
+    ] * bool(count)
 
 
 class ArrowTables(dict[str, Any]):

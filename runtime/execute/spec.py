@@ -49,6 +49,8 @@ class TaskSpec(NamedTuple):
     """They are as a user typed them, since only the payload tells their types."""
     readers: Mapping[str, Mapping[str, Any]] = {}
     """By input, reader options that override the job's own."""
+    shares: int | None = None
+    """As in `Handling`."""
 
     @classmethod
     def of(
@@ -64,7 +66,8 @@ class TaskSpec(NamedTuple):
 
     @property
     def handling(self) -> Handling:
-        return self.settings.handling(self.settings.workers or 1, self.size)
+        handling = self.settings.handling(self.settings.workers or 1, self.size)
+        return handling._replace(shares=self.shares)
 
     def steps(self) -> tuple[Step, ...]:
         """The validated job, with its parameters and secrets not yet bound."""

@@ -49,7 +49,7 @@ def task_from(
 ) -> Any:
     kind, *parts = message
     if kind in ("share", "compaction", "broadcast"):
-        runs = [Run(lane, side, [*map(Block._make, blocks)]) for lane, side, blocks in parts[0]]
+        runs = runs_from(parts[0])
         if kind == "broadcast":
             return Broadcast(task_from(parts[1], descriptors, input_format), runs)
         return Share(runs, *parts[1:]) if kind == "share" else Compaction(runs)
@@ -70,6 +70,10 @@ def task_from(
         return formats.read_stream(fmt, read, *parts)
     name, first = parts
     return Items(chain.from_iterable(_groups(read)), name, first=first)
+
+
+def runs_from(data: list[Any]) -> list[Run]:
+    return [Run(lane, side, [*map(Block._make, blocks)]) for lane, side, blocks in data]
 
 
 def _spooled(task: Live | Items) -> Transfer:

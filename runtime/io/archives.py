@@ -6,7 +6,7 @@ import posixpath
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from types import SimpleNamespace
@@ -45,7 +45,9 @@ def members(file: File, listing: Listing, depth: int = 1) -> Iterator[File]:
         check = watched(raw.read, raw, file.path)
         with reading(file.path, in_archive=True):
             entries = _zip_entries(raw, file) if file.archive == "zip" else _tar_entries(raw, file)
-        chosen = listing.data_among(_matching(entries, file.members), file.members, f"{file.path}/")
+        chosen = listing.data_among(
+            matching(entries, file.members.strip("/")), file.members, f"{file.path}/"
+        )
         if file.members and not chosen:
             raise no_input(f"{file.path}/{file.members}")
         # Among other files, the archive's name keeps its members apart.
@@ -74,11 +76,11 @@ def temporary_copy(read: Read) -> BinaryIO:
     return copy
 
 
-def _matching(entries: _Entries, pattern: str) -> list[str]:
-    """The members that `pattern` matches, or that are in a folder that it matches."""
+def matching(entries: Iterable[str], pattern: str) -> list[str]:
+    """The paths that `pattern` matches, or that are in a folder that it matches."""
     from fsspec.utils import glob_translate
 
-    if not (pattern := pattern.strip("/")):
+    if not pattern:
         return list(entries)
     glob = glob_translate(pattern) if WILDCARD.search(pattern) else re.escape(pattern)
     matches = re.compile(re.sub(r"\\[Zz]$", "", glob) + r"(/|\Z)").match

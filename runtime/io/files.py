@@ -45,6 +45,12 @@ class File(NamedTuple):
     members: str = ""
     """A path or glob that chooses among the members."""
     is_member: bool = False
+    url: str = ""
+    """The URL that led to it, which may hold a password."""
+    key: str = ""
+    """Its path on that URL's file system. With these two, another machine can open it."""
+    fields: tuple[tuple[str, str | int | None], ...] | None = None
+    """The fields of its partition, once `Partitions` has seen all the input's files."""
 
     @property
     def is_plain(self) -> bool:

@@ -9,10 +9,10 @@ from __future__ import annotations
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Any
+from typing import Any, BinaryIO
 
 from exprser.errors import ExprserError
 
@@ -120,9 +120,9 @@ class Listing:
             yield from self._local(pattern)
             return
         if is_web(url):  # A web server has pages, not folders, and `?` starts a query there.
-            # Without a block size of 0, fsspec asks for ranges, which many servers do not serve.
-            opener = partial(system.open, pattern, "rb", block_size=0)
-            yield File(shown(url), shown(url).rpartition("/")[2], system.size(pattern), opener)
+            name = shown(url)
+            file = File(name, name.rpartition("/")[2], system.size(pattern), url=url, key=pattern)
+            yield file._replace(opener=opener_of(system, file))
             return
         try:
             tops = {pattern: system.info(pattern)}
@@ -142,7 +142,14 @@ class Listing:
         ]
         for path, relative in self.data_among(files, pattern).items():
             name = shown(system.unstrip_protocol(path))
-            yield File(name, relative, found[path]["size"], partial(system.open, path, "rb"))
+            file = File(name, relative, found[path]["size"], url=url, key=path)
+            yield file._replace(opener=opener_of(system, file))
+
+
+def opener_of(system: Any, file: File) -> Callable[[], BinaryIO]:
+    # Without a block size of 0, fsspec asks for ranges, which many web servers do not serve.
+    options = {"block_size": 0} if is_web(file.url) else {}
+    return partial(system.open, file.key, "rb", **options)
 
 
 def no_input(pattern: str) -> ExprserError:

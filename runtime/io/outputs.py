@@ -33,7 +33,7 @@ def output_file(path: str, *, overwrite: bool, inputs: Iterable[str]) -> Iterato
 
 
 def _remote_file(url: str, overwrite: bool, inputs: Iterable[str]) -> Iterator[BinaryIO]:
-    remote = _Remote(url, inputs)
+    remote = Remote(url, inputs)
     with remote.errors():
         if remote.system.exists(remote.path) and not overwrite:
             raise output_exists(f"{shown(url)} already exists")
@@ -56,7 +56,7 @@ class RemoteFolder(OutputFolder):
     """An output folder at a URL. Its files are uploaded one by one, and `_SUCCESS` last."""
 
     def __init__(self, url: str, *, overwrite: bool, inputs: Iterable[str]) -> None:
-        self._remote, self._replaces = _Remote(url, inputs), overwrite
+        self._remote, self._replaces = Remote(url, inputs), overwrite
         self._earlier()
         self._local = tempfile.TemporaryDirectory(prefix="exprser-")
         super().__init__(self._local.name)
@@ -69,8 +69,11 @@ class RemoteFolder(OutputFolder):
         with remote.errors():
             for name in sorted(earlier, key=_publishing_order, reverse=True):
                 remote.system.rm_file(f"{remote.path}/{name}")
-            for name in sorted(names, key=_publishing_order):
-                remote.put(f"{self.path}/{name}", f"{remote.path}/{name}")
+            self._upload(names)
+
+    def _upload(self, names: list[str]) -> None:
+        for name in sorted(names, key=_publishing_order):
+            self._remote.put(f"{self.path}/{name}", f"{self._remote.path}/{name}")
 
     def __exit__(self, *failure: object) -> None:
         super().__exit__(*failure)
@@ -82,9 +85,7 @@ class RemoteFolder(OutputFolder):
         with remote.errors():
             remote.system.invalidate_cache()
             names = [path[len(remote.path) + 1 :] for path in remote.system.find(remote.path)]
-        names = [
-            x for x in names if not x.endswith("/") and not posixpath.basename(x).startswith(".")
-        ]
+        names = [x for x in names if not x.endswith("/") and "/." not in f"/{x}"]
         for name in filter(None, names):
             folder, last = posixpath.split(name)
             is_other_runs = folder and f"{folder}/{SUCCESS}" in names and SUCCESS not in names
@@ -99,7 +100,7 @@ def _publishing_order(name: str) -> tuple[bool, bool, str]:
     return name == SUCCESS, name.endswith(SUCCESS), name
 
 
-class _Remote:
+class Remote:
     def __init__(self, url: str, inputs: Iterable[str]) -> None:
         if is_web(url):
             hint = "write to a local path, or to a URL such as s3://bucket/out"
@@ -113,10 +114,13 @@ class _Remote:
                 raise output_is_input(own, source)
 
     def put(self, local: str, path: str) -> None:
+        self.make_parent(path)
+        self.system.put_file(local, path)
+
+    def make_parent(self, path: str) -> None:
         # Where folders are real they must be made, but a mistyped bucket must not be.
         if not hasattr(self.system, "split_path"):
             self.system.makedirs(posixpath.dirname(path), exist_ok=True)
-        self.system.put_file(local, path)
 
     @contextmanager
     def errors(self) -> Iterator[None]:

@@ -23,6 +23,8 @@ class Partitions:
         self._textual = {key for key, text in texts if text and not _INTEGER.fullmatch(text)}
 
     def of(self, file: File) -> tuple[tuple[str, str | int | None], ...]:
+        if file.fields is not None:
+            return file.fields
         return tuple(
             (
                 key,

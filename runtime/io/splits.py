@@ -94,7 +94,7 @@ class Input:
     def __init__(
         self,
         fmt: InputFormat,
-        source: Files | BinaryIO,
+        source: Files | Listing | BinaryIO,
         *,
         numbered: bool = False,
         split_size: int | None = None,
@@ -103,8 +103,9 @@ class Input:
     ) -> None:
         self._fmt, self._numbered, self._free = fmt, numbered, parts is not None
         self._bundles = bundles and self._free and fmt.kind != "parquet"
-        self._stream = None if isinstance(source, Files) else source
-        self.listing = Listing(source if isinstance(source, Files) else None)
+        self._stream = None if isinstance(source, Files | Listing) else source
+        files = source if isinstance(source, Files) else None
+        self.listing = source if isinstance(source, Listing) else Listing(files)
         self.files = self.listing.files
         self._partitions = Partitions(self.files if fmt.kind == "parquet" else (), fmt.fields)
         self.paths = [file.path for file in self.files]

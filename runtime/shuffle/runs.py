@@ -70,13 +70,22 @@ def index_rank(shuffle: Shuffle, key: Any) -> bytes:
 
 
 def write_blocks(
-    scratch: Scratch, number: int, shuffle: Shuffle, pairs: KeysValues, weight: int, buffer: int
+    scratch: Scratch,
+    number: int,
+    shuffle: Shuffle,
+    pairs: KeysValues,
+    weight: int,
+    buffer: int,
+    fewest: int = 1,
 ) -> list[Block]:
-    """Stores sorted pairs of the given total weight, in blocks for a merge of `buffer` bytes."""
+    """Stores sorted pairs of the given total weight, in blocks for a merge of `buffer` bytes.
+
+    A share starts where a block does, so `fewest` blocks let even a small run be shared out.
+    """
     count, size = len(pairs[0]), max(buffer // FAN_IN, _LIGHTEST_BLOCK)
     if isinstance(pairs[0], ColumnRecords):
         size *= COLUMN_SCALE
-    step, blocks = max(1, count * size // (weight + 1)), []
+    step, blocks = max(1, min(count * size // (weight + 1), -(-count // fewest))), []
     for start in range(0, count, step):
         keys, values = (half[start : start + step] for half in pairs)
         share = 1 + weight * len(keys) // count

@@ -10,35 +10,35 @@ from pathlib import Path
 from command_line import exprser
 from exprser_runtime.engines import hadoop
 
-_POM = Path(__file__).with_name("pom.xml")
 _PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1"
 # These JVMs live for seconds, so optimizing costs more than it saves.
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xshare:auto"
 
 
 @functools.cache
-def classpath():
-    """Hadoop's jars, resolved by Maven when the pom has changed."""
-    file = _POM.with_name("target") / "classpath.txt"
-    fresh = file.exists() and file.stat().st_mtime >= _POM.stat().st_mtime
+def classpath(pom="pom.xml"):
+    """The jars that a pom names, Hadoop's by default. Maven resolves them when it has changed."""
+    pom = Path(__file__).with_name(pom)
+    file = pom.with_name("target") / f"{pom.name}.classpath"
+    fresh = file.exists() and file.stat().st_mtime >= pom.stat().st_mtime
     if not fresh or not all(map(os.path.exists, file.read_text().split(os.pathsep))):
         file.unlink(missing_ok=True)
         goal = [f"{_PLUGIN}:build-classpath", f"-Dmdep.outputFile={file}"]
-        subprocess.run(["mvn", "-q", "-B", "-f", _POM, *goal], check=True, timeout=600)
+        subprocess.run(["mvn", "-q", "-B", "-f", pom, *goal], check=True, timeout=600)
     os.environ.setdefault("JAVA_TOOL_OPTIONS", QUICK_JVM)
     return file.read_text()
 
 
-def hadoop_engine(reducers, split_size):
+def hadoop_engine(reducers, split_size, **more):
     properties = {
         "mapreduce.job.reduces": reducers,
         "mapreduce.input.fileinputformat.split.maxsize": split_size,
-        "fs.local.block.size": split_size,  # Streaming cuts files by their blocks.
         "mapreduce.task.io.sort.mb": 8,
+        "mapreduce.client.progressmonitor.pollinterval": 50,
         "mapreduce.local.map.tasks.maximum": 2,
         "mapreduce.local.reduce.tasks.maximum": 2,
     }
-    return hadoop.Engine(properties, classpath())
+    return hadoop.Engine(properties | more, classpath())
 
 
 @contextmanager
@@ -50,7 +50,7 @@ def spark_session(master, folder):
 
     # Separate executors are started by Spark's own scripts.
     os.environ.setdefault("SPARK_HOME", os.path.dirname(pyspark.__file__))
-    os.environ.setdefault("SPARK_SCALA_VERSION", "2.13")
+    os.environ.setdefault("SPARK_SCALA_VERSION", "2.13" if pyspark.__version__ >= "4" else "2.12")
     settings = {
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The jars that run Hadoop Streaming on its local runner. tests/clusters.py resolves them. -->
+<!-- The jars that run Hadoop Streaming on its local runner. clusters.py resolves them. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>exprser</groupId>

@@ -1,89 +1,89 @@
-"""The Hadoop Streaming jobs that run a plan, as arguments. Each reads what the one before wrote."""
+"""The arguments of the Hadoop Streaming jobs that run groups of tasks."""
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from itertools import count
 from urllib.parse import quote
 
-from ...execute.streaming.rounds import Rounds
-from ...job.operators import report_format
-from ...plan.stages import Plan
+from ...io.storage import is_url
+from .install import properties
+from .protocol import PAYLOAD, SETUP
 
-PAYLOAD, SETUP = "job.xpr", "task.bin"
-COMMAND = "exprser.command"
+COMMAND, ARCHIVES, STAGING = "exprser.command", "exprser.archives", "exprser.staging"
 
 _DEFAULTS = {
     "mapreduce.job.name": "exprser",
-    "mapreduce.input.fileinputformat.input.dir.recursive": "true",
     # Hadoop's own intervals are most of a small job's time.
     "mapreduce.client.completion.pollinterval": "250",
     "mapreduce.client.progressmonitor.pollinterval": "250",
 }
-# Sorting on the key and the place, but sharing out by the key alone, keeps values in input order.
 _REQUIRED = {
-    "stream.num.map.output.key.fields": "2",
-    "mapreduce.partition.keypartitioner.options": "-k1,1",
+    "mapreduce.output.fileoutputformat.compress": "false",
+    "mapreduce.input.lineinputformat.linespermap": "1",
+    # Two attempts at once would store one part under one name.
+    "mapreduce.map.speculative": "false",
+    "mapreduce.reduce.speculative": "false",
 }
-_PARTITIONER = "org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner"
 
 
-class StreamingJob(NamedTuple):
-    title: str
-    arguments: list[str]
-    output: str
+class Commands:
+    """`shipped` is the local folder of the payload and the set-up."""
+
+    def __init__(self, program: Sequence[str], defines: Mapping[str, str], shipped: str) -> None:
+        self._program, self._defines, self._shipped = program, defines, shipped
+
+    def for_groups(self, groups: str, output: str) -> list[str]:
+        """A mapper for each line of the file `groups`."""
+        one_each = "-inputformat", "org.apache.hadoop.mapred.lib.NLineInputFormat"
+        return [*self._job([groups], output, 0, {}), *one_each]
+
+    def for_ranges(self, files: Mapping[str, int], size: int, output: str) -> list[str]:
+        """A mapper for each range of `size` bytes. `files` has each file's own size."""
+        # Hadoop cuts at the least size if it is asked for so many mappers that it would cut finer.
+        cuts = {
+            "mapreduce.input.fileinputformat.split.minsize": str(size),
+            "mapreduce.job.maps": str(sum(files.values()) // size + 1),
+        }
+        return self._job(list(files), output, 0, cuts)
+
+    def for_shuffle(self, inputs: Sequence[str], output: str, reducers: int) -> list[str]:
+        return [*self._job(inputs, output, reducers, {}), "-reducer", self._task("reduce")]
+
+    def _job(
+        self, inputs: Sequence[str], output: str, reducers: int, own: Mapping[str, str]
+    ) -> list[str]:
+        arguments = [
+            *self._program,
+            *properties({**_DEFAULTS, **self._defines, **_REQUIRED, **own}),
+        ]
+        if archives := self._defines.get(ARCHIVES):
+            arguments += ["-archives", ",".join(map(_archive, archives.split(",")))]
+        files = (f"file://{quote(self._shipped)}/{name}" for name in (PAYLOAD, SETUP))
+        arguments += ["-files", ",".join(files)]
+        arguments += [part for path in inputs for part in ("-input", path)]
+        arguments += ["-output", output, "-mapper", self._task("map")]
+        return [*arguments, "-numReduceTasks", str(reducers)]
+
+    def _task(self, action: str) -> str:
+        program = self._defines.get(COMMAND, f'"{sys.executable}" -m exprser_runtime')
+        return " ".join([program, action, PAYLOAD, "--task", SETUP])
 
 
-def streaming_jobs(
-    plan: Plan,
-    inputs: Mapping[str, Sequence[str]],
-    defines: Mapping[str, str],
-    reducers: int,
-    shipped: str,
-    work: str,
-) -> list[StreamingJob]:
-    """`shipped` is the local folder of the payload, and `work` is Hadoop's for what jobs write."""
-    rounds, jobs = Rounds(plan), list[StreamingJob]()
-    program = defines.get(COMMAND, f'"{sys.executable}" -m exprser_runtime')
-    files = ",".join(f"file://{quote(shipped)}/{name}" for name in (PAYLOAD, SETUP))
-
-    def task(action: str, *options: str) -> str:
-        return " ".join([program, action, PAYLOAD, "--task", SETUP, *options])
-
-    def add(title: str, reads: Sequence[str], mapper: str, round_: int = 0) -> None:
-        output = f"{work}/output-{len(jobs) + 1}"
-        count = round_ and (1 if _is_ordered(plan, rounds, round_) else reducers)
-        # What a task writes is read back by this engine.
-        uncompressed = {"mapreduce.output.fileoutputformat.compress": "false"}
-        properties = {**_DEFAULTS, **defines, **_REQUIRED, **uncompressed}
-        arguments = [part for item in properties.items() for part in ("-D", "=".join(item))]
-        arguments += ["-files", files, *(part for path in reads for part in ("-input", path))]
-        arguments += ["-output", output, "-mapper", mapper, "-numReduceTasks", str(count)]
-        if round_:
-            arguments += ["-reducer", task("reduce", "--stage", str(round_))]
-            arguments += ["-partitioner", _PARTITIONER]
-        jobs.append(StreamingJob(title, arguments, output))
-
-    fused = len(inputs) == 1
-    for name, paths in inputs.items():
-        first_round = int(fused and bool(plan.shuffles))
-        add(
-            "stage 1" if fused else f"the map of {name}",
-            paths,
-            task("map", "--input", name),
-            first_round,
-        )
-    reads = [job.output for job in jobs]
-    for round_ in range(1 + fused, rounds.count + 1):
-        add(f"stage {round_}", reads, "cat", round_)
-        reads = [jobs[-1].output]
-    return jobs
+def reducer_keys(reducers: int) -> list[bytes]:
+    """For each reducer, a key that Hadoop's default partitioner sends there."""
+    found: dict[int, bytes] = {}
+    keys = (b"%d" % number for number in count())
+    while len(found) < reducers:
+        key, code = next(keys), 1
+        for byte in key:  # The hash code of a `Text`.
+            code = 31 * code + byte
+        found.setdefault((code & 0x7FFFFFFF) % reducers, key)
+    return [key for _, key in sorted(found.items())]
 
 
-def _is_ordered(plan: Plan, rounds: Rounds, round_: int) -> bool:
-    """Whether one reducer must have all of a round's keys."""
-    stages = [plan.stages[rounds.readers[number]] for number in rounds.shuffles(round_)]
-    outputs = [plan.outputs[x.side] for stage in stages for x in stage.lanes if x.shuffle is None]
-    sorts = any(out.report and report_format(out.report).sort_keys for out in outputs)
-    return sorts or rounds.needs_one_reducer(round_)
+def _archive(name: str) -> str:
+    """Hadoop runs in a folder of its own, so a relative path would lead nowhere."""
+    return name if is_url(name) else f"file://{quote(os.path.abspath(name), '/#')}"

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import os
 import sys
+import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from ...execute.sinks import Sink
     from ...plan.stages import Output
 
-FAILED_TASKS = "exprser failed tasks"
+_LONGEST_SILENCE = 30.0
 _SIGNS = ("mapreduce_task_partition", "mapreduce_task_id", "mapreduce_task_ismap")
 
 
@@ -38,8 +40,39 @@ def placed(command: Command) -> Command:
     return command._replace(file=file, offset=_number("mapreduce_map_input_start", 0))
 
 
-def status(text: str) -> None:
-    print(f"reporter:status:{text}", file=sys.stderr, flush=True)
+def keep_alive(status: str) -> None:
+    """Repeats the task's status until the process ends, since Hadoop kills a silent task."""
+    timeout = _number("mapreduce_task_timeout", 0) / 1000
+    pause = min(timeout / 4 or _LONGEST_SILENCE, _LONGEST_SILENCE)
+    line = f"reporter:status:{status}\n".encode()
+
+    def beat() -> None:
+        while True:
+            time.sleep(pause)
+            os.write(2, line)
+
+    os.write(2, line)
+    threading.Thread(target=beat, daemon=True).start()
+
+
+def attempt() -> int:
+    """How many attempts at this task came before."""
+    return int(_attempt_id().rpartition("_")[2] or 0)
+
+
+def is_last_attempt(action: str) -> bool:
+    """Whether a failure would end a job on YARN, where the driver cannot read standard error."""
+    allowed = _number(f"mapreduce_{action}_maxattempts", 4)
+    return "_local" not in _attempt_id() and attempt() + 1 >= allowed
+
+
+def attempt_folder() -> str:
+    """Files here become the job's output if this attempt is the one that Hadoop keeps."""
+    return os.environ["mapreduce_task_output_dir"]  # noqa: SIM112
+
+
+def _attempt_id() -> str:
+    return os.environ.get("mapreduce_task_attempt_id", "")  # noqa: SIM112
 
 
 def count(name: str, amount: int) -> None:

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 def drive(spec: TaskSpec, command: Command, sink_for: Callable[[list[Output]], Any]) -> Counters:
     """`sink_for` gives a context manager for the `Sink` of these outputs."""
-    settings, is_live = spec.settings, not (command.driven or sys.stdin.seekable())
+    settings, is_live = spec.settings, not sys.stdin.seekable()
     if is_live and settings.skip and settings.rejects is None:
         # The counts come last, and a command that reads a pipe may be stopped first.
         spec = spec._replace(settings=(settings := settings._replace(rejects=os.devnull)))
@@ -41,7 +41,7 @@ def drive(spec: TaskSpec, command: Command, sink_for: Callable[[list[Output]], A
         replies = opened.enter_context(closing(_replies(spec, command)))
         sink = rejects = None
         write = _for_terminal(out.write) if out.isatty() else out.write
-        if settings.rejects is not None and not command.driven:  # The Hadoop engine keeps those.
+        if settings.rejects is not None:
             rejects = Rejects(
                 settings.rejects, inputs=inputs, overwrite=settings.overwrite, streamed=True
             )

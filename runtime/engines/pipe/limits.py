@@ -7,8 +7,8 @@ from exprser.errors import ExprserError
 from ...execute.portable import is_linewise
 from ...execute.streaming.command import Command
 from ...execute.streaming.lines import Sorted
-from ...execute.streaming.rounds import Rounds, refuse_sampling
-from ...plan.stages import Plan
+from ...execute.streaming.rounds import Rounds
+from ...plan.stages import Plan, sampling_step
 
 _ENGINE = "or use `exprser run --engine hadoop`"
 
@@ -24,10 +24,9 @@ def check(plan: Plan, rounds: Rounds, command: Command) -> None:
         _check_input(plan, rounds, command)
     if command.plain:
         _check_plain(plan, command)
-    if not command.driven:
-        refuse_sampling(plan, inputs_too=True)
-        if command.reducers is not None and command.action != "combine":
-            _check_reducers(plan, rounds, command)
+    _check_sampling(plan)
+    if command.reducers is not None and command.action != "combine":
+        _check_reducers(plan, rounds, command)
 
 
 def check_marks(rounds: Rounds, command: Command, job: str, source: Sorted) -> int:
@@ -69,7 +68,7 @@ def _check_input(plan: Plan, rounds: Rounds, command: Command) -> None:
     source = plan.stages[names[command.input] if command.input else 0].source
     assert not isinstance(source, int)
     fmt = source.format
-    if command.reducers is None or command.lines_are_tasks or is_linewise(fmt):
+    if command.reducers is None or is_linewise(fmt):
         return
     if not is_linewise(fmt._replace(kind="lines")) or fmt.kind != "csv":
         raise _not_exact(
@@ -82,6 +81,14 @@ def _check_input(plan: Plan, rounds: Rounds, command: Command) -> None:
             f"keep files whole with -D mapreduce.input.fileinputformat.split.minsize={1 << 50}, "
             + _ENGINE,
         )
+
+
+def _check_sampling(plan: Plan) -> None:
+    """What `sample` draws depends on how records are cut into tasks, which the pipe cannot set."""
+    for step in map(sampling_step, plan.stages):
+        if step is not None:
+            message = f"{plan.label(step)} would not draw the same records here as it does locally"
+            raise _not_exact(message, "use `exprser run`, with any engine")
 
 
 def _check_plain(plan: Plan, command: Command) -> None:

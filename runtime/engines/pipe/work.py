@@ -24,7 +24,6 @@ from exprser import values, wire
 from ... import formats
 from ...execute.events import Pairs, Provisional, Records, Rejected
 from ...execute.inline import Inline, in_process
-from ...execute.portable import unpacked
 from ...execute.program import Program
 from ...execute.schedule import Done, Schedule
 from ...execute.sides import map_plan
@@ -87,7 +86,7 @@ class _Work:
         self._rounds = Rounds(self._plan)
         check(self._plan, self._rounds, command)
         self._round = command.round or 1
-        self._is_last = not command.driven and self._gives_results()
+        self._is_last = self._gives_results()
         if command.plain and command.action == "map" and not self._is_last:
             self._plan = map_plan(steps)
         self._program = Program(self._plan, spec.policy)
@@ -97,7 +96,7 @@ class _Work:
             handling = handling._replace(buffer=spec.settings.share(1) // 3)
         self._executor = _Resumed(self._program, local.scratch, handling)
         self._tally = self._executor.tally
-        self._writer = Writer(command.task, command.origin)
+        self._writer = Writer(command.task)
         self._encoding = spec.encoding_of(self._plan.outputs)
 
     def run(self) -> Replies:
@@ -137,7 +136,7 @@ class _Work:
             yield message
         # Hadoop discards what a reducer prints if it got no line, as the count of nothing would be.
         needed = any(shuffle.whole or shuffle.kind == "join" for shuffle in self._plan.shuffles)
-        if needed or command.driven or command.reducers is None:
+        if needed or command.reducers is None:
             yield ["lines", self._writer.note(lines.TALLY, self._tally.data())]
         if command.reducers is None:
             yield ["lines", marks.end(count)]
@@ -145,11 +144,6 @@ class _Work:
     def _map(self, stage: int) -> Replies:
         command = self._command
         fmt = self._program.input_format(stage, self._executor.handling)
-        if command.lines_are_tasks:
-            for task, batches in unpacked(fmt, lines.decoded_stream(self._read)):
-                self._writer = Writer(task)
-                yield from self._task(stage, batches, task)
-            return
         name = f"{command.file}, from byte {command.offset}" if command.offset else command.file
         batches = formats.read_stream(fmt, self._read, name, opening=not command.offset)
         yield from self._task(stage, batches, command.task)
@@ -164,24 +158,14 @@ class _Work:
         command, writer = self._command, self._writer
         if isinstance(event, Pairs):
             lane, place = event.lane, writer.place()
-            if self._plan.shuffles[lane.shuffle or 0].limit is not None:
-                place = writer.origin + place
             texts = pair_lines(self._plan, lane, as_lists((event.keys, event.values)), place)
             yield from (["lines", text] for text in texts)
         elif isinstance(event, Rejected):
-            if command.driven:
-                yield [
-                    "lines",
-                    writer.note(lines.REJECTED, [messages.error_data(event.error), event.step]),
-                ]
-            else:
-                yield ["rejected", messages.error_data(event.error), event.step]
+            yield ["rejected", messages.error_data(event.error), event.step]
         elif self._is_last:
             yield from (["chunk", *chunk] for chunk in self._encoding.chunks(event))
         elif command.plain:
             yield ["lines", text_of(as_list(event.records))]
-        elif command.driven and self._encoding.formats:
-            yield from (["lines", writer.results(stage, *c)] for c in self._encoding.chunks(event))
         else:
             records = as_list(event.records)
             yield ["lines", writer.results(stage, event.output, len(records), records)]

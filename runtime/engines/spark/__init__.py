@@ -1,8 +1,6 @@
-"""Runs the local engine's own tasks on Spark.
+"""Runs the local engine's own tasks on Spark, a Spark job for each stage.
 
-The driver keeps the local schedule, so splits, the ranges of keys and the order of results are the
-local engine's. Spark runs the tasks, keeps their blocks, and moves each block to the tasks that
-need it. For user code, only the payload travels.
+For user code, only the payload travels.
 """
 
 from .engine import Engine

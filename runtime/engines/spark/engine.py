@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -10,13 +11,13 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-from exprser.errors import ExprserError
+from exprser.errors import ExprserError, missing_extra
 
+from ...execute.cluster.driver import ClusterExecution
+from ...execute.cluster.nodes import node_setup
 from ...execute.events import Records
-from ...execute.execution import Execution
 from ...execute.schedule import Executor
 from ...execute.sinks import Encoding
-from ...execute.spec import TaskSpec
 from ...execute.summary import Summary
 from ...formats import InputFormat
 from ...io.files import Files
@@ -75,9 +76,7 @@ class Engine:
         try:
             from pyspark import SparkConf, SparkContext
         except ImportError:
-            raise ExprserError(
-                "missing-extra", "the Spark engine needs pyspark", 'pip install "exprser[spark]"'
-            ) from None
+            raise missing_extra("spark", "the Spark engine needs pyspark") from None
         if found := self._session or SparkContext._active_spark_context:
             if is_connect(found):
                 raise ExprserError(
@@ -110,11 +109,9 @@ class Engine:
             yield context
 
 
-class _OnSpark(Execution):
-    on_this_machine = False
-
+class _OnSpark(ClusterExecution):
     def __init__(self, engine: Engine, request: Request) -> None:
-        self._engine, self._whole = engine, request
+        self._engine, self.reducers = engine, request.settings.reducers
         self.kept: list[Any] | None = None
         self.context: Any = None
         planned, self._rdds = plan(request.steps), {}
@@ -123,24 +120,26 @@ class _OnSpark(Execution):
                 name, fmt = stage.source
                 if is_sparks(source := request.sources[name]):
                     self._rdds[position] = _input(source, name, fmt)
-        others = {name: x for name, x in request.sources.items() if not is_sparks(x)}
-        super().__init__(request._replace(sources=others), planned, eager=False)
+        self._is_connect = any(map(is_connect, request.sources.values()))
+        super().__init__(request, planned, [n for n, x in request.sources.items() if is_sparks(x)])
+
+    def _tasks_write(self) -> bool:
+        return not self._is_connect and super()._tasks_write()
 
     def tasks(self, executor: Executor) -> dict[int, Any]:
         return super().tasks(executor) | self._rdds
 
     def _executor(self, encoding: Encoding, cleanup: ExitStack) -> Executor:
-        one_core = self._whole._replace(settings=self.settings._replace(workers=1), trusted=False)
-        spec = TaskSpec.of(one_core, self.plan, encoding)
-        if self._whole.sources.keys() - self._request.sources.keys():  # Any may be a DataFrame.
+        spec = self.task_spec(encoding)
+        if self._rdds:  # Any may be a DataFrame.
             spec = spec._replace(needs_arrow=True)
-        if any(map(is_connect, self._whole.sources.values())):
+        if self._is_connect:
             cleanup.enter_context(_spark_errors())
-            return cleanup.enter_context(closing(ConnectExecutor(spec)))
+            return cleanup.enter_context(closing(ConnectExecutor(spec, self.plan)))
         self.context = cleanup.enter_context(self._engine.context(self.settings.workers))
         cleanup.enter_context(_spark_errors())
-        builtin = all(isinstance(source, Files) for source in self._whole.sources.values())
-        executor = SparkExecutor(self.context, spec, self.plan, builtin)
+        builtin = all(isinstance(source, Files) for source in self._request.sources.values())
+        executor = SparkExecutor(self.context, spec, self.plan, builtin, self._parts)
         executor.kept = self.kept
         return cleanup.enter_context(closing(executor))
 
@@ -172,10 +171,18 @@ def _spark_errors() -> Iterator[None]:
     try:
         yield
     except (Py4JError, PySparkException) as error:
-        lines = [line for line in str(error).splitlines() if line.strip() and line[0] not in " \t"]
-        causes = [line for line in lines if "Error: " in line or "error[" in line]
-        raise ExprserError(
-            "spark-failed",
-            f"Spark failed: {(causes or [' '.join(lines[:2])])[0][:600]}",
-            "Spark needs Java, and its executors need exprser on the driver's version of Python",
-        ) from error
+        raise _explained(str(error)) from error
+
+
+def _explained(text: str) -> ExprserError:
+    if found := re.search(r"error\[([a-z-]+)\]: (.*)(?:(?:\n  .*)*?\n  hint: (.*))?", text):
+        return ExprserError(found[1], found[2], found[3] or "")  # Every attempt met this error.
+    if found := re.search(r"(No module named|Can't get attribute .* on <module) 'exprser.*", text):
+        return node_setup(f"an executor lacks the driver's version of exprser: {found[0][:200]}")
+    lines = [line for line in text.splitlines() if line.strip() and line[0] not in " \t"]
+    causes = [line for line in lines if "Error: " in line]
+    cause = (causes or [" ".join(lines[:2])])[0][:600]
+    hint = "read the cause in Spark's logs; executors need the driver's version of Python"
+    if "JAVA_GATEWAY" in cause or "Java gateway" in cause:
+        hint = "Spark needs Java: put `java` on PATH, or set JAVA_HOME"
+    return ExprserError("spark-failed", f"Spark failed: {cause}", hint)

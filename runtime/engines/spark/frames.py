@@ -15,13 +15,12 @@ from typing import Any, BinaryIO, NamedTuple
 from exprser.analysis.fields import Fields
 from exprser.tree import RecordType
 
+from ...execute.cluster.task import GROUP, Assignment, Group, Item, run
 from ...execute.events import Records
 from ...execute.inputs import Items
 from ...formats.read import Piece
 from ...io.splits import Part, Split
 from ...job.classes import restored
-from . import task as tasks
-from .task import TASKS, Assignment, Item
 
 _SAME_IN_ARROW = (
     *("boolean", "byte", "short", "integer", "long", "float", "double", "decimal"),
@@ -35,12 +34,12 @@ class Frame(NamedTuple):
     frame: Any
     name: str
 
-    def items(self, job: Assignment) -> Any:
+    def items(self, job: Assignment, group: Group) -> Any:
         """A DataFrame of what the tasks give. `item_in` reads one of its rows."""
-        run = partial(_run_partition, job, self.name, self.frame.schema)
+        each = partial(_run_partition, job, group, self.name, self.frame.schema)
         # `mapInArrow` looks each column up by name, which fails for one that has a dot.
         numbered = self.frame.toDF(*(f"c{at}" for at in range(len(self.frame.columns))))
-        return numbered.mapInArrow(run, "item binary")
+        return numbered.mapInArrow(each, "item binary")
 
 
 def narrowed(frame: Any, fields: Fields) -> Any:
@@ -70,7 +69,9 @@ def item_in(row: Any) -> Item:
     return item
 
 
-def _run_partition(job: Assignment, name: str, schema: Any, batches: Any) -> Iterator[Any]:
+def _run_partition(
+    job: Assignment, group: Group, name: str, schema: Any, batches: Any
+) -> Iterator[Any]:
     import pyarrow as pa
     from pyspark import TaskContext
     from pyspark.serializers import CPickleSerializer
@@ -80,7 +81,7 @@ def _run_partition(job: Assignment, name: str, schema: Any, batches: Any) -> Ite
     classes = {RecordType("row", "Row", tuple(schema.names)): Row(*schema.names)}
     with TemporaryFile() as file:
         task = _task(f"<{name}, partition {index}>", schema, batches, file)
-        for label, data in tasks.run_routed(job, [(index, (TASKS, (index, [task])))]):
+        for label, data in run(job, [(GROUP, group.alone(index, task))]):
             if isinstance(data, Records):
                 data = data._replace(records=restored(data.records, classes))
             yield pa.record_batch({"item": [CPickleSerializer().dumps((label, data))]})
@@ -88,11 +89,15 @@ def _run_partition(job: Assignment, name: str, schema: Any, batches: Any) -> Ite
 
 def _task(name: str, schema: Any, batches: Iterator[Any], file: BinaryIO) -> Split | Items:
     import pyarrow as pa
-    from pyspark.sql.conversion import ArrowTableToRowsConversion
 
     from ...formats.tables import AS_ROWS, to_stream
 
-    if not suits_arrow(schema):
+    if not suits_arrow(schema):  # Only on Spark Connect.
+        try:
+            from pyspark.sql.conversion import ArrowTableToRowsConversion
+        except ImportError:  # Before PySpark 4.
+            from pyspark.sql.connect.conversion import ArrowTableToRowsConversion
+
         tables = (pa.Table.from_batches([batch]) for batch in batches)
         converted = (ArrowTableToRowsConversion.convert(table, schema) for table in tables)
         return Items(chain.from_iterable(converted), name)

@@ -1,1 +1,1 @@
-"""What the pipe and the Hadoop engine share: a job as rounds of map, sort and reduce."""
+"""A job as rounds of map, sort and reduce, for a shell pipe or a hand-written Hadoop command."""

@@ -21,14 +21,6 @@ class Command(NamedTuple):
     offset: int = 0
     """Where in `file` the input starts."""
 
-    # What the Hadoop engine asks for.
-    driven: bool = False
-    """Results, counters and errors are all written as lines, for the engine to collect."""
-    lines_are_tasks: bool = False
-    """Each input line is one of the local engine's tasks."""
-    origin: str = ""
-    """As in `Writer`."""
-
 
 class Counters(NamedTuple):
     """What a map, combine or reduce has counted."""

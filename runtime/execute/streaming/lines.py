@@ -2,7 +2,7 @@
 
     0-start  job and round          which input       a map has begun
     1-end    job and round          how many lines    and has finished
-    2-tally, 3-rejected, 4-failed   a task's counters, a skipped record, its error
+    2-tally                                           a task's counters
     p...     shuffle and key        one key's values, as `pairs` lays them out
     r...     lane and task          some results
     z-merged                        how many lines a combiner has merged away
@@ -30,10 +30,10 @@ from exprser.errors import ExprserError, Span
 from ...formats.text import BLOCK, Read
 
 START, END, MERGED = b"0-start", b"1-end", b"z-merged"
-TALLY, REJECTED, FAILED = b"2-tally", b"3-rejected", b"4-failed"
+TALLY = b"2-tally"
 PAIRS, RESULTS = b"p", b"r"
 
-_FORM = re.compile(rb"(?:[pr][0-9a-f]+|[0-4z]-[a-z]+)\t[0-9a-f ]*\t[\w+/=]+\r?")
+_FORM = re.compile(rb"(?:[pr][0-9a-f]+|[0-2z]-[a-z]+)\t[0-9a-f ]*\t[\w+/=]+\r?")
 _SORT = (
     "sort between map and reduce, as bytes: exprser map JOB | LC_ALL=C sort | exprser reduce JOB"
 )
@@ -70,10 +70,6 @@ def decoded(data: Iterable[bytes]) -> list[Any]:
     except (ValueError, ExprserError):
         raise foreign() from None
     return found
-
-
-def decoded_stream(read: Read) -> Iterator[Any]:
-    return chain.from_iterable(of_kind(lines, b"") for lines in blocks(read))
 
 
 def blocks(read: Read) -> Iterator[list[bytes]]:
@@ -121,17 +117,16 @@ def fields_of(lines: list[bytes]) -> SplitLines:
 
 
 class Writer:
-    """Places one task's lines. `origin` ranks its input among those of tasks with its number."""
+    """Places one task's lines."""
 
-    def __init__(self, task: int, origin: str = "") -> None:
+    def __init__(self, task: int) -> None:
         self._task = ordinal(task)
-        self.origin = origin.encode(errors="replace").replace(b"/", b"\1").hex().encode() + b"00"
         self._events = 0
 
     def note(self, key: bytes, data: Any) -> bytes:
         return line(key, self.place(), data)
 
-    def results(self, stage: int, output: int, count: int, data: list[Any] | bytes) -> bytes:
+    def results(self, stage: int, output: int, count: int, data: list[Any]) -> bytes:
         """A task's results share a key, so they stay together and in order."""
         key = b"%b%04x%b" % (RESULTS, stage, self._task)
         return line(key, self.place(), [output, count, data])

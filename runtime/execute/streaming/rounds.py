@@ -6,9 +6,7 @@ round, or is already a result, passes through the rounds in between.
 
 from __future__ import annotations
 
-from exprser.errors import ExprserError
-
-from ...plan.stages import Plan, Source, sampling_step
+from ...plan.stages import Plan, Source
 
 
 class Rounds:
@@ -56,17 +54,3 @@ class Rounds:
             if shuffles[later].kind == "sort" and (feeds or shuffles[later].single):
                 ordering.add(later)
         return False
-
-
-def refuse_sampling(plan: Plan, *, inputs_too: bool) -> None:
-    """What `sample` draws depends on how records are cut into tasks, which a sort decides."""
-    for stage in plan.stages:
-        step, early = sampling_step(stage), isinstance(stage.source, Source)
-        if step is not None and (inputs_too or not early):
-            raise ExprserError(
-                "not-exact",
-                f"{plan.label(step)} would not draw the same records here as it does locally",
-                "use `exprser run`, with any engine"
-                if early
-                else "sample before the first shuffle, or use the local or Spark engine",
-            )

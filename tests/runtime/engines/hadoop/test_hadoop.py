@@ -38,10 +38,10 @@ def test_a_dry_run_prints_a_command_for_each_stage_and_writes_nothing(text, tmp_
     file = saved(COUNT.sort_by(lambda pair: pair[1]), tmp_path)
     options = "--engine", "hadoop", "--dry-run", "--reducers", 4, "-D", "a.b=c d"
     done = exprser("run", file, text, "-o", tmp_path / "out", *options, env=NO_HADOOP)
-    first, second = map(shlex.split, done.stdout.splitlines())
+    first, second, third = map(shlex.split, done.stdout.splitlines())
     assert first[:2] == ["mapred", "streaming"] and "a.b=c d" in first
     assert second[second.index("-input") + 1] == first[first.index("-output") + 1]
-    assert [words[words.index("-numReduceTasks") + 1] for words in (first, second)] == ["4", "1"]
+    assert [words[words.index("-numReduceTasks") + 1] for words in (second, third)] == ["4", "4"]
     assert not (tmp_path / "out").exists()
 
 
@@ -52,11 +52,6 @@ def test_hadoop_is_looked_for_in_its_home(text, tmp_path):
     assert "error[no-hadoop]" in exprser(*arguments, env=NO_HADOOP, code=1).stderr
     done = exprser(*arguments, "--dry-run", env=NO_HADOOP | {"HADOOP_HOME": str(tmp_path)})
     assert done.stdout.startswith(f"{tmp_path}/bin/mapred streaming ")
-
-
-def test_a_sample_after_a_shuffle_is_refused_before_anything_runs(text):
-    with pytest.raises(ExprserError, match="not-exact"):
-        COUNT.sample(False, 0.5).collect(text, engine=hadoop.Engine(classpath="missing.jar"))
 
 
 def streaming(job, text, *defines, reducers, **sides):
@@ -135,13 +130,13 @@ def test_several_reducers_keep_values_in_order_and_skipped_records_are_exact(tmp
     local, ours = [], []
     expected = job.run(path, local, rejects=tmp_path / "local")
     summary = job.run(path, ours, rejects=tmp_path / "ours", engine=hadoop_engine(2, 900))
-    assert len(ours) == len(local) and all(record in local for record in ours)
+    assert sorted(ours, key=lambda x: x[0]) == sorted(local, key=lambda x: x[0])
     assert (summary[:3], summary.joins) == (expected[:3], expected.joins)
     assert (tmp_path / "ours").read_text() == (tmp_path / "local").read_text()
 
 
 @pytest.mark.cluster
-def test_take_follows_the_input_across_hadoops_own_splits(text):
+def test_take_follows_the_input_across_splits(text):
     job = Job.lines().filter(lambda line: line.startswith("w0 é1")).take(20)
     assert job.collect(text, engine=hadoop_engine(2, 2500)) == job.collect(text)
 
@@ -158,14 +153,14 @@ def test_a_failed_tasks_own_error_is_shown(text, tmp_path):
 @pytest.mark.cluster
 def test_a_task_that_cannot_start_says_why(text):
     engine = hadoop.Engine({"exprser.command": "no-such-program"}, classpath())
-    with pytest.raises(ExprserError, match=r"hadoop-failed.*no-such-program"):
+    with pytest.raises(ExprserError, match=r"node-setup.*no-such-program"):
         COUNT.collect(text, engine=engine)
 
 
 @pytest.mark.cluster
-def test_a_sample_of_the_input_draws_as_it_does_locally():
-    job = Job.records().sample(False, 0.1, seed=3)
-    assert job.collect(range(300), engine=hadoop_engine(1, 10**6)) == job.collect(range(300))
+def test_a_sample_draws_as_it_does_locally():
+    job = Job.records().sample(False, 0.5, seed=3).distinct().sample(False, 0.5, seed=4)
+    assert job.collect(range(300), engine=hadoop_engine(2, 10**6)) == job.collect(range(300))
 
 
 @pytest.mark.cluster
@@ -185,5 +180,5 @@ def test_a_url_is_listed_by_the_rule_of_every_engine(tmp_path):
         (tmp_path / "in" / name).write_text(name)
     url, found = f"file://{tmp_path}/in", []
     summary = Job.lines().run(url, found, engine=hadoop_engine(1, 10**6))
-    assert sorted(found) == ["_day=1/c", "a b"]
+    assert found == ["_day=1/c", "a b"]
     assert summary.notes == Job.lines().run(url, []).notes != ()
