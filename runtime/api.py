@@ -185,6 +185,7 @@ class Job(Shorthands[T]):
             raise ExprserError("bad-setting", f"n cannot be {n!r:.60}", "give a count, 1 or more")
         request = self._request(source, options)
         sources = {name: preview.reopener(given) for name, given in request.sources.items()}
+        columns = preview.csv_columns(request.steps)
         jobs: list[Job] = []
         shown = preview.Preview()
         for position, step in enumerate(self.steps()):
@@ -193,6 +194,8 @@ class Job(Shorthands[T]):
             jobs.append(job)
             if step.op == "outputs":
                 continue
+            if step.op != "json_report":  # No step can follow a report.
+                job = preview.naming_columns(job, jobs, columns)
             steps = job.steps()
             own: Options = {"workers": 1, **options, "follow": False, "checkpoint": None}
             own["params"] = {name: request.params[name] for name in parameters.declared(steps)}

@@ -6,15 +6,23 @@ and bound by a policy, exactly as a run is.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from html import escape
 from io import BytesIO, StringIO
 from itertools import islice, tee
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from exprser.errors import ExprserError, printable
+from exprser.tree import Step
 
 from ..failures import brief
+from .lineage import trace
+from .operators import input_names, option
+
+if TYPE_CHECKING:
+    from exprser.analysis.fields import Fields
+
+    from ..api import Job
 
 
 class StepPreview(NamedTuple):
@@ -61,6 +69,32 @@ def first_records(label: str, run: Callable[[], Iterable[Any]], n: int) -> StepP
     except ExprserError as error:
         return StepPreview(label, records, error)
     return StepPreview(label, records)
+
+
+def csv_columns(steps: Sequence[Step]) -> dict[str, Fields]:
+    """The columns that the job names, for each CSV input."""
+    lineage = trace(steps).lineage
+    readers = {at: option(step, "name") for at, step in enumerate(steps) if step.op == "csv"}
+    return {name: lineage.fields(at) for at, name in readers.items()}
+
+
+def naming_columns(job: Job, earlier: Sequence[Job], columns: Mapping[str, Fields]) -> Job:
+    """`job`, with a branch for each CSV input that reads its `columns` and gives no records.
+
+    A CSV reader finds its header by the columns that a job names, and the job up to an early step
+    may name none. `earlier` holds the job up to each step so far, readers included.
+    """
+    readers = {option(each._step, "name"): each for each in earlier if each._step.op == "csv"}
+    for name in input_names(job.steps()):
+        if name in readers:
+            # A field is never None, so each filter drops every row. `column` is frozen at once.
+            rows = readers[name]
+            for column in columns[name].always:
+                rows = rows.filter(lambda row: row[column] is None)  # noqa: B023
+            for column in columns[name].sometimes:
+                rows = rows.filter(lambda row: row.get(column, "") is None)  # noqa: B023
+            job = job if rows is readers[name] else job.union(rows)
+    return job
 
 
 def reopener(source: Any) -> Callable[[], Any]:

@@ -63,3 +63,10 @@ def test_the_command_previews_a_payload(tmp_path):
     done = command("run", tmp_path / "job.xpr", "--preview", stdin="b a b\n")
     assert done.returncode == 0
     assert "3 count_by_value | ('a', 1)\n                 | ('b', 2)\n" in done.stdout
+
+
+def test_early_steps_find_the_header_that_the_whole_job_finds():
+    job = Job.csv().filter(bool).map(lambda row: (row["item"], row["qty"]))
+    shown = job.preview(["Sales in March", "Item;Qty", "nail;20"])
+    rows = [{"item": "nail", "qty": "20"}]
+    assert [step.records for step in shown] == [rows, rows, [("nail", "20")]]
