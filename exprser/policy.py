@@ -134,6 +134,7 @@ class Policy:
         try:
             with open(path, encoding="utf-8-sig") as file:
                 settings = tomllib.loads(file.read())
+            _check_order(settings)
             folder = os.path.dirname(path)
             if "trusted_keys" in settings:
                 keys = _listed("trusted_keys", settings["trusted_keys"], str)
@@ -317,6 +318,14 @@ def _keys(keys: Iterable[Key]) -> frozenset[bytes]:
 
 def _field_names(name: str, fields: Iterable[str]) -> frozenset[str]:
     return frozenset(_listed(name, fields, str))
+
+
+def _check_order(settings: Mapping[str, Any]) -> None:
+    """In TOML, a line that is added below a table's heading belongs to that table."""
+    for table, entries in settings.items():
+        for name, value in entries.items() if isinstance(entries, dict) else ():
+            if table in _SETTINGS and name in _SETTINGS and not isinstance(value, str):
+                raise _bad(f"{name} is inside the table [{table}]", f"move it above [{table}]")
 
 
 def _secret_table(secrets: Any) -> Mapping[str, Any]:

@@ -97,3 +97,9 @@ def test_digests_pin_exactly_the_approved_payloads():
     for payload, refusing in [(other, policy), (approved, Policy(digests=[]))]:
         with pytest.raises(PayloadError, match="digest-not-allowed"):
             load(payload, refusing)
+
+
+def test_a_setting_below_a_table_is_told_to_move(tmp_path):
+    (tmp_path / "policy.toml").write_text('[secrets]\npepper = "k"\nreadable_fields = ["a"]\n')
+    with pytest.raises(ExprserError, match=r"readable_fields is inside the table \[secrets\]"):
+        Policy.from_file(tmp_path / "policy.toml")

@@ -86,6 +86,13 @@ class _Commands(click.Group):
         command: click.Command = getattr(import_module(f"{__package__}.{module}"), name)
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Wraps each command's summary, where click would cut it short."""
+        commands = {name: self.get_command(ctx, name) for name in _COMMANDS}
+        rows = [(name, each.get_short_help_str(200)) for name, each in commands.items() if each]
+        with formatter.section("Commands"):
+            formatter.write_dl(rows)
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
