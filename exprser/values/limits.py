@@ -16,6 +16,8 @@ from . import enums, records
 from .forms import checked_bits, form_of
 
 MAX_DEPTH = 100
+_MANY = 64
+"""More items than this are measured by loops in C, where they are alike."""
 
 _CONVERSIONS = (
     ((bytearray, memoryview, bytes), "bytes"),
@@ -97,6 +99,8 @@ def _parts(value: Any, constant: bool) -> Collection[Any]:
 def _uniform_size(items: Collection[Any]) -> int | None:
     """The size of scalars of one type, such as a large table's keys, found by loops in C."""
     classes = set(map(type, items))
+    if type(None) in classes:
+        return _uniform_size([item for item in items if item is not None])
     if classes == {str}:
         return sum(map(len, items))
     if classes == {int}:
@@ -104,7 +108,27 @@ def _uniform_size(items: Collection[Any]) -> int | None:
             return sum(bytes(map(int.bit_length, items))) >> 3
         except ValueError:
             return None  # One is so long that it must be checked.
-    return 8 * len(items) if classes == {float} else None
+    if classes == {float}:
+        return 8 * len(items)
+    return 0 if classes <= {bool} else None
+
+
+def _table_size(rows: Collection[Any], limit: int) -> int | None:
+    """The size of tuples, lists or dicts that are as wide as one another, with uniform columns."""
+    classes = set(map(type, rows))
+    if classes not in ({tuple}, {list}, {dict}) or len(widths := set(map(len, rows))) > 1:
+        return None
+    width = widths.pop()
+    if not 0 < width <= min(_MANY, limit // len(rows)):
+        return None
+    size = width * len(rows)
+    for part in (rows, map(dict.values, rows)) if dict in classes else (rows,):
+        cells = list(chain.from_iterable(part))
+        for at in range(width):
+            if (column := _uniform_size(cells[at::width])) is None:
+                return None
+            size += column
+    return size
 
 
 def _measure(
@@ -117,11 +141,14 @@ def _measure(
     """The least that `items` take when encoded, and how many containers deep they go."""
     size, height = len(items), 0
     if size <= limit:
-        columns = [items, items.values()] if type(items) is dict else [items]
-        if size > 64:
-            sizes = [_uniform_size(column) for column in columns]
-            columns = [column for column, n in zip(columns, sizes, strict=True) if n is None]
-            size += sum(filter(None, sizes))
+        columns, many = [], size > _MANY
+        for column in (items, items.values()) if type(items) is dict else (items,):
+            if many and (scalars := _uniform_size(column)) is not None:
+                size += scalars
+            elif many and depth < MAX_DEPTH and (table := _table_size(column, limit)):
+                size, height = size + table, 1
+            else:
+                columns.append(column)
         for item in chain(*columns):
             cls = type(item)
             if cls is str or cls is bytes:
@@ -141,6 +168,8 @@ def _measure(
                 size += known[0]
                 if known[1] >= height:
                     height = known[1] + 1
+            if size > limit:
+                break
     if size > limit:
         raise ExprserError(
             "value-too-large",

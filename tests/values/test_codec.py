@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from exprser import CaptureError, PayloadError
-from exprser.values import MAX_DEPTH, MAX_INT_BITS, codec, decode, encode, freeze
+from exprser.values import MAX_DEPTH, MAX_INT_BITS, codec, decode, encode, freeze, limits
 from sample_trees import VALUES
 
 KEYS = st.recursive(
@@ -124,6 +124,10 @@ def test_cycles_depth_sharing_and_huge_integers_are_refused_before_they_are_expa
         ),
         (nested(90, lambda inner: (inner, inner)), "value-too-large"),
         (["x" * 10**5] * 10**5, "value-too-large"),
+        ([("x" * 10**5, 1)] * 10**5, "value-too-large"),
+        ([(n, 1 << MAX_INT_BITS) for n in range(100)], "unshippable-value"),
+        ([{"k": bytearray()} for _ in range(100)], "unshippable-value"),
+        (nested(MAX_DEPTH - 1, lambda inner: [inner or [(1, 2)] * 100]), "value-too-deep"),
         (1 << MAX_INT_BITS, "unshippable-value"),
         ([*range(100), 1 << MAX_INT_BITS], "unshippable-value"),
         ([re.compile("(a+)+b")], "exponential-pattern"),
@@ -131,6 +135,22 @@ def test_cycles_depth_sharing_and_huge_integers_are_refused_before_they_are_expa
         with pytest.raises(CaptureError) as caught:
             freeze(value, "v")
         assert caught.value.code == code
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        lambda n: (f"name {n}", 128 + n, n / 3, n % 2 == 0),
+        lambda n: [str(n) if n % 3 else None],
+        lambda n: {"id": 128 + n, "city": "é" * n},
+        lambda n: (n, [n]),
+    ],
+)
+def test_a_table_measures_the_same_as_its_rows_one_by_one(row):
+    rows = [row(n) for n in range(100)]
+    each = [limits._measure([one], 0, 10**6, {}, True) for one in rows]
+    expected = sum(size for size, _ in each), max(height for _, height in each)
+    assert limits._measure(rows, 0, 10**6, {}, True) == expected
 
 
 def test_the_deepest_value_that_freezes_also_loads():
