@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from typing import Any
 
 from ..io.rejects import Rejects
-from ..job.settings import Request, only_run_is_live
+from ..job.settings import MEMORY_PER_WORKER, Request, only_run_is_live
 from ..plan.stages import Plan, Source
 from . import sinks
 from .events import Chunk, Records, Rejected
@@ -102,12 +102,17 @@ class Execution:
             spec = TaskSpec.of(self._request, self.plan, encoding, self._size)
             children = children_for(spec, ENTRY, self.plan.calls_hosts)
             return cleanup.enter_context(closing(Parallel(spec, self.plan, children)))
+        from ..shuffle.weights import weigh_all
         from .inline import SpillFiles, in_process
         from .program import Program
 
         files = cleanup.enter_context(closing(SpillFiles()))
         builtin = not any(found.in_memory for found in self._feeds.values())
         settings = self.settings._replace(columnar=self.settings.handling(1, self._size).columnar)
+        if not settings.memory and not all(shuffle.combines for shuffle in self.plan.shuffles):
+            # Pairs mostly refer to the caller's records, and spilling those would free nothing.
+            held = sum(weigh_all(found.held) for found in self._feeds.values() if found.held)
+            settings = settings._replace(memory=MEMORY_PER_WORKER + 8 * held)
         return in_process(Program(self.plan, self._request.policy), settings, files, builtin)
 
     def wants_children(self) -> bool:

@@ -62,6 +62,8 @@ class Feed(NamedTuple):
     """It is read as it arrives."""
     notes: Callable[[], list[str]] = list
     """What was skipped in listing it. An archive is listed only when its turn comes."""
+    held: Sequence[Any] = ()
+    """Its records, if they are many and the caller holds them all in memory."""
 
 
 def feed(
@@ -107,7 +109,8 @@ def feed(
     step = max(_FEWEST_ITEMS, -(-len(source) // _SLICES))
     starts = range(0, len(source), step)
     slices = (Items(source[start : start + step], shown, _BATCH, start) for start in starts)
-    return Feed(slices, lambda: len(starts) > 1, in_memory=True)
+    held = () if isinstance(source, range) or len(starts) < 2 else source
+    return Feed(slices, lambda: len(starts) > 1, in_memory=True, held=held)
 
 
 def read_task(fmt: InputFormat, task: Items | Live | Split) -> Iterator[Batch]:

@@ -30,3 +30,10 @@ def test_thirty_megabytes_of_pairs_pass_through_far_less_memory(job):
     finally:
         tracemalloc.stop()
     assert peak < 15 << 20
+
+
+def test_records_that_the_caller_holds_are_sorted_without_being_copied():
+    text = "x" * 4000
+    records = [{"n": -n, "text": text} for n in range(70_000)]
+    found = Job.records().sort_by(lambda record: record["n"]).collect(records)
+    assert [*map(id, found)] == [*map(id, reversed(records))]
