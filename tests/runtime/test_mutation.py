@@ -10,6 +10,7 @@ import pytest
 import exprser
 from exprser import tree, wire
 from exprser.compile import changes
+from exprser.library import copies
 from exprser_runtime import Job
 
 
@@ -202,3 +203,14 @@ def test_a_key_that_one_reader_adds_to_a_defaultdict_is_not_seen_by_another(tmp_
     for counts in (Job.jsonl().map(remainders), folded):
         job = counts.map(lambda d: d[9]).union(counts.map(lambda d: len(d)))
         assert job.collect(tmp_path / "in.jsonl") == [0, 1]
+
+
+@pytest.mark.parametrize("merge", [extend, lambda a, b: a + b])
+def test_a_reports_merge_owns_its_accumulator(merge, monkeypatch):
+    copied = []
+    for name in ("deep_copy", "shallow_copy"):
+        monkeypatch.setattr(copies, name, lambda value: copied.append(value[:]) or value[:])
+    pairs = [(n, [n]) for n in range(50)]
+    report = Job.records().json_report(convert_key=lambda _: "all", merge=merge)
+    assert report.collect(pairs) == [("all", [*range(50)])]
+    assert copied == [[0]] and pairs[0] == (0, [0])

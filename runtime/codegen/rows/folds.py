@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from itertools import repeat
 from typing import Any
 
 from exprser.analysis import changes_argument, grows_accumulator
 from exprser.compile import Unit, Value
 from exprser.compile import syntax as s
 from exprser.library import copies
+from exprser.library.shapes import ANY, Shape
 from exprser.policy import Policy
+from exprser.tree import Function
 
 from ...plan.stages import Fold, Shuffle
 from ...shuffle.tables import FoldLoop
@@ -22,11 +25,27 @@ Copy = Callable[[Any], Any]
 
 def fold_loop(shuffle: Shuffle, fold: Fold, policy: Policy, merging: bool) -> FoldLoop:
     """The loop that adds values to a table of accumulators, or merges accumulators into one."""
+    if merging:
+        return _loop(Fold(fold.merge, fold.merge, shape=fold.shape), fold.shape, policy)
+    return _loop(fold, shuffle.values[0], policy)
+
+
+def reduction(function: Function, policy: Policy) -> Callable[[Any], Any]:
+    """Folds one or more values as `functools.reduce` does, but with an accumulator of its own."""
+    loop = _loop(Fold(function, function), ANY, policy)
+
+    def reduce(values: Any) -> Any:
+        table: dict[None, Any] = {}
+        loop.run(table, repeat(None), values, None)
+        return table[None]
+
+    return reduce
+
+
+def _loop(fold: Fold, shape: Shape, policy: Policy) -> FoldLoop:
     unit = Unit(policy, orders_sets=True)
     table, keys, values, journal, key, item = (unit.temp() for _ in range(6))
-    if merging:
-        fold = Fold(fold.merge, fold.merge, shape=fold.shape)
-    value = Value(s.load(item), fold.shape if merging else shuffle.values[0])
+    value = Value(s.load(item), shape)
     copy = _copier(fold)
     body = _fold_one(unit, fold, table, s.load(key), value, copy, journal)
     pairs = s.call(unit.bind(zip), s.load(keys), s.load(values))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Callable, ItemsView, Iterable, Iterator, KeysView, ValuesView
-from functools import partial, reduce
+from functools import partial
 from itertools import chain, count
 from typing import Any
 
@@ -114,13 +114,13 @@ def namer(stage: int, task: int) -> Callable[[Any, Any], Any]:
     return lambda key, value: (name(key), (next(places), value))
 
 
-def settle(merge: Callable[[Any, Any], Any] | None, name: str, placed: Any) -> Any:
+def settle(merge: Callable[[Iterable[Any]], Any] | None, name: str, placed: Any) -> Any:
     """One member of a report, after the place of its first record."""
     place, value = placed[0]
     if len(placed) > 1:
         if merge is None:
             raise formats.report_clash(name)
-        value = reduce(merge, (value for _, value in placed))
+        value = merge(value for _, value in placed)
     return place, (name, value)
 
 

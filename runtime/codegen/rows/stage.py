@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from exprser import tree
 from exprser.analysis import result_shape
-from exprser.compile import Unit, Value, compile_function
+from exprser.compile import Unit, Value
 from exprser.compile import syntax as s
 from exprser.library.copies import deep_copy
 from exprser.library.shapes import ANY, BOOL, INT, Shape, tuple_of
@@ -30,7 +30,7 @@ from ...plan.stages import Lane, Node, Plan, Stage
 from ...plan.windows import microseconds
 from . import narrow
 from .clock import Clock
-from .folds import Statements, targets
+from .folds import Statements, reduction, targets
 
 
 class StageLoop(NamedTuple):
@@ -178,9 +178,7 @@ class _StageWriter:
                         named = s.call(self._state(narrow.namer), key.expr, value.expr)
                         then(self._kept(named, tuple_of(ANY, ANY), block))
                     case _:
-                        merge = function and compile_function(
-                            function, self._policy, orders_sets=True
-                        )
+                        merge = function and reduction(function, self._policy)
                         settled = self._call(partial(narrow.settle, merge), key.expr, value.expr)
                         then(self._kept(settled, tuple_of(INT, ANY), block))
 
