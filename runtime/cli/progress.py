@@ -77,6 +77,7 @@ class StatusLine:
         parts = [f"{status.rate:,.0f} records/s", f"watermark {_moment(status.watermark)}"]
         parts.append(f"{status.open_windows:,} open windows")
         parts += [f"lag {count:,} {unit}" for unit, count in status.lag.items()]
+        parts += [f"{status.rejected:,} rejected"] if status.rejected else []
         # Wrapping is off meanwhile, since only the last row of a wrapped line could be erased.
         self._write(f"\x1b[?7l{', '.join(parts)}\x1b[?7h")
         self._is_shown = True

@@ -116,7 +116,7 @@ def noticing_an_open_pipe(steps: Sequence[Step]) -> Iterator[None]:
         while not done.wait(_NOTICE_SECONDS):
             # An ended pipe reports that it has, and a full one is only waiting for this process.
             if not poller.poll(0):
-                planned = plan(with_placeholders(steps))
+                planned = plan(with_placeholders(tuple(steps)))
                 refusal = Closings(planned).refusal("standard input is still open")
                 if refusal and not any(map(planned.quota, planned.stages)):
                     click.echo(f"note: {refusal.message}; {refusal.hint}", err=True)

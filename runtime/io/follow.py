@@ -20,6 +20,7 @@ from exprser.errors import ExprserError
 
 from ..formats import InputFormat
 from ..formats.compression import compression_of
+from ..formats.csv.layout import Layout
 from .files import File, Files
 from .listing import WILDCARD, Listing, no_input
 from .portions import PORTION, Cutter, LiveSource, Portion, Standing, cannot_follow
@@ -49,14 +50,15 @@ class _Log:
         inode: int,
         offset: int = 0,
         head: bytes = sha256().digest(),
-        *place: Any,
+        line: int = 0,
+        layout: dict[str, Any] | None = None,
     ) -> None:
         self.path, self.partition, self.inode, self.offset = path, partition, inode, offset
         self.origin = origin
         """The absolute path at which it was first found."""
         self.head = head
         """The digest of the first bytes that were read."""
-        self.cutter = Cutter(fmt, *place)
+        self.cutter = Cutter(fmt, line, Layout(**layout) if layout else None)
         self.fd: int | None = None
         self.seen = offset
         """The size at which it last had no whole record to give."""
@@ -70,17 +72,18 @@ class _Log:
     def is_rotated(self) -> bool:
         return not self.is_listed or os.path.abspath(self.path) != self.origin
 
-    def saved(self) -> list[Any]:
-        layout = self.cutter.layout and list(self.cutter.layout)
-        known = (
-            os.path.abspath(self.path),
-            self.origin,
-            self.partition,
-            self.inode,
-            self.offset,
-            self.head,
-        )
-        return [*known, self.cutter.line, layout]
+    def saved(self) -> dict[str, Any]:
+        """The arguments that make it again."""
+        return {
+            "path": os.path.abspath(self.path),
+            "origin": self.origin,
+            "partition": self.partition,
+            "inode": self.inode,
+            "offset": self.offset,
+            "head": self.head,
+            "line": self.cutter.line,
+            "layout": self.cutter.layout and self.cutter.layout._asdict(),
+        }
 
     def is_in(self, fd: int) -> bool:
         """Whether an open file holds what has been read of this one."""
@@ -109,8 +112,8 @@ class FollowedFiles(LiveSource):
     ) -> None:
         self._fmt, self._patterns, self._follow = fmt, source.patterns, follow
         self._outputs = outputs
-        self._next_partition, saved = position or (0, [])
-        self._logs = [_Log(fmt, *fields) for fields in saved]
+        self._next_partition: int = position["partitions"] if position else 0
+        self._logs = [_Log(fmt, **fields) for fields in (position["files"] if position else ())]
         """Each comes after those that it takes over from."""
         self._started = self._listed_at = monotonic()
         for pattern in self._patterns:
@@ -150,7 +153,7 @@ class FollowedFiles(LiveSource):
         return found or ({self._next_partition: self._started} if self._follow else {})
 
     def position(self) -> Any:
-        return [self._next_partition, [log.saved() for log in self._logs]]
+        return {"partitions": self._next_partition, "files": [log.saved() for log in self._logs]}
 
     def lag(self) -> int:
         return sum(log.size - log.offset for log in self._logs)

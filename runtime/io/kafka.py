@@ -9,8 +9,8 @@ import logging
 import os
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -22,12 +22,17 @@ from .portions import Cutter, LiveSource, Portion, cannot_follow
 from .storage import file_errors
 
 _URL = re.compile(r"kafka://([^/@?\s]+)/([\w.-]+)", re.ASCII)
+_SETTING = re.compile(r"([a-z]+(?:\.[a-z0-9_]+)+|acks|debug|partitioner|retries)\s*=\s*(.*)")
+"""The client quotes a name that it does not know, so a stray piece of a secret must not pass."""
 _TIMEOUT = 15
 """Seconds to wait for a broker's answer."""
 _MESSAGES = 50_000
+_MOST_HELD = 32 << 20
+"""Bytes of messages that may wait for a partition that is behind."""
 _METADATA_SECONDS = 10
 """How often a topic that is followed is checked for new partitions."""
 _CHECK = "check the address and the topic, and give TLS or SASL settings with --kafka-config FILE"
+_TOO_LARGE = "raise message.max.bytes in --kafka-config FILE, and the topic's max.message.bytes"
 
 
 class Topic(NamedTuple):
@@ -114,7 +119,9 @@ class _Client:
             yield
         except self._kafka.KafkaException as error:
             reason = "; ".join(filter(None, [error.args[0].str(), self._trouble]))
-            raise ExprserError("kafka-error", f"{self._topic}: {reason}", _CHECK) from None
+            is_large = error.args[0].code() == self._kafka.KafkaError.MSG_SIZE_TOO_LARGE
+            hint = _TOO_LARGE if is_large else _CHECK
+            raise ExprserError("kafka-error", f"{self._topic}: {reason}", hint) from None
 
 
 class Reader(_Client, LiveSource):
@@ -130,36 +137,45 @@ class Reader(_Client, LiveSource):
         self._offsets: dict[int, int] = dict(position or {})
         """For each partition, the offset after the last message that was given."""
         self._ends: dict[int, int] = {}
-        self._heard_at = monotonic()
         self._quiet: dict[int, float | None] = {}
-        self._fetched: deque[tuple[int, int, list[bytes]]] = deque()
-        """Runs of consecutive messages: a partition, the first offset and the values."""
+        """For each partition that has been fetched to its end, since when."""
+        self._fetched: dict[int, deque[tuple[int, int, bytes]]] = {}
+        """For each partition, runs of consecutive messages: two offsets, and the lines between."""
+        self._held = 0
+        """How many bytes the runs have."""
+        self._suspended: set[int] = set()
+        self._waiting_since: float | None = None
         with self._errors():
             group = _properties(topic.config).get("group.id", "exprser")
             self._client = self._consumer(group)
             try:
-                self._assign(self._partitions(self._client))
+                self._discover(self._partitions(self._client))
             except BaseException:
                 self.close()
                 raise
 
     def read(self, progress: Mapping[int, float]) -> Portion | None:
-        if not self._fetched:
-            with self._errors():
+        """Reads only the partition that is furthest behind, so that few windows are open."""
+        times = self.busy(progress)
+        least = min(times.values(), default=0)
+        behind = [number for number, time in times.items() if time == least]
+        with self._errors():
+            if not any(self._fetched[number] for number in behind):
                 self._fetch()
-        if not self._fetched:
-            return None
-        partition, first, values = self._fetched.popleft()
-        self._offsets[partition] = first + len(values)
-        data = b"\n".join([*values, b""])
-        if b"\r" in data or data.count(b"\n") > len(values):
-            data = b"".join(re.sub(rb"\r\n?|\n", b" ", x.rstrip(b"\r\n")) + b"\n" for x in values)
-        name = f"{self._topic}[{partition}]"
-        return Cutter(self._fmt, first).cut(partition, data, name, final=True)
+            number = next((n for n in behind or self._fetched if self._fetched[n]), None)
+            if number is None:
+                return None
+            first, self._offsets[number], data = self._fetched[number].popleft()
+            self._held -= len(data)
+            if number in self._suspended and not self._fetched[number]:
+                self._assign(number)
+        self._quiet[number] = self._quiet.pop(number)  # Partitions that tie take turns.
+        name = f"{self._topic}[{number}]"
+        portion = Cutter(self._fmt, first).cut(number, data, name, final=True)
+        return portion and portion._replace(closing=False)
 
     def partitions(self) -> dict[int, float | None]:
-        unread = dict.fromkeys(partition for partition, _, _ in self._fetched)
-        known = self._quiet | unread
+        known = {n: None if self._fetched[n] else since for n, since in self._quiet.items()}
         return {n: since for n, since in known.items() if self._follow or since is None}
 
     def position(self) -> Any:
@@ -168,38 +184,44 @@ class Reader(_Client, LiveSource):
     def lag(self) -> int:
         total = 0
         for number, since in self.partitions().items():
-            partition = self._kafka.TopicPartition(self._topic.name, number)
-            _, end = self._client.get_watermark_offsets(partition, cached=True)
+            _, end = self._client.get_watermark_offsets(self._at(number), cached=True)
             total += max(end - self._offsets[number], 0) * (since is None)
         return total
 
     def close(self) -> None:
         self._client.close()
 
-    def _assign(self, numbers: list[int]) -> None:
+    def _at(self, number: int) -> Any:
+        return self._kafka.TopicPartition(self._topic.name, number, self._offsets.get(number, 0))
+
+    def _discover(self, numbers: Iterable[int]) -> None:
+        """Starts on the partitions that are new."""
         self._checked_at = monotonic()
         for number in sorted(set(numbers) - self._quiet.keys()):
-            partition = self._kafka.TopicPartition(self._topic.name, number)
-            start, end = self._client.get_watermark_offsets(partition, _TIMEOUT)
-            partition.offset = self._offsets.setdefault(number, start)
-            self._ends[number], self._quiet[number] = 1 << 63 if self._follow else end, None
-            self._client.incremental_assign([partition])
+            start, end = self._client.get_watermark_offsets(self._at(number), _TIMEOUT)
+            self._offsets.setdefault(number, start)
+            self._ends[number], self._fetched[number] = 1 << 63 if self._follow else end, deque()
+            self._assign(number)
+
+    def _assign(self, number: int) -> None:
+        self._suspended.discard(number)
+        self._quiet[number] = None
+        self._client.incremental_assign([self._at(number)])
 
     def _fetch(self) -> None:
-        codes = self._kafka.KafkaError
+        codes, name = self._kafka.KafkaError, self._topic.name
         if self._follow and monotonic() - self._checked_at > _METADATA_SECONDS:
             self._checked_at = monotonic()
-            try:
-                self._assign(
-                    [
-                        *self._client.list_topics(self._topic.name, 1)
-                        .topics[self._topic.name]
-                        .partitions
-                    ]
-                )
-            except self._kafka.KafkaException:
-                return  # The broker is away, and the client goes on trying to reach it.
-        runs: dict[int, tuple[int, list[bytes]]] = {}
+            # If the broker is away, the client goes on trying to reach it.
+            with suppress(self._kafka.KafkaException):
+                self._discover(self._client.list_topics(name, 1).topics[name].partitions)
+        if self._held > _MOST_HELD:  # Partitions that are ahead wait until their runs are read.
+            ahead = {n for n, runs in self._fetched.items() if runs} - self._suspended
+            self._suspended |= ahead
+            if ahead:
+                self._client.incremental_unassign([*map(self._at, ahead)])
+        runs: list[tuple[int, int, list[bytes]]] = []
+        last: dict[int, tuple[int, list[bytes]]] = {}
         for message in (messages := self._client.consume(_MESSAGES, 0)):
             number, offset, error = message.partition(), message.offset(), message.error()
             if error and error.code() == codes._AUTO_OFFSET_RESET:
@@ -209,14 +231,16 @@ class Reader(_Client, LiveSource):
             if error or offset >= self._ends[number]:
                 self._quiet[number] = self._quiet[number] or monotonic()
                 continue
-            expected, values = runs.get(number, (-1, []))
+            expected, values = last.get(number, (-1, []))
             if offset != expected:
-                self._fetched.append((number, offset, values := []))
+                runs.append((number, offset, values := []))
             values.append(message.value() or b"")
-            runs[number], self._quiet[number] = (offset + 1, values), None
-        if messages:
-            self._heard_at = monotonic()
-        elif not self._follow and monotonic() - self._heard_at > 4 * _TIMEOUT:
+            last[number], self._quiet[number] = (offset + 1, values), None
+        for number, first, values in runs:
+            self._fetched[number].append((first, first + len(values), data := _lines(values)))
+            self._held += len(data)
+        self._waiting_since = since = None if messages else self._waiting_since or monotonic()
+        if since and not self._follow and monotonic() - since > 4 * _TIMEOUT:
             raise self._kafka.KafkaException(codes(codes._TIMED_OUT))
 
     def _lost(self, partition: int) -> ExprserError:
@@ -240,7 +264,7 @@ class Writer(_Client):
             settings = self._settings({}, required | ({"transactional.id": name} if name else {}))
             self._client = self._kafka.Producer(settings)
             self._partitions(self._client)
-            self._group = name and self._consumer(name)
+            self._group: Any = name and self._consumer(name)
             if name:
                 self._client.init_transactions(4 * _TIMEOUT)
 
@@ -296,6 +320,14 @@ class Writer(_Client):
             raise self._kafka.KafkaException(self._failure)
 
 
+def _lines(values: list[bytes]) -> bytes:
+    """One line for each value."""
+    data = b"\n".join([*values, b""])
+    if b"\r" in data or data.count(b"\n") > len(values):
+        return b"".join(re.sub(rb"\r\n?|\n", b" ", x.rstrip(b"\r\n")) + b"\n" for x in values)
+    return data
+
+
 def _properties(path: str | os.PathLike[str] | None) -> dict[str, str]:
     """The `name=value` lines of a file. No error quotes a line, which may hold a password."""
     if path is None:
@@ -305,9 +337,8 @@ def _properties(path: str | os.PathLike[str] | None) -> dict[str, str]:
     found = {}
     for number, line in enumerate(lines, 1):
         if line and line[0] not in "#!":
-            name, equals, value = line.partition("=")
-            if not equals:
-                message = f"line {number} of {os.fspath(path)} is not NAME=VALUE"
+            if not (setting := _SETTING.fullmatch(line)):
+                message = f"line {number} of {os.fspath(path)} is not a setting's NAME=VALUE"
                 raise ExprserError("bad-setting", message, "write security.protocol=SSL, for one")
-            found[name.strip()] = value.strip()
+            found[setting[1]] = setting[2]
     return found

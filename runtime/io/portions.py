@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Mapping
 from enum import IntEnum
+from math import inf
 from typing import Any, NamedTuple
 
 from exprser.errors import ExprserError, Span
@@ -27,6 +28,8 @@ class Portion(NamedTuple):
     line: int
     """How many lines or items come before it."""
     layout: Layout | None = None
+    closing: bool = False
+    """It ends where its file does."""
 
 
 class Standing(IntEnum):
@@ -55,6 +58,11 @@ class LiveSource:
         """Those that have not ended, each with the `monotonic` time since which it is quiet."""
         raise NotImplementedError
 
+    def busy(self, progress: Mapping[int, float]) -> dict[int, float]:
+        """The latest time of each partition that has more to read."""
+        partitions = self.partitions().items()
+        return {number: progress.get(number, -inf) for number, since in partitions if since is None}
+
     def position(self) -> Any:
         """Plain data from which a new source would go on after the last portion."""
 
@@ -77,10 +85,8 @@ def cannot_follow(what: str, hint: str) -> ExprserError:
 class Cutter:
     """Cuts one file's or stream's bytes after their last whole record, and counts their lines."""
 
-    def __init__(self, fmt: InputFormat, line: int = 0, layout: Any = None) -> None:
-        self._fmt = fmt
-        self.line = line
-        self.layout = layout and Layout(*(tuple(x) if type(x) is list else x for x in layout))
+    def __init__(self, fmt: InputFormat, line: int = 0, layout: Layout | None = None) -> None:
+        self._fmt, self.line, self.layout = fmt, line, layout
 
     def cut(self, partition: int, data: bytes, name: str, final: bool = False) -> Portion | None:
         """The whole records that `data` starts with. If `final`, no more bytes will come."""
@@ -98,6 +104,6 @@ class Cutter:
             if len(data) > LINE_LIMIT:
                 raise too_long(self._fmt, Span(name, self.line + 1))
             return None
-        portion = Portion(partition, whole := data[:end], name, self.line, self.layout)
+        portion = Portion(partition, whole := data[:end], name, self.line, self.layout, final)
         self.line += count_lines(whole)
         return portion

@@ -30,7 +30,7 @@ def shared_sessions(
             meeting.setdefault((after[0] if is_closed else at, step.options["gap"]), []).append(
                 path
             )
-    sharing, put_off = {}, {}
+    sharing, put_off = dict[int, list[int]](), dict[int, int]()
     for (closer, _), paths in meeting.items():
         sharing |= dict.fromkeys(windows := [path[0] for path in paths], windows)
         put_off |= {at: closer for path in paths if paths[1:] for at in path}

@@ -21,6 +21,8 @@ from ..failures import brief, kind_of
 from ..job.operators import option
 
 SECOND = 10**6
+_FURTHEST = 1e100
+"""Seconds from the epoch. Sums of times within this cannot overflow a float."""
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
@@ -95,11 +97,11 @@ class Windows(NamedTuple):
 
 def microseconds(time: Any) -> int:
     """The last whole microsecond since the epoch that is not after `time`."""
-    if type(time) is int:
+    if type(time) is int and abs(time) < _FURTHEST:
         return time * SECOND
     if isinstance(time, datetime) and time.utcoffset() is not None:
         return (time - _EPOCH) // _MICROSECOND
-    if isinstance(time, float | Decimal) and math.isfinite(seconds := float(time)):
+    if isinstance(time, float | Decimal) and abs(seconds := float(time)) < _FURTHEST:
         nearest = round(seconds * SECOND)
         return nearest - (nearest / SECOND > seconds)
     hint = "return seconds or an aware datetime, as float(...) or datetime.fromisoformat(...) does"

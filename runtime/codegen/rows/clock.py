@@ -64,6 +64,7 @@ class Clock:
         ):
             raise self._late(time, micros, int(closed), dated)
         if micros > self.latest + self.far:
+            windows.bound(windows.last_end(micros), dated)  # It may be after the year 9999.
             self.suspect = micros
         elif micros > self.latest:
             self.latest = micros

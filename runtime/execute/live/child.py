@@ -88,9 +88,9 @@ class StateInChild:
     def progress(self) -> list[tuple[int, int, float]]:
         return self._progress
 
-    def status(self) -> tuple[int, float, int]:
-        status: tuple[int, float, int] = self._checked(self._ask("status"), int, float, int)
-        return status
+    def status(self) -> tuple[int, int, float, int]:
+        count, rejected, watermark, held = self._checked(self._ask("status"), int, int, float, int)
+        return count, rejected, watermark, held
 
     def tallies(self) -> tuple[list[Any], list[Any]]:
         own, total = self._checked(self._ask("tallies"), list, list)

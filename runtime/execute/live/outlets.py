@@ -71,7 +71,7 @@ class Parts(Outlet):
             raise ExprserError("bad-sink", "a stream writes one part file at each commit", hint)
         self._path, self._settings = os.path.expanduser(path), settings
         self._folders = [os.path.join(self._path, output.name) for output in outputs]
-        self._counts: list[int] = saved[0] if saved else [0] * len(outputs)
+        self._counts: list[int] = saved["counts"] if saved else [0] * len(outputs)
         self._open: dict[int, Callable[[bytes], None]] = {}
         self._files = ExitStack()
         self._guarded = formats.Document(OutputFormat(), len)
@@ -103,11 +103,11 @@ class Parts(Outlet):
                 sync(self._folders[output])
                 self._counts[output] += 1
         self._open.clear()
-        return [list(self._counts), written]
+        return {"counts": list(self._counts), "written": written}
 
     def publish(self, prepared: Any) -> None:
         with file_errors(self._path):
-            for output, number in prepared[1]:
+            for output, number in prepared["written"]:
                 with suppress(FileNotFoundError):
                     os.rename(self._file(output, number, "."), self._file(output, number))
                     sync(self._folders[output])
@@ -161,22 +161,23 @@ class Transactions(Outlet):
     def __init__(
         self, topic: Topic, outputs: Sequence[Output], settings: Settings, saved: Any
     ) -> None:
-        self._name, self._number, _ = saved or (f"exprser-{os.urandom(12).hex()}", 0, b"")
+        self._name: str = saved["name"] if saved else f"exprser-{os.urandom(12).hex()}"
+        self._number: int = saved["number"] if saved else 0
         self._chunks: list[bytes] = []
         encoding = sinks.messages(outputs, settings)
         super().__init__(Sink(encoding, lambda chunk: self._chunks.append(chunk.data)))
         self._writer = Writer(topic, self._name)
-        if saved and saved[2] and self._writer.last_transaction() < self._number:
+        if saved and saved["lines"] and self._writer.last_transaction() < self._number:
             self.publish(saved)
 
     def prepare(self) -> Any:
         data, self._chunks = b"".join(self._chunks), []
         self._number += bool(data)
-        return [self._name, self._number, data]
+        return {"name": self._name, "number": self._number, "lines": data}
 
     def publish(self, prepared: Any) -> None:
-        if prepared[2]:
-            self._writer.transact(*prepared[1:])
+        if prepared["lines"]:
+            self._writer.transact(prepared["number"], prepared["lines"])
 
     def close(self) -> None:
         self._writer.close()
@@ -185,23 +186,22 @@ class Transactions(Outlet):
 class RejectLog:
     """The rejects file, which each commit appends to. Its methods are as an `Outlet`'s."""
 
-    def __init__(
-        self, settings: Settings, inputs: Iterable[str], saved: Any, durable: bool
-    ) -> None:
-        self._durable = durable
-        self._path = settings.rejects and os.fspath(settings.rejects)
+    def __init__(self, settings: Settings, inputs: Iterable[str], saved: Any) -> None:
+        self._saved, self._durable, self._resumes = saved, False, False
+        self._path = os.fspath(settings.rejects or "")
         self._entries: list[dict[str, Any]] = []
-        self.publish(saved)
         if self._path and not is_device(self._path):
             refuse_url(self._path)
             self._path = os.path.abspath(self._path)
-            resumes = bool(saved) and saved[0] == self._path
-            refuse_to_replace(self._path, inputs, settings.overwrite or resumes)
-            self._write(
-                self._path,
-                os.path.getsize(self._path) if resumes and os.path.exists(self._path) else 0,
-                b"",
-            )
+            self._resumes = bool(saved) and saved["path"] == self._path
+            refuse_to_replace(self._path, inputs, settings.overwrite or self._resumes)
+
+    def start(self, durable: bool) -> None:
+        """Finishes the last commit, and empties the file unless the run resumes in it."""
+        self._durable = durable
+        self.publish(self._saved)
+        if self._path and not is_device(self._path):
+            self._write(self._path, self._size() if self._resumes else 0, b"")
 
     @property
     def is_pending(self) -> bool:
@@ -214,16 +214,15 @@ class RejectLog:
         if not self._path:
             return None
         entries, self._entries = self._entries, []
-        size = os.path.getsize(self._path) if os.path.isfile(self._path) else 0
-        return [
-            self._path,
-            size,
-            formats.encode(OutputFormat("jsonl"), entries) if entries else b"",
-        ]
+        lines = formats.encode(OutputFormat("jsonl"), entries) if entries else b""
+        return {"path": self._path, "size": self._size(), "lines": lines}
 
     def publish(self, prepared: Any) -> None:
-        if prepared and prepared[2]:
-            self._write(*prepared)
+        if prepared and prepared["lines"]:
+            self._write(prepared["path"], prepared["size"], prepared["lines"])
+
+    def _size(self) -> int:
+        return os.path.getsize(self._path) if os.path.isfile(self._path) else 0
 
     def _write(self, path: str, size: int, data: bytes) -> None:
         """Leaves `data` after the file's first `size` bytes."""

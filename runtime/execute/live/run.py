@@ -14,13 +14,12 @@ from typing import Any, NamedTuple
 from exprser import parameters, wire
 from exprser.errors import ExprserError
 
-from ...formats import pack
 from ...io.checkpoint import Checkpoint
 from ...io.files import Files
 from ...io.follow import FollowedFiles
-from ...io.kafka import Topic
+from ...io.kafka import Topic, topic_at
 from ...io.portions import LiveSource, Portion, Standing, cannot_follow
-from ...io.storage import is_url
+from ...io.storage import is_url, is_within, output_is_input
 from ...job.settings import Request
 from ...plan.closing import Closings
 from ...plan.stages import Plan, sampling_step
@@ -37,7 +36,7 @@ from .child import StateInChild
 from .outlets import Outlet, Parts, RejectLog, Transactions
 from .state import Standings, State, live_plan
 
-_COMMIT_SECONDS = 0.75
+_COMMIT_SECONDS, _COMMIT_SPACING = 0.75, 2
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.0005, 0.02
 _ITEMS = 4096
 
@@ -53,6 +52,8 @@ class Status(NamedTuple):
     """A window counts once for each of its keys, in each partition."""
     lag: dict[str, int]
     """How many "bytes" and "messages" wait to be read, of the inputs that can tell."""
+    rejected: int
+    """Records skipped since the run started, such as late ones."""
 
 
 class LiveRun:
@@ -117,12 +118,13 @@ class LiveRun:
         self._started = self._status_at = monotonic()
         self._counted = 0
         self._checkpoint, saved = None, {}
+        self._refuse_overlaps(target)
         if streaming.checkpoint:
             checkpoint = Checkpoint(streaming.checkpoint, self._identity(target))
             self._checkpoint = cleanup.enter_context(checkpoint)
             saved = checkpoint.load()
         written = (target, settings.rejects, streaming.checkpoint)
-        outputs = [os.fspath(path) for path in written if sinks.is_path(path)]
+        outputs = [os.fspath(path) for path in written if path and sinks.is_path(path)]
         # An iterator is read in this thread, unless something must go on while it has no item.
         is_alone = len(self._inputs) == 1 and not streaming.idle and not sinks.is_folder(target)
         items = (1 if is_lazy else _ITEMS) if is_alone else None
@@ -133,10 +135,10 @@ class LiveRun:
         self._may_wait = all(source.may_wait for source in self._sources.values())
         followed = (x for x in self._sources.values() if isinstance(x, FollowedFiles))
         self._paths = [path for source in followed for path in source.paths]
-        self._rejects = RejectLog(
-            settings, self._paths, saved.get("rejects"), bool(self._checkpoint)
-        )
+        # Either may be refused, so the rejects are checked first and emptied last.
+        self._rejects = RejectLog(settings, self._paths, saved.get("rejects"))
         self._outlet = cleanup.enter_context(closing(self._outlet_for(target, saved, cleanup)))
+        self._rejects.start(durable=bool(self._checkpoint))
         self._state: State | StateInChild
         if settings.isolate or settings.timeout:
             alone = request._replace(settings=settings._replace(workers=1))
@@ -147,18 +149,35 @@ class LiveRun:
         if saved:
             self._state.restore(saved["state"])
 
+    def _refuse_overlaps(self, target: Any) -> None:
+        for source in self._request.sources.values():
+            if (topic := topic_at(source, self._streaming.kafka_config)) and topic == target:
+                raise output_is_input(str(topic), str(topic))
+        if not self._streaming.checkpoint:
+            return
+        folder = os.path.expanduser(self._streaming.checkpoint)
+        for path in filter(sinks.is_path, (target, self._settings.rejects)):
+            if is_within(place := os.path.expanduser(path), folder) or is_within(folder, place):
+                message = f"the checkpoint {folder} needs a folder of its own, apart from {place}"
+                hint = "keep it beside the output, as in -o out --checkpoint state"
+                raise ExprserError("bad-output-path", message, hint)
+
     def _identity(self, target: Any) -> dict[str, Any]:
         def place(path: Any) -> str:
             is_remote = isinstance(path, Topic) or is_url(os.fspath(path))
             return str(path).rpartition("/")[2] if is_remote else os.path.abspath(path)
 
         request, has_place = self._request, sinks.is_path(target) or isinstance(target, Topic)
+        # Only what differs from the default is named, so that a later release may add options.
+        fmt, compression = self._settings.format, self._settings.compression
+        options = {k: v for k, v in fmt._asdict().items() if v != fmt._field_defaults[k]}
         return {
             "job's digest": wire.digest(request.payload),
             "parameters": parameters.to_json(request.params),
             "inputs": {name: [*map(place, x.patterns)] for name, x in request.sources.items()},
             "output": place(target) if has_place else "a stream",
-            "format": [pack(self._settings.format), self._settings.compression] * has_place,
+            "format": options | {"compression": compression} if has_place else None,
+            "plan": [[(x.step, x.shuffle, x.side) for x in s.lanes] for s in self._plan.stages],
         }
 
     def _outlet_for(self, target: Any, saved: dict[str, Any], cleanup: ExitStack) -> Outlet:
@@ -188,9 +207,8 @@ class LiveRun:
             yield from self._step(0, None, dict.fromkeys(self._sources, {}), 0)  # noqa: RUF024
         if has_ended and isinstance(self._outlet, Parts):
             self._outlet.ensure_parts()
-        self._commit()
-        if isinstance(self._outlet, Transactions):
-            self._commit()  # Kafka forgets a transaction's number in time, so none must be pending.
+        if self._commit():
+            self._commit()
         if has_ended:
             total = self._summary(self._state.tallies()[1])
             self._outlet.finish(manifest(self._request, self._paths, total))
@@ -198,13 +216,13 @@ class LiveRun:
     def _until_stopped(self) -> Generator[Records | Chunk, None, bool]:
         """Returns whether the input has ended, rather than a signal having come."""
         wait, before, has_changed = _SHORTEST_WAIT, None, False
-        heard_at = committed_at = monotonic()
+        heard_at = monotonic()
+        due_at = heard_at + _COMMIT_SECONDS
         while not self._signal:
             stage, portion = self._read()
             now = monotonic()
             heard_at = now if portion else heard_at
             standings = self._standings(now)
-            is_due = now - committed_at >= _COMMIT_SECONDS
             # With idle=, time alone may close a window.
             if portion or standings != before or (self._streaming.idle and wait == _LONGEST_WAIT):
                 for result in self._step(stage, portion, standings, now - heard_at):
@@ -213,11 +231,12 @@ class LiveRun:
                 before, has_changed = standings, has_changed or bool(portion)
             if not any(standings.values()):
                 return True
-            if is_due or (self._may_wait and self._rejects.is_pending):
-                if has_changed:
-                    self._commit()
+            now = monotonic()
+            if now >= due_at or (self._may_wait and self._rejects.is_pending):
+                has_changed = has_changed and self._commit()
                 self._report()
-                committed_at, has_changed = now, False
+                # However large the state, saving it leaves half of the time for reading.
+                due_at = now + max(_COMMIT_SECONDS, _COMMIT_SPACING * (monotonic() - now))
             if not portion:
                 sleep(wait)
             wait = _SHORTEST_WAIT if portion else min(2 * wait, _LONGEST_WAIT)
@@ -227,9 +246,16 @@ class LiveRun:
         progress: dict[int, dict[int, float]] = {stage: {} for stage in self._sources}
         for stage, partition, latest in self._state.progress():
             progress.get(stage, {})[partition] = latest
-        for stage in sorted(progress, key=lambda at: min(progress[at].values(), default=-math.inf)):
+
+        def times(stage: int) -> list[float]:
+            return [*self._sources[stage].busy(progress[stage]).values()]
+
+        # A quiet input is asked first, as it may have woken. None overtakes one that is busy.
+        for stage in sorted(progress, key=lambda at: min(times(at), default=-math.inf)):
             if portion := self._sources[stage].read(progress[stage]):
                 return stage, portion
+            if times(stage):
+                break
         return 0, None
 
     def _standings(self, now: float) -> Standings:
@@ -256,7 +282,11 @@ class LiveRun:
             elif isinstance(event, Records | Chunk):
                 yield event
 
-    def _commit(self) -> None:
+    def _commit(self) -> bool:
+        """Returns whether the checkpoint holds results, which a further commit should drop.
+
+        Kafka tells whether they were sent by a number that it forgets after some days.
+        """
         output, rejects = self._outlet.prepare(), self._rejects.prepare()
         if self._checkpoint:
             inputs = {stage: source.position() for stage, source in self._sources.items()}
@@ -266,11 +296,12 @@ class LiveRun:
             )
         self._outlet.publish(output)
         self._rejects.publish(rejects)
+        return isinstance(self._outlet, Transactions) and bool(output["lines"])
 
     def _report(self) -> None:
         if not self._streaming.status:
             return
-        (count, watermark, open_windows), now = self._state.status(), monotonic()
+        (count, rejected, watermark, open_windows), now = self._state.status(), monotonic()
         lag: dict[str, int] = {}
         for source in self._sources.values():
             if (waiting := source.lag()) is not None:
@@ -278,7 +309,7 @@ class LiveRun:
         rate = (count - self._counted) / (now - self._status_at)
         self._counted, self._status_at = count, now
         seconds = watermark / SECOND if math.isfinite(watermark) else None
-        self._streaming.status(Status(rate, seconds, open_windows, lag))
+        self._streaming.status(Status(rate, seconds, open_windows, lag, rejected))
 
     def _summary(self, counted: list[Any]) -> Summary:
         (tally := Tally()).absorb(counted)

@@ -1,87 +1,142 @@
-"""The timed values of the sessions that are still open."""
+"""The sessions that are still open, and their `(time, value)` items."""
 
 from __future__ import annotations
 
-import math
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
 from heapq import heappop, heappush
-from itertools import pairwise
+from itertools import groupby
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 from ...plan.windows import Windows, comparable_time, microseconds
 from ...shuffle.keys import encode
+from ...shuffle.pairs import KeyValueLists
 from ...shuffle.weights import weigh_all
 
-_OVERHEAD = 200
-"""Bytes that keeping an entry takes, besides its key and value."""
+Rank: TypeAlias = tuple[int, int, int]
+"""The side, lane and partition that pairs came from, by which a session's values are ordered."""
+_Pairs: TypeAlias = defaultdict[Rank, KeyValueLists]
+
+_KEY_OVERHEAD = 1000
+"""Bytes that a key with an open session takes, besides its pairs."""
 
 
-class Entry(NamedTuple):
-    rank: tuple[int, int, int]
-    """Its side, lane and partition, by which a session's values are ordered."""
-    key: Any
-    timed: tuple[Any, Any]
-    weight: int
+def _no_pairs() -> _Pairs:
+    return defaultdict(lambda: ([], []))
+
+
+class _Key:
+    """What is open for one key."""
+
+    __slots__ = "count", "pairs", "spans", "weight"
+
+    def __init__(self) -> None:
+        self.spans: list[tuple[Any, Any]] = []
+        """The start and end of each session, in order."""
+        self.pairs = _no_pairs()
+        self.count = self.weight = 0
+
+    def extend(self, spans: list[tuple[Any, Any]]) -> None:
+        """Adds sessions, and merges those that overlap."""
+        merged: list[tuple[Any, Any]] = []
+        for span in sorted(self.spans + spans):
+            if merged and span[0] < merged[-1][1]:
+                merged[-1] = merged[-1][0], max(merged[-1][1], span[1])
+            else:
+                merged.append(span)
+        self.spans = merged
+
+    def cut(self, ends: list[Any]) -> list[_Pairs]:
+        """Takes out the pairs of the first sessions, which have these `ends`."""
+        parts = [_no_pairs() for _ in range(len(ends) + 1)]
+        if len(self.spans) == 1:
+            parts[0] = self.pairs
+        else:
+            for rank, pairs in self.pairs.items():
+                for key, item in zip(*pairs, strict=True):
+                    keys, items = parts[bisect_right(ends, comparable_time(item[0]))][rank]
+                    keys.append(key)
+                    items.append(item)
+        self.pairs, self.spans = parts.pop(), self.spans[len(ends) :]
+        left = sum(len(keys) for keys, _ in self.pairs.values())
+        self.weight, self.count = self.weight * left // self.count, left
+        return parts
 
 
 class OpenSessions:
     def __init__(self, windows: Windows, sides: int) -> None:
-        self.weight = 0
         self._windows, self._sides = windows, sides
-        self._entries: dict[bytes, list[Entry]] = {}
-        self._due: dict[bytes, int] = {}
-        """For each key, a time before which none of its sessions ends."""
+        self._keys: dict[bytes, _Key] = {}
+        """By the key's canonical encoding."""
         self._heap: list[tuple[int, bytes]] = []
-        """Has every item of `_due`, and some that are out of date."""
+        """For each key, at least one time that is not after its first session's end."""
+        self._weight = 0
 
     def __len__(self) -> int:
-        groups = self._entries.values()
-        return sum(len(self._windows.sessions(x.timed[0] for x in group)) for group in groups)
+        return sum(len(each.spans) for each in self._keys.values())
 
-    def __iter__(self) -> Iterator[Entry]:
-        return (entry for group in self._entries.values() for entry in group)
+    @property
+    def weight(self) -> int:
+        return self._weight + _KEY_OVERHEAD * len(self._keys)
 
-    def add(self, rank: tuple[int, int, int], keys: Sequence[Any], timed: Sequence[Any]) -> None:
-        weight = _OVERHEAD + (weigh_all(keys) + weigh_all(timed)) // (len(keys) or 1)
-        self.weight += weight * len(keys)
-        for key, item in zip(keys, timed, strict=True):
-            self._entries.setdefault(name := encode(key), []).append(Entry(rank, key, item, weight))
-            self._expect(name, microseconds(item[0]) + self._windows.size)
+    def contents(self) -> _Pairs:
+        """The pairs from which `add` makes these sessions again."""
+        found = _no_pairs()
+        for each in self._keys.values():
+            for rank, (keys, items) in each.pairs.items():
+                found[rank][0].extend(keys)
+                found[rank][1].extend(items)
+        return found
+
+    def add(self, rank: Rank, keys: list[Any], items: list[Any]) -> None:
+        """It is quickest if equal keys are next to each other."""
+        weight, start = (weigh_all(keys) + weigh_all(items)) // (len(keys) or 1), 0
+        self._weight += weight * len(keys)
+        for key, equal in groupby(keys):
+            spellings = list(equal)
+            own = items[start : (start := start + len(spellings))]
+            if not (each := self._keys.get(name := encode(key))):
+                each = self._keys[name] = _Key()
+            before = each.spans[:1]
+            each.extend(self._windows.sessions(map(itemgetter(0), own)))
+            each.pairs[rank][0].extend(spellings)
+            each.pairs[rank][1].extend(own)
+            each.count += len(own)
+            each.weight += weight * len(own)
+            if not before or each.spans[0][1] < before[0][1]:
+                self._expect(name, each)
 
     def take_closed(self, watermark: float) -> list[Any]:
         """A `(key, group)` record for each session that has ended, in order of their ends."""
-        closed = []
+        names = set()
         while self._heap and self._heap[0][0] <= watermark:
-            due, name = heappop(self._heap)
-            if self._due.get(name) == due:
-                del self._due[name]
-                closed += self._split(name, watermark)
+            names.add(heappop(self._heap)[1])
+        closed = [x for name in names if name in self._keys for x in self._closed(name, watermark)]
         return [record for _, _, record in sorted(closed, key=itemgetter(0, 1))]
 
-    def _expect(self, name: bytes, due: int) -> None:
-        if due < self._due.get(name, math.inf):
-            self._due[name] = due
-            heappush(self._heap, (due, name))
+    def _expect(self, name: bytes, each: _Key) -> None:
+        heappush(self._heap, (_due(each.spans[0][1]), name))
 
-    def _split(self, name: bytes, watermark: float) -> Iterator[tuple[int, bytes, Any]]:
+    def _closed(self, name: bytes, watermark: float) -> Iterator[tuple[int, bytes, Any]]:
         """Takes out one key's sessions that have ended."""
-        entries = self._entries.pop(name)
-        times = [comparable_time(entry.timed[0]) for entry in entries]
-        order = sorted(range(len(entries)), key=times.__getitem__)
-        cuts, ends = [0], []
-        for _, end in self._windows.sessions(times):
-            # Rounded up, so that no time in the watermark's own microsecond could still join.
-            due = -microseconds(-end) if isinstance(end, float) else microseconds(end)
-            if due > watermark:
-                self._entries[name] = [entries[at] for at in sorted(order[cuts[-1] :])]
-                self._expect(name, due)
-                break
-            cuts.append(bisect_left(order, end, cuts[-1], key=times.__getitem__))
-            ends.append(due)
-        for due, (start, stop) in zip(ends, pairwise(cuts), strict=True):
-            session = sorted((entries[at] for at in sorted(order[start:stop])), key=itemgetter(0))
-            self.weight -= sum(entry.weight for entry in session)
-            sides = [[x.timed for x in session if x.rank[0] == n] for n in range(self._sides)]
-            yield due, name, (session[0].key, tuple(sides) if sides[1:] else sides[0])
+        each = self._keys[name]
+        if ends := [end for _, end in each.spans if _due(end) <= watermark]:
+            self._weight -= each.weight
+            for end, pairs in zip(ends, each.cut(ends), strict=True):
+                sides: list[list[Any]] = [[] for _ in range(self._sides)]
+                for rank in sorted(pairs):
+                    sides[rank[0]] += pairs[rank][1]
+                key = pairs[min(pairs)][0][0]
+                yield _due(end), name, (key, tuple(sides) if sides[1:] else sides[0])
+            self._weight += each.weight
+        if each.spans:
+            self._expect(name, each)
+        else:
+            del self._keys[name]
+
+
+def _due(end: Any) -> int:
+    """A session's end, rounded up so that no time in the watermark's microsecond could join it."""
+    return -microseconds(-end) if isinstance(end, float) else microseconds(end)

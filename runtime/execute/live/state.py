@@ -11,7 +11,7 @@ import io
 import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, TypeAlias
 
@@ -27,18 +27,17 @@ from ...plan.closing import Closing, Closings
 from ...plan.stages import Lane, Plan, Source
 from ...plan.windows import microseconds
 from ...shuffle.buffers import Buffer
-from ...shuffle.pairs import KeysValues, as_lists, concatenated
+from ...shuffle.pairs import KeysValues, as_lists, concatenated, typed_keys
 from ...shuffle.reduce import located
 from ..program import Program
 from ..summary import Tally
 from ..task import Event, Task, start_task
 from .sessions import OpenSessions
+from .transposed import transposed, untransposed
 from .watermarks import Reading, advance
 
 Standings: TypeAlias = Mapping[int, Mapping[int, Standing]]
 """By an input's stage, how each of its partitions stands. One that has ended is left out."""
-
-_CLOCK_FIELDS = "first", "latest", "suspect"
 
 
 def live_plan(plan: Plan) -> Plan:
@@ -91,16 +90,16 @@ class State:
             if task.clocks
         ]
 
-    def status(self) -> tuple[int, float, int]:
-        """The records read, the lowest watermark, and how many windows of a key are open."""
+    def status(self) -> tuple[int, int, float, int]:
+        """The records read and rejected, the lowest watermark, and the open windows of all keys."""
         count = sum(map(len, self._sessions.values()))
         for number in range(len(self._plan.shuffles)):
             for _, _, buffer in self._buffers(number):
                 keys = self._contents(buffer)[0]
                 combines = self._plan.shuffles[number].combines
-                count += len(keys) if combines else sum(1 for _ in groupby(keys))
+                count += len(keys) if combines else _count_distinct(keys)
         lowest = min((each.closed for each in self._watermarks.values()), default=NEVER)
-        return self._tally.counts["in"], float(lowest), count
+        return self._tally.counts["in"], self._tally.counts["rejected"], float(lowest), count
 
     def tallies(self) -> tuple[list[Any], list[Any]]:
         """The `Tally.data` of this run, and of all runs since the checkpoint was made."""
@@ -109,40 +108,48 @@ class State:
         return self._tally.data(), total.data()
 
     def snapshot(self) -> bytes:
-        """Plain data from which `restore` makes this state again."""
-        tasks = [
-            [
-                stage,
-                partition,
-                [[getattr(clock, name) for name in _CLOCK_FIELDS] for clock in task.clocks],
-                [buffer and as_lists(self._contents(buffer)) for buffer in task.lanes.buffers],
-            ]
+        """Plain data from which `restore` makes this state again.
+
+        It is stored in checkpoints, so later releases must read it: see docs/checkpoint-format.md.
+        """
+        tasks = {
+            (stage, partition): {
+                "clocks": [(clock.first, clock.latest, clock.suspect) for clock in task.clocks],
+                "lanes": [x and [*map(transposed, self._contents(x))] for x in task.lanes.buffers],
+            }
             for stage, partitions in self._tasks.items()
             for partition, task in partitions.items()
-        ]
-        watermarks = {group: vars(watermark) for group, watermark in self._watermarks.items()}
-        sessions = {number: [x[:3] for x in entries] for number, entries in self._sessions.items()}
+        }
+        sessions = {
+            (number, *rank): [*map(transposed, pairs)]
+            for number, each in self._sessions.items()
+            for rank, pairs in each.contents().items()
+        }
+        watermarks = {at: (x.closed, x.horizon, x.dated) for at, x in self._watermarks.items()}
+        counts = self.tallies()[1][0]
         try:
-            return values.encode([tasks, watermarks, sessions, self.tallies()[1][0]])
+            return values.encode(
+                {"tasks": tasks, "sessions": sessions, "watermarks": watermarks, "counts": counts}
+            )
         except CaptureError as error:
             message = f"an open window cannot be saved: {error.message}"
             raise ExprserError(error.code, message, error.hint) from None
 
     def restore(self, snapshot: bytes) -> None:
-        tasks, watermarks, sessions, counts = values.decode(snapshot, canonical=False)
-        self._earlier.update(counts)
-        for group, fields in watermarks.items():
-            vars(self._watermarks[group]).update(fields)
-        for stage, partition, clocks, contents in tasks:
+        saved = values.decode(snapshot, canonical=False)
+        self._earlier.update(saved["counts"])
+        for group, fields in saved["watermarks"].items():
+            watermark = self._watermarks[group]
+            watermark.closed, watermark.horizon, watermark.dated = fields
+        for (stage, partition), own in saved["tasks"].items():
             task = self._task(stage, partition)
-            for clock, fields in zip(task.clocks, clocks, strict=True):
-                vars(clock).update(zip(_CLOCK_FIELDS, fields, strict=True))
-            for buffer, pairs in zip(task.lanes.buffers, contents, strict=True):
+            for clock, fields in zip(task.clocks, own["clocks"], strict=True):
+                clock.first, clock.latest, clock.suspect = fields
+            for buffer, pairs in zip(task.lanes.buffers, own["lanes"], strict=True):
                 if buffer:
-                    buffer.restore(*pairs)
-        for number, entries in sessions.items():
-            for rank, key, timed in entries:
-                self._sessions[number].add(rank, [key], [timed])
+                    buffer.restore(*map(untransposed, pairs))
+        for place, pairs in saved["sessions"].items():
+            self._sessions[place[0]].add(place[1:], *map(untransposed, pairs))
 
     def _task(self, stage: int, partition: int) -> Task:
         tasks = self._tasks[stage]
@@ -155,13 +162,11 @@ class State:
         return tasks[partition]
 
     def _batches(self, stage: int, portion: Portion) -> Iterator[Batch]:
-        fmt, (_, data, name, line, layout) = (
-            self._program.input_format(stage, self._handling),
-            portion,
-        )
+        fmt = self._program.input_format(stage, self._handling)
+        _, data, name, line, layout, closing = portion
         if not isinstance(data, bytes):
             return read_items(fmt, data, name, first=line)
-        piece = Piece(name, name, line=line, layout=layout, closing=False)
+        piece = Piece(name, name, line=line, layout=layout, closing=closing)
         return read_piece(fmt, piece, io.BytesIO(data).read)
 
     def _buffers(self, number: int) -> list[tuple[Lane, int, Buffer]]:
@@ -264,6 +269,14 @@ class State:
                 "raise --memory (memory=), shorten the windows or the lateness, fold instead of "
                 "grouping, or set --idle if a quiet input keeps windows from closing",
             )
+
+
+def _count_distinct(ordered: Sequence[Any]) -> int:
+    if column := typed_keys(ordered):
+        from ...shuffle.columnar.ranks import groups_of
+
+        return groups_of(column).size
+    return sum(1 for _ in groupby(ordered))
 
 
 def _bounds(key: Any) -> Any:

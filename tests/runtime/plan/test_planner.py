@@ -144,7 +144,7 @@ def test_two_inputs_meet_as_in_nested_loops(op, left, right):
 
 
 def test_the_plain_loops_cover_every_operator():
-    own_tests = {*INPUT_OPTIONS, "sample", "json_report", "outputs"}
+    own_tests = {*INPUT_OPTIONS, "sample", "json_report", "outputs", "window"}
     assert set(PLAIN) | own_tests == set(OPERATORS)
 
 

@@ -80,7 +80,8 @@ import os, random, signal, sys, time
 from exprser_runtime import Job
 from exprser_runtime.execute.live import run
 from exprser_runtime.io import follow
-run._COMMIT_SECONDS, follow.PORTION, follow._FIRST_READ = 0, 600, 600
+run._COMMIT_SECONDS = run._COMMIT_SPACING = 0
+follow.PORTION = follow._FIRST_READ = 600
 job, draw, kills = Job.deserialize(open("job.xpr", "rb").read()), random.Random(7), 0
 job.collect(iter(['{"k": "k", "t": 1, "v": 1}']))
 while True:
@@ -123,6 +124,7 @@ class Crash(BaseException):
 def test_a_crash_at_each_write_to_disk_loses_and_doubles_nothing(monkeypatch):
     append(events := disordered(90, seed=3))
     monkeypatch.setattr(run, "_COMMIT_SECONDS", 0)
+    monkeypatch.setattr(run, "_COMMIT_SPACING", 0)
     monkeypatch.setattr(follow, "_FIRST_READ", 2000)
     for moment in range(100):
         os.makedirs(str(moment))
@@ -212,6 +214,13 @@ def test_a_run_that_committed_nothing_leaves_the_checkpoint_free_for_the_mended_
         checkpointed(Job.jsonl().key_by(len).window(str, size=5).count_by_key())
     checkpointed()
     assert parts() == [((0, 10, "k"), 1)]
+
+
+def test_a_file_that_is_read_to_its_end_has_its_last_row_checked(tmp_path):
+    (tmp_path / "sales.csv").write_text("item,qty\ntea,1\njam,2\nTotal,3\n")
+    with pytest.raises(ExprserError) as caught:
+        checkpointed(Job.csv(), "sales.csv")
+    assert caught.value.code == "totals-row"
 
 
 def test_a_damaged_checkpoint_is_refused_and_the_output_is_left(tmp_path):
