@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-cluster fuzz lint bench
+.PHONY: demo test test-cluster fuzz lint docs bench
 
 demo: .venv/.has-test
 	$(BIN)/python examples/demo.py $(TEXT)
@@ -21,6 +21,13 @@ lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/mkdocs build
+
+# The two generated pages are committed, so that the manual is whole as plain Markdown.
+docs: .venv/.has-docs
+	$(BIN)/python -m exprser.library.reference > docs/library.md
+	$(BIN)/python tools/api_reference.py > docs/api.md
+	$(BIN)/mkdocs build
 
 # An editable install slows every start of Python, so the benchmarks get an ordinary one.
 bench:

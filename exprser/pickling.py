@@ -6,7 +6,7 @@ It always runs the payload, so it gives the same answers before and after the tr
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from .load import deserialize
 from .policy import Policy
@@ -15,12 +15,15 @@ from .wire import digest
 if TYPE_CHECKING:
     from inspect import Signature
 
+P = ParamSpec("P")
+R = TypeVar("R")
 
-class Portable:
+
+class Portable(Generic[P, R]):
     # As a slot, `__call__` is the compiled function itself, with no Python frame in between.
     __slots__ = ("__call__", "__weakref__", "payload", "policy")
 
-    __call__: Callable[..., Any]
+    __call__: Callable[P, R]
     __name__ = "portable"
 
     def __init__(self, payload: bytes, policy: Policy | None = None) -> None:
@@ -45,12 +48,22 @@ class Portable:
         return f"<portable {digest(self.payload)[:12]}>"
 
 
+@overload
+def portable(function: Callable[P, R], *, policy: Policy | None = None) -> Portable[P, R]: ...
+
+
+@overload
+def portable(
+    function: str, *, names: Mapping[str, Any] | None = None, policy: Policy | None = None
+) -> Portable[..., Any]: ...
+
+
 def portable(
     function: Callable[..., Any] | str,
     *,
     names: Mapping[str, Any] | None = None,
     policy: Policy | None = None,
-) -> Portable:
+) -> Portable[..., Any]:
     """`function`, frozen now, as a callable that pickle can carry.
 
     >>> import pickle

@@ -21,7 +21,7 @@ _brief.maxdict = _brief.maxlist = _brief.maxtuple = 12
 
 
 class RecordError(ExprserError):
-    """A step raised an exception, or gave something that the next step cannot take."""
+    """A record could not be read, or a step failed on it."""
 
 
 class Failure(NamedTuple):

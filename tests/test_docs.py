@@ -7,6 +7,7 @@ with a title is a file that later blocks use.
 import ast
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -46,11 +47,35 @@ def test_the_examples_run(page, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_links_lead_to_files(page):
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text("utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_the_links_lead_to_files_and_headings(page):
     prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text("utf-8")))
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_the_readme_leads_to_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", PAGES[0].read_text("utf-8")))
+    assert linked == {page.name for page in PAGES[1:]}
+
+
+def test_the_api_page_is_what_the_docstrings_give():
+    generated = runpy.run_path(str(ROOT / "tools/api_reference.py"))["page"]()
+    assert (ROOT / "docs/api.md").read_text("utf-8") == generated + "\n", "run `make docs`"
+
+
+def test_nothing_says_to_install_exprser_by_name():
+    """The name is not ours on any package index, so such a command would run a stranger's code."""
+    files = [*PAGES, *ROOT.glob("exprser/**/*.py"), *ROOT.glob("runtime/**/*.py")]
+    by_name = re.compile(r"""pip install \\?["']?exprser(?!\S* @ )""")
+    assert [file for file in files if by_name.search(file.read_text("utf-8"))] == []
 
 
 def test_the_error_codes_in_the_source_are_those_in_the_manual():

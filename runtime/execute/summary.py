@@ -33,16 +33,24 @@ class JoinCounts(NamedTuple):
 
 
 class Summary(NamedTuple):
+    """What a run read, wrote and decided. Prints as the command line's closing summary does."""
+
     records_in: int
+    """Records of all inputs together."""
     records_out: int
+    """Results of all outputs together."""
     rejected: int
+    """Bad records that were skipped."""
     seconds: float
+    """How long the run took."""
     outputs: dict[str, int]
     """Records in each named output."""
     joins: tuple[JoinCounts, ...]
+    """For each join, how many pairs of each side were matched and unmatched."""
     notes: tuple[str, ...]
     """What the readers decided, such as skipping a title above a header."""
     stage_seconds: tuple[float, ...]
+    """How long each stage took."""
     retries: int
     """Tasks that were run again because their process was killed."""
     records_in_columns: int = 0

@@ -1,4 +1,4 @@
-"""The text form of each type, in JSON and as a cell. `docs/formats.md` has the table.
+"""The text form of each type, in JSON and as a cell. `docs/output.md` has the table.
 
 Every function takes a column of values and gives a column of texts. Values are grouped by type
 and containers are taken apart into further columns, so the work per value is done in C.

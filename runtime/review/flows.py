@@ -47,6 +47,7 @@ class FieldFlow(NamedTuple):
 
     @property
     def source(self) -> str:
+        """The input and its field, as text."""
         whole = self.field == EVERYTHING
         return plain(f"all of {self.input}" if whole else f"{self.input}[{self.field!r}]")
 
@@ -57,6 +58,7 @@ class FieldFlow(NamedTuple):
 
     @property
     def target(self) -> str:
+        """The output and its column, as text."""
         is_whole = self.column in (None, EVERYTHING)
         return self.output if is_whole else f"{self.output} column {self.column}"
 

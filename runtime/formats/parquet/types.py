@@ -1,6 +1,6 @@
 """Results as Arrow tables. A value is stored as what it is, or refused: it is never converted.
 
-`docs/formats.md` has the table of types.
+`docs/output.md` has the table of types.
 """
 
 from __future__ import annotations

@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from http.client import HTTPResponse
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, overload
 from urllib.parse import urlencode
 
 import msgpack
@@ -28,10 +28,14 @@ from ...execute.summary import JoinCounts, Summary
 from ...formats import OutputFormat
 from ...io.rejects import Rejects
 from ...job.settings import Options, Request, settings_from
+from ...job.signatures import Sink, Source, T
 from ...plan.stages import Output
 from ..tokens import checked_token, read_tokens
 from .sources import Body, body_of
 from .transport import Stale, Transport, error_from, not_a_worker
+
+if TYPE_CHECKING:
+    from ...api import NamedOutputs
 
 Params = Mapping[str, Any] | None
 """The values of a job's parameters. Text is read as `--param` reads it."""
@@ -83,9 +87,24 @@ class Client:
                 return listed
         raise not_a_worker("it does not list datasets")
 
+    @overload
+    def collect(  # type: ignore[overload-overlap]
+        self, job: NamedOutputs, source: Source, *, on_error: str = ..., params: Params = None
+    ) -> dict[str, list[Any]]: ...
+
+    @overload
     def collect(
-        self, job: Job | bytes, source: Any, *, on_error: str = "fail", params: Params = None
-    ) -> Any:
+        self, job: Job[T], source: Source, *, on_error: str = ..., params: Params = None
+    ) -> list[T]: ...
+
+    @overload
+    def collect(
+        self, job: bytes, source: Source, *, on_error: str = ..., params: Params = None
+    ) -> Any: ...
+
+    def collect(
+        self, job: Job[T] | bytes, source: Source, *, on_error: str = "fail", params: Params = None
+    ) -> list[T] | dict[str, list[Any]]:
         """The results as a list, or a dict of lists if the job has named outputs."""
         outputs, body = self._bind(job, source)
         found: dict[str, list[Any]] = {output.name: [] for output in outputs}
@@ -95,8 +114,8 @@ class Client:
         return found.get("", found)
 
     def stream(
-        self, job: Job | bytes, source: Any, *, on_error: str = "fail", params: Params = None
-    ) -> Iterator[Any]:
+        self, job: Job[T] | bytes, source: Source, *, on_error: str = "fail", params: Params = None
+    ) -> Iterator[T]:
         """The results, lazily. With named outputs, each comes as `(name, record)`."""
         outputs, body = self._bind(job, source)
         with closing(self._events(job, outputs, body, {"on_error": on_error}, params)) as events:
@@ -107,8 +126,8 @@ class Client:
     def run(
         self,
         job: Job | bytes,
-        source: Any,
-        sink: Any,
+        source: Source,
+        sink: Sink,
         *,
         on_error: str | None = None,
         rejects: str | os.PathLike[str] | None = None,
@@ -163,6 +182,7 @@ class Client:
         return sinks.with_notes(summary, [*body.notes(), *opened.notes()])
 
     def close(self) -> None:
+        """Closes the connections to the worker. Leaving a `with` block does this too."""
         self._transport.close()
 
     def __enter__(self) -> Self:
