@@ -1,4 +1,4 @@
-"""Why `int` or `float` refused some text, where the text shows a likely cause."""
+"""Why `int` or `float` refused a value, where the value shows a likely cause."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ _REFUSAL = re.compile(
     r"""(['"])(.*)\2"""
 )
 _MISSING = r"(?i)|-+|\?|#?n/?a|nan|null|none|nil|missing|unknown|\\\\N|#[a-z/0]+[!?]"
+_MISSING_CAUSE = "a missing value: filter such records out first, or give a default for it"
 _CAUSES = (
-    (_MISSING, "a missing value: filter such records out first, or give a default for it"),
+    (_MISSING, _MISSING_CAUSE),
     (
         r"[-+]?[1-9]\d{0,2},\d{3}",
         'a thousands separator, as in {0}(s.replace(",", "")), or else a decimal comma, '
@@ -39,6 +40,9 @@ _CAUSES = (
         r"[-+]?[$€£¥]\s?[-\d.,]+|[-\d.,]+\s?[$€£¥%]",
         'a currency or percent sign: remove it first, as in {0}(s.strip("$€£¥% "))',
     ),
+    (r"[\u2212\u2013][\d.]+", 'a typeset minus sign: write {0}("-" + s[1:]) for such values'),
+    (r"\([\d.]+\)", 'a negative number in brackets: write {0}(s.replace("(", "-").strip(")"))'),
+    (r"-?[\d.]+ [^\W\d]{1,8}", "a unit after the number: write {0}(s.split()[0])"),
 )
 
 
@@ -49,4 +53,9 @@ def number_hint(error: Exception) -> str:
             if re.fullmatch(pattern, found[3].strip()):
                 convert = "int" if found[1] and "." not in found[3] else "float"
                 return f"the likely cause is {cause.format(convert)}"
+    if type(error) is TypeError and re.fullmatch(r"(int|float)\(\) .* not 'NoneType'", str(error)):
+        return f"the likely cause is {_MISSING_CAUSE}"
+    if type(error).__name__ == "InvalidOperation" and "ConversionSyntax" in str(error):
+        # Decimal's error does not quote the text.
+        return "the likely cause is a decimal comma, a thousands separator or a missing value"
     return ""

@@ -31,10 +31,26 @@ _SIGNATURES = (
     (rb"\x28\xb5\x2f\xfd", "Zstandard data", _UNPACK(".zst")),
     (rb"ARROW1\x00", "an Arrow file", "load it, and give the table to Job.records()"),
     (rb"Obj\x01", "an Avro file", "convert it to Parquet or JSON lines"),
+    (rb"SEQ[\x04-\x06]", "a Hadoop SequenceFile", "convert it to Parquet or JSON lines"),
+    (rb"\x80[\x02-\x05]", "a pickle", "if you trust it, load it and give it to Job.records()"),
+    (
+        rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18|\xff\x06\x00\x00sNaPpY",
+        "7z, RAR, LZ4 or Snappy data",
+        "unpack it first",
+    ),
     (rb"SQLite format 3\x00", "an SQLite database", _EXPORT),
     (rb"%PDF-\d\.\d[\r\n]", "a PDF document", "extract its text first"),
     (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a.*\x00", "an image", "leave it out, with a glob"),
 )
+_NOT_HEADERS = (
+    (
+        rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"[^"\n]*"\s*:',
+        "JSON",
+        "read it with Job.jsonl() or Job.json()",
+    ),
+    (rb"(?i)\s*<(!doctype html|html[ >])", "a web page", "fetch the CSV file itself"),
+)
+"""Text that would otherwise pass for a CSV file's header."""
 _WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 _CONTROLS = "[\0\x02-\x06\x0e-\x19]"
 """Not those that logs use for colour and bells, nor those that serve as delimiters."""
@@ -43,7 +59,9 @@ _CONTROLS = "[\0\x02-\x06\x0e-\x19]"
 def refusal(fmt: InputFormat, head: bytes, name: str) -> ExprserError | None:
     """Why the file that starts with `head` is not text in `fmt`'s encoding, if that is plain."""
     encoding = codecs.lookup(fmt.encoding).name
-    for signature, kind, hint in _SIGNATURES:
+    starts_with_header = fmt.kind == "csv" and fmt.header and fmt.skip is None
+    starts_with_header &= not (fmt.comment or fmt.fields.always)  # Either could pass over a line.
+    for signature, kind, hint in _SIGNATURES + _NOT_HEADERS * starts_with_header:
         if re.match(signature, head, re.DOTALL):
             return ExprserError("not-text", f"the input looks like {kind}", hint, Span(name))
     # A job that names a byte order is believed, and "utf-16" needs only that there is a mark.

@@ -20,7 +20,7 @@ from exprser.errors import ExprserError, Span
 
 from .batch import Bad, Batch, Origin, line_places, thinned_batch
 from .spec import InputFormat
-from .text import TextBlock, damage, split_lines
+from .text import BOM, TextBlock, damage, split_lines
 
 _USE_JSON = "Job.json() reads an array's items, or indented values one after another"
 _INDENTED = re.compile(r"\s*(\[|\{\s*[\r\n][ \t]*\".*|\[\s*\{(.*,)?)[ \t]*[\r\n]")
@@ -97,7 +97,7 @@ def line_decoder(fields: Fields) -> Callable[[str], Any]:
 
 def _load(line: str, records: list[Any]) -> ExprserError | None:
     try:
-        records.append(json.loads(line))
+        records.append(json.loads(line.lstrip(BOM)))  # `cat` leaves each file's mark in place.
     except json.JSONDecodeError as error:
         reason = f"{error.msg.removesuffix(' at')} at column {error.colno}"
     except ValueError:

@@ -1,3 +1,6 @@
+import re
+from decimal import Decimal
+
 import pytest
 
 from exprser import ExprserError
@@ -19,6 +22,9 @@ from exprser_runtime import Job
         (int, "", "missing value"),
         (int, "\\N", "missing value"),
         (float, "$5", "currency"),
+        (float, None, "missing value"),
+        (int, None, "missing value"),
+        (Decimal, "12,5", "decimal comma"),
         (int, "nail", "mend the step"),
     ],
 )
@@ -26,3 +32,14 @@ def test_the_hint_names_why_a_number_was_refused(convert, text, cause):
     with pytest.raises(ExprserError) as caught:
         Job.records().map(convert).collect([text])
     assert cause in caught.value.hint
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [("12,5", 12.5), ("1.234,5", 1234.5), ("\u22125", -5), ("(2.5)", -2.5), ("12 kg", 12)],
+)
+def test_the_code_in_a_hint_gives_the_number(text, number):
+    with pytest.raises(ExprserError) as caught:
+        Job.records().map(float).collect([text])
+    code = re.search(r"write (.*\))[^)]*;", caught.value.hint)[1]
+    assert Job.records().map(f"lambda s: {code}").collect([text]) == [number]

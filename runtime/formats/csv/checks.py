@@ -124,8 +124,14 @@ def _may_be_several_rows(layout: Layout, rows: Rows, at: int) -> bool:
         return False
     # Text in quotes seldom holds a tab, but an address has a comma in each of its lines.
     inner = "".join(cell for cell in rows.cells[at] if "\n" in cell or "\r" in cell)
-    is_prose = f"{delimiter} " in inner or '"' in inner or len(lines) < 3
-    return layout.width > 1 and (delimiter == "\t" or not is_prose)
+    is_prose = f"{delimiter} " in inner or '"' in inner
+    is_tabular = len(lines) > 2 or _share_a_number_column(lines, delimiter)
+    return layout.width > 1 and (delimiter == "\t" or (is_tabular and not is_prose))
+
+
+def _share_a_number_column(lines: Sequence[str], delimiter: str) -> bool:
+    columns = zip(*(line.strip().split(delimiter) for line in lines), strict=False)
+    return any(all(re.fullmatch(r"-?\d[\d.,]*", cell) for cell in cells) for cells in columns)
 
 
 def _is_cut_off(block: TextBlock, rows: Rows, at: int) -> bool:

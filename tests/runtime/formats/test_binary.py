@@ -1,5 +1,6 @@
 import gzip
 import io
+import pickle
 import random
 import zipfile
 
@@ -31,6 +32,9 @@ def xlsx():
         (parquet(), r"Parquet.*Job\.parquet"),
         (xlsx(), "xlsx"),
         (gzip.compress(b"a\n"), "gzip"),
+        (pickle.dumps({"a": 1}), "pickle"),
+        (b"SEQ\x06\x19org.apache.hadoop.io.Text", "SequenceFile"),
+        (pa.compress(b"a\n", "lz4", asbytes=True), "LZ4"),
         (random.Random(0).randbytes(500), "binary data"),
         (TEXT.encode("utf-16"), 'encoding="utf-16"'),
         (TEXT.encode("utf-16-le"), 'no byte order mark.*encoding="utf-16-le"'),
@@ -68,3 +72,18 @@ def test_a_binary_file_is_one_bad_record_of_whole_files(tmp_path):
     assert Job.files().collect(tmp_path, on_error="skip") == [("a.txt", "a")]
     with pytest.raises(ExprserError, match="an image"):
         Job.files().collect(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        ('{"item": 1}\n{"item": 2}\n', "Job.jsonl"),
+        ('[\n {"item": 1}\n]\n', "Job.json"),
+        ("<!DOCTYPE html>\n<p>Sign in\n", "web page"),
+    ],
+)
+def test_json_or_a_web_page_is_not_a_csv_header(text, told):
+    with pytest.raises(ExprserError, match=told):
+        Job.csv().map(lambda r: r.get("item")).collect(io.BytesIO(text.encode()), on_error="skip")
+    rows = Job.csv(header=False, delimiter="\t").collect(io.BytesIO(text.encode()))
+    assert rows == [[line] for line in text.splitlines()]

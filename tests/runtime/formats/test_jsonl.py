@@ -36,7 +36,6 @@ AWKWARD = [
         '"\t"',
         '"\\x"',
         "nul",
-        "\ufeff1",
         "\x0c1",
     ],
 ]
@@ -91,3 +90,8 @@ def test_blank_lines_are_skipped_and_bad_lines_keep_their_places():
         (8, "bad-json"),
         (9, "bad-json"),
     ]
+
+
+def test_files_with_byte_order_marks_can_be_joined():
+    data = '{"a": 1}\n'.encode("utf-8-sig") * 2
+    assert records(batches_of(JSONL, data)) == [{"a": 1}] * 2

@@ -242,3 +242,11 @@ def test_a_line_over_the_limit_is_one_bad_record(monkeypatch, kind, end, block):
 
 def test_options_that_a_job_does_not_use_are_not_in_its_payload():
     assert Job.csv(delimiter=";").steps()[0].options == {"delimiter": ";"}
+
+
+def test_two_stray_quotes_do_not_join_two_rows_of_numbers():
+    with pytest.raises(ExprserError, match="quoting=False"):
+        collect(Job.csv(), 'item,qty\n"Big saw,1\npipe 3",4\n')
+    assert collect(Job.csv(), 'to,qty\n"Ada,Flat 1\nLeeds",4\n') == [
+        {"to": "Ada,Flat 1\nLeeds", "qty": "4"}
+    ]
