@@ -66,7 +66,7 @@ class Scratch:
             held = self._held.setdefault(shuffle, [])
             held.append(((compacted(columns[0]), compacted(columns[1])), weight))
             return len(held) - 1, 0
-        data = dump([*map(_packed, columns)], builtin=self._builtin)
+        data = dump([*map(packed, columns)], builtin=self._builtin)
         try:
             file = self._file(shuffle)
             if (written := os.write(file, data)) < len(data):
@@ -85,7 +85,7 @@ class Scratch:
         if not size:
             return self._held[shuffle][offset][0]
         keys, items = load(os.pread(self._file(shuffle), size, offset))
-        return _unpacked(keys), _unpacked(items)
+        return unpacked(keys), unpacked(items)
 
     def release(self, shuffle: int) -> None:
         """Frees a shuffle's blocks."""
@@ -93,7 +93,7 @@ class Scratch:
         self._room += sum(weight for _, weight in self._held.pop(shuffle, ()))
 
 
-def _packed(half: Sequence[Any]) -> Sequence[Any]:
+def packed(half: Sequence[Any]) -> Sequence[Any]:
     """A list as it is, or a column as a tuple."""
     if not isinstance(half, ColumnRecords):
         return half
@@ -102,7 +102,8 @@ def _packed(half: Sequence[Any]) -> Sequence[Any]:
     return pack(half.column)
 
 
-def _unpacked(data: Sequence[Any]) -> Sequence[Any]:
+def unpacked(data: Sequence[Any]) -> Sequence[Any]:
+    """Undoes `packed`. Raises ValueError for anything else, whoever made it."""
     if isinstance(data, list):
         return data
     from ..columns.storage import unpack

@@ -6,6 +6,8 @@ With a sandbox, this process never decodes the payload, and checks the form of a
 from __future__ import annotations
 
 import os
+import select
+import stat
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -19,7 +21,9 @@ from ... import formats
 from ...execute.children import children_for
 from ...execute.spec import TaskSpec
 from ...execute.streaming.command import Command, Counters
+from ...execute.streaming.lines import SHORTEST_RUN
 from ...execute.summary import Summary
+from ...formats.columns.pacer import LARGE_INPUT
 from ...io.rejects import Rejects
 from ...job.settings import Request
 from ...sandbox import messages
@@ -89,14 +93,39 @@ def _replies(spec: TaskSpec, command: Command) -> Generator[Any]:
 
             yield from work(spec, command, partial(os.read, source), scratch.fileno())
             return
-        children = children_for(spec, f"{__package__}.work:serve", bool(spec.policy.host_functions))
-        child = children.take()
-        try:
-            child.send([spec.pack(), command], [source, scratch.fileno()])
-            while True:
-                yield child.receive()
-        finally:
-            children.give_back(child, finished=False)
+        size = _size_of(source)
+        if size is not None and size < (LARGE_INPUT if command.action == "map" else SHORTEST_RUN):
+            settings = spec.settings._replace(columnar=False)
+            small = spec._replace(settings=settings, needs_arrow=settings.format.kind == "parquet")
+            with closing(_from_child(small, command, [source, scratch.fileno()])) as replies:
+                if (first := next(replies)) != ["needs arrow"]:
+                    yield first
+                    yield from replies
+        yield from _from_child(spec, command, [source, scratch.fileno()])
+
+
+def _from_child(spec: TaskSpec, command: Command, descriptors: list[int]) -> Generator[Any]:
+    """Its messages never end: the caller stops at "done"."""
+    children = children_for(spec, f"{__package__}.work:serve", bool(spec.policy.host_functions))
+    child = children.take()
+    try:
+        child.send([spec.pack(), command], descriptors)
+        while True:
+            yield child.receive()
+    finally:
+        children.give_back(child, finished=False)
+
+
+def _size_of(source: int) -> int | None:
+    """The bytes in a file, or in a pipe that has been closed."""
+    import fcntl
+    import termios
+
+    status, poller = os.fstat(source), select.poll()
+    poller.register(source, select.POLLHUP)
+    if stat.S_ISFIFO(status.st_mode) and poller.poll(0):
+        return int.from_bytes(fcntl.ioctl(source, termios.FIONREAD, bytes(4)), sys.byteorder)
+    return status.st_size or None if stat.S_ISREG(status.st_mode) else None
 
 
 def _outputs(described: list[Any]) -> Iterator[Output]:

@@ -1,5 +1,6 @@
 """A map, a combine and a reduce, each from a stream of bytes to messages of plain data.
 
+    ["needs arrow"]                the only message, if the child must be started again with Arrow
     ["open", outputs]              results will follow; it comes before any input is read
     ["lines", bytes]               for the next program
     ["chunk", output, n, bytes]    results, in their format
@@ -14,9 +15,10 @@ from __future__ import annotations
 
 import os
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from hashlib import sha256
+from itertools import chain
 from typing import Any, TypeAlias
 
 from exprser import values, wire
@@ -37,19 +39,22 @@ from ...execute.task import Event, run_task
 from ...formats.batch import as_list
 from ...formats.text import Read
 from ...plan.planner import plan
-from ...plan.stages import Lane
+from ...plan.stages import Lane, Source
 from ...sandbox import deadline, messages
 from ...sandbox.child.link import Link
 from ...shuffle.buffers import Buffer
 from ...shuffle.merge import merged
 from ...shuffle.pairs import KeysValues, as_lists
-from ...shuffle.runs import Block, Run, Share, write_blocks
+from ...shuffle.runs import Block, Run, Share, rank_of, write_blocks
 from ...shuffle.weights import weigh_all
 from .limits import check, check_marks
-from .pairs import COMBINED, head_of, pair_lines, read_columns
+from .pairs import COMBINED, RUN, head_of, pair_lines, read_columns, read_sorted, run_lines
 from .plain import read_pairs, text_of
 
 Replies: TypeAlias = Iterator[list[Any]]
+
+_LARGE_RUN = 1 << 14
+"""Fewer pairs go a key to a line, where a combine can merge them."""
 
 
 def serve(link: Link) -> None:
@@ -97,10 +102,16 @@ class _Work:
         self._executor = _Resumed(self._program, local.scratch, handling)
         self._tally = self._executor.tally
         self._writer = Writer(command.task)
+        self._writes_runs = False
+        self._lacks_arrow = not (spec.needs_arrow or spec.settings.columnar)
         self._encoding = spec.encoding_of(self._plan.outputs)
 
     def run(self) -> Replies:
         command, whole = self._command, self._plan
+        kinds = [x.source.format.kind for x in whole.stages if isinstance(x.source, Source)]
+        if self._lacks_arrow and command.action == "map" and "parquet" in kinds:
+            yield ["needs arrow"]
+            return
         if self._is_last:
             outputs = whole.outputs
             yield ["open", [[o.name, o.report and o.report.options, o.map_only] for o in outputs]]
@@ -149,7 +160,7 @@ class _Work:
         yield from self._task(stage, batches, command.task)
 
     def _task(self, stage: int, batches: Iterable[formats.Batch], task: int) -> Replies:
-        handling = self._executor.handling._replace(ordered=False)
+        handling = self._executor.handling._replace(ordered=self._command.reducers is None)
         for event in run_task(self._program, stage, batches, self._tally, handling, task):
             yield from self._told(event, stage)
 
@@ -157,9 +168,7 @@ class _Work:
         assert not isinstance(event, Provisional)  # A `Schedule` settles those.
         command, writer = self._command, self._writer
         if isinstance(event, Pairs):
-            lane, place = event.lane, writer.place()
-            texts = pair_lines(self._plan, lane, as_lists((event.keys, event.values)), place)
-            yield from (["lines", text] for text in texts)
+            yield from (["lines", text] for text in self._lines(event))
         elif isinstance(event, Rejected):
             yield ["rejected", messages.error_data(event.error), event.step]
         elif self._is_last:
@@ -170,6 +179,17 @@ class _Work:
             records = as_list(event.records)
             yield ["lines", writer.results(stage, event.output, len(records), records)]
 
+    def _lines(self, run: Pairs) -> Iterator[bytes]:
+        """Once one run has gone as long lines, all do, or a key's values would be out of order."""
+        place = self._writer.place()
+        if self._writes_runs or (self._command.reducers is None and len(run.keys) >= _LARGE_RUN):
+            texts = run_lines(self._plan, run, place)
+            first = next(texts)
+            self._writes_runs |= len(first) >= lines.SHORTEST_RUN
+            if self._writes_runs:
+                return chain([first], texts)
+        return pair_lines(self._plan, run.lane, as_lists((run.keys, run.values)), place)
+
     def _combine(self) -> Replies:
         shuffles, saved = self._plan.shuffles, 0
         for some in lines.blocks(self._read):
@@ -179,7 +199,7 @@ class _Work:
             merging: set[bytes] = set()
             for number in (n for n, shuffle in enumerate(shuffles) if shuffle.kind in COMBINED):
                 head = head_of(number)
-                if keys := {key for key in repeated if key.startswith(head)}:
+                if keys := {key for key in repeated if key.startswith(head) and RUN not in key}:
                     kept += self._merged(number, fields.having(keys))
                     merging |= keys
             kept += [t for t, key in zip(some, fields.keys, strict=True) if key not in merging]
@@ -214,7 +234,8 @@ class _Work:
 
     def _reduce_round(self, source: Sorted) -> Replies:
         earlier, rounds = Tally(), self._rounds
-        blocks: dict[Lane, list[Block]] = defaultdict(list)
+        gathered: dict[Lane, list[list[Block]]] = {}
+        last: dict[Lane, bytes] = {}  # A key that ranks below the one before it starts a new run.
         due = range(len(rounds.of)) if self._is_last else rounds.shuffles(self._round)
         for fields in source:
             others: list[bytes] = []
@@ -223,9 +244,12 @@ class _Work:
                 start, stop = (bisect_left(fields.keys, head_of(n)) for n in (number, number + 1))
                 if start == stop:
                     continue
-                found = read_columns(self._plan, number, fields.between(start, stop))
-                for lane, columns in found.items():
-                    blocks[lane] += self._stored(lane, columns)
+                rank = rank_of(self._plan.shuffles[number])
+                for lane, pairs in read_sorted(self._plan, number, fields.between(start, stop)):
+                    if lane not in last or rank(pairs[0][0]) < last[lane]:
+                        gathered.setdefault(lane, []).append([])
+                    gathered[lane][-1] += self._stored(lane, pairs)
+                    last[lane] = rank(pairs[0][-1])
                 others += fields.between(done, start).lines()
                 done = stop
             others += fields.between(done, len(fields.keys)).lines()
@@ -242,11 +266,11 @@ class _Work:
             if others and not self._is_last:
                 yield ["lines", lines.joined(others)]
         self._tally.key_types = earlier.key_types
-        runs = [Run(lane.number, lane.side, blocks[lane]) for lane in sorted(blocks)]
+        runs = [Run(x.number, x.side, blocks) for x in sorted(gathered) for blocks in gathered[x]]
         if self._is_last:
             yield from self._finish(runs)
             return
-        lanes, executor = {lane.number: lane for lane in blocks}, self._executor
+        lanes, executor = {lane.number: lane for lane in gathered}, self._executor
         for number in due:
             share = Share([run for run in runs if lanes[run.lane].shuffle == number])
             shuffle, size = self._plan.shuffles[number], executor.handling.buffer // 16

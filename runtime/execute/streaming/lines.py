@@ -3,7 +3,7 @@
     0-start  job and round          which input       a map has begun
     1-end    job and round          how many lines    and has finished
     2-tally                                           a task's counters
-    p...     shuffle and key        one key's values, as `pairs` lays them out
+    p...     shuffle and key        one key's values, or a piece of a run: see `pairs`
     r...     lane and task          some results
     z-merged                        how many lines a combiner has merged away
 
@@ -32,8 +32,10 @@ from ...formats.text import BLOCK, Read
 START, END, MERGED = b"0-start", b"1-end", b"z-merged"
 TALLY = b"2-tally"
 PAIRS, RESULTS = b"p", b"r"
+SHORTEST_RUN = 32 << 10
+"""An input with fewer bytes holds no run, and so no Arrow column."""
 
-_FORM = re.compile(rb"(?:[pr][0-9a-f]+|[0-2z]-[a-z]+)\t[0-9a-f ]*\t[\w+/=]+\r?")
+_FORM = re.compile(rb"(?:[pr][0-9a-fx]+|[0-2z]-[a-z]+)\t[0-9a-f ]*\t[\w+/=]+\r?")
 _SORT = (
     "sort between map and reduce, as bytes: exprser map JOB | LC_ALL=C sort | exprser reduce JOB"
 )
