@@ -258,7 +258,9 @@ class Job(Shorthands[T]):
     def _request(self, source: Any, options: Options, sink: Any = None) -> Request:
         settings = settings_from(options, sink)
         payload, policy = self.serialize(), options.get("policy") or self.default_policy()
-        steps = load_steps(payload, policy)
+        # Code that runs here gets its own copy of the captured values, which a result may hold.
+        reusable = settings.isolate and policy is self._policy
+        steps = load_steps(payload, policy, self._checked if reusable else ())
         params = parameters.checked(steps, options.get("params"))
         policy = policy.with_keys(parameters.secret_names(steps))
         steps = parameters.bind(steps, params, policy)

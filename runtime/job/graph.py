@@ -24,7 +24,7 @@ _UNLIMITED = DEFAULT.replace(max_steps=NO_LIMIT, max_output_bytes=NO_LIMIT)
 
 
 class Graph:
-    __slots__ = ("_classes", "_inputs", "_own", "_payload", "_policy", "_step")
+    __slots__ = ("_checked", "_classes", "_inputs", "_own", "_payload", "_policy", "_step")
 
     def __init__(self, step: Step, inputs: Sequence[Graph], policy: Policy | None = None) -> None:
         self._step = step
@@ -34,6 +34,8 @@ class Graph:
         self._own: bool = policy is None and all(other._own for other in inputs)
         """Every function is this process's own code, and none came from text or a payload."""
         self._payload: bytes | None = None
+        self._checked: tuple[Step, ...] = ()
+        """The steps that `_payload` was decoded to, if the job was loaded."""
         self._classes: dict[RecordType, type] = {}
         """The record classes that its steps build or capture, if it was built in this process."""
         for other in inputs:
@@ -131,9 +133,9 @@ class Graph:
         """As `deserialize`, but a lone function is a map over JSON lines, with its own digest."""
         nodes: list[Self] = []
         policy = policy or DEFAULT
-        for step in operators.checked_steps(payload, policy):
+        for step in (steps := operators.checked_steps(payload, policy)):
             nodes.append(cls(step, [nodes[position] for position in step.inputs], policy))
-        nodes[-1]._payload = bytes(payload)
+        nodes[-1]._payload, nodes[-1]._checked = bytes(payload), steps
         return nodes[-1]
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -196,9 +196,18 @@ def job_around(function: Function) -> tuple[Step, ...]:
     return Step("jsonl", (), (), {}), Step("map", (0,), (function,), {})
 
 
-def load_steps(payload: bytes, policy: Policy | None = None) -> tuple[Step, ...]:
-    """A job's steps for a run. Its parameters and secrets are not bound yet."""
-    steps, policy = checked_steps(payload, policy), policy or DEFAULT
+def load_steps(
+    payload: bytes, policy: Policy | None = None, checked: tuple[Step, ...] = ()
+) -> tuple[Step, ...]:
+    """A job's steps for a run. Its parameters and secrets are not bound yet.
+
+    `checked` saves decoding large tables again. It is what `checked_steps` gave for these two.
+    """
+    from exprser import wire
+
+    steps, policy = checked or checked_steps(payload, policy), policy or DEFAULT
+    if checked:
+        wire.open_envelope(payload, policy)  # A signature may have expired since.
     if policy.restricts_fields:
         steps = tuple(
             step if step.inputs else step._replace(options={**step.options, _PRIVATE: True})
