@@ -116,7 +116,8 @@ def _run(
         from ..engines.pipe.driver import drive
 
         spec = TaskSpec(*_payload(job, policy), settings, params, params_are_text=True)
-        counters = drive(spec, command, sink_for)
+        with running.without_pandas(spec.policy):
+            counters = drive(spec, command, sink_for)
     if hadoop:
         streaming.drain()
         for name, amount in zip(("records in", "records out", "rejected"), counters, strict=False):

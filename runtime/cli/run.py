@@ -123,6 +123,8 @@ def run(
                 sink = SharedTerminal(sink, bar, line)
         if summary is not False and sys.stdin.buffer in sources.values():
             cleanup.enter_context(running.noticing_an_open_pipe(loaded.steps()))
+        if options.get("engine", "local") == "local":
+            cleanup.enter_context(running.without_pandas(options["policy"]))
         outcome = loaded.run(sources, sink, **options)
     running.show_summary(outcome, False if dry_run else summary)
 

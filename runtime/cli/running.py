@@ -7,7 +7,7 @@ import select
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from threading import Event, Thread
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -18,6 +18,7 @@ from exprser.errors import printable
 from ..io.files import Files
 
 if TYPE_CHECKING:
+    from exprser.policy import Policy
     from exprser.tree import Step
 
     from ..execute.summary import Summary
@@ -129,6 +130,16 @@ def noticing_an_open_pipe(steps: Sequence[Step]) -> Iterator[None]:
         yield
     finally:
         done.set()
+
+
+def without_pandas(policy: Policy) -> AbstractContextManager[None]:
+    """Keeps Arrow from importing pandas and NumPy, which takes as long as a job over 50 MB.
+
+    Only a host function could need them once the job is loaded.
+    """
+    from ..sandbox.child.preload import hidden
+
+    return hidden() if policy.host_functions else hidden("pandas", "numpy")
 
 
 def widen_standard_input() -> None:

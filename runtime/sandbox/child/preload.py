@@ -30,7 +30,7 @@ _zones: list[object] = []
 
 def load_arrow() -> None:
     # Arrow looks once for pandas and NumPy, which take a second to import and are not needed.
-    with _hidden("pandas", "numpy"):
+    with hidden("pandas", "numpy"):
         for name in _ARROW:
             import_module(name)
         import_module("pyarrow").scalar(0)
@@ -44,7 +44,7 @@ def load_everything() -> None:
     from exprser.errors import ExprserError
     from exprser.library.encodings import CODECS
 
-    with _hidden("pyarrow", "pandas", "numpy", "fsspec"):
+    with hidden("pyarrow", "pandas", "numpy", "fsspec"):
         for package in _PACKAGES:
             _import_tree(package)
     for name in (*_ON_FIRST_USE.split(), *(f"encodings.{codec}" for codec in CODECS)):
@@ -76,7 +76,7 @@ class _Hider:
 
 
 @contextmanager
-def _hidden(*names: str) -> Iterator[None]:
+def hidden(*names: str) -> Iterator[None]:
     sys.meta_path.insert(0, hider := _Hider(names))
     try:
         yield

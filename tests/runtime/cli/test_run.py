@@ -288,3 +288,16 @@ def test_host_functions_may_be_given_as_a_file():
 def test_what_would_build_a_job_is_not_taken_for_one(source):
     Path("other.py").write_text(f"from exprser_runtime import Job\n{source}")
     assert "call what builds it" in exprser("run", "other.py", code=1).stderr
+
+
+@pytest.mark.parametrize("command", [["run", "--workers", "1"], ["map"]])
+def test_columns_do_not_bring_pandas_with_them(command, tmp_path):
+    job = tmp_path / "job.py"
+    job.write_text(
+        "import atexit, sys\n"
+        "from exprser_runtime import Job\n"
+        "loaded = lambda: [n for n in ('pyarrow', 'pandas', 'numpy') if n in sys.modules]\n"
+        "atexit.register(lambda: print(*loaded(), file=sys.stderr))\n"
+        "job = Job.lines().flat_map(lambda line: line.split()).count_by_value()\n"
+    )
+    assert exprser(*command, job, stdin="to be or not to be\n" * 300_000).stderr == "pyarrow\n"
