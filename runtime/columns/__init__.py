@@ -2,13 +2,16 @@
 
 from .arrays import Array, Mask, either
 from .combine import concat, merge
-from .convert import from_arrow, from_python, narrow, to_arrow
-from .model import Column, Constant, Dicts, Encoded, Lists, Mixed, Objects, Scalars, Struct
+from .convert import from_arrow, from_python, narrow
+from .decimals import Decimals
+from .model import Bags, Column, Constant, Dicts, Encoded, Lists, Mixed, Objects, Scalars, Struct
 
 __all__ = [
     "Array",
+    "Bags",
     "Column",
     "Constant",
+    "Decimals",
     "Dicts",
     "Encoded",
     "Lists",
@@ -23,5 +26,4 @@ __all__ = [
     "from_python",
     "merge",
     "narrow",
-    "to_arrow",
 ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from decimal import Decimal
 from itertools import chain
 from typing import Any
 
@@ -10,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .arrays import ARROW_TYPES, INT, Array, fits, integer, offsets_of, repeat
-from .model import Column, Constant, Encoded, Lists, Mixed, Objects, Scalars, Struct, gather
+from .decimals import Decimals, of_values
+from .model import Bags, Column, Constant, Encoded, Lists, Mixed, Objects, Scalars, Struct, gather
 
 _NONE: Any = type(None)
 
@@ -20,7 +22,7 @@ def concat(columns: Sequence[Column]) -> Column:
     columns = [column for column in columns if len(column)] or columns[:1]
     if len(columns) == 1:
         return columns[0]
-    plain = all(isinstance(column, (Scalars, Struct, Lists, Objects)) for column in columns)
+    plain = all(isinstance(each, (Scalars, Decimals, Struct, Lists, Objects)) for each in columns)
     if plain and len(set(map(_layout, columns))) == 1:
         return _join(columns)
     pieces, start = [], 0
@@ -69,10 +71,24 @@ def merge(pieces: Sequence[tuple[Array, Column]], length: int) -> Column:
     return gather(joined[0], order) if len(joined) == 1 else Mixed(order, joined)
 
 
+def interleaved(parts: Sequence[Column], length: int) -> Lists:
+    """For each row, the list of that row of each part."""
+    if len(parts) == 1:
+        return Lists.from_offsets(pa.arange(0, length + 1), parts[0])
+    width, total = integer(len(parts)), len(parts) * length
+    numbers = pa.arange(0, total)
+    rows = pc.divide(numbers, width)
+    which = pc.subtract(numbers, pc.multiply(rows, width))
+    items = concat(parts).take(pc.add(pc.multiply(which, integer(length)), rows))
+    return Lists.from_offsets(pa.arange(0, total + 1, len(parts)), items)
+
+
 def expand(value: Any, length: int) -> Column:
     """`Constant(value, length)` as another kind of column."""
     if fits(value):
         return Scalars(repeat(value, length))
+    if type(value) is Decimal and (one := of_values([value]))[1] is None:
+        return one[0].take(repeat(0, length))
     if type(value) is tuple:
         return Struct(tuple, [Constant(part, length) for part in value], length)
     return Objects([value] * length)
@@ -98,13 +114,15 @@ def _sources(rows: Array, picks: Array, column: Column) -> Iterator[tuple[Array,
 
 def _layout(column: Column) -> Hashable:
     """Equal for columns that `_join` can join."""
-    if isinstance(column, Scalars):
+    if isinstance(column, Scalars | Decimals):
         cls: type = column.cls
         return cls
     if isinstance(column, Struct):
         return column.cls, len(column.parts), repr(column.names)
     if isinstance(column, Lists):
         return Lists, column.cls
+    if isinstance(column, Bags) and column.are_of_text:
+        return Bags
     return Objects if isinstance(column, Objects) else id(column)
 
 
@@ -114,9 +132,17 @@ def _join(columns: Sequence[Any]) -> Column:
         return first
     if isinstance(first, Scalars):
         return Scalars(pa.concat_arrays([c.array.cast(first.array.type) for c in columns]))
+    if isinstance(first, Decimals):
+        return Decimals(
+            *map(pa.concat_arrays, zip(*[(c.units, c.places) for c in columns], strict=True))
+        )
     if isinstance(first, Struct):
         parts = zip(*[column.parts for column in columns], strict=True)
         return first.with_parts([*map(concat, parts)], sum(map(len, columns)))
+    if isinstance(first, Bags):
+        lists: Any = _join([column.items for column in columns])
+        flat = lists.flat.decoded if isinstance(lists.flat, Encoded) else lists.flat
+        return Bags(set, Lists.from_offsets(lists.offsets, flat))
     if isinstance(first, Lists):
         offsets = offsets_of(pa.concat_arrays([column.lengths for column in columns]))
         return Lists.from_offsets(offsets, concat([column.flat for column in columns]), first.cls)

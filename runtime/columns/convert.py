@@ -1,8 +1,9 @@
-"""Columns from Python values and from Arrow arrays, and back to Arrow."""
+"""Columns from Python values and from Arrow arrays."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from itertools import chain
@@ -12,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from exprser.values.records import record_type
+from exprser.values.records import field_values, record_class, record_type
 
 from .arrays import (
     ARROW_TYPES,
@@ -31,8 +32,10 @@ from .arrays import (
     mask_at,
     offsets_of,
     positions,
+    repeat,
 )
 from .combine import expand, merge
+from .decimals import MAX_PLACES, Decimals, of_values
 from .model import Column, Constant, Encoded, Lists, Mixed, Objects, Scalars, Struct
 
 _NONE = type(None)
@@ -61,11 +64,24 @@ def from_python(
         return _by_group(
             values, fits, lambda fit, part: from_python(part) if fit else Objects(part)
         )
-    if not depth and classes.isdisjoint(ARROW_TYPES):
+    if classes == {Decimal}:
+        return _decimals(values)
+    if not depth and classes.isdisjoint((*ARROW_TYPES, Decimal)):
         return Objects(values)
     if len(classes) > 1:
         return _by_group(values, type, lambda _, part: from_python(part, depth))
     return _containers(values, classes.pop(), depth - 1)
+
+
+def _decimals(values: list[Any]) -> Column:
+    column, unread = of_values(values)
+    if unread is None:
+        return column
+    whole = Objects(values)
+    if 2 * unread.true_count > len(values):
+        return whole
+    rows = positions(unread)
+    return merge([(pa.arange(0, len(values)), column), (rows, whole.take(rows))], len(values))
 
 
 def _by_group(
@@ -102,6 +118,9 @@ def _containers(values: list[Any], cls: type, depth: int) -> Column:
         return Lists.from_offsets(offsets, items, cls)
     elif (record := record_type(cls)) and record.kind == "namedtuple":
         return struct(range(size), record.fields)
+    elif record and record.kind in ("dataclass", "frozen") and cls is record_class(record):
+        values = list(map(field_values, values))
+        return struct(range(len(record.fields)), record.fields)
     return Objects(values)
 
 
@@ -135,6 +154,10 @@ def from_arrow(array: Any) -> tuple[Column, Mask]:
         whole = merge([(rows, column), (nulls, Constant(None, len(nulls)))], len(array))
         return whole, _spread(unfit, rows, len(array))
     if types.is_decimal(kind):
+        if 0 <= kind.scale <= MAX_PLACES:
+            with suppress(pa.ArrowInvalid):
+                units = array.cast(pa.decimal64(MAX_PLACES, kind.scale)).view(INT)
+                return Decimals(units, repeat(kind.scale, len(array))), None
         return Objects(list(map(Decimal, array.cast(TEXT).to_pylist()))), None
     if types.is_timestamp(kind):
         return _zoned(array)
@@ -203,13 +226,15 @@ def _spread(mask: Mask, rows: Array, length: int) -> Mask:
 
 
 def narrow(column: Column) -> tuple[Column, Mask]:
-    """`column` as one type, in only Scalars, Struct and Lists, and the rows that do not fit.
+    """`column` as one type, in only Scalars, Decimals, Struct and Lists, and the other rows.
 
     The commonest type wins. The result keeps nothing alive that was computed from `column`.
     """
     length = len(column)
     if isinstance(column, Scalars):
         return Scalars(column.array), None
+    if isinstance(column, Decimals):
+        return Decimals(column.units, column.places), None
     if isinstance(column, Constant):
         return narrow(expand(column.value, length))
     if isinstance(column, Encoded):
@@ -232,19 +257,3 @@ def narrow(column: Column) -> tuple[Column, Mask]:
         return narrow(opened)
     nothing = pa.nulls(length)
     return Scalars(nothing), as_mask(nothing.is_null())
-
-
-def to_arrow(column: Column) -> Array:
-    """A column from `narrow` as one array.
-
-    A Struct becomes a struct, whose fields are named "0", "1" and so on if it has no names.
-    """
-    if isinstance(column, Struct):
-        if not column.parts:
-            return pa.repeat(pa.scalar({}, pa.struct([])), len(column))
-        names = [*map(str, column.names or range(len(column.parts)))]
-        return pa.StructArray.from_arrays([*map(to_arrow, column.parts)], names)
-    if isinstance(column, Lists):
-        return pa.ListArray.from_arrays(column.offsets.cast(pa.int32()), to_arrow(column.flat))
-    assert isinstance(column, Scalars)
-    return column.array

@@ -96,6 +96,9 @@ class Scalars(Column):
 
 
 class _TakenScalars(Scalars):
+    _source: Scalars
+    _rows: Array
+
     def __init__(self, source: Scalars, rows: Array) -> None:
         Column.__init__(self, len(rows))
         self.cls = source.cls
@@ -139,6 +142,12 @@ class Struct(Column):
 
     def with_parts(self, parts: Sequence[Column], length: int) -> Struct:
         return Struct(self.cls, parts, length, self.names)
+
+    def field(self, name: str) -> Column | None:
+        """What `record.name` gives. A method of tuple or of a PySpark Row may hide a field."""
+        if self.cls is dict or name not in self.names or hasattr(tuple, name) or name == "asDict":
+            return None
+        return self.parts[self.names.index(name)]
 
     def to_python(self) -> list[Any]:
         if not self.parts:
@@ -237,6 +246,30 @@ class Lists(Column):
 
     def _take(self, rows: Array) -> Column:
         return Lists(self.starts.take(rows), self.lengths.take(rows), self.items, self.cls)
+
+
+class Bags(Column):
+    """What `cls`, which is `set` or `Counter`, makes of each row's `items`.
+
+    The items may repeat. They are compact, and equal ones are spelled alike.
+    """
+
+    def __init__(self, cls: type, items: Lists) -> None:
+        super().__init__(len(items))
+        self.cls, self.items = cls, items
+
+    @property
+    def are_of_text(self) -> bool:
+        """Whether these are sets of strings, which a job reads sorted however they were made."""
+        members = self.items.items
+        is_text = isinstance(members, Scalars) and members.cls is str
+        return self.cls is set and is_text and not members.array.null_count  # type: ignore[attr-defined]
+
+    def to_python(self) -> list[Any]:
+        return list(map(self.cls, self.items.to_python()))
+
+    def _take(self, rows: Array) -> Column:
+        return Bags(self.cls, self.items.take(rows))  # type: ignore[arg-type]
 
 
 class Encoded(Column):

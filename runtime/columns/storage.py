@@ -17,46 +17,76 @@ from exprser.values.records import record_class, record_type
 
 from .arrays import ARROW_TYPES, DATE, DATETIME, INT, Array, integer, largest, offsets_of
 from .combine import expand
-from .model import Column, Constant, Encoded, Lists, Mixed, Objects, Scalars, Struct
+from .decimals import MAX_PLACES, Decimals
+from .model import Bags, Column, Constant, Encoded, Lists, Mixed, Objects, Scalars, Struct
 
 _SCALARS = {cls.__name__: kind for cls, kind in ARROW_TYPES.items() if cls is not type(None)}
 _CONTAINERS = {"tuple": tuple, "list": list, "dict": dict}
+_WIDEST_STRUCT = 64
 
 
 def compact(column: Column) -> Column:
-    """The same values in only Scalars, Struct, Lists, Mixed and Objects, with nothing left lazy.
+    """The same values in only Scalars, Decimals, Struct, Lists, Bags, Mixed and Objects.
 
-    The result does not keep alive the columns that `column` was computed from.
+    Nothing is left lazy, so the result does not keep alive what `column` was computed from.
+    Tuples of one length become a Struct, however they were made.
     """
     if isinstance(column, Scalars):
         return Scalars(column.array)
+    if isinstance(column, Decimals):
+        return Decimals(column.units, column.places)
     if isinstance(column, Constant):
         return compact(expand(column.value, len(column)))
     if isinstance(column, Encoded):
         return compact(column.decoded)
     if isinstance(column, Struct):
         return column.with_parts([*map(compact, column.parts)], len(column))
+    if column.cls is tuple and (struct := as_struct(column)) is not column:
+        return compact(struct)
     if isinstance(column, Lists):
         return Lists.from_offsets(column.offsets, compact(column.flat), column.cls)
+    if isinstance(column, Bags) and column.are_of_text:
+        return Bags(set, Lists.from_offsets(column.items.offsets, compact(column.items.flat)))
     if isinstance(column, Mixed) and len(column):
-        rows, parts = zip(*column.pieces, strict=True)
-        if len(parts) == 1:
-            return compact(parts[0])
-        return Mixed(pc.inverse_permutation(pa.concat_arrays(rows)), [*map(compact, parts)])
+        rows, pieces = zip(*column.pieces, strict=True)
+        if len(pieces) == 1:
+            return compact(pieces[0])
+        return Mixed(pc.inverse_permutation(pa.concat_arrays(rows)), [*map(compact, pieces)])
     return Objects(column.to_python())
+
+
+def as_struct(column: Column) -> Column:
+    """Short `Lists` that all have one length as a Struct, and any other column as it is."""
+    if isinstance(column, Lists) and len(column):
+        shortest, longest = pc.min_max(column.lengths).as_py().values()
+        if 0 < shortest == longest <= _WIDEST_STRUCT:
+            parts = [column.items.take(pc.add(column.starts, integer(n))) for n in range(longest)]
+            return Struct(column.cls, parts, len(column))
+    return column
 
 
 def leaves(column: Column) -> list[Any]:
     """The arrays and lists that hold a compact column's data."""
     if isinstance(column, Scalars):
         return [column.array]
+    if isinstance(column, Decimals):
+        return [column.units, column.places]
     if isinstance(column, Lists):
         return [column.starts, column.lengths, *leaves(column.items)]
+    if isinstance(column, Bags):
+        return leaves(column.items)
     if isinstance(column, Struct | Mixed):
         own = [column.indices] if isinstance(column, Mixed) else []
         return own + [leaf for part in column.parts for leaf in leaves(part)]
     assert isinstance(column, Objects)
     return [column.values]
+
+
+def count_items(column: Column) -> int:
+    """How many rows `column` has or, if more, how many items some part's lists have."""
+    if isinstance(column, Lists):
+        return max(len(column), int(pc.sum(column.lengths, min_count=0).as_py()))
+    return max([len(column), *map(count_items, column.parts if isinstance(column, Struct) else ())])
 
 
 def widest(column: Column) -> int:
@@ -65,6 +95,8 @@ def widest(column: Column) -> int:
         return 8 + largest(pc.binary_length(column.array))
     if isinstance(column, Lists):
         return 16 + largest(column.lengths) * widest(column.items)
+    if isinstance(column, Bags):
+        return widest(column.items)
     return 8 + sum(map(widest, column.parts)) if isinstance(column, Struct | Mixed) else 8
 
 
@@ -78,12 +110,16 @@ def _pack(column: Column) -> tuple[Any, ...]:
         array = pa.concat_arrays([column.array])  # A slice's buffers hold the whole array.
         buffers = [buffer and buffer.to_pybytes() for buffer in array.buffers()]
         return "scalars", column.cls.__name__, len(array), [data or b"" for data in buffers]
+    if isinstance(column, Decimals):
+        return "decimals", _pack(Scalars(column.units)), _pack(Scalars(column.places))
     if isinstance(column, Struct) and column.parts:
         cls = column.cls.__name__ if column.cls in _CONTAINERS.values() else record_type(column.cls)
         name = cls if isinstance(cls, str) else tuple(cls or ())
         return "struct", name, [*map(_pack, column.parts)], column.names
     if isinstance(column, Lists):
         return "lists", column.cls.__name__, _pack(Scalars(column.lengths)), _pack(column.flat)
+    if isinstance(column, Bags):
+        return "sets", _pack(column.items)
     if isinstance(column, Mixed):
         return "mixed", _pack(Scalars(column.indices.cast(INT))), [*map(_pack, column.parts)]
     return "objects", column.to_python()
@@ -108,6 +144,10 @@ def _unpack(data: Any) -> Column:
             if array.type in (DATE, DATETIME):
                 pc.min_max(array).as_py()  # Raises past the year 9999, which Arrow allows.
             return Scalars(array)
+        case ("decimals", packed, packed_places):
+            units, places = _integers(packed), _below(MAX_PLACES + 1, packed_places)
+            if len(units) == len(places):
+                return Decimals(units, places)
         case ("struct", name, list(packed), tuple(names)):
             cls = _CONTAINERS[name] if isinstance(name, str) else record_class(RecordType(*name))
             parts = [*map(_unpack, packed)]
@@ -119,6 +159,12 @@ def _unpack(data: Any) -> Column:
             offsets = offsets_of(_below(len(items) + 1, packed))
             if offsets[-1].as_py() == len(items):
                 return Lists.from_offsets(offsets, items, _CONTAINERS[name])
+        case ("sets", packed):
+            if (
+                isinstance(lists := _unpack(packed), Lists)
+                and (sets := Bags(set, lists)).are_of_text
+            ):
+                return sets
         case ("mixed", packed, list(packed_parts)):
             parts = [*map(_unpack, packed_parts)]
             indices = _below(sum(map(len, parts)), packed)
@@ -127,14 +173,16 @@ def _unpack(data: Any) -> Column:
     raise ValueError("not a packed column")
 
 
-def _below(limit: int, data: Any) -> Array:
-    """A packed array whose every item is an integer from 0 up to, but not including, `limit`."""
+def _integers(data: Any) -> Array:
     column = _unpack(data)
     if not isinstance(column, Scalars) or column.cls is not int or column.array.null_count:
         raise ValueError("not integers")
-    outside = pc.or_(
-        pc.less(column.array, integer(0)), pc.greater_equal(column.array, integer(limit))
-    )
-    if outside.true_count:
-        raise ValueError("an index is out of range")
     return column.array
+
+
+def _below(limit: int, data: Any) -> Array:
+    """A packed array whose every item is an integer from 0 up to, but not including, `limit`."""
+    array = _integers(data)
+    if pc.or_(pc.less(array, integer(0)), pc.greater_equal(array, integer(limit))).true_count:
+        raise ValueError("an index is out of range")
+    return array

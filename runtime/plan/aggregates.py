@@ -1,4 +1,4 @@
-"""Recognizes the folds that are sums, minimums, maximums or tuples of those.
+"""Recognizes the folds that are sums, unions, minimums, maximums or containers of those.
 
 Such a fold can run as a hash aggregation over columns. Only the function's form is read here.
 Whether the values' types allow it is decided for each batch.
@@ -9,18 +9,30 @@ from __future__ import annotations
 from typing import Any, NamedTuple, TypeAlias
 
 from exprser import library, tree
-from exprser.analysis.accumulators import as_operator
-from exprser.library.entry import Trait
+from exprser.analysis.accumulators import as_operator, is_pair
+from exprser.library.entry import Entry, Trait
 from exprser.library.shapes import ANY, FLOAT, INT, STR, Shape
-from exprser.tree import Binary, Call, Compare, Const, Display, Function, If, Index, Var
+from exprser.tree import Binary, Call, Compare, Const, Display, Function, If, Index, RecordType, Var
+from exprser.validate.calls import arguments, fits
+from exprser.values.records import field_values, record_class
 
-Path: TypeAlias = tuple[int | str, ...]
-"""The subscripts that lead to a part of a value."""
+
+class Attribute(NamedTuple):
+    name: str
+
+
+Key: TypeAlias = int | str | Attribute
+Path: TypeAlias = tuple[Key, ...]
+"""The subscripts and fields that lead to a part of a value."""
 Term: TypeAlias = Path | Const
 """What one value contributes to a part of the accumulator: a part of the value, or a constant."""
 
 
 class Sum(NamedTuple):
+    term: Term
+
+
+class Union(NamedTuple):
     term: Term
 
 
@@ -36,19 +48,37 @@ class Pick(NamedTuple):
 
 
 class Parts(NamedTuple):
-    """A tuple of aggregates."""
+    """A tuple, list, dict or record of aggregates."""
 
     parts: tuple[Aggregate, ...]
+    kind: type | RecordType
+    keys: tuple[Key, ...]
+
+    @property
+    def cls(self) -> type:
+        return self.kind if isinstance(self.kind, type) else record_class(self.kind)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """A dict's keys or a record's fields."""
+        return tuple(
+            k if isinstance(k, str) else k.name for k in self.keys if not isinstance(k, int)
+        )
 
     def with_zeros(self, zero: tuple[Any, ...]) -> list[tuple[Aggregate, tuple[Any, ...]]]:
         """Each part, with its share of a `Fold.zero`. Empty if the zero has another form."""
         if not zero:
             return [(part, ()) for part in self.parts]
-        fitting = type(zero[0]) is tuple and len(zero[0]) == len(self.parts)
-        return list(zip(self.parts, zip(zero[0]), strict=True)) if fitting else []
+        if type(start := zero[0]) is not self.cls or (self.kind is dict and (*start,) != self.keys):
+            return []
+        if self.kind not in (tuple, list):
+            start = [*start.values()] if self.kind is dict else field_values(start)
+        return (
+            list(zip(self.parts, zip(start), strict=True)) if len(start) == len(self.parts) else []
+        )
 
 
-Aggregate: TypeAlias = Sum | Pick | Parts
+Aggregate: TypeAlias = Sum | Union | Pick | Parts
 
 
 def aggregate_of(add: Function, merge: Function, create: Function | None) -> Aggregate | None:
@@ -75,7 +105,7 @@ def is_commutative(
     if isinstance(aggregate, Parts):
         parts = aggregate.with_zeros(zero)
         return bool(parts) and all(is_commutative(*part, value, addends) for part in parts)
-    if aggregate is None:
+    if aggregate is None or isinstance(aggregate, Union):
         return False
     term = _shape_at(aggregate.term, value)
     if isinstance(aggregate, Sum):
@@ -96,19 +126,27 @@ def _shape_at(term: Term, shape: Shape) -> Shape:
 def merging(aggregate: Aggregate, at: Path = ()) -> Aggregate:
     """The aggregate that joins accumulators, each of whose parts is its own term."""
     if isinstance(aggregate, Parts):
-        return Parts(tuple(merging(part, (*at, n)) for n, part in enumerate(aggregate.parts)))
+        keyed = zip(aggregate.keys, aggregate.parts, strict=True)
+        return aggregate._replace(parts=tuple(merging(part, (*at, key)) for key, part in keyed))
     return aggregate._replace(term=at)
 
 
 def _aggregate(body: Any, at: Path) -> Aggregate | None:
     """What `body` does to the part of the accumulator at `at`."""
+    if display := _displayed(body):
+        kind, items = display
+        parts = [_aggregate(item, (*at, key)) for key, item in items.items()]
+        return None if None in parts else Parts(tuple(filter(None, parts)), kind, tuple(items))
     match as_operator(body):
-        case Display("tuple", items) if items:
-            parts = [_aggregate(item, (*at, n)) for n, item in enumerate(items)]
-            return None if None in parts else Parts(tuple(filter(None, parts)))
         case Binary("+", left, right):
             term = _other(left, right, at)
             return None if term is None else Sum(term)
+        case Binary("|", left, right):
+            return _union(left, right, at)
+        case Call() | tree.Method() if is_pair(body) and any(
+            _unites_sets(e) for e, _ in fits(body)
+        ):
+            return _union(*arguments(body), at)  # type: ignore[call-arg]
         case Call(name, (left, right), keywords) if Trait.COMPARES in (traits := _traits(name)):
             term, by = _other(left, right, at), _key_path(keywords)
             if term is None or by is None:
@@ -119,6 +157,38 @@ def _aggregate(body: Any, at: Path) -> Aggregate | None:
     if _path(body, 0) == at:
         return Pick(at, None, False, last=False)
     return Pick(at, None, False, last=True) if _path(body, 1) == at else None
+
+
+def _displayed(node: Any) -> tuple[type | RecordType, dict[Key, Any]] | None:
+    """The kind of container that `node` writes out, and the expression for each of its parts."""
+    kind: type | RecordType
+    match node:
+        case Display("tuple" | "list" as name, items):
+            kind, keys = tuple if name == "tuple" else list, list[Key](range(len(items)))
+        case tree.Dict(pairs) if all(_is_text(pair.key) for pair in pairs):
+            kind, keys, items = dict, [p.key.value for p in pairs], tuple(p.value for p in pairs)  # type: ignore[union-attr]
+        case tree.Build(kind, args, keywords):
+            named = {keyword.name: keyword.value for keyword in keywords}
+            if len(keywords) != len(named) or {*named} != {*kind.fields[len(args) :]}:
+                return None
+            keys = [*map(Attribute, kind.fields)]
+            items = (*args, *map(named.__getitem__, kind.fields[len(args) :]))
+        case _:
+            return None
+    return (kind, dict(zip(keys, items, strict=True))) if 0 < len(set(keys)) == len(items) else None
+
+
+def _is_text(node: Any) -> bool:
+    return type(node) is Const and type(node.value) is str
+
+
+def _unites_sets(entry: Entry) -> bool:
+    return Trait.UNION in entry.traits and entry.owner is set
+
+
+def _union(left: Any, right: Any, at: Path) -> Union | None:
+    term = _other(left, right, at)
+    return None if term is None else Union(term)
 
 
 def _choice(op: str, left: Any, right: Any, then: Any, otherwise: Any, at: Path) -> Pick | None:
@@ -156,6 +226,9 @@ def _path(node: Any, slot: int) -> Path | None:
         case Index(inner, Const(key)) if type(key) in (int, str):
             path = _path(inner, slot)
             return None if path is None else (*path, key)
+        case tree.Field(inner, name):
+            path = _path(inner, slot)
+            return None if path is None else (*path, Attribute(name))
     return None
 
 
@@ -172,13 +245,17 @@ def _creates(body: Any, aggregate: Aggregate) -> bool:
     """Whether a first accumulator consists of exactly the aggregate's terms."""
     if not isinstance(aggregate, Parts):
         return repr(_term(body, 0)) == repr(aggregate.term)
-    if type(body) is not Display or body.kind != "tuple":
-        return False
-    return len(body.items) == len(aggregate.parts) and all(
-        map(_creates, body.items, aggregate.parts)
-    )
+    kind, items = _displayed(body) or (None, {})
+    same_form = (kind, tuple(items)) == (aggregate.kind, aggregate.keys)
+    return same_form and all(map(_creates, items.values(), aggregate.parts))
 
 
 def _traits(name: str) -> Trait:
     entry = library.entry(name)
     return entry.traits if entry else Trait.NONE
+
+
+def appends(*functions: Function) -> bool:
+    """Whether each `+` in a fold's functions has the accumulator on its left, as lists need."""
+    nodes = [as_operator(node) for function in functions for node in tree.walk(function.body)]
+    return all(_path(n.left, 0) is not None for n in nodes if type(n) is Binary and n.op == "+")

@@ -23,11 +23,12 @@ from exprser.tree import Function, Step
 from ..job.lineage import trace
 from ..job.operators import option, source_format
 from . import rewrites
-from .aggregates import aggregate_of, is_exact
+from .aggregates import is_exact
 from .broadcast import ignores_order, streamable
 from .rewrites import ADD, IDENTITY, ONE, ZERO, Values
 from .sessions import shared_sessions
 from .stages import Fold, Lane, Node, Output, Plan, Shuffle, Source, Stage
+from .terms import recognized, with_terms_apart
 from .windows import Windows
 
 _LOOPING = ("flat_map", "flat_map_values", "mapper")
@@ -374,8 +375,10 @@ class _Planner:
         return after
 
     def _fold(self, ends: list[_End], fold: Fold, **how: Any) -> list[_End]:
+        if self._combine and (apart := with_terms_apart(fold, self._pair_shape(ends)[1])):
+            ends, fold = self._narrow(ends, "map_values", apart[0]), apart[1]
         value = self._pair_shape(ends)[1]
-        aggregate = aggregate_of(fold.add, fold.merge, fold.create)
+        aggregate = recognized(fold, value)
         fold = fold._replace(shape=_accumulator(fold, value), aggregate=aggregate)
         exact = self._steps[self._at].op not in _FOLDS or is_exact(aggregate, fold.zero, value)
         return self._shuffle("fold", ends, fold=fold, exact=exact, **how)

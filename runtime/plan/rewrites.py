@@ -177,7 +177,7 @@ def derive_combiner(function: Function, values: Values, shape: Shape) -> Combine
         return Call(name, (a, b)) if _aggregate_kind(name) is Trait.COMPARES else Binary("+", a, b)
 
     def finished(node: Any) -> Any:
-        return part(node.args[0], node.name) if is_aggregate(node) else _rebuilt(node, finished)
+        return part(node.args[0], node.name) if is_aggregate(node) else rebuilt(node, finished)
 
     return Combiner(
         unary(whole([Const(1) if _aggregate_kind(name) is Trait.LENGTH else _A for name in names])),
@@ -202,7 +202,7 @@ def _is_nothing(node: Expr) -> bool:
     return type(node) is Const and node.value is None
 
 
-def _rebuilt(node: Any, change: Callable[[Any], Any]) -> Any:
+def rebuilt(node: Any, change: Callable[[Any], Any]) -> Any:
     """`node` with `change` applied to each node directly under it."""
     children = set(map(id, tree.children(node)))
     if not children:

@@ -16,9 +16,11 @@ from operator import length_hint
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from exprser.compile.changes import Journal
+from exprser.values.records import field_values
 
 from ..failures import Refused
 from ..formats.batch import ColumnRecords, as_list
+from ..plan.aggregates import Pick
 from ..plan.stages import Shuffle
 from .buffers import ENTRY, Buffer, SortedRun, Undo, stand_ins
 from .pairs import KeysValues, are_stand_ins, as_column, as_lists, emptied, spelled
@@ -246,7 +248,8 @@ class SteadyFolded(Folded):
         fold, added = self._shuffle.fold, weigh(value)
         assert fold
         if fold.aggregate:  # The entries may be in Arrow, so only the pair can be looked at.
-            entry, grows = ENTRY + weigh(key) + added, _grows_when_added(value)
+            entry = ENTRY + weigh(key) + added
+            grows = not isinstance(fold.aggregate, Pick) and _grows_when_added(value)
         else:
             entry, grows = self._table_weight() // len(self._table), self._is_growing()
         self._grown += self._interval * added if grows else 0
@@ -272,4 +275,7 @@ class SteadyFolded(Folded):
 
 
 def _grows_when_added(value: Any) -> bool:
-    return any(map(_grows_when_added, value)) if type(value) is tuple else type(value) is list
+    if type(value) in (list, set):
+        return True
+    parts = value.values() if isinstance(value, dict) else field_values(value)
+    return any(map(_grows_when_added, parts))

@@ -17,4 +17,5 @@ for _name, _result in (("bisect_right", 2), ("bisect_left", 1), ("bisect", 2)):
         f"bisect.{_name}([10, 20, 30], 20)",
         _result,
         calls=key("a"),
+        kernel="bisect left" if _name == "bisect_left" else "bisect right",
     )

@@ -30,6 +30,7 @@ function(
     2,
     fresh=True,
     iterates=("iterable",),
+    kernel="Counter",
 )
 method(
     "collections.Counter.most_common(n=)",
@@ -38,6 +39,7 @@ method(
     f"{_COUNTER}.most_common(1)",
     [("a", 2)],
     fresh=True,
+    kernel="most_common",
 )
 method("collections.Counter.total()", ANY, EACH, f"{_COUNTER}.total()", 3)
 method(

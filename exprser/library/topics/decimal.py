@@ -57,6 +57,7 @@ TOPIC.function(
     'decimal.Decimal("1.10") + 1',
     Decimal("2.10"),
     run=lambda value="0": Decimal(value, CONTEXT),
+    kernel="Decimal",
 )
 TOPIC.function(
     "decimal.Decimal.from_float(f, /)",
@@ -102,7 +103,10 @@ for _signature, _cost, _receiver, _arguments, _result in (
     _name = _signature.partition("(")[0]
     _example = f'decimal.Decimal("{_receiver}").{_name}({_arguments})'
     _full = f"decimal.Decimal.{_signature}"
-    method(_full, DECIMAL, _cost, _example, Decimal(_result), run=_in_context(_name))
+    _kernel = _name if _name == "quantize" else None
+    method(
+        _full, DECIMAL, _cost, _example, Decimal(_result), run=_in_context(_name), kernel=_kernel
+    )
 
 _SAMPLE = 'decimal.Decimal("-1.5")'
 

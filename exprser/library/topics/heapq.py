@@ -23,6 +23,7 @@ for _name, _result in (("nlargest", [3, 2]), ("nsmallest", [1, 2])):
         calls=key("iterable"),
         fresh=True,
         iterates=("iterable",),
+        kernel=_name,
     )
 TOPIC.function(
     "heapq.merge(*iterables, key:call=, reverse:peek=)",

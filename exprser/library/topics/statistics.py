@@ -102,6 +102,7 @@ for _signature, _returns, _cost, _result in (
         _example,
         _result,
         iterates=_once,
+        kernel="median" if _signature == "median(data)" else None,
         passes=Passes.AGGREGATES,
     )
 

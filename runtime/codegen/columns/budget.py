@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from exprser.policy import Policy
 
-from ...columns import Array, Column, Constant, Encoded, Lists, Mixed, Scalars, Struct
+from ...columns import Array, Bags, Column, Constant, Encoded, Lists, Mixed, Scalars, Struct
 from ...columns.arrays import largest
 
 WORD = 8
@@ -83,6 +83,8 @@ def _size(column: Column) -> float:
         return 1 + sum(map(size, column.parts))
     if isinstance(column, Lists):
         return 1 + largest(column.lengths) * size(column.items)
+    if isinstance(column, Bags):
+        return size(column.items)
     if isinstance(column, Encoded):
         return size(column.values)
     if isinstance(column, Mixed):
@@ -97,6 +99,8 @@ def _total(column: Column) -> float:
     if isinstance(column, Lists):
         reserve(pc.sum(column.lengths, min_count=0).as_py())
         return _total(column.flat)
+    if isinstance(column, Bags):
+        return _total(column.items)
     if isinstance(column, Encoded):
         return _total(column.decoded)
     if isinstance(column, Mixed):

@@ -84,9 +84,15 @@ class Lowering:
                 return partial(_logic, op == "and", [*map(self.value, operands)])
             case t.If(condition, then, otherwise):
                 return partial(_if, self.test(condition), self.value(then), self.value(otherwise))
+            case t.Let(value, (t.Unpack() as target,)) if _is_iterator(value):
+                return partial(_let, self.items(value), [loops.binder(self, target)])
             case t.Let(value, targets):
                 binders = [loops.binder(self, target) for target in targets]
                 return partial(_let, self.value(value), binders)
+            case t.Display("set", items) if t.Star not in map(type, items) and t.Var in map(
+                type, t.walk(node)
+            ):
+                return self.value(t.Call("set", (t.Display("tuple", items),)))
             case t.Comprehension():
                 return loops.comprehension(self, node)
             case t.Apply():
@@ -95,7 +101,7 @@ class Lowering:
                 return self._attempt(node)
         if type(node) not in _OPERATIONS:
             raise Unsupported(f"uses {type(node).__name__.lower()}", "")
-        return self._struct(node) or loops.best_by_key(self, node) or self._applied(node)
+        return self._struct(node) or self._applied(node)
 
     def test(self, node: Any) -> Test:
         """The truth of `node`, which for `and` and `or` is less work than its value."""
@@ -145,12 +151,14 @@ class Lowering:
         operation = self.operation(node, listed)
         cause = (fused(node) or [node])[-1]
         operands = self._operands(cause, cut(node))
-        if isinstance(cause, (t.Call, t.Method)):
+        keyed = loops.by_key(self, node, operation)
+        if not keyed and isinstance(cause, (t.Call, t.Method)):
             if operation.kernel is None:
                 self.notes[_no_kernel(cause)] = None
             elif note := obstacle(t.children(node)):
                 self.notes[note] = None
-        return lambda frame: operation(frame, *[operand(frame) for operand in operands])
+        apply = keyed or operation
+        return lambda frame: apply(frame, *[operand(frame) for operand in operands])
 
     def _operands(self, node: t.Node, fragment: Fragment) -> list[Evaluator]:
         """A library call may be given an iterator, which is run out first."""

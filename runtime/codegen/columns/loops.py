@@ -11,11 +11,13 @@ from exprser import tree as t
 
 from ...columns import Column, Constant, Lists
 from ...columns.arrays import INT, as_mask, offsets_of, positions
+from . import kernels
 from .dispatch import entries_of
 from .fragments import assigned
 from .frames import Frame
 from .notes import Unsupported
-from .values import retyped
+from .operation import Operation
+from .values import as_lists
 
 if TYPE_CHECKING:
     from .expressions import Lowering
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 Binder: TypeAlias = Callable[[Frame, Column], None]
 
 _SOME = t.Var(0)
+_ORDERING = {"sorted": 1, "min": 1, "max": 1, "nlargest": 2, "nsmallest": 2}
+"""The kernels that take `keys`, and how many positional arguments each has, items last."""
 
 
 def binder(lowering: Lowering, target: t.Target) -> Binder:
@@ -53,31 +57,40 @@ def binder(lowering: Lowering, target: t.Target) -> Binder:
     return bind
 
 
-def best_by_key(lowering: Lowering, call: Any) -> Callable[[Frame], Column] | None:
-    """`max(items, key=f)` as `items[keys.index(max(keys))]`, where `keys` has each `f(item)`."""
-    match call:
-        case t.Call(name, (source,), (t.Keyword(_, t.Lambda((item,), body)),)):
-            if entries_of(call)[0].kernel not in ("min", "max") or type(source) is t.Star:
-                return None
-        case _:
-            return None
-    if assigned([body]):
+def by_key(lowering: Lowering, call: Any, otherwise: Operation) -> Callable[..., Column] | None:
+    """For a call that orders items by `key=lambda ...`, what to apply in place of `otherwise`.
+
+    The lambda runs as a loop's body, and the kernel is given its results as `keys`.
+    """
+    name = entries_of(call)[0].kernel if type(call) is t.Call else None
+    if name not in _ORDERING or len(call.args) != _ORDERING[name]:
         return None
-    items, key, nodes = lowering.items(source), lowering.value(body), lowering.nodes(body)  # type: ignore[arg-type]
-    best = t.Call(name, (t.Var(1),))
-    pick = lowering.value(t.Index(_SOME, t.Call("list.index", (t.Var(1), best))))
+    named = {keyword.name: keyword.value for keyword in call.keywords}
+    key = named.pop("key", None)
+    if type(key) is not t.Lambda or len(key.params) != 1 or assigned([key.body]):
+        return None
+    if not all(named) or any(type(x) in (t.Star, t.Lambda) for x in (*call.args, *named.values())):
+        return None
+    try:
+        bind, value = binder(lowering, key.params[0]), lowering.value(key.body)
+    except Unsupported:
+        return None
+    count, nodes = len(call.args), lowering.nodes(key.body)
+    to_list = lowering.operation(t.Call("list", (_SOME,)))
 
-    def evaluate(frame: Frame) -> Column:
-        lists = items(frame)
-        trips = frame.loop(lists, nodes)
-        trips.set(item.slot, lists.flat)
-        keys = Lists.from_offsets(lists.offsets, key(trips) if trips.length else lists.flat)
-        inner = frame.call([retyped(lists, list), keys])
-        result = pick(inner)
-        frame.fail(inner.failed())
-        return result
+    def apply(frame: Frame, *operands: Column) -> Column:
+        lists = as_lists(to_list(frame, operands[count - 1]))
+        if (trips := frame.loop(lists, nodes)).length:
+            bind(trips, lists.flat)
+            keys = Lists.from_offsets(lists.offsets, value(trips))
+            frame.budget.read(keys, frame.trips)
+            options = dict(zip(named, operands[count:], strict=False), keys=keys)
+            if found := kernels.run(name, [*operands[: count - 1], lists], options, {}):
+                frame.fail(found[1])
+                return found[0]
+        return otherwise(frame, *operands)
 
-    return evaluate
+    return apply
 
 
 def as_comprehension(call: t.Call) -> t.Comprehension | None:

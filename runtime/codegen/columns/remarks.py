@@ -19,7 +19,7 @@ _ONLY_FRAMES = Note(
     "give a pandas, Polars or Arrow frame, or read Parquet with Job.parquet()",
 )
 _PYTHON_FOLD = Note(
-    "the fold runs in Python, since it is not a sum, a min, a max or a tuple of those",
+    "the fold runs in Python, since it is not a sum, union, min or max, or a container of those",
     "fold only sums and counts, and derive the rest in map_values",
 )
 

@@ -14,6 +14,7 @@ from ...columns import (
     Array,
     Column,
     Constant,
+    Decimals,
     Dicts,
     Encoded,
     Lists,
@@ -22,13 +23,12 @@ from ...columns import (
     Objects,
     Scalars,
     Struct,
-    concat,
     either,
     from_python,
     merge,
 )
 from ...columns.arrays import BOOL, INT, as_mask, integer, mask_at, positions, repeat
-from ...columns.combine import expand
+from ...columns.combine import expand, interleaved
 from .budget import reserve
 
 
@@ -83,6 +83,8 @@ def _truth(column: Column) -> Array:
         array = pc.binary_length(column.array) if column.cls in (str, bytes) else column.array
         flags = array.cast(BOOL)
         return flags.fill_null(False) if flags.null_count else flags
+    if isinstance(column, Decimals):
+        return column.units.cast(BOOL)
     if isinstance(column, Lists):
         return repeat(True, len(column)) if column.cls is iter else column.lengths.cast(BOOL)
     if isinstance(column, Struct) and column.parts:
@@ -167,7 +169,8 @@ def as_lists(column: Column) -> Lists:
         items = from_python(list(column.value), 0)
         lists = Lists(repeat(0, length), repeat(len(items), length), items)
     elif isinstance(column, Struct) and column.parts:
-        lists = _interleaved(column.parts, length)
+        reserve(len(column.parts) * length)
+        lists = interleaved(column.parts, length)
     if isinstance(lists, Lists):
         return lists
     return Lists(repeat(0, length), repeat(0, length), Constant(None, 0))
@@ -177,20 +180,11 @@ def retyped(lists: Lists, cls: Any) -> Lists:
     return Lists(lists.starts, lists.lengths, lists.items, cls)
 
 
-def _interleaved(parts: Sequence[Column], length: int) -> Lists:
-    width, total = integer(len(parts)), len(parts) * length
-    reserve(total)
-    numbers = pa.arange(0, total)
-    rows = pc.divide(numbers, width)
-    which = pc.subtract(numbers, pc.multiply(rows, width))
-    items = concat(parts).take(pc.add(pc.multiply(which, integer(length)), rows))
-    return Lists.from_offsets(pa.arange(0, total + 1, len(parts)), items)
-
-
 def distinct(columns: Sequence[Column]) -> tuple[Array, Array] | None:
     """For each row, the number of its combination of values; and a row of each combination.
 
-    Values that differ in type or in any bit are distinct. None if a column cannot be hashed.
+    Combinations are numbered in the order in which they first occur. Values that differ in type
+    or in any bit are distinct. None if a column cannot be hashed.
     """
     codes = None
     pending = list(columns)
@@ -198,6 +192,9 @@ def distinct(columns: Sequence[Column]) -> tuple[Array, Array] | None:
         column = pending.pop()
         if isinstance(column, Struct):
             pending += column.parts
+            continue
+        if isinstance(column, Decimals):
+            pending += Scalars(column.units), Scalars(column.places)
             continue
         if isinstance(column, Constant) or column.cls is type(None):
             continue

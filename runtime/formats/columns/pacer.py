@@ -111,16 +111,23 @@ def paced(batches: Iterator[Batch], pacer: Pacer) -> Iterator[Batch]:
         if pacer.is_timing or not isinstance(records, ColumnRecords):
             yield batch
             continue
-        if len(records) < _FEWEST:
+        if _amount(records) < _FEWEST:
             yield batch._replace(records=records.tolist())
             continue
         turn = pacer.next_turn()
         count = len(records) if turn.columns or batch.bad else math.ceil(len(records) * turn.scale)
         head = records[:count]
-        with pacer.timing(turn, count):
+        with pacer.timing(turn, _amount(head)):
             yield batch._replace(records=head if turn.columns else list(head))
         if count < len(records):
             yield from paced(iter([_after(batch, count)]), pacer)
+
+
+def _amount(records: ColumnRecords) -> int:
+    """How many records there are, or how many items if the records are groups."""
+    from ...columns.storage import count_items
+
+    return count_items(records.column) + len(records.strays)
 
 
 def _after(batch: Batch, count: int) -> Batch:

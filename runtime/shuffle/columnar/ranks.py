@@ -14,7 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...columns import Array, Column, Scalars, Struct
-from ...columns.arrays import INT, integer, offsets_of, positions
+from ...columns.arrays import INT, integer, offsets_of, positions, real
+from ...columns.storage import compact
 from .sorting import changes, simplified, sorted_rows
 
 _NEGATIVE_ZERO = -(1 << 63)
@@ -40,6 +41,20 @@ def key_type(keys: Column) -> Hashable:
         return None
     parts = tuple(map(key_type, keys.parts))
     return None if None in parts else (keys.cls, parts)
+
+
+def comparable(values: Column) -> Column:
+    """The values made compact, and with 0.0 for each -0.0, since the two tie in Python."""
+    values = compact(values)
+    if isinstance(values, Struct):
+        return values.with_parts([*map(comparable, values.parts)], len(values))
+    is_floats = isinstance(values, Scalars) and values.cls is float
+    return Scalars(pc.add(arrays_of(values)[0], real(0))) if is_floats else values
+
+
+def are_ordered(values: Column) -> bool:
+    """Whether Python orders compact values, and as `order_of` does."""
+    return key_type(values) is not None and not any(x.null_count for x in arrays_of(values))
 
 
 def has_odd_floats(array: Array) -> bool:

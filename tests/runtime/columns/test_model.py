@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from exprser_runtime.columns import Constant, concat, from_arrow, from_python, narrow, to_arrow
+from exprser_runtime.columns import Constant, concat, from_arrow, from_python, narrow
 
 Point = namedtuple("Point", "x y")
 SCALARS = [
@@ -60,7 +60,6 @@ def test_values_survive_conversion_concatenation_and_take(first, second, data):
 @given(BATCHES)
 def test_narrowing_keeps_every_value_that_it_does_not_mask(values):
     column, unfit = narrow(from_python(values))
-    to_arrow(column).validate(full=True)
     masked = [False] * len(values) if unfit is None else unfit.to_pylist()
     for got, wanted, skipped in zip(column.to_python(), values, masked, strict=True):
         assert skipped or repr(got) == repr(wanted)

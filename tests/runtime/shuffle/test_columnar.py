@@ -6,11 +6,13 @@ import math
 import random
 from collections import namedtuple
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from decimal import Decimal
 from unittest import mock
 
 import pytest
 
-from exprser import ExprserError
+from exprser import ExprserError, Policy
 from exprser_runtime import Job
 from exprser_runtime.columns import from_python
 from exprser_runtime.execute import inputs
@@ -23,6 +25,14 @@ from exprser_runtime.shuffle.tables import FoldLoop
 from plain_jobs import cramped, job_of, plainly
 
 Point = namedtuple("Point", "x y")
+
+
+@dataclass
+class Sale:
+    price: int
+    note: str
+
+
 TEXTS = ["", "a", "a\0", "ab", "é", "\uffff", "\U00010000", "z"]
 DAY = dt.date(2024, 2, 28)
 KEYS = {
@@ -43,6 +53,8 @@ NUMBERS = {
     "floats": lambda r: r.uniform(-1, 1) * 10 ** r.randrange(-9, 9),
     "zeros": lambda r: r.choice([-0.0, -0.0, -0.0, 0.0, 0]),
     "ints and floats": lambda r: r.choice([r.randrange(9), r.randrange(9), r.random()]),
+    "decimals": lambda r: Decimal(r.randrange(-999, 999)).scaleb(-r.randrange(4)),
+    "huge decimals": lambda r: Decimal(r.choice(["9" * 17, "0.001", "1E+2", "0.00"])),
     "bools": lambda r: r.random() < 0.5,
 }
 ODD_NUMBERS = [1, 0.1, True, math.inf, math.nan, 2**53 + 1, 2**70, None, "x"]
@@ -67,6 +79,55 @@ FOLDS = [
     [("aggregate_by_key", 0, "lambda a, v: max(a, v)", "lambda a, b: max(a, b)")],
     [("aggregate_by_key", math.inf, "lambda a, v: min(a, v)", "lambda a, b: min(a, b)")],
     [("combine_by_key", "lambda v: (v, 1)", "lambda a, v: (a[0] + v, a[1] + 1)", ADD_PAIRS)],
+    [
+        ("map_values", "lambda v: [v, 1]"),
+        ("reduce_by_key", "lambda a, b: [a[0] + b[0], a[1] + b[1]]"),
+    ],
+    [
+        ("map_values", "lambda v: {'n': 1, 'v': v}"),
+        ("reduce_by_key", "lambda a, b: {'n': a['n'] + b['n'], 'v': max(a['v'], b['v'])}"),
+    ],
+    [
+        ("map_values", lambda v: Point(v, 1)),
+        ("reduce_by_key", lambda a, b: Point(a.x + b.x, y=a.y + b.y)),
+    ],
+    [
+        ("map_values", lambda v: Sale(v, str(v))),
+        ("reduce_by_key", lambda a, b: a if a.price > b.price else b),
+    ],
+    [
+        ("map_values", "lambda v: (v, 1)"),
+        ("reduce_by_key", "lambda a, b: tuple(x + y for x, y in zip(a, b))"),
+    ],
+    [("map_values", "lambda v: (v, 1)"), ("reduce_by_key", "lambda a, b: tuple(map(max, a, b))")],
+    [("aggregate_by_key", (0, 0), "lambda a, v: (a[0] + v * v, a[1] + (v > 2))", ADD_PAIRS)],
+    [
+        (
+            "aggregate_by_key",
+            Point(0, 0),
+            lambda a, v: Point(a.x + v * 2, y=a.y + v),
+            lambda a, b: Point(a.x + b.x, a.y + b.y),
+        )
+    ],
+    [
+        (
+            "combine_by_key",
+            "lambda v: (v * v, 1)",
+            "lambda a, v: (a[0] + v * v, a[1] + 1)",
+            ADD_PAIRS,
+        )
+    ],
+    [("map_values", "lambda v: [v]"), ("reduce_by_key", "lambda a, b: a + b")],
+    [("aggregate_by_key", [], "lambda a, v: a + [v, 0]", "lambda a, b: a + b")],
+    [
+        ("map_values", "lambda v: {str(v)}"),
+        ("reduce_by_key", "lambda a, b: a | b"),
+        ("map_values", "lambda s: sorted(s)"),
+    ],
+    [
+        ("aggregate_by_key", set(), "lambda a, v: a.union({str(v)})", "lambda a, b: a | b"),
+        ("map_values", "lambda s: sorted(s)"),
+    ],
     [("values",), ("reduce", "lambda a, b: a + b")],
     [("count_by_key",)],
 ]
@@ -87,6 +148,10 @@ VALUES = [
     lambda r: (r.choice(TEXTS), [r.random()] * r.randrange(3), {"a": r.choice([None, 1])}),
     lambda r: r.choice([None, 1, 1.0, "a", Point(1, "b"), {1}, (), {"a": 1}, {"b": [()]}]),
 ]
+
+
+def named(steps):
+    return str([part for part in steps[-1] if not callable(part)])
 
 
 @contextmanager
@@ -135,7 +200,7 @@ def pairs(r, key, value, odd_values=(None,), count=120):
     return list(zip(drawn(r, key, ODD_KEYS, count), drawn(r, value, odd_values, count)))
 
 
-@pytest.mark.parametrize("steps", FOLDS, ids=lambda steps: str(steps[-1][1:]))
+@pytest.mark.parametrize("steps", FOLDS, ids=named)
 def test_folds_give_one_answer(steps):
     job = job_of(steps)
     for name, number in NUMBERS.items():
@@ -161,7 +226,7 @@ def test_joins_give_one_answer(op):
         )
 
 
-@pytest.mark.parametrize("steps", FOLDS + OTHERS, ids=lambda steps: str(steps[-1]))
+@pytest.mark.parametrize("steps", FOLDS + OTHERS, ids=named)
 def test_typed_pairs_stay_in_arrow_and_match_a_plain_loop(steps):
     r = random.Random(1)
     records = [(KEYS["texts"](r), r.randrange(1, 9)) for _ in range(600)]
@@ -212,6 +277,8 @@ def test_what_follows_a_join_is_cut_alike_on_any_back_end(last):
         "lambda a, b: (a[0] if a[1] > b[1] else b[0], max(a[1], b[1]))",
         "lambda a, b: max(a, b, key=lambda v: -v[0])",
         "lambda a, b: (a[0] + b[0],)",
+        "lambda a, b: tuple(x + x for x, y in zip(a, b))",
+        "lambda a, b: [x + y for x, y in zip(a, b)]",
         "lambda a, b: a + b",
     ],
 )
@@ -226,3 +293,33 @@ def test_a_fold_that_only_looks_like_an_aggregate_keeps_its_own_meaning(function
         assert (
             job.collect([("b", (9, 9)), *(("a", v) for v in values)], on_error="skip") == expected
         )
+
+
+@pytest.mark.parametrize("zero", [0, Decimal("0.000"), Decimal("-0"), Decimal(1)], ids=repr)
+def test_a_sum_of_decimals_has_the_places_of_its_zero(zero):
+    steps = [("aggregate_by_key", zero, "lambda a, v: a + v", "lambda a, b: a + b")]
+    records = [(n % 3, Decimal(text)) for n, text in enumerate(["1.5", "2", "0.25", "-1.5", "3"])]
+    with in_columns():
+        assert repr(job_of(steps).collect(records)) == repr(plainly(steps, records))
+
+
+def test_lists_that_are_added_in_front_keep_their_order():
+    with in_columns():
+        job = Job.records().reduce_by_key(lambda a, b: b + a)
+        assert job.collect([("a", [1]), ("a", [2, 3])]) == [("a", [2, 3, 1])]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        "lambda a, b: {'l': a['l'] + b['l'], 's': a['s'] | b['s']}",
+        "lambda a, b: {'l': operator.add(a['l'], b['l']), 's': a['s'].union(b['s'])}",
+    ],
+)
+def test_a_small_budget_treats_growing_accumulators_alike_on_either_back_end(function):
+    job = Job.records().reduce_by_key(function).map_values(lambda a: len(a["l"]) + len(a["s"]))
+    records = [("a", {"l": [0] * 5000, "s": {f"{n} {at}" for at in range(5000)}}) for n in range(3)]
+    policy = Policy(max_steps=100, max_output_bytes=100, input_multiple=0)
+    with in_columns():
+        found = outcome(job, records, policy=policy)
+    assert found == outcome(job, records, policy=policy)

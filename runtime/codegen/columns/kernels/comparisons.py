@@ -11,7 +11,7 @@ from .numbers import floats, inexact, ints
 from .registry import Values, arrow_of, kernel
 
 _NUMBERS = (INT, FLOAT, BOOL)
-_FUNCTIONS = {
+ORDERS = {
     "==": pc.equal,
     "!=": pc.not_equal,
     "<": pc.less,
@@ -33,7 +33,7 @@ def compare(symbol: str, a: Any, b: Any) -> tuple[Any, Any] | None:
             a, b = floats(a), floats(b)
         else:
             a, b = ints(a), ints(b)
-    return (_FUNCTIONS[symbol](a, b), unsure) if a.type == b.type else None
+    return (ORDERS[symbol](a, b), unsure) if a.type == b.type else None
 
 
 def _comparison(symbol: str) -> None:
@@ -42,7 +42,7 @@ def _comparison(symbol: str) -> None:
         return compare(symbol, a, b)
 
 
-for _symbol in _FUNCTIONS:
+for _symbol in ORDERS:
     _comparison(_symbol)
 
 

@@ -1,94 +1,99 @@
-"""Sorting lists, sets of strings, and the views of a dict."""
+"""Sets, counters, and the views of a dict."""
 
+from collections import Counter
 from operator import methodcaller
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ....columns import Array, Column, Constant, Encoded, Lists, Scalars, Struct
-from ....columns.arrays import FLOAT, INT, TEXT, integer, offsets_of, positions, repeat
-from ..values import scalar_items
+from ....columns import Array, Bags, Column, Constant, Lists, Scalars, Struct
+from ....columns.storage import compact
+from ....shuffle.columnar.ranks import key_type
+from ..values import distinct, plain, retyped
+from .ordering import first_few, sort
 from .registry import kernel
-from .sequences import counts, items_of, rows_with
+from .sequences import items_of
 from .text import join_items
 
 
-def _ranked(lists: Lists, items: Array, descending: bool = False) -> tuple[Array, Array, Array]:
-    """Sorts each row's strings. Sorting their ranks is quicker than comparing text.
-
-    Gives the distinct strings, each sorted item's position among them, and its sort key.
-    """
-    encoded = items.dictionary_encode()
-    values = encoded.dictionary
-    order = pc.array_sort_indices(values, "descending" if descending else "ascending").view(INT)
-    ranks = pc.inverse_permutation(order).take(encoded.indices)
-    keys = pc.add(pc.multiply(lists.parents, integer(len(values))), ranks)
-    places = pc.array_sort_indices(keys)
-    return values, encoded.indices.take(places), keys.take(places)
+def _tally(bags: Bags) -> tuple[Lists, Array]:
+    """Each row's distinct items in the order in which they first occur, and each item's place."""
+    items = bags.items
+    groups = distinct([Scalars(items.parents), compact(items.flat)])
+    assert groups
+    places, examples = groups
+    offsets = pc.search_sorted(items.parents.take(examples), pa.arange(0, len(bags) + 1))
+    return Lists.from_offsets(offsets, items.flat.take(examples)), places
 
 
-@kernel("sorted")
-def sort(sequence: Struct | Lists, *, reverse: bool = False) -> Any:
-    lists = items_of(sequence)
-    if lists is None or (items := scalar_items(lists)) is None or not len(items):
-        return None
-    if items.type == TEXT:
-        values, indices, _ = _ranked(lists, items, reverse)
-        return Lists.from_offsets(lists.offsets, Encoded(indices, Scalars(values)))
-    keys = [("row", "ascending"), ("item", "descending" if reverse else "ascending")]
-    table = pa.RecordBatch.from_arrays([lists.parents, items], ["row", "item"])
-    unsure = rows_with(lists, pc.is_nan(items)) if items.type == FLOAT else None
-    ordered = items.take(pc.sort_indices(table, keys))
-    return Lists.from_offsets(lists.offsets, Scalars(ordered)), unsure
+def _counted(counters: Bags) -> dict[str, Lists]:
+    """What the methods `keys`, `values` and `items` give."""
+    keys, places = _tally(counters)
+    counts = Scalars(places.value_counts().field("counts"))
+    pairs = Struct(tuple, (keys.flat, counts), len(counts))
+    values, items = (Lists.from_offsets(keys.offsets, each) for each in (counts, pairs))
+    return {"keys": keys, "values": values, "items": items}
 
 
-class Sets(Column):
-    """Sets of strings, as lists in the order in which a job reads them: sorted."""
-
-    cls = set
-
-    def __init__(self, members: Lists) -> None:
-        super().__init__(len(members))
-        self.members = members
-
-    def to_python(self) -> list[Any]:
-        return list(map(set, self.members.to_python()))
-
-    def _take(self, rows: Array) -> Column:
-        return Sets(self.members.take(rows))  # type: ignore[arg-type]
+def _are_hashable(values: Column) -> bool:
+    if not isinstance(values, Struct):
+        return key_type(values) is not None
+    return issubclass(values.cls, tuple) and all(map(_are_hashable, values.parts))
 
 
-@kernel("set")
-def make_set(sequence: Struct | Lists) -> Any:
-    lists = items_of(sequence)
-    if lists is None or (items := scalar_items(lists)) is None or items.type != TEXT:
-        return None
-    values, indices, keys = _ranked(lists, items)
-    is_new = pc.not_equal(keys, pa.concat_arrays([repeat(-1, 1), keys])[:-1])
-    members = Encoded(indices.take(positions(is_new)), Scalars(values))
-    return Sets(Lists.from_offsets(offsets_of(counts(lists, is_new)), members))
+def _collecting(cls: type) -> None:
+    @kernel(cls.__name__)
+    def collect(sequence: Struct | Lists, /) -> Any:
+        if (lists := items_of(sequence)) is None:
+            return None
+        items = compact(plain(lists.flat))
+        return (
+            Bags(cls, Lists.from_offsets(lists.offsets, items))
+            if len(items) and _are_hashable(items)
+            else None
+        )
 
 
-@kernel("list", "sorted")
-def members(sets: Sets) -> Any:
-    return sets.members
+_collecting(set)
+_collecting(Counter)
 
 
 @kernel("len")
-def set_size(sets: Sets) -> Any:
-    return sets.members.lengths
+def count_members(bags: Bags) -> Any:
+    return _tally(bags)[0].lengths
+
+
+@kernel("sorted")
+def sort_members(bags: Bags, *, reverse: bool = False) -> Any:
+    return sort(_tally(bags)[0], reverse=reverse)
+
+
+@kernel("list")
+def list_members(bags: Bags) -> Any:
+    """A job reads a set of strings in sorted order. Only Python knows the order of other sets."""
+    if bags.cls is Counter:
+        return _tally(bags)[0]
+    return sort_members(bags) if bags.are_of_text else None
+
+
+@kernel("most_common")
+def most_common(counters: Bags, n: int = 1 << 62) -> Any:
+    counted = _counted(counters)
+    return first_few(n, counted["items"], counted["values"], largest=True)
 
 
 class Views(Column):
-    """What `keys()`, `values()` or `items()` gives, for dicts that have the same keys."""
+    """What `keys()`, `values()` or `items()` gives, for counters or dicts with the same keys."""
 
-    def __init__(self, dicts: Struct, method: str) -> None:
+    def __init__(self, dicts: Struct | Bags, method: str) -> None:
         super().__init__(len(dicts))
         self._dicts, self._method = dicts, method
         self.cls = type(getattr({}, method)())
 
-    def listed(self, cls: type) -> Struct:
+    def listed(self, cls: type) -> Struct | Lists:
+        if isinstance(self._dicts, Bags):
+            return retyped(_counted(self._dicts)[self._method], cls)
         keys, values = (
             [Constant(name, self.length) for name in self._dicts.names],
             self._dicts.parts,
@@ -106,7 +111,10 @@ class Views(Column):
 
 def _view(method: str) -> None:
     @kernel(method)
-    def view(dicts: Struct) -> Any:
+    def view(dicts: Struct | Bags) -> Any:
+        # A result must not refer to the column that remembers it.
+        if isinstance(dicts, Bags):
+            return Views(Bags(dicts.cls, dicts.items), method)
         return Views(dicts.with_parts(dicts.parts, len(dicts)), method)
 
 

@@ -7,7 +7,18 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ....columns import Array, Column, Constant, Dicts, Lists, Scalars, Struct, from_python, merge
+from ....columns import (
+    Array,
+    Column,
+    Constant,
+    Dicts,
+    Lists,
+    Scalars,
+    Struct,
+    either,
+    from_python,
+    merge,
+)
 from ....columns.arrays import (
     ARROW_TYPES,
     BOOL,
@@ -22,6 +33,7 @@ from ....columns.json import JsonParser
 from ....columns.model import gather
 from ..values import distinct, holds_nan, plain
 from .registry import Text, kernel
+from .sequences import item, rows_with
 
 _SMALL_TABLE = 512
 """Arrow hashes a table anew for each batch, so a larger one is searched by Python."""
@@ -102,18 +114,23 @@ def updated(original: Struct, /, **named: Column) -> Any:
 @kernel("dict")
 def from_pairs(pairs: Lists, /) -> Any:
     """For the rows that have the same keys as the longest row."""
-    items, width = plain(pairs.items), largest(pairs.lengths)
-    if not isinstance(items, Struct) or items.cls not in (tuple, list) or len(items.parts) != 2:
-        return None
-    if not 0 < width <= _SMALL_TABLE:
+    items, width = plain(pairs.flat), largest(pairs.lengths)
+    if items.cls not in (tuple, list) or not 0 < width <= _SMALL_TABLE:
         return None
     unsure = pc.less(pairs.lengths, integer(width))
-    starts, fields = replaced(pairs.starts, unsure), {}
+    starts, fields = replaced(pairs.offsets[:-1], unsure), {}
+    if isinstance(items, Lists) and len(items.items):
+        unsure = either(unsure, rows_with(pairs, pc.not_equal(items.lengths, integer(2))))
+        items = Struct(tuple, [item(items, integer(at))[0] for at in (0, 1)], len(items))
+    if not isinstance(items, Struct) or len(items.parts) != 2:
+        return None
     for at in range(width):
         keys, values = (part.take(pc.add(starts, integer(at))) for part in items.parts)
         if keys.cls is not str or not (groups := distinct([keys])):
             return None
         (name,) = keys.slice(0, 1).to_python()
+        if name is None:
+            return None
         fields[name] = values
         unsure = pc.or_(unsure, pc.not_equal(groups[0], groups[0][0]))
     return Struct(dict, [*fields.values()], len(pairs), [*fields]), unsure

@@ -12,6 +12,7 @@ from ....columns.arrays import (
     BOOL,
     FLOAT,
     INT,
+    TEXT,
     integer,
     largest,
     mask_at,
@@ -20,6 +21,8 @@ from ....columns.arrays import (
     real,
     repeat,
 )
+from ....shuffle.columnar.query import Query
+from ....shuffle.columnar.ranks import negative_zeros
 from ..budget import reserve, size
 from ..values import as_lists, retyped, scalar_items, truth
 from .comparisons import compare
@@ -29,7 +32,7 @@ from .text import bound_of, slice_bounds
 
 _ZERO, _ONE = integer(0), integer(1)
 _MAX_ROUNDS = 32
-"""A fold takes one round for each position. Python is quicker on longer lists."""
+"""A sum of floats takes one round for each position. Python is quicker on longer lists."""
 
 
 def _is_sequence(column: Column) -> bool:
@@ -77,10 +80,7 @@ def part(value: Struct, at: int) -> Any:
 
 @kernel(".")
 def record_field(name: str, record: Struct) -> Any:
-    # A method of tuple or of a PySpark Row may hide a field.
-    if record.cls is dict or name not in record.names or hasattr(tuple, name) or name == "asDict":
-        return None
-    return record.parts[record.names.index(name)]
+    return record.field(name)
 
 
 @kernel("[]")
@@ -231,7 +231,7 @@ def total(sequence: Struct | Lists) -> Any:
         safe = real(2.0**62 / max(largest(lists.lengths), 1))
         large = pc.greater(pc.abs(floats(items)), safe)
         return counts(lists, ints(items)), rows_with(lists, large)
-    if items.type != FLOAT:
+    if items.type != FLOAT or len(items) > _MAX_ROUNDS * len(lists):
         return None
     sums = lost = repeat(0.0, len(lists))
     for reached, found in _rounds(lists, items):
@@ -246,24 +246,28 @@ def total(sequence: Struct | Lists) -> Any:
     return _or_default(lists, sums, Constant(0, len(lists))), unsure
 
 
-def _extreme(name: str, better: Any) -> None:
+def _extreme(name: str) -> None:
     @kernel(name)
     def of_items(sequence: Struct | Lists, *, default: Column | None = None) -> Any:
         lists = items_of(sequence)
         if lists is None or (items := scalar_items(lists)) is None or not len(items):
             return None
-        rounds = _rounds(lists, items)
-        _, best = next(rounds)
-        for reached, found in rounds:
-            best = pc.if_else(pc.and_(reached, better(found, best)), found, best)
-        unsure = pc.greater(lists.lengths, integer(_MAX_ROUNDS))
+        if items.type not in (INT, FLOAT, TEXT):
+            return None
+        query = Query()
+        rows, extremes = query.add("min", lists.parents), query.add(name, items)
+        query.run([lists.parents])
+        places = pc.inverse_permutation(rows(), max_index=len(lists) - 1)
+        best, unsure = extremes().take(places.fill_null(_ZERO)), None
+        if items.type == FLOAT:
+            unsure = rows_with(lists, pc.or_(pc.is_nan(items), negative_zeros(items)))
         if default is None:
-            return best, pc.or_(unsure, pc.equal(lists.lengths, _ZERO))
+            return best, either(unsure, places.is_null())
         return _or_default(lists, best, default), unsure
 
 
-_extreme("min", pc.less)
-_extreme("max", pc.greater)
+_extreme("min")
+_extreme("max")
 
 
 # Iterators. The kernel of a function that gives an iterator gives the list of its items.

@@ -344,7 +344,7 @@ def translate(text: Text, table: dict[Any, Any]) -> Any:
 
 @kernel("csv.reader")
 def csv_rows(lines: Struct, *, delimiter: str = ",") -> Any:
-    """For `csv.reader([line])`, on lines that quote nothing."""
+    """For `csv.reader([line])`, on lines that quote only whole cells."""
     text = (
         arrow_of(lines.parts[0]) if lines.cls in (list, tuple) and len(lines.parts) == 1 else None
     )
@@ -356,9 +356,31 @@ def csv_rows(lines: Struct, *, delimiter: str = ",") -> Any:
         return None
     lengths = byte_lengths(text)
     unsure = pc.or_(pc.equal(lengths, _ZERO), pc.greater(lengths, integer(csv.field_size_limit())))
-    unsure = pc.or_(unsure, pc.match_substring_regex(text, r'["\r\n\x00]'))
+    cell = rf'(?:"(?:[^"\r\n\x00]|"")*"|[^"\r\n\x00{delimiter}]*)'
+    well_formed = pc.match_substring_regex(text, rf"\A{cell}(?:[{delimiter}]{cell})*\z")
+    if b'"' in raw(text):
+        text, delimiter = _unquoted(text, delimiter), "\0"
     rows = lists_of(pc.split_pattern(text, delimiter))
-    return Lists.from_offsets(pa.arange(0, len(text) + 1), rows), unsure
+    return Lists.from_offsets(pa.arange(0, len(text) + 1), rows), pc.or_(
+        unsure, pc.invert(well_formed)
+    )
+
+
+def _unquoted(lines: Array, delimiter: str) -> Array:
+    """Well-formed lines of CSV without their quoting, and with NUL between their cells."""
+    split = pc.split_pattern(lines, '"')
+    pieces, rows = split.values, pc.list_parent_indices(split)
+    numbers = pa.arange(0, len(pieces))
+    ranks = pc.subtract(numbers, split.offsets.take(rows))
+    inside = pc.bit_wise_and(ranks, _ONE).cast(pa.bool_())
+    outside = characters.translated(pieces, bytes.maketrans(delimiter.encode(), b"\0")).view(TEXT)
+    # Nothing between two quoted pieces is a doubled quote.
+    is_last = pc.equal(pc.add(numbers, _ONE), split.offsets[1:].take(rows))
+    doubled = pc.and_not(
+        pc.and_not(pc.greater(ranks, _ZERO), is_last), byte_lengths(pieces).cast(pa.bool_())
+    )
+    pieces = pc.if_else(inside, pieces, pc.if_else(doubled, string('"'), outside))
+    return pc.binary_join(pa.ListArray.from_arrays(split.offsets, pieces), _EMPTY)
 
 
 def pad(text: Array, width: int, fill: str, side: str) -> Array | None:

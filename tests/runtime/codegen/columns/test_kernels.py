@@ -9,6 +9,7 @@ import pickle
 import subprocess
 import sys
 from collections import namedtuple
+from decimal import Decimal
 
 import pyarrow as pa
 import pytest
@@ -53,6 +54,11 @@ def printed(template):
     return damaged(st.datetimes(dt.datetime(1000, 1, 1)).map(lambda t: t.strftime(template)))
 
 
+DECIMALS = st.builds(
+    "{}E-{}".format, INTS | st.integers(-999, 999), st.integers(0, 3) | st.integers(0, 19)
+).map(Decimal) | st.sampled_from(
+    [*map(Decimal, ["-0.0", "1E+2", "NaN", "Infinity", "0.5", "-0.005"])]
+)
 JSON = st.recursive(
     st.none() | st.booleans() | INTS | FLOATS | WIDE,
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("ab"), inner),
@@ -73,6 +79,12 @@ KINDS = {
     "P": ordinary([Point(1, 2), Point(3, 4)], st.builds(Point, INTS, FLOATS)),
     "D": ordinary([{"a": 1}, {"a": 2}], st.dictionaries(st.sampled_from("ab"), INTS | st.none())),
     "J": ordinary(['{"a":1}', '{"a":2}'], damaged(JSON.map(json.dumps))),
+    "m": ordinary([Decimal("2.50"), Decimal("-0.125")], DECIMALS),
+    "M": ordinary(["2.50", "-7"], damaged(DECIMALS.map(str))),
+    "R": ordinary([[(2, "a"), (1, "b"), (2, "A")], [(0, "")]], st.lists(st.tuples(st.integers(-2, 2), ASCII), max_size=5)),
+    "Q": ordinary([[(0.5, 1), (-0.0, 2)], [(0.0, 3)]], st.lists(st.tuples(st.sampled_from([0.0, -0.0, 1.5, 1.5, 2.5]), st.integers(0, 3)), max_size=5)),
+    "q": ordinary(['a,"b,""c""",', '""'], joined('"', ",", ",", "a", "é", '"a"', '""', '"a,b"', " ", "\n")),
+    "v": ordinary(["a=1 b=2", "a=3 b=="], joined("a=1 ", "b=2 ", "a", "=", " ")),
     "d": ordinary([dt.date(2024, 2, 29), dt.date(1969, 1, 5)], st.dates()),
     "t": ordinary([dt.datetime(2024, 2, 29, 1, 2, 3), dt.datetime(1969, 1, 5)], MOMENTS),
     "w": ordinary([dt.timedelta(1, 5), dt.timedelta(-2)], st.timedeltas() | st.timedeltas(dt.timedelta(-9), dt.timedelta(9))),
@@ -120,6 +132,17 @@ CASES = {
     "Ik": ["a[b - 2]"],
     "SI": ["dict(zip(a[:1], b))['a'] if a[0] == 'a' else 0"],
     "S": ["set(a)", "len(set(a))", "sorted(x for x in set(a))", "sorted({x for x in a})", "sorted(set(a))", "', '.join(a)", "''.join(x for x in a)"],
+    "I F S R Q": ["sorted(a)", "max(a)", "min(a, key=lambda x: x)", "heapq.nlargest(2, a)", "heapq.nsmallest(2, a, key=lambda x: (x,))"],
+    "I S R": ["len(set(a))", "sorted(set(a), reverse=True)", "collections.Counter(a)", "list(collections.Counter(a))", "list(collections.Counter(a).items())", "sum(list(collections.Counter(a).values()))", "collections.Counter(a).most_common(1)", "collections.Counter(a).most_common()", "sorted(collections.Counter(a).items(), key=lambda p: -p[1])"],
+    "R Q": ["sorted(a, key=lambda p: -p[0])", "sorted(a, key=operator.itemgetter(0), reverse=True)", "max(a, key=lambda p: p[0])", "heapq.nlargest(2, a, key=lambda p: p[0])", "sorted((p for p in a), key=lambda p: len(a) * p[0])"],
+    "I F ": ["statistics.median(a)"],
+    "i f": ["bisect.bisect([0, 3, 3, 7.5], a)", "bisect.bisect_left((-1, 0.0, 3, 3, 1e999), a)"],
+    "ii uu": ["{a, b}", "len({a, b})"],
+    "M i": ["decimal.Decimal(a)"],
+    "mm mi im": [f"a {op} b" for op in ("+", "-", "*", *ORDERS)],
+    "m": ["float(a)", "bool(a)", "round(a, 1)", "1 - a", "a * 0 if a > 0 else a", "a.quantize(decimal.Decimal('0.01'))", "a.quantize(decimal.Decimal('1'), rounding=decimal.ROUND_HALF_UP)"],
+    "q": ["next(csv.reader([a]))", "list(csv.reader([a], delimiter='|')) if a == '\"\"' else 0"],
+    "v": ["dict(p.split('=', 1) for p in a.split())"],
     "kk": ["list(range(a))", "[n for n in range(a, b)]", "range(a, b)"],
     "T": ["a[1]", "a[::-1]", "list(a)", "len(a)", "a + (1,)", "a == (1, 'a')", "a in {(1, 'a')}"],
     "TT": ["a != b"],
@@ -220,7 +243,12 @@ def test_every_kernel_is_compared(monkeypatch):
         lowered, rows = in_columns(text), usual_rows(kinds) * 2
         masked = agree(lowered, on_cpython(text), rows)
         # What depends on no argument is computed once, in Python.
-        constants = text.count("datetime.time") + text.count("(2020")
+        constants = (
+            text.count("datetime.time")
+            + text.count("(2020")
+            + text.count("Decimal('")
+            + text.count("ROUND_")
+        )
         if any(masked) or lowered.python_calls > constants:
             slow.append((kinds, text))
     assert not slow, str(slow)

@@ -1,0 +1,109 @@
+"""Restates a fold in the form that `aggregates` recognizes, where that keeps its results."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from exprser import library, tree
+from exprser.analysis.flow import follow
+from exprser.library.shapes import Shape
+from exprser.tree import Call, Comprehension, Const, Display, Function, Index, Lambda, Loop, Var
+
+from .aggregates import Aggregate, aggregate_of
+from .rewrites import rebuilt
+from .stages import Fold
+
+_A, _B = Var(0), Var(1)
+_WIDEST = 64
+
+
+def recognized(fold: Fold, value: Shape) -> Aggregate | None:
+    """What `fold` does to values of this shape."""
+    if fold.zero:
+        width = len(fold.zero[0]) if type(fold.zero[0]) in (tuple, list) else 0
+    else:
+        width = len(value.parts or ())
+    add, merge = (_unrolled(function, width) for function in (fold.add, fold.merge))
+    return aggregate_of(add, merge, fold.create)
+
+
+def _unrolled(function: Function, width: int) -> Function:
+    """`tuple(x + y for x, y in zip(a, b))` and its like, as a display of `width` items.
+
+    The two agree while the accumulator has that many items, which an aggregation checks.
+    """
+    kind, items = "list", function.body
+    match items:
+        case Call("tuple" | "list" as kind, (items,), ()):
+            pass
+        case Comprehension("list"):
+            pass
+        case _:
+            return function
+    match items:
+        case Comprehension(
+            "list" | "generator", (Loop(Call(name, sides, ()), tree.Unpack(names), ()),), item
+        ):
+            wanted = "zip"
+        case Call(name, (Lambda(names, item), *sides), ()):  # type: ignore[assignment]
+            wanted = "map"
+        case _:
+            return function
+    entry = library.entry(name)
+    if not (entry and entry.kernel == wanted and 0 < width <= _WIDEST):
+        return function
+    if (
+        repr([*sides]) != repr([_A, _B])
+        or [*map(type, names)] != [Var, Var]
+        or names[0] == names[1]
+    ):
+        return function
+    first, second = (each[0] for each in names)
+    parts = [
+        _replaced(item, {first: Index(_A, Const(at)), second: Index(_B, Const(at))})
+        for at in range(width)
+    ]
+    return function._replace(body=Display(kind, tuple(parts)))
+
+
+def _replaced(node: Any, variables: dict[Any, Any]) -> Any:
+    if type(node) is Var:
+        return variables.get(node.slot, node)
+    return rebuilt(node, lambda child: _replaced(child, variables))
+
+
+def with_terms_apart(fold: Fold, value: Shape) -> tuple[Function, Fold] | None:
+    """For an `add` such as `(a[0] + v * v, a[1] + len(v))`, what it computes from the value alone.
+
+    Gives a function for those terms, and an aggregate's fold of that function's results.
+    """
+    functions = [fold.add, *filter(None, [fold.create])]
+    if not (fold.zero or fold.create) or recognized(fold, value) or tree.calls_hosts(*functions):
+        return None
+    for function in functions:
+        nodes = set(map(type, tree.walk(function.body)))
+        if nodes & {tree.Let, tree.Block} or follow(function).mutates:
+            return None
+    terms: dict[str, Any] = {}
+
+    def apart(node: Any) -> Any:
+        if type(node) in (Const, Lambda, tree.Star):
+            return node
+        if type(node) in (tree.Pair, tree.Keyword) or any(
+            type(n) is Var and n == _A for n in tree.walk(node)
+        ):
+            return rebuilt(node, apart)
+        terms.setdefault(repr(node), node)
+        return Index(_B, Const([*terms].index(repr(node))))
+
+    def created(node: Any) -> Any:
+        if (spelled := repr(_replaced(node, {0: _B}))) in terms:
+            return Index(_A, Const([*terms].index(spelled)))
+        return _B if type(node) is Var else rebuilt(node, created)  # No aggregate starts from `_B`.
+
+    add = fold.add._replace(body=apart(fold.add.body))
+    create = fold.create and fold.create._replace(body=created(fold.create.body))
+    if not terms or not aggregate_of(add, fold.merge, create):
+        return None
+    body = _replaced(Display("tuple", tuple(terms.values())), {1: _A})
+    return fold.add._replace(arity=1, body=body), fold._replace(add=add, create=create)
