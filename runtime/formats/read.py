@@ -66,7 +66,9 @@ def read_split(
 
 def _read_open_piece(fmt: InputFormat, piece: Piece, fd: int) -> Iterator[Batch]:
     if fmt.kind == "parquet" and not piece.compression:
-        return _read_parquet(fmt, piece, partial(_read_at, fd, piece), _size(fd, piece))
+        return _read_parquet(  # An uploaded file starts in the middle of a request's body.
+            fmt, piece, lambda at, n: _read_at(fd, piece, piece.start + at, n), _size(fd, piece)
+        )
     if fmt.pacer:
         fmt.pacer.expect(_size(fd, piece))
     return read_piece(fmt, piece, range_reader(fd, piece), partial(_lines_before, fd, piece))

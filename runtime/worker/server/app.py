@@ -96,7 +96,7 @@ class App:
         if not team and not (scope["path"] == "/metrics" and teams.is_metrics_token(token)):
             raise ExprserError(
                 "unauthorized",
-                "the request does not have a token that the worker takes for it",
+                "the request's token is missing, or is not one that the worker accepts here",
                 "send `Authorization: Bearer TOKEN`, with a token from your team's token file",
             )
         exchange.facts["team"] = (team and team.config.name) or None

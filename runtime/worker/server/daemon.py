@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import glob
 import logging
 import os
 import resource
@@ -16,6 +17,7 @@ import uvicorn
 
 from exprser.errors import ExprserError, printable
 
+from ...io.storage import is_url
 from ...sandbox.parent.forkserver import adopt_orphans
 from ...sandbox.setup import SECCOMP
 from ..protocol import is_loopback
@@ -180,6 +182,11 @@ def _warnings(teams: Teams) -> Iterator[str]:
         with suppress(OSError):
             if os.stat(path).st_mode & 0o077:
                 yield f"warning: other users can read or change {path}; chmod it to 600"
+    datasets = {k: v for team in teams.by_name.values() for k, v in team.config.datasets.items()}
+    for name, dataset in datasets.items():
+        for path in dataset.paths:
+            if not (is_url(path) or os.path.exists(path) or any(glob.iglob(path, recursive=True))):
+                yield f"warning: no file matches {path} yet, for the dataset {name}"
 
 
 def _say(*lines: str) -> None:

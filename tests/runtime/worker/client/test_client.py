@@ -252,3 +252,21 @@ def test_submit_stops_cleanly_while_it_waits_for_input(daemon, tmp_path):
         process.stdin.write(b"a\n" * 500_000)  # Returns once most has been read.
         process.terminate()
         assert (process.wait(30), process.stderr.read()) == (143, b"")
+
+
+def test_a_large_parquet_upload_is_read_on_many_cores(client, tmp_path):
+    chance = random.Random(1)
+    rows = [{"n": n, "noise": chance.randbytes(1000)} for n in range(5000)]
+    Job.records().run(rows, tmp_path / "in.parquet")
+    job = Job.parquet().map(lambda row: row["n"] + len(row["noise"])).sum()
+    assert client.collect(job, tmp_path / "in.parquet") == [sum(range(5000)) + 5000 * 1000]
+
+
+def test_a_worker_warns_of_a_dataset_that_matches_nothing(tmp_path):
+    (tmp_path / "here.csv").touch()
+    (config := tmp_path / "worker.toml").write_text(
+        '[datasets]\nfine = "h*.csv"\ntypo = "ordres/"\n'
+        '[teams.a]\ntoken_file = "token"\ndatasets = ["fine", "typo"]\n'
+    )
+    with Daemon(tmp_path, config=config) as started:
+        assert re.findall(r"no file matches .* dataset (\w+)", started.said) == ["typo"]
