@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 .PHONY: demo test test-cluster fuzz lint docs bench
 
-demo: .venv/.has-test
+demo: .venv/.has-sign,worker
 	$(BIN)/python examples/demo.py $(TEXT)
 
 test: .venv/.has-test

@@ -47,7 +47,7 @@ class Failure(NamedTuple):
             error = kind(cause.code, f"{where}: {cause.message}", cause.hint or hint, span)
         else:
             reason = f"{type(cause).__name__}: {_text(cause)}".removesuffix(": ")
-            if likely := number_hint(cause):
+            if likely := number_hint(cause) or _field_hint(cause):
                 hint = f'{likely}; on_error="skip" (--on-error skip) skips such records'
             error = RecordError("bad-record", f"{where}: {reason}", hint, span)
         error.__cause__ = cause
@@ -91,6 +91,13 @@ def brief(value: Any) -> str:
     except ValueError:  # It holds an integer with too many digits to print.
         text = kind_of(value)
     return text if len(text) <= 400 else text[:400] + "..."
+
+
+def _field_hint(cause: Exception) -> str:
+    """PySpark's rows have their fields as attributes, so ported code reads them that way."""
+    if isinstance(cause, AttributeError) and str(cause).startswith("'dict' object has no"):
+        return 'a row is a dict, so read its field as row["name"], not row.name'
+    return ""
 
 
 def _text(cause: Exception) -> str:

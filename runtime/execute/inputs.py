@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import closing
@@ -88,6 +89,12 @@ def feed(
         if not isinstance(source, list):
             size = source.nbytes
             return Feed(table_splits(source, shown), lambda: size > _LARGE_TABLE, size=size or None)
+    if fmt.kind != "records" and _names_files(source):
+        raise ExprserError(
+            "wrong-input-type",
+            f"a list of strings is read as lines, but these name files, such as {source[0]!r:.80}",
+            "to read the files, pass Files(paths); to read the names, start with Job.records()",
+        )
     eager = eager and is_arriving(source)
     if isinstance(source, Files) or is_binary(source):
         if eager:
@@ -111,6 +118,12 @@ def feed(
     slices = (Items(source[start : start + step], shown, _BATCH, start) for start in starts)
     held = () if isinstance(source, range) or len(starts) < 2 else source
     return Feed(slices, lambda: len(starts) > 1, in_memory=True, held=held)
+
+
+def _names_files(source: object) -> bool:
+    """Whether `source` is a list such as `glob.glob` gives."""
+    items = source if isinstance(source, list | tuple) else ()
+    return bool(items) and all(isinstance(item, str) and os.path.isfile(item) for item in items)
 
 
 def read_task(fmt: InputFormat, task: Items | Live | Split) -> Iterator[Batch]:

@@ -208,7 +208,8 @@ def table_of(
         odd = next(row for row in rows if len(row) != len(names))
         raise unwritable(
             f"{odd!r:.80} as a row with the columns {', '.join(names)}",
-            "give every record one item for each column",
+            "give every record one item for each column; a last step of"
+            " map(lambda pair: (*pair[0], pair[1])) spreads a key that is a tuple",
         )
     return names, columns_of(rows, range(len(names)))
 

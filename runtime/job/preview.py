@@ -93,7 +93,8 @@ def naming_columns(job: Job, earlier: Sequence[Job], columns: Mapping[str, Field
                 rows = rows.filter(lambda row: row[column] is None)  # noqa: B023
             for column in columns[name].sometimes:
                 rows = rows.filter(lambda row: row.get(column, "") is None)  # noqa: B023
-            job = job if rows is readers[name] else job.union(rows)
+            if rows is not readers[name]:  # A row that reached the output would be read whole.
+                job = job.union(rows.map(lambda row: None))
     return job
 
 

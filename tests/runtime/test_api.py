@@ -269,7 +269,7 @@ def test_a_list_of_paths_is_read_as_files_and_a_list_of_strings_as_lines(tmp_pat
     for path in paths:
         path.write_text(path.name)
     assert Job.lines().collect(paths) == ["b", "a"]
-    assert Job.lines().collect([str(paths[0])]) == [str(paths[0])]
+    assert Job.lines().collect([str(paths[0]), "text"]) == [str(paths[0]), "text"]
 
 
 @pytest.mark.parametrize(
@@ -321,3 +321,18 @@ def test_standard_input_is_read_on_from_where_the_script_left_it(skip):
     script = f"import sys, exprser_runtime as r; {skip}; print(r.Job.lines().collect(sys.stdin))"
     printed = subprocess.check_output([sys.executable, "-c", script], input=b"title\na\n")
     assert printed.strip() == b"['a']"
+
+
+@pytest.mark.parametrize("reader", [Job.lines, Job.csv, Job.jsonl, Job.parquet])
+def test_a_list_of_file_names_is_not_taken_for_lines(tmp_path, reader):
+    (tmp_path / "a.txt").write_text("one\ntwo\n")
+    names = [str(tmp_path / "a.txt")]
+    with pytest.raises(ExprserError, match=r"these name files(.|\n)*Files\(paths\)"):
+        reader().count().collect(names)
+    assert Job.lines().collect(Files(names)) == ["one", "two"]
+    assert Job.records().collect(names) == names
+
+
+def test_a_field_that_is_read_as_an_attribute_is_told_to_use_brackets():
+    with pytest.raises(ExprserError, match=r'hint: a row is a dict, so read its field as row\["'):
+        Job.csv().map(lambda row: row.id).collect(["id", "1"])

@@ -70,3 +70,9 @@ def test_early_steps_find_the_header_that_the_whole_job_finds():
     shown = job.preview(["Sales in March", "Item;Qty", "nail;20"])
     rows = [{"item": "nail", "qty": "20"}]
     assert [step.records for step in shown] == [rows, rows, [("nail", "20")]]
+
+
+def test_a_preview_reads_no_column_that_its_steps_do_not(tmp_path):
+    (tmp_path / "in.csv").write_bytes(b"item,note\nnail,caf\xe9\n")
+    shown = Job.csv().map(lambda row: row["item"]).map(len).preview(tmp_path / "in.csv")
+    assert [step.records for step in shown[1:]] == [["nail"], [4]]
