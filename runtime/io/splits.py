@@ -117,7 +117,7 @@ class Input:
         """In bytes as stored, if that is known."""
         self.weight = total = sum(map(self._weight, self.files))
         """About how many bytes there are to parse."""
-        self._split_size = split_size or (_split_size(total, parts) if total else _UNSIZED)
+        self._split_size = split_size or (split_size_for(total, parts) if total else _UNSIZED)
         # No task can start until its split has been copied.
         self._spool_size = min(self._split_size, _LARGEST // 2) if parts else self._split_size
         if fmt.kind == "csv":
@@ -292,7 +292,7 @@ class Input:
         return file.is_plain and self._weight(file) < _TINY
 
 
-def _split_size(total: int, parts: int | None) -> int:
+def split_size_for(total: int, parts: int | None) -> int:
     if not parts:
         return min(max(-(-total // _PARTS), _SMALLEST), _LARGEST)
     rounds = -(-total // (parts * 2 * _LARGEST))

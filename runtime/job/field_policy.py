@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from exprser.analysis.lineage import Site
 from exprser.analysis.lineage.policy import Breach, breaches
+from exprser.errors import PayloadError
 from exprser.policy import Policy
 from exprser.tree import Step
 
@@ -24,6 +25,18 @@ _ASCII_SAFE = re.compile(r"utf-8(-sig)?|ascii|iso8859-\d+|cp125\d|mac-roman")
 def enforce(steps: Sequence[Step], policy: Policy) -> None:
     for breach in job_breaches(steps, policy):
         raise breach.error(f"step {breach.site.step + 1} ({steps[breach.site.step].op})")
+
+
+def refuse_guesses(steps: Sequence[Step], supplied: Collection[str]) -> None:
+    """Refuses a job that makes pseudonyms of the inputs `supplied` by the person who runs it."""
+    lineage = trace(steps).lineage
+    for field in lineage.tracer.hashed:
+        if (name := lineage.inputs[field.input]) in supplied:
+            raise PayloadError(
+                "pseudonym-of-other-text",
+                f"the job makes a pseudonym of the uploaded input {name!r}, so could test a guess",
+                "give that input a dataset; an upload may hold pseudonyms from an earlier run",
+            )
 
 
 def job_breaches(steps: Sequence[Step], policy: Policy) -> Iterator[Breach]:

@@ -9,7 +9,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -19,7 +19,9 @@ from ...formats import Batch, InputFormat, Layout
 from ...formats.compression import compression_of
 from ...formats.parquet import RowGroups
 from ...formats.read import Piece, read_piece
+from ...formats.segments import can_cut, line_cuts
 from ...formats.text import Read
+from ...io.splits import split_size_for
 from ...sandbox import deadline
 
 Task = Iterator[Batch]
@@ -153,18 +155,32 @@ def tasks_of(
 
 
 def splits_of(
-    body: Body, content_type: str, gzip: bool, names: list[str]
+    spool: int, content_type: str, gzip: bool, formats: Mapping[str, InputFormat]
 ) -> dict[str, list[list[Piece]]]:
-    """By input, the splits of a body that has all arrived, as stretches of that body."""
+    """By input, the splits of a body that is all in the file `spool`, as stretches of that file."""
+    body, names = Body(spool, os.fstat(spool).st_size, True, lambda: (0, True)), list(formats)
     if not (multipart := _multipart(body, content_type, gzip, names)):
         if not names and body.at(0, 1):
             raise ExprserError("unknown-input", "every input is a dataset", "send no body")
-        return {name: [[_whole(name, gzip)]] for name in names}
+        return {name: _cut(spool, _whole(name, gzip), fmt) for name, fmt in formats.items()}
 
     def stretch(part: Part) -> Piece:
         return _piece(part.labels)._replace(start=part.start, stop=multipart.stop_of(part.start))
 
     return {name: [[*map(stretch, x)] for x in _splits(multipart, name, names)] for name in names}
+
+
+def _cut(spool: int, whole: Piece, fmt: InputFormat) -> list[list[Piece]]:
+    """Only lines are cut. Finding where CSV rows end is parsing, which is for confined children."""
+    if whole.compression or fmt.kind not in ("lines", "jsonl") or not can_cut(fmt):
+        return [[whole]]
+    size = os.fstat(spool).st_size
+    with open(spool, "rb", closefd=False) as file:
+        cuts = [0, *line_cuts(file, size, split_size_for(size, None))]
+    return [
+        [whole._replace(start=start, stop=stop, line=None if start else 0, closing=stop == size)]
+        for start, stop in pairwise(cuts)
+    ]
 
 
 def _whole(name: str, gzip: bool) -> Piece:

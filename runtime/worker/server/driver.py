@@ -27,7 +27,8 @@ from ...formats.read import Piece
 from ...formats.spec import INPUT_OPTIONS
 from ...io.files import Files
 from ...io.storage import file_errors
-from ...job.operators import input_names, option
+from ...job.field_policy import refuse_guesses
+from ...job.operators import input_names, option, source_format
 from ...job.settings import Request
 from ...plan.planner import plan
 from ...plan.stages import Source
@@ -36,7 +37,7 @@ from ...sandbox.parent.forkserver import fork_through
 from ...sandbox.parent.pool import check_confinement
 from ...sandbox.parent.process import Child
 from ...sandbox.setup import Setup
-from .body import Body, splits_of
+from .body import splits_of
 from .config import Dataset
 from .results import Results
 
@@ -47,7 +48,7 @@ _ASK_SECONDS = 0.05
 @file_errors()
 def serve(link: Link) -> None:
     (packed, shape, granted, setup, environment), (requests, spool) = link.receive()
-    binary, content_type, gzip = shape
+    binary, content_type, gzip, guards_pseudonyms = shape
     os.environ.update(environment)
     datasets = {name: Dataset(*each) for name, each in granted.items()}
     spec = TaskSpec.unpack(*packed)
@@ -58,8 +59,14 @@ def serve(link: Link) -> None:
         raise ExprserError("unknown-input", f"the job has no input {min(unknown)!r:.80}", hint)
     spec = spec._replace(readers=_fixed_readers(steps, datasets))
     steps, params = spec.bound_job()
-    body = Body(spool, os.fstat(spool).st_size, True, lambda: (0, True))
-    uploads = splits_of(body, content_type, gzip, [x for x in names if x not in datasets])
+    uploaded = {
+        option(step, "name"): source_format(step)
+        for step in steps
+        if not step.inputs and option(step, "name") not in datasets
+    }
+    if guards_pseudonyms:
+        refuse_guesses(steps, uploaded)
+    uploads = splits_of(spool, content_type, gzip, uploaded)
     planned = plan(steps)
     results = Results(link, spec, planned, binary)
     results.start(params, planned.calls_hosts)

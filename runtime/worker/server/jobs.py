@@ -107,7 +107,7 @@ class Jobs:
                 # never end, and that comes straight from the client, gets results while it arrives.
                 if query.datasets or is_form or upload.is_sized or exchange.is_proxied:
                     await upload.finish()
-                if query.datasets or (is_form and upload.size > _LARGE_UPLOAD):
+                if query.datasets or (upload.complete and upload.size > _LARGE_UPLOAD):
                     return await run.in_driver(payload)
                 return await run.in_session(payload, (config.name, digest))
 
@@ -194,7 +194,10 @@ class _Run:
         )
 
     def _shape(self) -> list[Any]:
-        return [self._query.binary, self._query.content_type, self._query.gzip]
+        query, config = self._query, self._team.config
+        # The pseudonym of an uploaded guess could be looked for among a dataset's.
+        guards_pseudonyms = bool(config.datasets and config.policy.pseudonym_fields)
+        return [query.binary, query.content_type, query.gzip, guards_pseudonyms]
 
     async def _relay(self, child: Child, told: int) -> bytes:
         """Passes a child's results on, and gives the item that ends the response."""

@@ -20,6 +20,8 @@ from ...execute.program import Program
 from ...execute.schedule import Schedule
 from ...execute.spec import TaskSpec
 from ...formats import pack
+from ...job.field_policy import refuse_guesses
+from ...job.operators import input_names
 from ...plan.planner import plan
 from ...plan.stages import Source
 from ...sandbox import messages
@@ -94,9 +96,12 @@ def _run(
     spool: int = -1,
 ) -> list[Any]:
     """Sends the run's results, and gives its last word."""
-    (binary, content_type, gzip), (head, size, complete) = shape, body
+    (binary, content_type, gzip, guards_pseudonyms), (head, size, complete) = shape, body
     spec, program, params = _loaded(*packed)
     planned, results = program.plan, Results(link, spec, program.plan, binary)
+
+    if guards_pseudonyms:
+        refuse_guesses(planned.steps, input_names(planned.steps))
 
     def more() -> tuple[int, bool]:
         results.flush()

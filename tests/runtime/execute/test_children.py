@@ -10,6 +10,7 @@ import pytest
 
 from daemons import eventually
 from exprser import LimitError, Policy
+from exprser.compile import verify
 from exprser_runtime import Job, shutdown
 from exprser_runtime.execute import children
 from exprser_runtime.sandbox.parent.pool import Pool
@@ -144,3 +145,23 @@ def test_a_run_leaves_the_callers_process_as_it_was(run):
     usual, during = state(), []
     run(progress=lambda *_: during.append(state()))
     assert during and all(each == usual for each in [*during, state()])
+
+
+@pytest.mark.parametrize("columnar", [True, False])
+def test_the_process_that_drives_an_isolated_run_compiles_no_code(tmp_path, monkeypatch, columnar):
+    """The command line and the worker's driver are not confined, and both run this way."""
+    (tmp_path / "in").write_text("".join(f"{n % 7} {n:80}\n" for n in range(30_000)) + "bad\n")
+    pairs = Job.lines().map(lambda line: (line[0], int(line.split()[1])))
+    totals = pairs.reduce_by_key(lambda a, b: a + b)
+    job = Job.outputs(
+        joined=pairs.join(totals).top(1, lambda pair: pair[1]),
+        grouped=pairs.group_by_key().map_values(lambda ns: ns[0]).sort_by_key().take(1),
+        report=totals.json_report(lambda key: key * 2, lambda total: total + 1),
+        windows=pairs.window(lambda n: n, size=10**6).count_by_key().count(),
+    )
+    monkeypatch.setattr(verify, "_Verifier", None)
+    options = {"columnar": columnar, "rejects": tmp_path / "rejects"}
+    summary = job.run(tmp_path / "in", tmp_path / "out", isolate=True, **options)
+    assert (summary.records_out, summary.rejected) == (10, 1)
+    with pytest.raises(TypeError):
+        job.collect(["1 2"])

@@ -193,6 +193,32 @@ def test_a_large_job_uses_idle_cores_and_gives_them_up_under_load(daemon, growth
             assert len(growth.collect(pids, source)) == 1
 
 
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_a_large_plain_body_of_lines_uses_idle_cores(growth):
+    body = "\r\n".join(WORDS).encode()
+    assert growth.collect(LINES, body) == WORDS
+    assert len(growth.collect(LINES.map(lambda line: probes.pid()).distinct(), body)) > 1
+    with pytest.raises(ExprserError) as caught:
+        growth.collect(LINES.map(lambda line: line[0]).count(), body + b"\n\nlast")
+    assert caught.value.span[:2] == ("<input>", len(WORDS) + 1)
+
+
+def test_a_team_cannot_get_the_pseudonym_of_a_guess_by_uploading_it(risk):
+    pepper = exprser.secret("pepper")
+    guesses, orders = Job.csv(name="guesses"), Job.csv(name="orders")
+    hashed = orders.map(lambda r: (exprser.pseudonym(pepper, r["card"]), r["user"]))
+    guessed = guesses.map(lambda r: (exprser.pseudonym(pepper, r["card"]), 1))
+    upload = {"guesses": ["card", CARD]}
+    assert code_of(risk.collect, guessed, upload) == "pseudonym-of-other-text"
+    both = {**upload, "orders": "dataset:orders"}
+    assert code_of(risk.collect, hashed.join(guessed), both) == "pseudonym-of-other-text"
+
+    both["guesses"] = ["user", "bob"]
+    by_user = hashed.map(lambda pair: (pair[1], len(pair[0])))
+    joined = by_user.join(guesses.map(lambda r: (r["user"], 1)))
+    assert risk.collect(joined, both) == [("bob", (64, 1))]
+
+
 def test_one_team_cannot_find_anothers_job(daemon, folder):
     stored, other = daemon.path_for(TOTALS.take(77)), bearer(folder / "risk.token")
     answers = [
