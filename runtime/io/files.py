@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import BinaryIO, NamedTuple
+from functools import partial
+from typing import Any, BinaryIO, NamedTuple
 
 from exprser.errors import ExprserError
 
@@ -13,7 +14,7 @@ from ..formats.compression import compression_of, damaged_archive, decompressed
 from ..formats.text import Read
 from ..formats.versions import input_changed, watched
 from .storage import is_url, storage_error
-from .urls import url_error
+from .urls import has_changed, is_web, url_error
 
 
 class Files:
@@ -75,7 +76,26 @@ class File(NamedTuple):
             with reading(self.path, self.is_member):
                 return take(raw, size)
 
-        return read if self.opener else watched(read, raw, self.path)
+        if not self.opener:
+            return watched(read, raw, self.path)
+        is_in_blocks = self.url and not is_web(self.url) and hasattr(raw, "blocksize")
+        return partial(self._read_unchanged, read, raw) if is_in_blocks else read
+
+    def _read_unchanged(self, read: Read, raw: Any, size: int) -> bytes:
+        """Each block of a remote file is a request of its own, which may get a newer version."""
+        try:
+            data = read(size)
+        except ExprserError:  # A store that pins the version fails the read instead.
+            self._check_unchanged(raw)
+            raise
+        if len(data) < size and (raw.size > raw.blocksize or raw.tell() != raw.size):
+            self._check_unchanged(raw)
+        return data
+
+    def _check_unchanged(self, raw: Any) -> None:
+        with reading(self.path):
+            if has_changed(raw):
+                raise input_changed(self.path, "replaced")
 
     def contents(self, raw: BinaryIO) -> Read:
         """As `stored`, but decompressed."""

@@ -9,6 +9,8 @@ from exprser.errors import ExprserError
 
 SILENCE_SECONDS = 120
 """How long a web server may send nothing. A transfer as a whole may take any time."""
+_VERSIONS = {"size", "ETag", "etag", "generation", "mtime", "modify", "modificationTime"}
+"""What fsspec's back ends call the details that a write changes."""
 
 
 def is_web(url: str) -> bool:
@@ -35,6 +37,17 @@ def file_system(url: str) -> tuple[Any, str]:
         ) from None
     found.invalidate_cache()
     return found, _encoded(url) if is_web(url) else path
+
+
+def has_changed(file: Any) -> bool:
+    """Whether the object behind an open fsspec file is no longer the one that was opened."""
+    before = file.details
+    file.fs.invalidate_cache()
+    try:
+        now = file.fs.info(file.path)
+    except FileNotFoundError:
+        return True
+    return any(before[key] != now[key] for key in _VERSIONS & before.keys() & now.keys())
 
 
 def url_error(error: BaseException, url: str, action: str = "read") -> ExprserError:

@@ -10,6 +10,7 @@ import boto3
 import fsspec
 import pyarrow.parquet as pq
 import pytest
+import s3fs
 from moto.server import ThreadedMotoServer
 
 from exprser import ExprserError
@@ -135,3 +136,21 @@ def test_only_silence_times_out(web, monkeypatch):
 def test_a_transfer_that_is_cut_short_is_an_error(web):
     with pytest.raises(ExprserError, match="url-error"):
         LINES.collect(f"{web}/cut")
+
+
+@pytest.mark.parametrize("pinned", [True, False])
+@pytest.mark.parametrize("lines", [0, 60_000, 120_000])
+def test_an_object_that_is_replaced_midway_is_an_error(s3, bucket, monkeypatch, pinned, lines):
+    """s3fs asks for the version that it opened. Without that, it behaves as other back ends do."""
+    monkeypatch.setitem(fsspec.config.conf["s3"], "default_block_size", 1 << 20)
+    if not pinned:
+        fetch = s3fs.core._fetch_range
+        monkeypatch.setattr(s3fs.core, "_fetch_range", lambda *args, **pin: fetch(*args))
+    s3.put_object(Bucket=bucket, Key="a", Body=(b"1" * 99 + b"\n") * 120_000)
+    assert LINES.count().collect(f"s3://{bucket}/a", workers=1) == [120_000]
+
+    results = LINES.stream(f"s3://{bucket}/a", workers=1)
+    next(results)
+    s3.put_object(Bucket=bucket, Key="a", Body=(b"2" * 99 + b"\n") * lines)
+    with pytest.raises(ExprserError, match="input-changed"):
+        list(results)
