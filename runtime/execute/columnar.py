@@ -7,7 +7,10 @@ merged back in order, so the lanes get exactly what the row loop alone would hav
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from itertools import chain, pairwise, repeat
+from math import inf
+from operator import length_hint
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -15,15 +18,14 @@ import pyarrow.compute as pc
 
 from exprser.analysis.fields import Fields
 
-from ..codegen.columns.stage import ColumnStage, Items
-from ..codegen.columns.windows import Times, latest_after
+from ..codegen.columns.stage import ColumnStage, Items, Outcome
+from ..codegen.columns.windows import Timeline, Times, timeline
 from ..codegen.rows import StageLoop
 from ..codegen.rows.clock import Clock
 from ..columns import Array, Column, Dicts, Struct, from_python, merge
 from ..columns.arrays import INT, mask_at, positions
 from ..formats.batch import ColumnRecords
 from ..plan.lowering import fields_read
-from ..plan.stages import Node
 from .passes import Failures, LaneItems, Marks, run_pass
 
 _MOST_ITEMS = 1 << 18
@@ -36,47 +38,69 @@ class Lowered(NamedTuple):
     lanes: list[Items]
     odd_positions: list[int]
     odd_records: list[Any]
-    times: list[tuple[Node, Times]]
+    timelines: list[Timeline]
+    """One for each of the stage's clocks."""
 
 
-def lowered(steps: ColumnStage, records: ColumnRecords) -> Lowered | None:
+def lowered(steps: ColumnStage, records: ColumnRecords, clocks: Sequence[Clock]) -> Lowered | None:
     """None if the row loop should run the whole batch."""
     column, strays = records.column, records.strays
-    if (outcome := steps.run(column)) is None:
+    outcome = steps.run(column)
+    if not (on_time := outcome and _without_late(outcome, clocks, len(column))):
         return None
-    lanes, unsure, times = outcome
+    (lanes, unsure, _), timelines = on_time
     rows = pa.arange(0, 0) if unsure is None else positions(unsure)
     odd = [] if unsure is None else column.take(rows).to_python()
     if strays:
         places = _other_positions(pa.array(list(strays), INT), len(records))
         lanes = [items._replace(sources=places.take(items.sources)) for items in lanes]
+        timelines = [each._replace(sources=places.take(each.sources)) for each in timelines]
         rows = places.take(rows)
     records.known = strays | dict(zip(rows.to_pylist(), odd, strict=True))  # For their errors.
     odd_positions = sorted(records.known)
-    return Lowered(lanes, odd_positions, [records.known[at] for at in odd_positions], times)
+    return Lowered(lanes, odd_positions, [records.known[at] for at in odd_positions], timelines)
 
 
-def clocked(
-    steps: ColumnStage, batch: Lowered, loop: StageLoop, clocks: list[Clock]
-) -> ColumnPass | None:
-    """`completed` for a stage with clocks, which it moves on.
+def _without_late(
+    outcome: Outcome, clocks: Sequence[Clock], length: int
+) -> tuple[Outcome, list[Timeline]] | None:
+    """Leaves the late records to the row loop, and gives each clock's timeline for the others."""
+    nothing = Times(pa.arange(0, 0), False), pa.arange(0, 0)
+    while True:
+        found = (timeline(clock, *outcome.times.get(id(clock.node), nothing)) for clock in clocks)
+        if len(timelines := [each for each in found if each]) < len(clocks):
+            return None
+        if not (late := [each.late for each in timelines if len(each.late)]):
+            return outcome, timelines
+        outcome = outcome.without(mask_at(pa.concat_arrays(late), length))
 
-    A clock must see records in their order. So this returns None, and changes nothing, if any
-    record is odd, late or far ahead.
-    """
-    moves = [
-        (clock, latest_after(clock, times))
-        for node, times in batch.times
-        for clock in clocks
-        if clock.node is node
-    ]
-    if batch.odd_records or any(latest is None for _, latest in moves):
-        return None
-    result = completed(steps, batch, loop, False)
-    for clock, latest in moves:
-        assert latest is not None
-        clock.latest = latest
-    return result
+
+class _SkippingClock:
+    """A copy of a clock for a batch's odd records. It skips over the times that kernels ran."""
+
+    def __init__(
+        self, clock: Clock, times: Timeline, odd: list[int], unread: Iterator[Any]
+    ) -> None:
+        self._clock, self._unread, self._latest = copy(clock), unread, times.latest
+        self._clock.notes = {}
+        self._before = pc.search_sorted(times.sources, pa.array(odd, INT)).to_pylist()
+        """For each odd record, how many of the timeline's times come before it."""
+        self.is_overtaken = False
+        """An odd record's time changes how a later time is judged, so the timeline is void."""
+
+    def __call__(self, time: Any) -> Any:
+        clock, at = self._clock, self._before[-1 - length_hint(self._unread)]
+        before, *following = self._latest[at : at + 2].to_pylist()
+        clock.latest = max(clock.latest, before)
+        try:
+            return clock(time)
+        finally:
+            self.is_overtaken |= clock.suspect is not None or clock.latest > min([*following, inf])
+
+    @property
+    def latest(self) -> float:
+        """After all the batch's records."""
+        return max(self._clock.latest, int(self._latest[-1].as_py()))
 
 
 def _other_positions(taken: Array, length: int) -> Array:
@@ -96,14 +120,19 @@ class ColumnPass(NamedTuple):
         ]
 
 
-def completed(steps: ColumnStage, batch: Lowered, loop: StageLoop, skip: bool) -> ColumnPass | None:
+def completed(
+    steps: ColumnStage, batch: Lowered, loop: StageLoop, skip: bool, clocks: Sequence[Clock]
+) -> ColumnPass | None:
     """Runs the odd records through `loop`, which keeps marks, and merges the results.
 
-    Returns None if the row loop should run the whole batch: one of its records ends the job, or
-    they give more items than should be held at once.
+    Moves `clocks` on. Returns None instead if the row loop should run the whole batch: one of its
+    records ends the job or upsets a clock, or they give more items than should be held at once.
     """
-    unused = [None] * len(loop.states)  # Only clocks get here, and then no record is odd.
-    odd = run_pass(loop, iter(batch.odd_records), _MOST_ITEMS, unused, skip)
+    unread, timed = iter(batch.odd_records), zip(clocks, batch.timelines, strict=True)
+    skipping = [_SkippingClock(*each, batch.odd_positions, unread) for each in timed]
+    odd = run_pass(loop, unread, _MOST_ITEMS, skipping, skip)
+    if any(clock.is_overtaken for clock in skipping):
+        return None
     if any(not (skip and failure.can_skip) for _, failure in odd.failures):
         return None
     if len(odd.marks[0]) <= len(batch.odd_records):
@@ -120,6 +149,8 @@ def completed(steps: ColumnStage, batch: Lowered, loop: StageLoop, skip: bool) -
         keys, *values = map(ColumnRecords, halves)
         result.items.append((keys, values[0] if values else []))
         result.sources.append(sources)
+    for clock, moved in zip(clocks, skipping, strict=True):
+        clock.latest = moved.latest
     return result
 
 

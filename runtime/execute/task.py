@@ -265,7 +265,9 @@ class _ColumnTask(Task):
         return super().read(batches)
 
     def _run(self, records: Sequence[Any], failures: Failures) -> Generator[Event, None, int]:
-        if not (self._pacer and isinstance(records, ColumnRecords)):
+        # A batch that fills a quota is run again in rows, and a clock cannot be turned back.
+        is_repeatable = self._quota is None or not self.clocks
+        if not (self._pacer and isinstance(records, ColumnRecords) and is_repeatable):
             return (yield from super()._run(records, failures))
         from . import columnar
 
@@ -273,14 +275,12 @@ class _ColumnTask(Task):
         loop = self._program.stage_loop(self._position, marks=True)
         found: ColumnPass | list[Stretch] | None = None
         with suppress(*_KERNEL_FAILURES):  # Nothing here has an effect, so rows can start over.
-            if lowered := columnar.lowered(steps, records):
+            if lowered := columnar.lowered(steps, records, () if steps.handover else self.clocks):
                 odd = len(lowered.odd_positions)
                 if steps.handover:
                     found = list(columnar.stretches(steps, lowered))
-                elif self.clocks:
-                    found = columnar.clocked(steps, lowered, loop, self.clocks)
                 else:
-                    found = columnar.completed(steps, lowered, loop, skip)
+                    found = columnar.completed(steps, lowered, loop, skip, self.clocks)
         if found is None or (not isinstance(found, list) and self._fills_quota(found)):
             return (yield from super()._run(records, failures))
         if isinstance(self._stage.source, Source):

@@ -1,4 +1,4 @@
-"""Kafka topics, read and written through confluent-kafka. A message's value is one line of text.
+"""Kafka topics, read and written through confluent-kafka. A message's value is one record, as text.
 
 Only committed messages are read. Positions are kept in the checkpoint, and not in a consumer group.
 """
@@ -11,6 +11,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import groupby
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from .storage import file_errors
 _URL = re.compile(r"kafka://([^/@?\s]+)/([\w.-]+)", re.ASCII)
 _SETTING = re.compile(r"([a-z]+(?:\.[a-z0-9_]+)+|acks|debug|partitioner|retries)\s*=\s*(.*)")
 """The client quotes a name that it does not know, so a stray piece of a secret must not pass."""
+_LINE_END = re.compile(rb"\r\n?|\n")
 _TIMEOUT = 15
 """Seconds to wait for a broker's answer."""
 _MESSAGES = 50_000
@@ -43,6 +45,15 @@ class Topic(NamedTuple):
 
     def __str__(self) -> str:
         return f"kafka://{self.servers}/{self.name}"
+
+
+class _Run(NamedTuple):
+    """Consecutive messages of a partition."""
+
+    first: int
+    stop: int
+    """The offset after the last."""
+    data: bytes | list[str]
 
 
 def topic_at(place: Any, config: str | os.PathLike[str] | None) -> Topic | None:
@@ -119,6 +130,8 @@ class _Client:
             yield
         except self._kafka.KafkaException as error:
             reason = "; ".join(filter(None, [error.args[0].str(), self._trouble]))
+            for secret in _secrets(_properties(self._topic.config)):
+                reason = reason.replace(secret, "***")
             is_large = error.args[0].code() == self._kafka.KafkaError.MSG_SIZE_TOO_LARGE
             hint = _TOO_LARGE if is_large else _CHECK
             raise ExprserError("kafka-error", f"{self._topic}: {reason}", hint) from None
@@ -139,10 +152,9 @@ class Reader(_Client, LiveSource):
         self._ends: dict[int, int] = {}
         self._quiet: dict[int, float | None] = {}
         """For each partition that has been fetched to its end, since when."""
-        self._fetched: dict[int, deque[tuple[int, int, bytes]]] = {}
-        """For each partition, runs of consecutive messages: two offsets, and the lines between."""
+        self._fetched: dict[int, deque[_Run]] = {}
         self._held = 0
-        """How many bytes the runs have."""
+        """How many bytes have been fetched but not read."""
         self._suspended: set[int] = set()
         self._waiting_since: float | None = None
         with self._errors():
@@ -171,6 +183,8 @@ class Reader(_Client, LiveSource):
                 self._assign(number)
         self._quiet[number] = self._quiet.pop(number)  # Partitions that tie take turns.
         name = f"{self._topic}[{number}]"
+        if isinstance(data, list):
+            return Portion(number, data, name, first)
         portion = Cutter(self._fmt, first).cut(number, data, name, final=True)
         return portion and portion._replace(closing=False)
 
@@ -237,8 +251,9 @@ class Reader(_Client, LiveSource):
             values.append(message.value() or b"")
             last[number], self._quiet[number] = (offset + 1, values), None
         for number, first, values in runs:
-            self._fetched[number].append((first, first + len(values), data := _lines(values)))
-            self._held += len(data)
+            for run in _runs(self._fmt, first, values):
+                self._fetched[number].append(run)
+                self._held += len(run.data)
         self._waiting_since = since = None if messages else self._waiting_since or monotonic()
         if since and not self._follow and monotonic() - since > 4 * _TIMEOUT:
             raise self._kafka.KafkaException(codes(codes._TIMED_OUT))
@@ -320,12 +335,40 @@ class Writer(_Client):
             raise self._kafka.KafkaException(self._failure)
 
 
-def _lines(values: list[bytes]) -> bytes:
-    """One line for each value."""
+def _runs(fmt: InputFormat, first: int, values: list[bytes]) -> Iterator[_Run]:
+    """Consecutive messages as lines. One that is not a whole line is a run by itself."""
     data = b"\n".join([*values, b""])
-    if b"\r" in data or data.count(b"\n") > len(values):
-        return b"".join(re.sub(rb"\r\n?|\n", b" ", x.rstrip(b"\r\n")) + b"\n" for x in values)
-    return data
+    has_quotes = fmt.kind == "csv" and b'"' in data
+    if not has_quotes and b"\r" not in data and data.count(b"\n") == len(values):
+        yield _Run(first, first + len(values), data)
+        return
+    values = [value.removesuffix(b"\n").removesuffix(b"\r") for value in values]
+    if fmt.kind == "jsonl":  # In JSON, a line end is white space.
+        values = [_LINE_END.sub(b" ", value) for value in values]
+
+    def is_line(value: bytes) -> bool:
+        return not (_LINE_END.search(value) or (has_quotes and value.count(b'"') % 2))
+
+    for are_lines, group in groupby(values, is_line):
+        for some in [list(group)] if are_lines else ([value] for value in group):
+            run = _Run(first, first := first + len(some), b"\n".join([*some, b""]))
+            yield run if are_lines or fmt.kind == "csv" else run._replace(data=_item(fmt, run.data))
+
+
+def _item(fmt: InputFormat, text: bytes) -> bytes | list[str]:
+    """Several lines as one record. If they cannot be decoded, one line for the reader to refuse."""
+    try:
+        return [text.decode(fmt.encoding, fmt.errors)]
+    except UnicodeDecodeError:
+        return _LINE_END.sub(b" ", text) + b"\n"
+
+
+def _secrets(settings: Mapping[str, str]) -> Iterator[str]:
+    """What the client must not be quoted on. It repeats a value, or its rest, that it refuses."""
+    for name, value in settings.items():
+        if value and re.search(r"password|passphrase|secret|pem$|config$", name):
+            yield value
+        yield from (word for word in value.split() if "=" in word)
 
 
 def _properties(path: str | os.PathLike[str] | None) -> dict[str, str]:

@@ -69,6 +69,8 @@ class Closings:
         if self.clocks:
             hint = "after .window(...), use only by-key steps whose keys still start with the "
             hint += "window's start and end, and give all sides of a join the same windows"
+        if self._plan.shuffles[self.of.index(None)].kind == "join":
+            hint += "; to look records up in a fixed table, use TABLE = dict(other.collect(path))"
         message = f"{label} has no window, so it needs the end of its input, but {why}"
         return ExprserError("needs-window", message, hint)
 

@@ -53,8 +53,17 @@ class Outcome(NamedTuple):
     """What each lane gets, as pairs if it ends in a shuffle. With a handover, what that gets."""
     unsure: Mask
     """The records that have been left out."""
-    times: list[tuple[Node, Times]]
-    """What each `window` step found, for its clock."""
+    times: dict[int, tuple[Times, Array]]
+    """By the `id` of its node, the times that each `window` found, and their `sources`."""
+
+    def without(self, records: Array) -> Outcome:
+        """With the records in this mask left out too."""
+        keep, times = pc.invert(records), {}
+        for node, ((micros, dated), sources) in self.times.items():
+            kept = keep.take(sources)
+            times[node] = Times(micros.filter(kept), dated), sources.filter(kept)
+        lanes = [items.filter(keep.take(items.sources)) for items in self.lanes]
+        return Outcome(lanes, either(self.unsure, records), times)
 
 
 class ColumnStage:
@@ -86,7 +95,7 @@ class _Run:
         self._steps, self._function, self._length = steps, steps.function, length
         self._given: dict[int | None, Items] = {}
         self._unsure: list[Array] = []
-        self._times: list[tuple[Node, Times]] = []
+        self._times: dict[int, tuple[Times, Array]] = {}
 
     def outcome(self, column: Column) -> Outcome:
         steps = self._steps
@@ -94,12 +103,10 @@ class _Run:
         numbers = [None] if steps.handover else [lane.number for lane in steps.stage.lanes]
         nothing = Items(_pair(column, column), pa.arange(0, 0))
         lanes = [self._given.get(number) or nothing.take(nothing.sources) for number in numbers]
+        outcome = Outcome(lanes, None, self._times)
         if not self._unsure:
-            return Outcome(lanes, None, self._times)
-        unsure = mask_at(pa.concat_arrays(self._unsure), self._length)
-        sure = pc.invert(unsure)
-        lanes = [items.filter(sure.take(items.sources)) for items in lanes]
-        return Outcome(lanes, unsure, self._times)
+            return outcome
+        return outcome.without(mask_at(pa.concat_arrays(self._unsure), self._length))
 
     def _flow(self, flow: Sequence[Node | Lane], items: Items) -> None:
         for step in flow if len(items.sources) else ():
@@ -157,7 +164,7 @@ class _Run:
     def _timed(self, node: Node, pairs: Items, time: Column) -> Items:
         """Pairs keyed by their fixed windows or, for sessions, with their times in their values."""
         times = times_in(time)
-        self._times.append((node, times))
+        self._times[id(node)] = times, pairs.sources
         self._doubt(pairs, as_mask(times.micros.is_null()))
         if node.op == "stamp":
             key, value = self._halves(pairs)

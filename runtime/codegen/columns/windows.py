@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...columns import Array, Column, Mixed, Objects, Scalars
-from ...columns.arrays import FLOAT, INT, integer, offsets_of, parents_of, real, repeat
+from ...columns.arrays import FLOAT, INT, integer, largest, offsets_of, parents_of, real, repeat
 from ...columns.storage import compact
 from ...plan.windows import SECOND, Windows, microseconds
-from ..rows.clock import NEVER, Clock
+from ..rows.clock import Clock
 
 _LARGEST = {int: 1 << 42, float: 1 << 33}
 """Seconds whose microseconds are sure to fit an int64, and a float's mantissa."""
@@ -80,21 +80,30 @@ def _bounds(windows: Windows, micros: Array, dated: bool) -> Column:
     return values.take(encoded.indices.cast(INT))
 
 
-def latest_after(clock: Clock, times: Times) -> int | None:
-    """What `clock.latest` would become. None if some record needs more of the clock than that."""
-    micros, windows = times.micros, clock.windows
-    unsettled = clock.suspect is not None or clock.latest == NEVER
-    if unsettled or micros.null_count or times.dated is not clock.watermark.dated:
+class Timeline(NamedTuple):
+    """What a clock would do with some times, in their order."""
+
+    sources: Array
+    """For each time, the position of its record."""
+    latest: Array
+    """`Clock.latest` before each time, and lastly after them all."""
+    late: Array
+    """The `sources` of the times that are late."""
+
+
+def timeline(clock: Clock, times: Times, sources: Array) -> Timeline | None:
+    """None if the clock has a time to judge, or would get one: that is left to the row loop."""
+    micros, windows, closed = times.micros, clock.windows, clock.watermark.closed
+    if clock.suspect is not None or max(abs(clock.latest), closed) > _LARGEST[int] * SECOND:
         return None
-    if max(abs(clock.latest), clock.watermark.closed) > _LARGEST[int] * SECOND:
+    if len(micros) and times.dated is not clock.watermark.dated:
         return None
     latest = pc.cumulative_max(pa.concat_arrays([repeat(int(clock.latest), 1), micros]))
-    if pc.max(pc.subtract(micros, latest[:-1])).as_py() > clock.far:
+    if largest(pc.subtract(micros, latest[:-1])) > clock.far:
         return None
-    # A record is late if the watermark has reached its deadline.
+    # A record is late if the watermark has reached its deadline, which is `start + size`.
     starts, size = (first_starts(windows, micros), windows.size) if windows.slide else (micros, 1)
-    if pc.min(starts).as_py() + size <= clock.watermark.closed:
-        return None
-    if pc.min(pc.subtract(starts, latest[:-1])).as_py() + size + windows.lateness <= 0:
-        return None
-    return int(latest[-1].as_py())
+    is_late = pc.greater_equal(pc.subtract(latest[:-1], starts), integer(size + windows.lateness))
+    if closed > clock.latest - windows.lateness:
+        is_late = pc.or_(is_late, pc.less_equal(starts, integer(int(closed) - size)))
+    return Timeline(sources, latest, sources.filter(is_late))

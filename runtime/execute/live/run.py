@@ -63,6 +63,7 @@ class LiveRun:
         self._inputs = sources.inputs_of(plan)
         self._sources: dict[int, LiveSource] = {}
         self._signal: int | None = None
+        self._notes: list[str] = []
         self._refuse_what_cannot_stream()
 
     def write(self, target: Any) -> Summary:
@@ -71,7 +72,7 @@ class LiveRun:
             with self._stopping_on_signals(), closing(self._results()) as results:
                 for result in results:
                     self._outlet.sink.add(result)
-            summary = self._summary(self._state.tallies()[0])
+            summary = sinks.with_notes(self._summary(self._state.tallies()[0]), self._notes)
         if self._signal:  # Whatever the signal would have done, now that nothing is lost by it.
             try:
                 signal.raise_signal(self._signal)
@@ -204,6 +205,11 @@ class LiveRun:
                 self._commit()
             raise
         if not has_ended and not self._checkpoint:
+            if count := self._state.status()[-1]:
+                self._notes.append(
+                    f"stopped with open windows ({count:,}), whose results may be partial; "
+                    "with --checkpoint, they stay open for the next run"
+                )
             yield from self._step(0, None, dict.fromkeys(self._sources, {}), 0)  # noqa: RUF024
         if has_ended and isinstance(self._outlet, Parts):
             self._outlet.ensure_parts()

@@ -68,6 +68,10 @@ def test_a_message_is_one_record_and_a_bad_one_is_located(broker, tmp_path):
     assert Job.jsonl().collect(topic, rejects=tmp_path / "rejects") == [{"a": 1}, {"a": 2}]
     rejects = map(json.loads, (tmp_path / "rejects").read_text().splitlines())
     assert [(x["file"], x["line"]) for x in rejects] == [(f"{topic}[0]", 3), (f"{topic}[0]", 4)]
+    broker.send(topic := broker.topic(), ['1,"a\nb"\n', '2,"c', '3,"d"', b"\xff\n\xff"])
+    assert Job.lines().collect(topic, on_error="skip") == ['1,"a\nb"', '2,"c', '3,"d"']
+    rows = Job.csv(header=False).collect(topic, on_error="skip")
+    assert rows == [["1", "a\nb"], ["3", "d"]]
 
 
 @cluster
@@ -170,7 +174,11 @@ def test_the_clients_settings_come_from_a_file(broker, tmp_path):
     file.write_text(f"{login}sasl.password = {PASSWORD}\n")
     Job.lines().run(["a"], topic, format="tsv", kafka_config=file)
     assert Job.lines().collect(topic, kafka_config=file) == ["a"]
-    for line, cause in ("sasl.password=not-it", "uthentication"), ("no.such=not-it", "no.such"):
+    for line, cause in [
+        ("sasl.password=not-it\ndebug=all", "uthentication"),
+        ("no.such=not-it", "no.such"),
+        ("security.protocol=SSL sasl.password=not-it", "Invalid value"),
+    ]:
         file.write_text(login + line)
         done = exprser("run", saved(Job.lines(), tmp_path), topic, "--kafka-config", file, code=1)
         assert cause in done.stderr

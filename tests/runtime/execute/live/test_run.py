@@ -1,5 +1,6 @@
 """Checkpoints, signals and the terminal."""
 
+import hmac
 import json
 import os
 import pty
@@ -252,10 +253,36 @@ def test_what_cannot_be_resumed_takes_no_checkpoint():
         ("not-exact", {"job": Job.jsonl().sample(0.5)}),
         ("needs-window", {"job": Job.jsonl().count()}),
         ("bad-setting", {"engine": "hadoop"}),
+        ("bad-output-path", {"checkpoint": "out/_state"}),
+        ("bad-output-path", {"rejects": "state/rejects"}),
     ]:
         with pytest.raises(ExprserError) as caught:
             checkpointed(**options)
         assert caught.value.code == code
+
+
+def test_a_refused_output_leaves_the_earlier_rejects(tmp_path):
+    append(at(1, 25, 3))
+    checkpointed(rejects="rejects")
+    with pytest.raises(ExprserError, match="cannot take a stream"):
+        checkpointed(checkpoint="new", sink="one.jsonl", rejects="rejects", overwrite=True)
+    assert rejected_lines() == [3]
+
+
+def test_a_checkpoint_holds_no_secret_and_no_field_that_is_not_read(tmp_path):
+    (tmp_path / "key").write_bytes(key := b"0123456789abcdef" * 2)
+    policy = language.Policy(secrets={"pepper": tmp_path / "key"})
+    pepper = language.secret("pepper")
+    pairs = Job.jsonl().key_by(lambda e: language.pseudonym(pepper, e["k"]))
+    job = pairs.window(lambda e: e["t"], gap=10).count_by_key()
+    append(at(1, 30))
+    with pytest.raises(Crash):
+        checkpointed(job, follow=True, policy=policy, status=mock.Mock(side_effect=Crash))
+    data = (tmp_path / "state/checkpoint").read_bytes()
+    name = hmac.new(key, b"k", "sha256").hexdigest()
+    assert (name.encode() in data, key in data, b"unread" in data) == (True, False, False)
+    checkpointed(job, policy=policy, isolate=True)
+    assert parts() == [((1, 11, name), 1), ((30, 40, name), 1)]
 
 
 def send(process, events):
@@ -270,6 +297,7 @@ def test_a_pipe_gives_results_while_it_is_open_and_ctrl_c_gives_the_rest(tmp_pat
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
         assert process.stdout.read() == '[[10,20,"k"],1]\n'
+        assert "open windows (1), whose results may be partial" in process.stderr.read()
 
 
 def test_a_shuffle_with_no_window_gets_one_notice_on_an_open_pipe(tmp_path):

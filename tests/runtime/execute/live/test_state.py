@@ -165,6 +165,13 @@ def test_datetimes_close_windows_and_do_not_mix_with_seconds():
         next(results)
 
 
+@pytest.mark.parametrize("kind", [{"size": 10}, {"gap": 10}])
+def test_a_time_that_no_window_can_hold_is_a_bad_record(kind):
+    now, last = datetime(2030, 1, 1, tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+    for times in (1, 10**400, 10**400, 2), (1, 1e305, 2), (now, last, now):
+        assert counts(**kind).values().collect(at(*times), on_error="skip") == [2]
+
+
 def quiet_after(items, released):
     yield from items
     released.wait(60)
@@ -239,6 +246,34 @@ def test_a_live_run_uses_columns():
     with in_columns(2000):
         summary = windowed(Job.jsonl(), size=60).count_by_key().run(Pipe(events, [5000]), [])
     assert summary.columnar_share > 0.8
+
+
+ODDITIES = {
+    "late": lambda e: e | {"t": e["t"] - 40},
+    "no time": lambda e: e | {"t": None},
+    "no value": lambda e: {"k": e["k"], "t": e["t"]},
+    "ahead, with no value": lambda e: {"k": e["k"], "t": e["t"] + 25},
+    "huge value": lambda e: e | {"v": 1 << 70},
+    "far ahead": lambda e: e | {"t": 10**9},
+}
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(KINDS, st.dictionaries(st.integers(0, 199), st.sampled_from(list(ODDITIES)), max_size=12))
+def test_odd_and_late_records_among_columns_fare_as_in_rows(tmp_path_factory, kind, odd):
+    events = dicts([("ab"[n % 2], n - n % 3, n) for n in range(200)])
+    lines = [json.dumps(ODDITIES[odd[n]](e) if n in odd else e) for n, e in enumerate(events)]
+    data, folder = "\n".join(lines).encode(), tmp_path_factory.mktemp("odd")
+    job, found = windowed(Job.jsonl(), **kind).map_values(lambda v: v + 1).group_by_key(), []
+    for columnar in False, True:
+        (pipe := Pipe([], [1])).blocks = iter([data[:300], data[300:4000], data[4000:]])
+        with in_columns(2000):
+            rejects, results = folder / str(columnar), []
+            summary = job.run(pipe, results, rejects=rejects, columnar=columnar)
+        found.append((results, summary.notes, rejects.read_text()))
+    assert found[0] == found[1]
+    if set(odd.values()) <= {"late", "no time"}:
+        assert summary.columnar_share > 0.5
 
 
 def test_an_isolated_run_gives_the_same_results_and_rejects(tmp_path):
