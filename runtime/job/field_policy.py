@@ -48,7 +48,8 @@ def job_breaches(steps: Sequence[Step], policy: Policy) -> Iterator[Breach]:
                 "reader-not-allowed",
                 f"{choice}, which could expose any field",
                 "under a field policy, read CSV with a header, JSON, Parquet or records; "
-                "the options are a usual delimiter, errors=, and UTF-8 or a one-byte encoding",
+                "the options are a usual delimiter, errors=, and UTF-8 or a one-byte encoding, "
+                "but a worker's operator can set any other on a dataset",
                 Site(at),
             )
     yield from breaches(trace(steps).lineage, policy)
