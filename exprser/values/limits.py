@@ -42,7 +42,8 @@ def foreign(value: object) -> ExprserError:
     elif why:
         reason = f"{cls.__name__} is not a plain record: {why}"
         hint = "use a namedtuple or dataclass that only holds fields, or a dict"
-    elif cls.__module__.partition(".")[0] in ("numpy", "pandas") and (how := _conversion(value)):
+    elif how := conversion(value):
+        reason = f"a {cls.__module__.partition('.')[0]} {cls.__name__} is not plain data"
         hint = f"before the function, convert it with {how}"
     elif plain := next((name for types, name in _CONVERSIONS if isinstance(value, types)), None):
         hint = f"before the function, convert it with {plain}(...), if a plain {plain} will do"
@@ -51,12 +52,14 @@ def foreign(value: object) -> ExprserError:
     return ExprserError("unshippable-value", reason, hint)
 
 
-def _conversion(value: object) -> str:
-    """The call that makes plain data of a numpy or pandas object, keeping any labels."""
+def conversion(value: object) -> str:
+    """The call that makes plain data of a numpy or pandas object, keeping any labels, or ""."""
+    if type(value).__module__.partition(".")[0] not in ("numpy", "pandas"):
+        return ""
     if hasattr(value, "columns"):
         return ".to_dict(), or .to_dict('records') for a list of rows"
     if hasattr(value, "item") and not isinstance(value, Iterable):
-        return ".item(), or the array that it came from with .tolist()"
+        return ".item(), or its array with .tolist(), or its Series with .to_dict()"
     methods = ("to_dict", "tolist", "to_pydatetime", "to_pytimedelta")
     return next((f".{method}()" for method in methods if hasattr(value, method)), "")
 

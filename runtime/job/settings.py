@@ -211,8 +211,17 @@ def settings_from(options: Options, sink: object = None) -> Settings:
     )
 
 
+_UNWRITTEN_SUFFIXES = (".xlsx", ".xls", ".zip", ".tar", ".tgz", *COMPRESSIONS.values())
+"""Whoever ends an output path so expects a file, and not a folder of TSV."""
+
+
 def _format(options: Options, sink: Any) -> OutputFormat:
     chosen, named = options.get("format"), file_format(sink)
+    if not named and isinstance(sink, str | os.PathLike) and not os.path.isdir(sink):
+        suffix = os.path.splitext(sink)[1].lower()
+        if suffix in _UNWRITTEN_SUFFIXES:
+            hint = "end the name in .csv, .tsv, .jsonl or .parquet, or in / to make it a folder"
+            raise _bad(f"{sink} looks like a file, but names no format that can be written", hint)
     if not isinstance(chosen, OutputFormat):
         layout = {"columns": options.get("columns"), "raw": options.get("raw")}
         given = {name: value for name, value in layout.items() if value not in (None, False)}

@@ -1,6 +1,9 @@
 """Operators that stand for a few others. A payload holds only the steps that they add.
 
 So no engine, and no pass over a job, needs to know them. Their own functions are given as text.
+
+A `reduce` takes its first record unchecked. So each summary first tries every record alone, as with
+`+x` or `x < x`: otherwise a leading None would stay, and `on_error="skip"` would drop all the rest.
 """
 
 from __future__ import annotations
@@ -69,20 +72,22 @@ class Shorthands(Builder[T]):
 
     def mean(self) -> Job[Any]:
         """One record: the sum of all, divided by their number."""
-        totals = self.map("lambda x: (x, 1)").reduce("lambda a, b: (a[0] + b[0], a[1] + b[1])")
+        totals = self.map("lambda x: (+x, 1)").reduce("lambda a, b: (a[0] + b[0], a[1] + b[1])")
         return totals.map("lambda total: total[0] / total[1]")
 
     def min(self, key: Callable[[T], object] | str | None = None) -> Job[T]:
         """One record: the first of the smallest."""
-        if key is None:
-            return self._then("reduce", min)
-        return self.key_by(key).reduce("lambda a, b: b if b[0] < a[0] else a").values()
+        return self._extreme(min, "<", key)
 
     def max(self, key: Callable[[T], object] | str | None = None) -> Job[T]:
         """One record: the first of the largest."""
+        return self._extreme(max, ">", key)
+
+    def _extreme(self, pick: Callable[..., Any], beats: str, key: Any) -> Job[T]:
         if key is None:
-            return self._then("reduce", max)
-        return self.key_by(key).reduce("lambda a, b: b if b[0] > a[0] else a").values()
+            return self.filter("lambda x: not x < x")._then("reduce", pick)
+        keyed = self.key_by(key).filter("lambda p: not p[0] < p[0]")
+        return keyed.reduce(f"lambda a, b: b if b[0] {beats} a[0] else a").values()
 
     def stats(self) -> Job[dict[str, Any]]:
         """One dict: `count`, `sum`, `mean`, `min`, `max`, and the population's `variance` and

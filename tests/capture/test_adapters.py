@@ -3,13 +3,16 @@
 import enum
 import io
 import json
+import math
 import os
+import random
 import subprocess
 import sys
 import uuid
+import zlib
 from collections import defaultdict
 from datetime import datetime
-from fnmatch import fnmatchcase
+from fnmatch import fnmatch, fnmatchcase
 
 import numpy as np
 import pandas as pd
@@ -195,6 +198,28 @@ def test_a_rating_of_pyspark_ships():
     agrees(lambda x: (Rating(x, 2, 0.5), Rating(x, 2, 0.5).product), 1)
 
 
-def test_print_is_told_of_preview():
-    with pytest.raises(CaptureError, match=r"job\.preview"):
-        exprser.serialize(lambda x: print(x))
+SERIES = pd.Series({"a": 1})
+
+
+@pytest.mark.parametrize(
+    ("refused", "hint", "followed"),
+    [
+        (lambda s: print(s), "job.preview", str),
+        (lambda s: hash(s), "zlib.crc32", lambda s: zlib.crc32(repr(s).encode())),
+        (lambda s: random.random(), "zlib.crc32", lambda s: zlib.crc32(s.encode())),
+        (lambda s: uuid.uuid4(), "uuid5", lambda s: uuid.uuid5(uuid.NAMESPACE_URL, s)),
+        (lambda s: fnmatch(s, "a*"), "fnmatchcase", lambda s: fnmatchcase(s, "a*")),
+        (lambda s: np.log(len(s)), "`math`", lambda s: math.log(len(s))),
+        (lambda s: SERIES.get(s), "`SERIES` with .to_dict()", SERIES.to_dict().get),
+        (
+            lambda s: [each.name for each in Plain],
+            "list(Plain)",
+            (lambda members: lambda s: [each.name for each in members])(list(Plain)),
+        ),
+    ],
+)
+def test_a_refusal_names_an_alternative_that_ships(refused, hint, followed):
+    with pytest.raises(CaptureError) as caught:
+        exprser.serialize(refused)
+    assert hint in caught.value.hint
+    assert exprser.deserialize(exprser.serialize(followed))("a") == followed("a")

@@ -12,6 +12,7 @@ from typing import Any
 from ... import library, marks, tree
 from ...errors import CaptureError
 from ...library.entry import Trait
+from ...values.limits import conversion
 from ...values.records import is_spark_row
 from .. import lookups
 from ..source import Definition
@@ -154,6 +155,9 @@ def call(scope: Scope, function: Item, args: Args, keywords: Keywords) -> Item:
         return _call_helper(scope, function, args, keywords)
     if type(value) in OBJECTS:
         return call(scope, OBJECTS[type(value)](scope, function), args, keywords)
+    if type(value) in (BuiltinFunctionType, MethodType) and (how := conversion(value.__self__)):
+        hint = f"before the function, convert `{_receiver(scope, function).name}` with {how}"
+        raise CaptureError("not-in-library", not_in_library(function.name).message, hint)
     if type(value) is MethodType and lookups.is_shippable(value.__func__):
         method = trace.part(function, "__func__")
         receiver = ready(_receiver(scope, function))

@@ -9,6 +9,7 @@ A rule refuses by raising an error without a place, and gets that of the syntax 
 from __future__ import annotations
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from types import FunctionType, ModuleType
@@ -22,7 +23,7 @@ from .. import lookups
 from ..constants import Leaf, admit
 from ..source import Definition, Source, Syntax
 from ..trace import Known, Trace
-from .adapters import plain_scalar
+from .adapters import is_enum_class, plain_scalar
 
 T = TypeVar("T")
 
@@ -317,6 +318,9 @@ class Scope:
             return self.session.stand_in(item.name, tree.Captured(item.name, None))
         if type(item.value) in (Parameter, Secret):
             raise misused(item)
+        if is_enum_class(item):
+            hint = f"for its members, make `list({item.name})` before the function"
+            raise _not_a_value(f"`{item.name}`", hint)
         if callable(item.value) or isinstance(item.value, ModuleType | Definition):
             raise _not_a_value(f"`{item.name}`")
         return self.session.captured(plain_scalar(self, item), disclosed)
@@ -334,10 +338,28 @@ def bad_call(message: str, hint: str = "check the arguments") -> CaptureError:
     return CaptureError("bad-call", message, hint)
 
 
+_ALTERNATIVES = {
+    r"(\w+\.)?p?print|log(ging|ger)?\.(debug|info|warning|error)": (
+        "see each step's first records with job.preview(source) or `exprser run --preview`"
+    ),
+    r"hash": "`zlib.crc32(repr(value).encode())` gives the same number in every process",
+    r"(\w+\.)?random(\.\w+)?|randint": (
+        "use job.sample, or derive a number from the record, as `zlib.crc32(text.encode())` does"
+    ),
+    r"(uuid\.)?uuid[14]": "derive it from the record: `uuid.uuid5(uuid.NAMESPACE_URL, text)`",
+    r"(fnmatch\.)?fnmatch": "use `fnmatch.fnmatchcase`, which is the same on every system",
+    r"(np|numpy)\.(sqrt|exp|log|log2|log10|sin|cos|tanh|floor|ceil|isnan)": (
+        "for one number, use the function of that name in `math`; arrays need a host function"
+    ),
+}
+"""Hints by how a refused function is spelled, where computing it beforehand cannot help."""
+
+
 def not_in_library(name: str) -> CaptureError:
-    hint = "compute it before the function, or install it on workers with @exprser.host_function"
-    if name.rpartition(".")[2] in ("print", "pprint"):
-        hint = "see each step's first records with job.preview(source) or `exprser run --preview`"
+    hint = next(
+        (hint for spelling, hint in _ALTERNATIVES.items() if re.fullmatch(spelling, name)),
+        "compute it before the function, or install it on workers with @exprser.host_function",
+    )
     return CaptureError("not-in-library", f"`{name}` is not in the library of pure functions", hint)
 
 
@@ -359,11 +381,11 @@ def too_deep() -> CaptureError:
     )
 
 
-def _not_a_value(what: str) -> CaptureError:
+def _not_a_value(what: str, hint: str = "") -> CaptureError:
     return CaptureError(
         "function-as-value",
         f"{what} is used as a value, but no function, class or module is one",
-        "call it, or pass it straight to `key=`, `map`, `filter` or `reduce`",
+        hint or "call it, or pass it straight to `key=`, `map`, `filter` or `reduce`",
     )
 
 

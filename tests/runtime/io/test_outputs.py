@@ -94,3 +94,11 @@ def test_a_stream_that_is_stopped_keeps_its_rejects_and_their_count(tmp_path):
     with pytest.raises(KeyboardInterrupt) as stop:
         Job.lines().map(int).run(lines(), found.append, on_error="skip")
     assert stop.value.__notes__ == ["1 rejected before the run stopped"]
+
+
+@pytest.mark.parametrize("name", ["report.xlsx", "out.txt.gz", "out.ZIP"])
+def test_a_name_that_promises_another_kind_of_file_does_not_become_a_folder(tmp_path, name):
+    with pytest.raises(ExprserError, match="names no format"):
+        Job.records().run([1], tmp_path / name)
+    Job.records().run([1], f"{tmp_path / name}/")
+    assert (tmp_path / name / "_SUCCESS").exists()

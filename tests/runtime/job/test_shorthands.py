@@ -111,3 +111,11 @@ def test_review_knows_every_method():
 
     own = {name for name in vars(Shorthands) if not name.startswith("_")}
     assert operators.METHODS.keys() - operators.OPERATORS.keys() == own
+
+
+def test_a_skipped_first_record_does_not_spoil_a_summary():
+    source, same = Job.records(), lambda x: x
+    jobs = [source.sum(), source.mean(), source.min(), source.max()]
+    jobs += [source.min(same), source.max(same), source.stats().map(lambda s: s["count"])]
+    found = [job.collect([None, 3, None, 1, 2], on_error="skip") for job in jobs]
+    assert found == [[6], [2], [1], [3], [1], [3], [3]]
