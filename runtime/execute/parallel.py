@@ -240,7 +240,7 @@ class Parallel:
             yield self._opened(result)
 
     def _opened(self, result: TaskEvent) -> TaskEvent:
-        if not isinstance(result, Chunk) or self._encoding.formats:
+        if not isinstance(result, Chunk) or self._encoding.formats or self._encoding.relayed:
             return result
         data = result.data
         records = load(data) if self._spec.trusted else values.decode(data, canonical=False)

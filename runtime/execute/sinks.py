@@ -38,6 +38,8 @@ class Encoding(NamedTuple):
     """Into how many chunks a batch is cut, so that even one can be shared among files."""
     kept: bool = False
     """Every record will be kept in memory, so one that comes early may wait there."""
+    relayed: bool = False
+    """The parent only passes values on, so it leaves each child's `Chunk` of them encoded."""
 
     def chunks(self, event: Records) -> Iterator[Chunk]:
         step = -(-len(event.records) // self.cuts)

@@ -41,7 +41,9 @@ class Results:
         self._params: Any = {}
         self.encoding = spec.encoding_of(outputs)
         """What tasks may encode for themselves."""
-        if not binary:
+        if binary:
+            self.encoding = self.encoding._replace(relayed=True)
+        else:
             self.encoding = Encoding() if outputs[0].name else Encoding([self._lines])
 
     def start(self, params: Mapping[str, Any], calls_hosts: bool) -> None:
@@ -74,7 +76,7 @@ class Results:
 
     def _encoded(self, event: Records | Chunk) -> bytes:
         if isinstance(event, Chunk):
-            kind, data = "chunk", event.data
+            kind, data = "chunk" if self.encoding.formats else "records", event.data
         elif self.encoding.formats:
             kind, data = "chunk", encoded(self.encoding.formats[event.output], event.records)
         elif self._binary:
