@@ -24,7 +24,8 @@ def ratio(first, second, *args):
 
 
 def first_load(payload):
-    load._kept.clear()
+    load._cache.clear()
+    load._cached_bytes = 0
     return exprser.deserialize(payload)
 
 
