@@ -33,6 +33,7 @@ def build(paths: tuple[str, ...], output: str | None, check: bool) -> None:
     """
     from exprser.wire import digest
 
+    from ..review import review_payload
     from .source import payload_of
 
     source, output = _source_and_output(paths, output, check)
@@ -45,6 +46,9 @@ def build(paths: tuple[str, ...], output: str | None, check: bool) -> None:
             "  hint: for a value that changes between runs, use exprser.param",
             err=True,
         )
+    for finding in review_payload(payload).findings:
+        if finding.id == "captured-credential":
+            click.echo(f"warning: {printable(finding.message)}\n  hint: {finding.hint}", err=True)
     built = digest(payload)
     if is_device(output) and not check:
         write_file(output, payload)

@@ -78,3 +78,9 @@ def test_build_and_review_name_the_environment_variables_that_are_frozen(monkeyp
     for path, names in [("job.py", ["DAY", "REGION", "UNSET"]), ("job.xpr", ["REGION"])]:
         findings = [f for f in review.review(path).findings if f.id == "frozen-environment"]
         assert sorted(finding.message.split()[3] for finding in findings) == names
+
+
+def test_build_warns_of_a_credential_without_showing_it():
+    Path("job.py").write_text('PASSWORD = "hunter2hunter2"\njob = lambda row: row + PASSWORD\n')
+    warning = exprser("build", "job.py").stderr
+    assert "warning: `PASSWORD` looks like a credential" in warning and "hunter2" not in warning
