@@ -12,7 +12,8 @@ from exprser.tree import Step
 from .number_hints import number_hint
 
 SKIP_HINT = 'mend the step, or skip such records with on_error="skip" (--on-error skip)'
-_NEVER_SKIPPED = ("report-key-clash", "lazy-record")
+NEVER_SKIPPED = ("report-key-clash", "lazy-record", "ambiguous-header")
+"""Skipping one of these would lose results, or misread the records after it."""
 
 _brief = reprlib.Repr()
 _brief.maxlevel = 4
@@ -34,7 +35,7 @@ class Failure(NamedTuple):
     def can_skip(self) -> bool:
         if isinstance(self.cause, LimitError | MemoryError):
             return False
-        return not isinstance(self.cause, ExprserError) or self.cause.code not in _NEVER_SKIPPED
+        return not isinstance(self.cause, ExprserError) or self.cause.code not in NEVER_SKIPPED
 
     def error(self, label: str, span: Span | None, hint: str = SKIP_HINT) -> ExprserError:
         cause, where = self.cause, f"{label} failed on {brief(self.value)}"

@@ -7,9 +7,8 @@ numbers keeps Python's own order.
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Sequence
-from copy import copy
 from numbers import Number
 from operator import is_
 from typing import Any
@@ -62,9 +61,10 @@ def with_fixed_repr(value: Any) -> Any:
     if cls in _VIEWS:
         return _VIEWS[cls](with_fixed_repr(dict(value.mapping)))
     fields = declared_fields(value) or ()
-    if isinstance(value, dict):
+    # Exact classes, since copying a caller's subclass would run its methods.
+    if cls in (dict, OrderedDict, defaultdict, Counter):
         parts = [*value, *value.values()]
-    elif isinstance(value, list | tuple | deque):
+    elif cls in (list, tuple, deque) or (fields and isinstance(value, tuple)):
         parts = [*value]
     else:
         parts = [getattr(value, field) for field in fields]
@@ -75,17 +75,22 @@ def with_fixed_repr(value: Any) -> Any:
 
 
 def _with_parts(value: Any, fields: Sequence[str], parts: list[Any]) -> Any:
-    if isinstance(value, tuple):
-        return tuple.__new__(type(value), parts)
-    other = copy(value)
+    if isinstance(value, tuple) or fields:
+        # A Spark Row is a tuple that keeps its fields' names in an attribute.
+        attributes = dict(getattr(value, "__dict__", {}))
+        if isinstance(value, tuple):
+            record: Any = tuple.__new__(type(value), parts)
+        else:
+            record = object.__new__(type(value))
+            attributes.update(zip(fields, parts, strict=True))
+        for name, attribute in attributes.items():
+            object.__setattr__(record, name, attribute)
+        return record
+    other = value.copy()
+    other.clear()
     if isinstance(value, dict):
-        other.clear()
         for key, item in zip(parts, parts[len(value) :], strict=False):
             other[key] = item
-    elif isinstance(value, list | deque):
-        other.clear()
-        other.extend(parts)
     else:
-        for field, part in zip(fields, parts, strict=True):
-            object.__setattr__(other, field, part)
+        other.extend(parts)
     return other

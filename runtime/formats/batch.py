@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from exprser.errors import ExprserError, Span
 
+from ..failures import NEVER_SKIPPED
+
 if TYPE_CHECKING:
     from ..columns import Column
 
@@ -49,8 +51,7 @@ class Bad(NamedTuple):
 
     @property
     def can_skip(self) -> bool:
-        """Below a header in another order, every row would be read under the wrong names."""
-        return self.problem.code != "ambiguous-header"
+        return self.problem.code not in NEVER_SKIPPED
 
     def error(self) -> ExprserError:
         """The problem, with the record's file, line and source text."""

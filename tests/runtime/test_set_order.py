@@ -101,3 +101,10 @@ def test_a_value_that_holds_a_set_prints_as_in_python():
 
     sets = [{"a"}, {10, 3, 8}]
     assert Job.records().map(exprser.helper(shown)).collect(sets) == [*map(shown, sets)]
+
+
+def test_printing_calls_no_method_of_a_callers_own_container():
+    class Own(dict):
+        values = copy = __copy__ = clear = None
+
+    assert Job.records().map(lambda d: repr([d])).collect([Own(a={"b"})]) == ["[{'a': {'b'}}]"]

@@ -12,7 +12,7 @@ from typing import Any
 
 from exprser.errors import ExprserError, printable
 
-from ...failures import RecordError
+from ...failures import NEVER_SKIPPED, RecordError
 from ...job.operators import OPERATORS
 
 _STEP = re.compile(r"step \d{1,5} \((\w+)\)")
@@ -33,7 +33,7 @@ class Redaction:
             _tell_operator(reference, f"error[{error.code}]: {error.message}; {error.hint}")
         message = f"{step} failed on a dataset, so the details are withheld; reference {reference}"
         hint = "the worker's operator can look the reference up"
-        if isinstance(error, RecordError) and fatal:
+        if isinstance(error, RecordError) and fatal and error.code not in NEVER_SKIPPED:
             hint += '; to skip such records, use on_error="skip" (--on-error skip)'
         redacted = type(error).__new__(type(error))
         ExprserError.__init__(redacted, error.code, message, hint)
