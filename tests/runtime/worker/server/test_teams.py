@@ -1,6 +1,7 @@
 """Several teams on one worker: datasets, fair shares, reloads and the audit log."""
 
 import datetime
+import hashlib
 import json
 import os
 import shutil
@@ -201,6 +202,14 @@ def test_a_large_plain_body_of_lines_uses_idle_cores(growth):
     with pytest.raises(ExprserError) as caught:
         growth.collect(LINES.map(lambda line: line[0]).count(), body + b"\n\nlast")
     assert caught.value.span[:2] == ("<input>", len(WORDS) + 1)
+
+
+@pytest.mark.parametrize("kind", ["csv", "json", "jsonl", "parquet", "records"])
+def test_a_large_plain_body_may_be_in_any_format(growth, tmp_path, kind):
+    rows = [{"word": hashlib.sha512(b"%d" % n).hexdigest()} for n in range(40_000)]
+    Job.records().run(rows, path := tmp_path / f"in.{kind}")
+    assert path.stat().st_size > 4 << 20
+    assert growth.collect(getattr(Job, kind)(), path.read_bytes()) == rows
 
 
 def test_a_team_cannot_get_the_pseudonym_of_a_guess_by_uploading_it(risk):
