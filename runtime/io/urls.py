@@ -7,6 +7,8 @@ from typing import Any
 
 from exprser.errors import ExprserError
 
+from ..formats.compression import compression_of
+
 SILENCE_SECONDS = 120
 """How long a web server may send nothing. A transfer as a whole may take any time."""
 _VERSIONS = {"size", "ETag", "etag", "generation", "mtime", "modify", "modificationTime"}
@@ -28,7 +30,7 @@ def file_system(url: str) -> tuple[Any, str]:
     import fsspec
 
     try:
-        found, path = fsspec.core.url_to_fs(url, **(_web_options() if is_web(url) else {}))
+        found, path = fsspec.core.url_to_fs(url, **(_web_options(url) if is_web(url) else {}))
     except (ImportError, ValueError) as error:
         raise ExprserError(
             "unsupported-url",
@@ -63,11 +65,21 @@ def url_error(error: BaseException, url: str, action: str = "read") -> ExprserEr
     return ExprserError("url-error", shown(f"cannot {action} {url} ({reason})"), hint)
 
 
-def _web_options() -> dict[str, Any]:
-    import aiohttp
+def _web_options(url: str) -> dict[str, Any]:
+    from urllib.parse import urlsplit
 
+    import aiohttp
+    import fsspec
+
+    # A redirect often leads to a signed URL, which must not be encoded afresh.
+    session: dict[str, Any] = {"requote_redirect_url": False}
+    parts = urlsplit(url)
+    if compression_of(parts.path):
+        # Some servers label a .gz file `Content-Encoding: gzip`. Its reader decompresses it.
+        session |= {"auto_decompress": False, "skip_auto_headers": ["Accept-Encoding"]}
+    session |= fsspec.config.conf.get(parts.scheme, {}).get("client_kwargs", {})
     timeout = aiohttp.ClientTimeout(None, sock_connect=SILENCE_SECONDS, sock_read=SILENCE_SECONDS)
-    return {"encoded": True, "timeout": timeout}
+    return {"encoded": True, "timeout": timeout, "client_kwargs": session}
 
 
 def _encoded(url: str) -> str:

@@ -95,6 +95,18 @@ def web():
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
+            if self.path == "/moved.gz":
+                self.send_response(302)
+                self.send_header("Location", SIGNED)
+                self.send_header("Content-Length", "0")
+                return self.end_headers()
+            if self.path.startswith("/labelled"):
+                body = gzip.compress(b"a\n")
+                self.send_response(200)
+                self.send_header("Content-Encoding", "gzip")
+                self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+                return self.wfile.write(body)
             body = gzip.compress(b"a\nb\n") if self.path == SIGNED else b"a\n"
             short = self.path in ("/silent", "/cut")
             self.send_response(200 if short or self.path == SIGNED else int(self.path[1:4]))
@@ -103,6 +115,7 @@ def web():
             self.wfile.write(body)
             if self.path == "/silent":
                 released.wait()
+            return None
 
         def log_message(self, *_):
             pass
@@ -114,7 +127,7 @@ def web():
         server.shutdown()
 
 
-@pytest.mark.parametrize("path", [SIGNED, SIGNED.replace("%20", " ")])
+@pytest.mark.parametrize("path", [SIGNED, SIGNED.replace("%20", " "), "/moved.gz"])
 def test_a_signed_url_goes_out_as_it_was_signed(web, path):
     assert LINES.collect(web + path) == ["a", "b"]
 
@@ -154,3 +167,8 @@ def test_an_object_that_is_replaced_midway_is_an_error(s3, bucket, monkeypatch, 
     s3.put_object(Bucket=bucket, Key="a", Body=(b"2" * 99 + b"\n") * lines)
     with pytest.raises(ExprserError, match="input-changed"):
         list(results)
+
+
+@pytest.mark.parametrize("path", ["/labelled.txt", "/labelled.txt.gz"])
+def test_gzip_that_the_server_declares_is_decompressed_once(web, path):
+    assert LINES.collect(web + path) == ["a"]
