@@ -57,6 +57,7 @@ nav:
       - errors.md
       - protocol.md
       - wire-format.md
+      - checkpoint-format.md
   - How it works:
       - threat-model.md
       - budgets.md

@@ -5,6 +5,7 @@ Only committed messages are read. Positions are kept in the checkpoint, and not 
 
 from __future__ import annotations
 
+import io
 import logging
 import os
 import re
@@ -18,8 +19,10 @@ from typing import Any, NamedTuple
 from exprser.errors import ExprserError, missing_extra
 
 from ..formats import InputFormat
+from ..formats.csv.layout import Layout
+from ..formats.segments import read_layout
 from .files import Files
-from .portions import Cutter, LiveSource, Portion, cannot_follow
+from .portions import LiveSource, Portion, cannot_follow
 from .storage import file_errors
 
 _URL = re.compile(r"kafka://([^/@?\s]+)/([\w.-]+)", re.ASCII)
@@ -147,8 +150,10 @@ class Reader(_Client, LiveSource):
         if fmt.kind == "csv" and fmt.header:
             raise cannot_follow("CSV with a header, from Kafka,", "use Job.csv(header=False)")
         self._fmt, self._follow = fmt, follow
-        self._offsets: dict[int, int] = dict(position or {})
+        self._offsets: dict[int, int] = position["offsets"] if position else {}
         """For each partition, the offset after the last message that was given."""
+        self._layout = Layout(**position["layout"]) if position and position["layout"] else None
+        """For CSV, what the first messages settled."""
         self._ends: dict[int, int] = {}
         self._quiet: dict[int, float | None] = {}
         """For each partition that has been fetched to its end, since when."""
@@ -183,17 +188,16 @@ class Reader(_Client, LiveSource):
                 self._assign(number)
         self._quiet[number] = self._quiet.pop(number)  # Partitions that tie take turns.
         name = f"{self._topic}[{number}]"
-        if isinstance(data, list):
-            return Portion(number, data, name, first)
-        portion = Cutter(self._fmt, first).cut(number, data, name, final=True)
-        return portion and portion._replace(closing=False)
+        if self._fmt.kind == "csv" and not self._layout and isinstance(data, bytes):
+            self._layout = read_layout(self._fmt, io.BytesIO(data).read, name)[0]
+        return Portion(number, data, name, first, self._layout)
 
     def partitions(self) -> dict[int, float | None]:
         known = {n: None if self._fetched[n] else since for n, since in self._quiet.items()}
         return {n: since for n, since in known.items() if self._follow or since is None}
 
     def position(self) -> Any:
-        return self._offsets
+        return {"offsets": self._offsets, "layout": self._layout and self._layout._asdict()}
 
     def lag(self) -> int:
         total = 0

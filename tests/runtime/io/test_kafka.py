@@ -75,6 +75,15 @@ def test_a_message_is_one_record_and_a_bad_one_is_located(broker, tmp_path):
 
 
 @cluster
+def test_the_first_rows_settle_a_topics_csv_dialect_for_later_runs(broker, tmp_path):
+    topic, rows = broker.topic(), []
+    for values in [""], ["1;a", "2;b"], ["3;c,d,e", "4;f,g,h"]:
+        broker.send(topic, values)
+        Job.csv(header=False).run(topic, rows, checkpoint=tmp_path / "state")
+    assert rows == [["1", "a"], ["2", "b"], ["3", "c,d,e"], ["4", "f,g,h"]]
+
+
+@cluster
 def test_the_slowest_partition_holds_the_watermark_until_it_is_idle(broker):
     topic = broker.topic(2)
     broker.send(topic, messages([1, 2, 35], "b"), partition=1)
