@@ -116,6 +116,8 @@ class Trait(Flag):
     """It may compute with Decimals, so its caller runs in the default context."""
     APPENDS = auto()
     """A mutator that only adds items at the end."""
+    ADDS = auto()
+    """A mutator that only adds members to a set."""
     SETS_KEY = auto()
     """A mutator that changes only the key or element that it is given."""
     SETS_KEYS = auto()

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from itertools import chain
-from operator import itemgetter
+from operator import countOf, itemgetter
 from typing import Any
 
 import pyarrow as pa
@@ -51,7 +51,7 @@ def from_python(
 
     Containers are opened `depth` levels down. `classes` are those of the values, if known.
     """
-    classes = set(classes or map(type, values))
+    classes = classes.copy() if classes else classes_of(values)
     if len(classes) > _MAX_TYPES:
         return Objects(values)
     present = classes - {_NONE} or {_NONE}
@@ -71,6 +71,13 @@ def from_python(
     if len(classes) > 1:
         return _by_group(values, type, lambda _, part: from_python(part, depth))
     return _containers(values, classes.pop(), depth - 1)
+
+
+def classes_of(values: list[Any]) -> set[type]:
+    # Counting is quicker than hashing, and values are mostly of one class.
+    if values and countOf(map(type, values), type(values[0])) == len(values):
+        return {type(values[0])}
+    return set(map(type, values))
 
 
 def _decimals(values: list[Any]) -> Column:

@@ -32,7 +32,7 @@ from .arrays import (
     positions,
 )
 from .combine import merge
-from .convert import from_python
+from .convert import classes_of, from_python
 from .model import Column, Dicts, Lists
 from .text import bytes_of
 
@@ -178,7 +178,7 @@ def _column(
     values: list[Any], usage: _Usage, load: _Load, classes: set[type] | None = None
 ) -> Column:
     """A column of what msgspec decoded, in which an object may be a Struct of some members."""
-    classes = classes or set(map(type, values))
+    classes = classes or classes_of(values)
     containers = [cls for cls in classes if issubclass(cls, dict | list | msgspec.Struct)]
     if not containers or usage.depth > _MAX_DEPTH:
         return from_python(values, 0, classes)
@@ -258,7 +258,7 @@ class _Objects(Dicts):
             values = list(map(attrgetter(self._names[key]), self._values))
         else:
             values = [found.get(key, _ABSENT) for found in self._dicts(None)]
-        classes, dicts = set(map(type, values)), self._dicts
+        classes, dicts = classes_of(values), self._dicts
 
         # Referring to `self` would make a cycle, which keeps a batch until the next collection.
         def load(rows: Sequence[int] | None) -> list[Any]:

@@ -58,6 +58,12 @@ def substrings(data: Any, starts: Array, stops: Array) -> Array:
     return spans.take(pa.arange(0, len(spans), 2))
 
 
+def offsets_of_text(text: Array) -> Array:
+    return pa.Array.from_buffers(
+        pa.int32(), len(text) + 1, [None, text.buffers()[1]], 0, text.offset
+    )
+
+
 def bytes_of(strings: Array) -> memoryview:
     """The strings end to end, which is how Arrow holds them."""
     _, offsets, data = strings.buffers()

@@ -9,7 +9,10 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
+
+import msgspec
 
 from exprser.errors import ExprserError, Span
 
@@ -20,6 +23,8 @@ from .text import BLOCK, LINE_LIMIT, damage, too_long
 _TOKEN = re.compile(r"[^ \t\r\n\ufeff]")
 _NUMBER_TAIL = re.compile(r"[-+.eE]*\Z")
 _LONGEST_TOKEN = len(r"\ud83d\ude00")
+_OPENING = 8
+"""Items are expected to start with the same few characters, such as `{"id": `."""
 _TOP, _FIRST_ITEM, _NEXT_ITEM, _AFTER_ITEM = range(4)
 _PUNCTUATION = {
     (_TOP, "["): _FIRST_ITEM,
@@ -41,7 +46,7 @@ def read_json(fmt: InputFormat, texts: Iterator[str], origin: Origin) -> Iterato
                 break
         scan = _Scan("".join(parts), state, origin, lines, complete := part is None)
         del parts
-        problem = scan.run()
+        problem = scan.run(in_bulk=not damage(fmt, scan.text))
         yield scan.batch(fmt)
         if problem:
             raise problem
@@ -61,8 +66,9 @@ class _Scan:
         self._extents: list[tuple[int, int]] = []
         self._counted = (0, 0)
         """The position that was located last, and how many line ends come before it."""
+        self._first_state, self._skimmed = state, False
 
-    def run(self) -> ExprserError | None:
+    def run(self, in_bulk: bool) -> ExprserError | None:
         """Moves `position` to the first value that is not whole, or gives the syntax error."""
         text, decode = self.text, json.JSONDecoder().raw_decode
         while token := _TOKEN.search(text, self.position):
@@ -72,6 +78,10 @@ class _Scan:
                 continue
             if self.state == _AFTER_ITEM:
                 return self._invalid("Expecting ',' or ']'", start)
+            if in_bulk and self.state == _NEXT_ITEM and self._extents:
+                in_bulk = False
+                if self._skim(self._extents[-1][1]):
+                    continue
             try:
                 value, end = decode(text, start)
             except json.JSONDecodeError as error:
@@ -92,10 +102,34 @@ class _Scan:
             return self._invalid("the array is not closed, so the file may be cut off", len(text))
         return None
 
+    def _skim(self, previous_end: int) -> bool:
+        """Parses at once the items from `position` to the last gap that looks like the one here.
+
+        If that gap is inside an item after all, the text before it is no JSON array.
+        """
+        gap = self.text[previous_end - 1 : self.position + _OPENING]
+        if (stop := self.text.rfind(gap, self.position) + 1) <= 0:
+            return False
+        try:
+            self._values += msgspec.json.decode(f"[{self.text[self.position : stop]}]")
+        except (ValueError, RecursionError, msgspec.MsgspecError):
+            return False
+        self.state, self.position, self._skimmed = _AFTER_ITEM, stop, True
+        return True
+
+    @cached_property
+    def _all_extents(self) -> list[tuple[int, int]]:
+        if not self._skimmed:
+            return self._extents
+        again = _Scan(self.text, self._first_state, self._origin, self._lines, self._complete)
+        again.run(in_bulk=False)  # It may stop early, at an item near the limit of nesting.
+        rest = (again.position, self.position)
+        return again._extents + [rest] * (len(self._values) - len(again._extents))
+
     def batch(self, fmt: InputFormat) -> Batch:
         suspects = enumerate(self._extents) if damage(fmt, self.text) else ()
         problems = {at: bad for at, (a, b) in suspects if (bad := damage(fmt, self.text[a:b]))}
-        return sifted_batch(self._values, lambda at: self.span(*self._extents[at]), problems)
+        return sifted_batch(self._values, lambda at: self.span(*self._all_extents[at]), problems)
 
     def span(self, start: int, stop: int | None = None) -> Span:
         position, count = self._counted if self._counted[0] <= start else (0, 0)

@@ -24,8 +24,17 @@ class Attribute(NamedTuple):
 Key: TypeAlias = int | str | Attribute
 Path: TypeAlias = tuple[Key, ...]
 """The subscripts and fields that lead to a part of a value."""
-Term: TypeAlias = Path | Const
-"""What one value contributes to a part of the accumulator: a part of the value, or a constant."""
+
+
+class Single(NamedTuple):
+    """A list or set that holds only this part of a value."""
+
+    cls: type
+    path: Path
+
+
+Term: TypeAlias = Path | Const | Single
+"""What one value contributes to a part of the accumulator."""
 
 
 class Sum(NamedTuple):
@@ -117,6 +126,8 @@ def is_commutative(
 def _shape_at(term: Term, shape: Shape) -> Shape:
     if isinstance(term, Const):
         return Shape(type(term.value))
+    if isinstance(term, Single):
+        return Shape(term.cls)
     for key in term:
         parts = shape.parts or ()
         shape = parts[key] if isinstance(key, int) and 0 <= key < len(parts) else ANY
@@ -197,7 +208,12 @@ def _choice(op: str, left: Any, right: Any, then: Any, otherwise: Any, at: Path)
     old_first = _path(left, 0) is not None
     old, new = (left, right) if old_first else (right, left)
     compared = _path(old, 0)
-    if term is None or isinstance(term, Const) or compared is None or compared[: len(at)] != at:
+    if (
+        term is None
+        or isinstance(term, Const | Single)
+        or compared is None
+        or compared[: len(at)] != at
+    ):
         return None
     by = compared[len(at) :]
     if _path(new, 1) != term + by:
@@ -215,6 +231,9 @@ def _other(left: Any, right: Any, at: Path) -> Term | None:
 
 
 def _term(node: Any, slot: int) -> Term | None:
+    match node:
+        case Display("list" | "set" as kind, (item,)) if (path := _path(item, slot)) is not None:
+            return Single(list if kind == "list" else set, path)
     return node if type(node) is Const else _path(node, slot)
 
 

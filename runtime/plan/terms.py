@@ -6,8 +6,21 @@ from typing import Any
 
 from exprser import library, tree
 from exprser.analysis.flow import follow
+from exprser.library.entry import Passes, Trait
 from exprser.library.shapes import Shape
-from exprser.tree import Call, Comprehension, Const, Display, Function, Index, Lambda, Loop, Var
+from exprser.tree import (
+    Binary,
+    Call,
+    Comprehension,
+    Const,
+    Display,
+    Function,
+    Index,
+    Lambda,
+    Loop,
+    Return,
+    Var,
+)
 
 from .aggregates import Aggregate, aggregate_of
 from .rewrites import rebuilt
@@ -23,8 +36,55 @@ def recognized(fold: Fold, value: Shape) -> Aggregate | None:
         width = len(fold.zero[0]) if type(fold.zero[0]) in (tuple, list) else 0
     else:
         width = len(value.parts or ())
-    add, merge = (_unrolled(function, width) for function in (fold.add, fold.merge))
-    return aggregate_of(add, merge, fold.create)
+    add = _as_expression(fold.add, (_A,) if fold.zero or fold.create else (_A, _B))
+    holds_lists = repr(fold.zero) == "([],)" or (fold.create and _is_list(fold.create.body))
+    merge = _as_expression(fold.merge, (_A, _B), bool(holds_lists))
+    return aggregate_of(_unrolled(add, width), _unrolled(merge, width), fold.create)
+
+
+def _is_list(node: Any) -> bool:
+    return type(node) is Display and node.kind == "list" and len(node.items) == 1
+
+
+def _as_expression(
+    function: Function, accumulators: tuple[Var, ...], holds_lists: bool = False
+) -> Function:
+    """A helper of a few common forms, as the expression with its result on an aggregation's values.
+
+    `accumulators` are the parameters whose form an aggregation checks.
+    """
+    body: Any = function.body
+    match body:
+        case tree.Apply(helper, (Var(0), Var(1)), ()) if helper.arity == 2:
+            return _as_expression(helper, accumulators, holds_lists)
+        case tree.Block((tree.Update(Var(0), "+" | "|" as op, term), Return(Var(0)))):
+            body = Binary(op, _A, term)
+        case tree.Block((tree.Method(Var(0), name, (term,), ()), Return(Var(0)))):
+            of_list, of_set = library.method_for(list, name), library.method_for(set, name)
+            if of_set and Trait.ADDS in of_set.traits:
+                several = of_set.params[-1].variadic
+                body = Binary("|", _A, term if several else Display("set", (term,)))
+            elif of_list and of_list.passes is Passes.APPENDS:
+                body = Binary("+", _A, Display("list", (term,)))
+            elif of_list and of_list.passes is Passes.EXTENDS and holds_lists:
+                body = Binary("+", _A, term)
+        case tree.Block((*unpackings, Return(result))):
+            body = _without_unpacking(unpackings, result, accumulators) or body
+    return function._replace(body=body)
+
+
+def _without_unpacking(statements: list[Any], result: Any, accumulators: tuple[Var, ...]) -> Any:
+    """`result` with `a[0]` and `a[1]` for `n` and `s`, after statements such as `n, s = a`."""
+    width, parts = len(result.items) if type(result) is Display else None, {}
+    for statement in statements:
+        match statement:
+            case tree.Let(Var() as whole, (tree.Unpack(names),)) if whole in accumulators:
+                if len(names) != width or any(type(x) is not Var or x.slot < 2 for x in names):
+                    return None
+                parts |= {name[0]: Index(whole, Const(at)) for at, name in enumerate(names)}
+            case _:
+                return None
+    return _replaced(result, parts)
 
 
 def _unrolled(function: Function, width: int) -> Function:

@@ -207,6 +207,7 @@ method(
     "a",
     run=_own("_asdict"),
     accepts=_generated("_asdict"),
+    kernel="_asdict",
     fresh=True,
 )
 method(
@@ -217,6 +218,7 @@ method(
     "//a",
     run=_own("_replace"),
     accepts=_generated("_replace", "_make"),
+    kernel="_replace",
 )
 method(
     "collections.Row.asDict(recursive:peek=)",

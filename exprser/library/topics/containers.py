@@ -239,7 +239,9 @@ for _set, _literal in ((set, "{1, 2}"), (frozenset, "frozenset({1, 2})")):
 method("dict_keys.isdisjoint(other, /)", BOOL, SMALL, "{1: 2}.keys().isdisjoint([2])", True)
 method("dict_items.isdisjoint(other, /)", BOOL, SMALL, "{1: 2}.items().isdisjoint([(1, 2)])", False)
 
-mutator("set.add(self:peek, element, /)", NONE, SMALL, "{1}.add(2)", traits=Trait.SETS_KEY)
+mutator(
+    "set.add(self:peek, element, /)", NONE, SMALL, "{1}.add(2)", traits=Trait.SETS_KEY | Trait.ADDS
+)
 mutator("set.discard(self:peek, element, /)", NONE, SMALL, "{1}.discard(2)", traits=Trait.SETS_KEY)
 mutator("set.remove(self:peek, element, /)", NONE, SMALL, "{1}.remove(1)", traits=Trait.SETS_KEY)
 # A job looks at every item to find the first.
@@ -255,7 +257,13 @@ mutator(
     passes=Passes.POPS,
 )
 mutator("set.clear(self:peek)", NONE, SMALL, "{1}.clear()")
-mutator("set.update(self:peek, *others)", NONE, SMALL, "{1}.update([2])", traits=Trait.SETS_KEYS)
+mutator(
+    "set.update(self:peek, *others)",
+    NONE,
+    SMALL,
+    "{1}.update([2])",
+    traits=Trait.SETS_KEYS | Trait.ADDS,
+)
 mutator(
     "set.difference_update(self:peek, *others)",
     NONE,

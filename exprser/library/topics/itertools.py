@@ -99,6 +99,7 @@ iterator(
     Cost(growth=3),
     "[1, 2, 3]",
     [(1, 2), (2, 3)],
+    kernel="pairwise",
     traits=Trait.STREAMS,
 )
 

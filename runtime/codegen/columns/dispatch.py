@@ -9,6 +9,7 @@ from exprser import library
 from exprser import tree as t
 from exprser.library.entry import Entry, Reads
 from exprser.policy import Policy
+from exprser.values.records import record_class
 
 from ...columns import Column, Constant
 from ...columns.arrays import ARROW_TYPES
@@ -45,6 +46,10 @@ def choose(node: Any, policy: Policy) -> Choice:
             return _operator("f-string", holes)
         case t.Dict(pairs):
             return _operator("{}", tuple(pair.key is None for pair in pairs))
+        case t.Build(record, (t.Star(),), ()):
+            return _operator("record of items", record_class(record), record.fields)
+        case t.Build(record, (), (t.Keyword(""),)):
+            return _operator("record of fields", record_class(record), record.fields)
         case t.Call() | t.Method() if _has_plain_arguments(node):
             return _call(node, policy)
     return Choice(object())
@@ -74,9 +79,11 @@ def entries_of(node: t.Call | t.Method) -> Sequence[Entry]:
 
 
 def _operator(name: str, *options: Any, looks_up: int | None = None) -> Choice:
+    state: dict[str, Any] = {}
+
     def kernel(args: Sequence[Column]) -> Outcome | None:
         length = len(args[0])
-        return kernels.run(name, [*[Constant(each, length) for each in options], *args], {}, {})
+        return kernels.run(name, [*[Constant(each, length) for each in options], *args], {}, state)
 
     return Choice((name, *options), kernel if name in kernels.KERNELS else None, looks_up)
 

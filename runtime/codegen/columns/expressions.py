@@ -163,6 +163,8 @@ class Lowering:
     def _operands(self, node: t.Node, fragment: Fragment) -> list[Evaluator]:
         """A library call may be given an iterator, which is run out first."""
         operands = fragment.operands
+        if type(node) is t.Build and [*map(type, node.args)] == [t.Star] and not node.keywords:
+            return [*map(self.items, operands)]
         if not isinstance(node, (t.Call, t.Method)):
             first = self._table if type(node) is t.Index else self.value
             return [*map(first, operands[:1]), *map(self.value, operands[1:])]

@@ -6,26 +6,30 @@ from typing import Any
 
 from exprser import library
 from exprser import tree as t
-from exprser.library.entry import Trait
+from exprser.library.entry import Passes
 
 from .dispatch import entries_of
-from .fragments import COMPOUND, rebuilt
+from .fragments import COMPOUND, assigned, rebuilt
 
 
-def appends_as_yields(block: t.Block) -> t.Block | None:
-    """The generator of the same items, for a body that only appends to a list and returns it."""
+def fills_as_yields(block: t.Block, cls: type) -> t.Block | None:
+    """For a body that only fills a new list or dict and returns it, the generator of its items."""
     match block.effects[-1:]:
         case (t.Return(t.Var() as result),):
-            start = t.Let(t.Display("list", ()), (result,))
+            start = t.Let(t.Display("list", ()) if cls is list else t.Dict(()), (result,))
         case _:
             return None
 
     def rewrite(node: Any) -> Any:
+        item: Any
         match node:
             case t.Method(t.Var(result.slot), name, (item,), ()) if type(item) is not t.Star:
-                yielded: Any = item
-                entry = library.method_for(list, name)
-                return t.Yield(yielded) if entry and Trait.APPENDS in entry.traits else node
+                entry = library.method_for(cls, name)
+                if entry and entry.passes in (Passes.APPENDS, Passes.EXTENDS):
+                    return t.Yield(item if entry.passes is Passes.APPENDS else t.Star(item))
+            case t.Let(item, (t.Index(t.Var(result.slot), key),)) if cls is dict:
+                # Python evaluates the value first, which shows only if either assigns.
+                return node if assigned([key, item]) else t.Yield(t.Display("tuple", (key, item)))
             case t.Return(value):
                 is_result = type(value) is t.Var and value == result
                 return t.Return(t.Const(None) if is_result else result)

@@ -17,7 +17,7 @@ from . import loops
 from .fragments import COMPOUND, assigned, rebuilt
 from .frames import Frame
 from .notes import Unsupported
-from .rewrites import appends_as_yields, stores_as_copies
+from .rewrites import fills_as_yields, stores_as_copies
 from .values import truth
 
 if TYPE_CHECKING:
@@ -48,8 +48,12 @@ def body(lowering: Lowering, function: t.Function, iterated: bool, outermost: bo
     if yields and not iterated:
         raise Unsupported("gives an iterator", "return a list")
     block = stores_as_copies(function.body, outermost and function.arity == 1)
-    if not yields and (as_generator := appends_as_yields(block)):
+    to_dict = None
+    if not yields and (as_generator := fills_as_yields(block, list)):
         block, yields = as_generator, True
+    elif not yields and not iterated and (as_generator := fills_as_yields(block, dict)):
+        block, yields = as_generator, True
+        to_dict = lowering.operation(t.Call("dict", (t.Var(0),)))
     function = function._replace(body=block)
     statements = _Statements(lowering, function, lowering.value if yields else result, yields)
     run = statements.block((*block.effects, t.Return(t.Const(None))), None)
@@ -57,7 +61,8 @@ def body(lowering: Lowering, function: t.Function, iterated: bool, outermost: bo
     def call(frame: Frame) -> Column:
         frame.set(_RETURNED, Constant(False, frame.length))
         run(frame)
-        return _yielded(frame) if yields else merge(frame.outputs, frame.length)
+        result = _yielded(frame) if yields else merge(frame.outputs, frame.length)
+        return to_dict(frame, result) if to_dict else result
 
     return call
 

@@ -32,8 +32,9 @@ class Turn(NamedTuple):
 
 
 _ROW_TRIAL = Turn(False, 1 / 32)
-_OPENING = (Turn(True, 1 / 32), Turn(True, 1 / 16), _ROW_TRIAL)
-"""The first batch in columns fills caches, and so says little of the cost."""
+_OPENING = (Turn(True, 1 / 16), Turn(True, 1 / 16), _ROW_TRIAL)
+"""The first batch of each size fills caches and maps new memory, which may take many times as
+long as its work. So each size is tried twice."""
 _ROOMY_BUFFER = 16 << 20
 _LONGEST_TURN, _ROW_SCALE = 0.5, 1 / 8
 """A timeout is for each batch. So batches that take over this many seconds shrink, down to the size
@@ -49,7 +50,7 @@ class Pacer:
         """The stage's parser of text. It is kept here, as it may learn from task to task."""
         self._scale = min(max(buffer / _ROOMY_BUFFER, 1 / 4), 1)
         self._prompt_scale = 1.0
-        self._largest_trial = _OPENING[1].scale
+        self._largest_trial, self._repeats_trial = _OPENING[1].scale, False
         self._expected = self._read = 0
         self._turns = 0
         self._spent = {True: 0.0, False: 0.0}
@@ -78,9 +79,12 @@ class Pacer:
             return _ROW_TRIAL if ratio > 1 / 2 and can_afford_trial else Turn(True, 1)
         # Part of the cost of columns is for each batch, so a near loss earns a larger trial. Any
         # loss may be due to a stretch of odd records, so columns are always tried again.
-        scale = min(1 / 2 if ratio < 1.5 else 1 / 4 if ratio < 4 else 1 / 16, self._scale)
-        is_new, self._largest_trial = scale > self._largest_trial, max(scale, self._largest_trial)
-        return Turn(True, scale) if is_new or can_afford_trial else Turn(False, 1)
+        scale = min(1 / 2 if ratio < 1.5 else 1 / 8 if ratio < 4 else 1 / 16, self._scale)
+        if scale > self._largest_trial or self._repeats_trial:
+            self._repeats_trial = scale > self._largest_trial
+            self._largest_trial = max(scale, self._largest_trial)
+            return Turn(True, self._largest_trial)
+        return Turn(True, scale) if can_afford_trial else Turn(False, 1)
 
     @contextmanager
     def timing(self, turn: Turn, amount: int) -> Iterator[None]:

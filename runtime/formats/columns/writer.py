@@ -16,18 +16,19 @@ import pyarrow.compute as pc
 
 from exprser.errors import ExprserError
 
-from ...columns import Array, Column, Lists, Mixed, Scalars, Struct
-from ...columns.arrays import TEXT, as_mask
+from ...columns import Array, Column, Lists, Mask, Mixed, Scalars, Struct
+from ...columns.arrays import TEXT, mask_at, positions
 from ...columns.storage import compact
-from ...columns.text import bytes_of, joined, scalar_texts, text
+from ...columns.text import bytes_of, joined, offsets_of_text, scalar_texts, text
 from ..csv.writer import Cells, Lines, chunk_of, header_row
 from ..forms import by_type, json_texts, table_of
 from ..spec import OutputFormat
 from ..write import TSV_ESCAPES, tsv_cells
 
 _JSON_ESCAPES = {c: json.dumps(c)[1:-1] for c in ("\\", '"', *map(chr, range(32)))}
-_SUSPECT = r"^[-=+@\s\v]"
-"""Matches every string that the CSV writer may guard."""
+_SUSPECT = pa.array([chr(byte) in "-=+@ \t\n\v\f\r" for byte in range(256)], pa.bool_())
+"""For each byte, whether the CSV writer may guard a string that starts with it."""
+_NEGATIVE = r"\A-[0-9]+(?:\.[0-9]+)?\z"
 _QUOTED = ',"\r\n'
 
 
@@ -78,7 +79,7 @@ def _csv(fmt: OutputFormat, column: Column) -> bytes | None:
     cells = Cells(fmt)
 
     def guarded(strings: Array) -> Array:
-        odd = None if fmt.raw else as_mask(pc.match_substring_regex(strings, _SUSPECT))
+        odd = None if fmt.raw else _suspects(strings)
         if odd is None:
             return strings
         return pc.replace_with_mask(strings, odd, _array(cells(strings.filter(odd).to_pylist())))
@@ -88,6 +89,17 @@ def _csv(fmt: OutputFormat, column: Column) -> bytes | None:
     if len(columns) == 1:  # A blank line would be no row at all.
         columns = [pc.if_else(pc.equal(columns[0], text("")), text('""'), columns[0])]
     return chunk_of(header_row(fmt, names), Lines(_lines(columns, ",", "\r\n"), cells.guarded))
+
+
+def _suspects(strings: Array) -> Mask:
+    """Among these rows are all the strings that the CSV writer would guard."""
+    # A line feed stands for the first byte of any empty strings at the end.
+    data = _bytes(strings) + b"\n"
+    octets = pa.Array.from_buffers(pa.uint8(), len(data), [None, pa.py_buffer(data)])
+    offsets = offsets_of_text(strings)
+    rows = positions(_SUSPECT.take(octets.take(pc.subtract(offsets[:-1], offsets[0]))))
+    harmless = pc.match_substring_regex(strings.take(rows), _NEGATIVE)
+    return mask_at(rows.filter(pc.invert(harmless)), len(strings))
 
 
 def _texts(column: Column, style: Style) -> Array:

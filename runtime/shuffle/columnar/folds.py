@@ -36,6 +36,7 @@ from ...plan.aggregates import (
     Key,
     Parts,
     Pick,
+    Single,
     Sum,
     Term,
     Union,
@@ -214,6 +215,12 @@ def _has_form(aggregate: Aggregate, values: Column) -> bool:
 def _term(term: Term, values: Column) -> Column:
     if isinstance(term, Const):
         return Constant(term.value, len(values))
+    if isinstance(term, Single):
+        items = compact(_term(term.path, values))
+        lists = Lists.from_offsets(pa.arange(0, len(values) + 1), items)
+        if term.cls is set and not Bags(set, lists).are_of_text:
+            raise Declined
+        return lists if term.cls is list else Bags(set, lists)
     for key in term:
         values = _part(values, key)
     return values

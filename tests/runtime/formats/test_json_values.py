@@ -1,5 +1,6 @@
 import io
 import json
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -70,3 +71,13 @@ def test_json_lines_refuses_an_indented_object():
 @pytest.mark.parametrize("lines", [['["nail", 25]'], ['[{"a": 1}]', '[{"a": 2}]']])
 def test_json_lines_may_be_arrays(lines):
     assert Job.jsonl().collect(lines) == list(map(json.loads, lines))
+
+
+@given(st.lists(VALUES | st.floats(), min_size=4, max_size=8), st.sampled_from([None, 1]))
+def test_items_that_start_alike_have_the_values_and_lines_of_items_read_singly(values, indent):
+    items = [{"a": 1, "b": [{"a": 1, "b": value}] * 2} for value in values]
+    data = json.dumps(items, indent=indent).encode()
+    assert repr(records(batches_of(JSON, data))) == repr(items)
+    with mock.patch.object(json_values._Scan, "_skim", return_value=False):
+        singly = outcomes(batches_of(JSON, data))
+    assert repr(outcomes(batches_of(JSON, data))) == repr(singly)

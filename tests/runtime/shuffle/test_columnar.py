@@ -12,6 +12,7 @@ from unittest import mock
 
 import pytest
 
+import exprser
 from exprser import ExprserError, Policy
 from exprser_runtime import Job
 from exprser_runtime.columns import from_python
@@ -31,6 +32,37 @@ Point = namedtuple("Point", "x y")
 class Sale:
     price: int
     note: str
+
+
+@exprser.helper
+def add_unpacked(a, b):
+    total, count = a
+    more, others = b
+    return total + more, count + others
+
+
+@exprser.helper
+def append(items, item):
+    items.append(item)
+    return items
+
+
+@exprser.helper
+def extend(items, more):
+    items.extend(more)
+    return items
+
+
+@exprser.helper
+def insert(members, member):
+    members.add(member)
+    return members
+
+
+@exprser.helper
+def update(members, more):
+    members.update(more)
+    return members
 
 
 TEXTS = ["", "a", "a\0", "ab", "é", "\uffff", "\U00010000", "z"]
@@ -126,6 +158,13 @@ FOLDS = [
     ],
     [
         ("aggregate_by_key", set(), "lambda a, v: a.union({str(v)})", "lambda a, b: a | b"),
+        ("map_values", "lambda s: sorted(s)"),
+    ],
+    [("map_values", "lambda v: (v, 1)"), ("reduce_by_key", add_unpacked)],
+    [("combine_by_key", "lambda v: [v]", append, extend)],
+    [
+        ("map_values", "lambda v: str(v)"),
+        ("combine_by_key", "lambda v: {v}", insert, update),
         ("map_values", "lambda s: sorted(s)"),
     ],
     [("values",), ("reduce", "lambda a, b: a + b")],
@@ -323,3 +362,15 @@ def test_a_small_budget_treats_growing_accumulators_alike_on_either_back_end(fun
     with in_columns():
         found = outcome(job, records, policy=policy)
     assert found == outcome(job, records, policy=policy)
+
+
+@pytest.mark.parametrize("function", [append, extend, insert, update, add_unpacked])
+@pytest.mark.parametrize("value", [1, "a", [1], ["a"], {"a"}, (1, 2), (1, 2, 3)], ids=repr)
+def test_a_helper_is_an_aggregate_only_on_values_that_fit_it(function, value):
+    for job in (
+        Job.records().reduce_by_key(function),
+        *(Job.records().aggregate_by_key(zero, function, function) for zero in (0, [], set())),
+    ):
+        with in_columns():
+            found = outcome(job, [("a", value)] * 3)
+        assert found == outcome(job, [("a", value)] * 3)

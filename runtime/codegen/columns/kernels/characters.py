@@ -27,7 +27,7 @@ from ....columns.arrays import (
     positions,
     repeat,
 )
-from ....columns.text import bytes_of, substrings
+from ....columns.text import bytes_of, offsets_of_text, substrings
 from ..budget import reserve
 
 Ranges = tuple[tuple[int, int], ...]
@@ -38,12 +38,6 @@ ASCII = 0
 
 NOT_UTF8 = 0xFF
 """A byte that no text holds."""
-
-
-def offsets_of_text(text: Array) -> Array:
-    return pa.Array.from_buffers(
-        pa.int32(), len(text) + 1, [None, text.buffers()[1]], 0, text.offset
-    )
 
 
 def raw(text: Array) -> bytes:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import repeat as repeated
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,7 +22,7 @@ from ....columns import (
 from ....columns.arrays import (
     ARROW_TYPES,
     BOOL,
-    fits,
+    INT,
     integer,
     largest,
     positions,
@@ -32,11 +32,10 @@ from ....columns.arrays import (
 from ....columns.json import JsonParser
 from ....columns.model import gather
 from ..values import distinct, holds_nan, plain
-from .registry import Text, kernel
+from .registry import State, Text, arrow_of, kernel
 from .sequences import item, rows_with
 
 _SMALL_TABLE = 512
-"""Arrow hashes a table anew for each batch, so a larger one is searched by Python."""
 
 
 def _field(dicts: Struct | Dicts, key: str | int) -> tuple[Column, Array] | None:
@@ -145,6 +144,32 @@ def loads(text: Text, /, *, state: Any = None) -> Any:
 
 # Constant tables
 
+_ABSENT: Any = object()
+
+
+class _Table(NamedTuple):
+    """A constant set or dict in Arrow, which is kept from batch to batch."""
+
+    original: Any
+    keys: Array
+    values: Column
+
+
+def _places(keys: Column, table: Any, state: State) -> tuple[Array, Column] | None:
+    """Each key's position in the table or null, and the table's values; if Arrow can find them."""
+    # Arrow hashes the table anew for each batch, which must cost less than Python's look-ups.
+    if not isinstance(keys, Scalars) or keys.cls not in (str, int):
+        return None
+    if len(table) > max(2 * len(keys), _SMALL_TABLE):
+        return None
+    if not state or state["table"].original is not table:
+        values = from_python([*table.values()] if isinstance(table, dict) else [], 0)
+        state["table"] = _Table(table, arrow_of(from_python(list(table), 0)), values)
+    _, own, values = state["table"]
+    if own is None or own.type != keys.array.type:
+        return None
+    return pc.index_in(keys.array, own), values
+
 
 def _per_key(keys: Column, look_up: Callable[[list[Any]], Any]) -> tuple[Any, Array] | None:
     """What `look_up` makes of the distinct keys, and each row's position among those keys."""
@@ -162,42 +187,44 @@ def _is_flat_tuple(column: Column) -> bool:
 
 
 @kernel("in")
-def member(keys: Column, table: Constant) -> Any:
+def member(keys: Column, table: Constant, *, state: Any = None) -> Any:
     values = table.value
     if table.cls not in (set, frozenset, dict, tuple, list):
         return None
-    small = len(values) <= _SMALL_TABLE
-    alike = small and all(type(value) is keys.cls and fits(value) for value in values)
-    if alike and isinstance(keys, Scalars) and keys.cls in (str, int):
-        return pc.is_in(keys.array, pa.array(list(values), keys.array.type))
+    if places := _places(keys, values, state):
+        return places[0].is_valid()
     if table.cls in (tuple, list) and not all(type(value) in ARROW_TYPES for value in values):
         return None  # Comparing with another type may raise.
     found = _per_key(keys, lambda each: pa.array(list(map(values.__contains__, each)), BOOL))
     return found and found[0].take(found[1])
 
 
-_ABSENT: Any = object()
-
-
-def _look_up(table: Constant, keys: Column) -> tuple[Column, Array] | None:
+def _look_up(table: Constant, keys: Column, state: State) -> tuple[Column, Array] | None:
     def values_of(each: list[Any]) -> tuple[Column, Array]:
         values = list(map(dict.get, repeated(table.value), each, repeated(_ABSENT)))
         present = pa.array([value is not _ABSENT for value in values], BOOL)
         column = from_python([value for value in values if value is not _ABSENT], 0)
         return merge([(positions(present), column)], len(each)), pc.invert(present)
 
-    if not issubclass(table.cls, dict) or not (found := _per_key(keys, values_of)):
+    if not issubclass(table.cls, dict):
+        return None
+    if (places := _places(keys, table.value, state)) and places[0].null_count < len(keys):
+        rows, absent = places[0].cast(INT), places[0].is_null()
+        return gather(places[1], rows.fill_null(rows.drop_null()[0])), absent
+    if not (found := _per_key(keys, values_of)):
         return None
     (values, absent), codes = found
     return gather(values, codes), absent.take(codes)
 
 
 @kernel("[]")
-def look_up(table: Constant, keys: Column) -> Any:
-    return _look_up(table, keys)
+def look_up(table: Constant, keys: Column, *, state: Any = None) -> Any:
+    return _look_up(table, keys, state)
 
 
 @kernel("get")
-def get_from_table(table: Constant, keys: Column, default: Column | None = None) -> Any:
-    found = _look_up(table, keys)
+def get_from_table(
+    table: Constant, keys: Column, default: Column | None = None, *, state: Any = None
+) -> Any:
+    found = _look_up(table, keys, state)
     return found and _or_default(*found, default)

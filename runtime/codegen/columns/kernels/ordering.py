@@ -85,6 +85,8 @@ def _bisecting(side: str) -> None:
             table = (
                 [getattr(part, "value", None) for part in given.parts] if given.cls is list else []
             )
+        if isinstance(x, pa.Scalar):
+            return None
         if not 0 < len(table) <= _LARGEST_TABLE or not {*map(type, table)} <= {int, float}:
             return None
         if not all(abs(edge) <= 2**53 or abs(edge) == float("inf") for edge in table):

@@ -100,6 +100,35 @@ def item(lists: Lists, at: Ints) -> Any:
     return lists.items.take(where), outside
 
 
+@kernel("record of items")
+def record_of_items(cls: type, fields: tuple[str, ...], items: Lists) -> Any:
+    found = [item(retyped(items, list), integer(at)) for at in range(len(fields))]
+    if not found or found[0] is None:
+        return None
+    misfits = pc.not_equal(items.lengths, integer(len(fields)))
+    return Struct(cls, [part for part, _ in found], len(items), fields), misfits
+
+
+@kernel("record of fields")
+def record_of_fields(cls: type, fields: tuple[str, ...], given: Struct) -> Any:
+    if given.cls is not dict or {*given.names} != {*fields}:
+        return None
+    parts = dict(zip(given.names, given.parts, strict=True))
+    return Struct(cls, [*map(parts.__getitem__, fields)], len(given), fields)
+
+
+@kernel("_replace")
+def replace_fields(record: Struct, /, **changes: Column) -> Any:
+    parts = dict(zip(record.names, record.parts, strict=True)) | changes
+    fits = len(parts) == len(record.parts)
+    return record.with_parts([*parts.values()], len(record)) if fits else None
+
+
+@kernel("_asdict")
+def as_dict(record: Struct) -> Any:
+    return Struct(dict, record.parts, len(record), record.names)
+
+
 @kernel("[:]")
 def cut_struct(value: Struct, start: int | None, stop: int | None, step: int | None) -> Any:
     if value.cls not in (tuple, list) or step == 0:
@@ -294,6 +323,14 @@ def zipped(*sequences: Struct | Lists | Constant) -> Any:
     lengths = pc.min_element_wise(*[lists.lengths for lists in sources])
     parts = [Lists(lists.starts, lengths, lists.items).flat for lists in sources]
     return Lists.from_offsets(offsets_of(lengths), Struct(tuple, parts, len(parts[0])))
+
+
+@kernel("pairwise")
+def neighbours(sequence: Struct | Lists) -> Any:
+    if (lists := items_of(sequence)) is None:
+        return None
+    lengths = pc.max_element_wise(pc.subtract(lists.lengths, _ONE), _ZERO)
+    return zipped(lists, Lists(pc.add(lists.starts, _ONE), lengths, lists.items))
 
 
 @kernel("reversed")

@@ -69,7 +69,8 @@ def test_generated_functions_agree_with_cpython():
     [
         ("", [], "return n, s, total, text"),
         ("", ["yield <any>"], "yield n, s, total"),
-        ("out = []", ["out.append(<any>)"], "return out"),
+        ("out = []", ["out.append(<any>)", "out.extend([<int>, s])"], "return out"),
+        ("table = {}", ["table[s] = <any>", "table[str(<int>)] = n"], "return table"),
         ("table = {'a': 0}", ["table['b'] = <int>", "total += table.get('b', 1)"], "return table"),
     ],
 )
@@ -206,6 +207,28 @@ def long_words(line):
 
 def test_a_list_that_is_only_appended_to_needs_no_python():
     assert python_calls(long_words, ["", "a bc " * 50, "a"]) == 0
+
+
+@exprser.helper
+def doubled_words(line):
+    found = []
+    for word in line.split():
+        found.extend([word, word])
+    return found
+
+
+@exprser.helper
+def settings_of(line):
+    found = {}
+    for part in line.split():
+        name, _, value = part.partition("=")
+        found[name] = value
+    return found
+
+
+@pytest.mark.parametrize("helper", [doubled_words, settings_of])
+def test_a_list_or_dict_that_is_only_filled_needs_no_python(helper):
+    assert python_calls(helper, ["a=1 b=2 a=3", "a= b=c=d a", "a=4 b a"]) <= 1  # `3 == 3`
 
 
 @exprser.helper

@@ -126,7 +126,7 @@ CASES = {
     "uu ": ["list({'x': a, 'y': b}.items())", "tuple({'x': a}.keys())", "','.join({'x': a, 'y': b}.values())", "{'x': a}.items()", "{p[0]: p[1] + a for p in {'x': a, 'y': b}.items()}"],
     "uu": [f"a {op} b" for op in ("+", *ORDERS)] + ["min(a, b)"],
     "skk ukk Ikk": ["a[b:c]", "a[b - 3:]", "a[:c - 3]"],
-    "I F S": ["len(a)", "a[0]", "a[-1]", "a[1:]", "tuple(a)", "list(a)", "any(a)", "all(a)", "min(a)", "max(a, default=None)", "sorted(a)", "sorted(a, reverse=True)", "list(enumerate(a, 1))", "list(zip(a, a[1:]))", "list(reversed(a))", "list(filter(None, a))", "next((x for x in a if x), 0)", "list(map(lambda x: (x,), a))", "list(itertools.combinations(a, 2))", "next(x for x in a)", "max(a, key=lambda x: x > a[0])", "a.index(a[-1])", "a[::-1]", "a + a[1:]", "[0] + a"],
+    "I F S": ["len(a)", "a[0]", "a[-1]", "a[1:]", "tuple(a)", "list(a)", "any(a)", "all(a)", "min(a)", "max(a, default=None)", "sorted(a)", "sorted(a, reverse=True)", "list(enumerate(a, 1))", "list(zip(a, a[1:]))", "list(reversed(a))", "list(itertools.pairwise(a))", "list(filter(None, a))", "next((x for x in a if x), 0)", "list(map(lambda x: (x,), a))", "list(itertools.combinations(a, 2))", "next(x for x in a)", "max(a, key=lambda x: x > a[0])", "a.index(a[-1])", "a[::-1]", "a + a[1:]", "[0] + a"],
     "I F": ["sum(a)", "sum(x > 1 for x in a)"],
     "Ii Ff Su If": ["b in a", "a.count(b)"],
     "Ik": ["a[b - 2]"],
@@ -146,7 +146,7 @@ CASES = {
     "kk": ["list(range(a))", "[n for n in range(a, b)]", "range(a, b)"],
     "T": ["a[1]", "a[::-1]", "list(a)", "len(a)", "a + (1,)", "a == (1, 'a')", "a in {(1, 'a')}"],
     "TT": ["a != b"],
-    "P": ["a.y", "a[0]"],
+    "P": ["a.y", "a[0]", "a._replace(y=a.x)", "a._asdict()"],
     "D": ["a['a']", "a.get('b')", "a.get('b', 0.5)", "'b' in a", "{**a, 'c': 1, 'a': 2}", "a | {'c': 1}", "dict(a, c=1)"],
     "J": ["json.loads(a)['a']", "json.loads(a)"],
     "d t": ["(a.year, a.month, a.day)", "a.weekday()", "a.isoweekday()", "a.toordinal()", "a.isoformat()", "str(a)", "a.strftime('%Y/%m/%d %H:%M:%S %a %A %b %B')", "f'{a:%Y}'"],
@@ -172,6 +172,15 @@ EXPRESSIONS = [
     for kinds in group.split()
     for expression in expressions
 ]
+
+
+CAPTURING = [
+    ("I", lambda a: Point(*(a + a)[:2])),
+    ("S", lambda a: Point(*map(len, a)) if len(a) > 1 else 0),
+    ("if", lambda a, b: Point(**{"y": a, "x": b})),  # noqa: PIE804
+    ("D", lambda a: Point(**a) if "b" in a else 0),
+]
+EXPRESSIONS += CAPTURING
 
 
 def with_an_offset(values):
@@ -216,7 +225,7 @@ def test_kernels_agree_with_cpython(kinds):
             try:
                 agree(lowered, original, rows, to_column)
             except Exception as error:
-                error.add_note(text)
+                error.add_note(str(text))
                 raise
 
     check()
@@ -243,6 +252,7 @@ def test_every_kernel_is_compared(monkeypatch):
         lowered, rows = in_columns(text), usual_rows(kinds) * 2
         masked = agree(lowered, on_cpython(text), rows)
         # What depends on no argument is computed once, in Python.
+        text = str(text)
         constants = (
             text.count("datetime.time")
             + text.count("(2020")
@@ -303,7 +313,7 @@ def test_kernels_need_no_file_no_import_no_thread_and_no_numpy():
     cases = [
         (exprser.serialize(text), [KINDS[k][0] + ["é😀"] * (k == "u") + KINDS[k][0][:1] * (k != "u") for k in kinds])
         for kinds, text in EXPRESSIONS
-        if "P" not in kinds
+        if "P" not in kinds and isinstance(text, str)
     ]  # fmt: skip
     command = [sys.executable, "-c", AS_IF_CONFINED]
     done = subprocess.run(command, input=pickle.dumps(cases), capture_output=True)

@@ -23,7 +23,7 @@ def simulate(monkeypatch, cost, amount=25 * FULL):
 @pytest.mark.parametrize("ratio", [0.05, 0.5, 0.9, 1.1, 1.4, 1.9, 3.9, 10])
 def test_a_run_costs_little_more_than_the_quicker_way_alone(monkeypatch, ratio):
     _, cost = simulate(monkeypatch, lambda columns, _: 1e-5 * (ratio if columns else 1))
-    assert cost < 1.045 * 1e-5 * min(ratio, 1)
+    assert cost < 1.05 * 1e-5 * min(ratio, 1)
 
 
 def test_one_slow_batch_does_not_end_the_use_of_columns(monkeypatch):
@@ -32,6 +32,19 @@ def test_one_slow_batch_does_not_end_the_use_of_columns(monkeypatch):
 
     turns, _ = simulate(monkeypatch, cost)
     assert all(turn.columns for turn in turns[3:])
+
+
+@pytest.mark.parametrize("small", [0.3, 1.2, 3])
+def test_a_slow_first_batch_of_each_size_does_not_end_the_use_of_columns(monkeypatch, small):
+    clock, seen, paced = [0.0], set(), pacer.Pacer()
+    monkeypatch.setattr(pacer, "thread_time", lambda: clock[0])
+    for _ in range(8):
+        turn = paced.next_turn()
+        ratio = 20 if turn not in seen else small if turn.scale <= 1 / 16 else 0.3
+        with paced.timing(turn, size := int(FULL * turn.scale)):
+            clock[0] += size * 1e-6 * (ratio if turn.columns else 1)
+        seen.add(turn)
+    assert turn == (True, 1)
 
 
 def test_columns_come_back_after_a_stretch_of_odd_records(monkeypatch):
