@@ -17,6 +17,7 @@ for _name in ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"):
 
 import calls  # noqa: E402
 import chart  # noqa: E402
+import drivers  # noqa: E402
 import inputs  # noqa: E402
 import interfaces  # noqa: E402
 import jobs  # noqa: E402
@@ -95,6 +96,7 @@ SECTIONS = {
     "large": lambda options: matrix(options.mb * MB, options),
     "small": partial(matrix, 0),
     "memory": lambda options: memory.run(options.mb * MB, options.only),
+    "drivers": lambda options: drivers.run(options.mb * MB, options.only),
 }
 
 if __name__ == "__main__":
