@@ -1,5 +1,6 @@
 import signal
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -16,3 +17,12 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 if hasattr(signal, "SIGHUP"):
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+@pytest.fixture(scope="session")
+def yarn(tmp_path_factory):
+    """HDFS and YARN, started once for all the tests that need them."""
+    from minicluster import minicluster
+
+    with minicluster(tmp_path_factory.mktemp("yarn")) as cluster:
+        yield cluster

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from clusters import hadoop_engine, saved, sort, spark_session
+from clusters import connect_session, hadoop_engine, saved, sort, spark_session
 from command_line import COMMAND, exprser
 from daemons import Daemon
 from exprser_runtime import Files, Job
@@ -158,12 +158,6 @@ def case(request, tmp_path_factory):
     return job, sources, answer(folder / "out")
 
 
-@pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    with spark_session("local[2]", tmp_path_factory.mktemp("spark")) as session:
-        yield session
-
-
 def test_the_suite_has_every_operator():
     used = {step.op for step in suite().steps()}
     # `sample` is tested with each engine, since some refuse it. The rest are other readers.
@@ -224,7 +218,30 @@ def test_hadoop_agrees(case, tmp_path):
 
 
 @pytest.mark.cluster
-def test_spark_agrees(case, spark, tmp_path):
+@pytest.mark.parametrize("case", ["full"], indirect=True)
+def test_hdfs_and_yarn_agree(case, yarn, tmp_path):
     job, sources, expected = case
-    job.run(sources, tmp_path / "out", format="records", engine=spark)
+    for name, path in sources.items():
+        yarn.put(f"/suite/{name}", path.read_bytes())
+    urls = {name: f"hdfs:///suite/{name}" for name in sources}
+    job.run(urls, "hdfs:///suite/out", format="records", engine=yarn.engine(2))
+    yarn.hdfs.get("/suite/out", str(tmp_path / "out"), recursive=True)
+    assert answer(tmp_path / "out") == expected
+
+
+@pytest.mark.cluster
+def test_spark_agrees(case, tmp_path):
+    job, sources, expected = case
+    master = "local-cluster[2,1,512]" if sources["events"].stat().st_size else "local[2]"
+    with spark_session(master, tmp_path) as spark:
+        job.run(sources, tmp_path / "out", format="records", engine=spark)
+    assert answer(tmp_path / "out") == expected
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("case", ["full"], indirect=True)
+def test_spark_connect_agrees(case, tmp_path):
+    job, sources, expected = case
+    with connect_session(tmp_path) as spark:
+        job.run(sources, tmp_path / "out", format="records", engine=spark)
     assert answer(tmp_path / "out") == expected

@@ -20,6 +20,7 @@ from ..formats.versions import Version
 from ..io.splits import Split
 from ..io.storage import storage_error
 from .inputs import Items
+from .schedule import Broadcast
 
 _LARGEST = 256 << 20
 
@@ -47,6 +48,8 @@ class PortableSplit(NamedTuple):
 
 def portable(task: Any, *, by_path: bool) -> Any:
     """Takes over `task`. With `by_path`, files that can be opened again are only named."""
+    if isinstance(task, Broadcast):
+        return task._replace(task=portable(task.task, by_path=by_path))
     if isinstance(task, Items):
         return task._replace(items=list(task.items))
     return _portable_split(task, by_path) if isinstance(task, Split) else task

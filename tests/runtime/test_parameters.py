@@ -163,18 +163,28 @@ def test_hadoop_s_commands_hold_no_key(policy):
     assert commands and not any("sesame" in text or KEY.hex() in text for text in commands)
 
 
-@pytest.mark.cluster
-def test_hadoop(policy):
-    JOB.run("in.csv", "out", params=PARAMS, policy=policy, engine=hadoop_engine(1, 1 << 20))
+def keeps_parameters_and_field_policy(engine):
+    fields = 'readable_fields = ["day", "tag", "qty"]\npseudonym_fields = ["user"]\n'
+    Path("policy.toml").write_text(fields + Path("policy.toml").read_text())
+    options = {"params": PARAMS, "policy": Policy.from_file("policy.toml"), "engine": engine}
+    Path("in.csv").write_text(TEXT + "2030-01-02,a,private,many\n")
+    JOB.run("in.csv", "out", rejects="rejects", **options)
     assert Path("out/part-00000.tsv").read_text() == printed(expected(**PARAMS))
-    assert json.loads(Path("out/_manifest").read_text())["counts"]["records_in"] == 300
+    assert json.loads(Path("out/_manifest").read_text())["counts"]["records_in"] == 301
+    JOB.run("in.csv", [], rejects="local", **options | {"engine": "local"})
+    assert Path("rejects").read_text() == Path("local").read_text()
+    assert "many" in Path("rejects").read_text() and "private" not in Path("rejects").read_text()
+    with pytest.raises(ExprserError, match="user"):
+        Job.csv().map(lambda r: r["user"]).collect("in.csv", **options | {"params": {}})
 
 
 @pytest.mark.cluster
-def test_spark(policy, tmp_path):
+def test_hadoop():
+    keeps_parameters_and_field_policy(hadoop_engine(1, 1 << 20))
+
+
+@pytest.mark.cluster
+def test_spark(tmp_path):
     with spark_session("local[1]", tmp_path) as session:
-        engine = spark.Engine(session)
-        assert JOB.collect("in.csv", params=PARAMS, policy=policy, engine=engine) == expected(
-            **PARAMS
-        )
+        keeps_parameters_and_field_policy(spark.Engine(session))
         assert "sesame" not in session.sparkContext.getConf().toDebugString()

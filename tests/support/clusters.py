@@ -2,10 +2,12 @@
 
 import functools
 import os
+import socket
 import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 from command_line import exprser
 from exprser_runtime.engines import hadoop
@@ -42,7 +44,7 @@ def hadoop_engine(reducers, split_size, **more):
 
 
 @contextmanager
-def spark_session(master, folder):
+def spark_session(master, folder, more=None):
     os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
     os.environ.setdefault("JAVA_TOOL_OPTIONS", QUICK_JVM)
     import pyspark
@@ -59,9 +61,35 @@ def spark_session(master, folder):
         "spark.sql.shuffle.partitions": "2",
         "spark.sql.warehouse.dir": str(folder),
         "spark.executor.memory": "512m",
+        "spark.executor.extraJavaOptions": QUICK_JVM,
+        # The JVM would keep these from the first session of the process.
+        "spark.archives": "",
+        "spark.plugins": "",
+        **(more or {}),
     }
     with SparkSession.builder.master(master).config(map=settings).getOrCreate() as session:
         yield session
+
+
+@contextmanager
+def connect_session(folder):
+    """A client of a Connect server, which runs in the JVM of a local session."""
+    from pyspark.sql.connect.session import SparkSession
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    settings = {
+        "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": port,
+    }
+    # A client marks the environment, and later sessions of this process would be clients too.
+    with spark_session("local[2]", folder, settings), mock.patch.dict(os.environ):
+        client = SparkSession(f"sc://127.0.0.1:{port}")
+        try:
+            yield client
+        finally:
+            client.stop()
 
 
 def sort(*texts):

@@ -1,11 +1,14 @@
 """Real HDFS and YARN on loopback: the daemons in one JVM, and each container in its own."""
 
 import os
+import shutil
 import socket
 import subprocess
 from contextlib import contextmanager, suppress
+from getpass import getuser
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import fsspec
 import psutil
@@ -21,12 +24,23 @@ class MiniCluster(NamedTuple):
     """A client's jars, and the folder of its settings."""
     hdfs: Any
     """HDFS through its web interface, which exprser does not use."""
-    yarn: str
-    """The URL of YARN's web interface."""
-    process: psutil.Process
+    daemons: subprocess.Popen
 
-    def engine(self, reducers=1, **more):
-        return hadoop.Engine({"mapreduce.job.reduces": reducers, **more}, self.classpath)
+    def outcome(self, job):
+        """How YARN says that a job ended: SUCCEEDED, FAILED, KILLED or, so far, UNDEFINED."""
+        print(job, file=self.daemons.stdin, flush=True)
+        return self.daemons.stdout.readline().strip()
+
+    @property
+    def web(self):
+        """The URL of HDFS's root, for fsspec."""
+        return f"webhdfs://{getuser()}@127.0.0.1:{urlsplit(self.hdfs.url).port}"
+
+    def put(self, path, data):
+        self.hdfs.pipe_file(path, data)
+
+    def engine(self, reducers=1, more=None):
+        return hadoop.Engine({"mapreduce.job.reduces": reducers, **(more or {})}, self.classpath)
 
 
 @contextmanager
@@ -68,7 +82,7 @@ def minicluster(folder):
             "org.apache.hadoop.mapred.ShuffleHandler"
         ),
     }
-    java = Path(os.path.realpath(subprocess.check_output(["which", "java"], text=True).strip()))
+    java = Path(os.path.realpath(shutil.which("java")))
     command = [java, "-Xmx512m", *jvm.split(), "-cp", jars, _HERE / "MiniCluster.java"]
     command += [folder / "conf" / "core-site.xml", *(f"{k}={v}" for k, v in settings.items())]
     environment = {**os.environ, "LD_PRELOAD": preload, "JAVA_HOME": java.parent.parent}
@@ -79,15 +93,12 @@ def minicluster(folder):
     ):
         process = psutil.Process(daemons.pid)
         try:
-            ready = next((line for line in daemons.stdout if line.startswith("ready ")), None)
-            assert ready, (folder / "daemons.log").read_text()[-3000:]
-            _, port, yarn = ready.split()
-            hdfs = fsspec.filesystem(
-                "webhdfs", host="127.0.0.1", port=port, user=process.username()
-            )
-            yield MiniCluster(
-                f"{folder}/conf{os.pathsep}{classpath()}", hdfs, f"http://{yarn}", process
-            )
+            port = daemons.stdout.readline().strip()
+            assert port, (folder / "daemons.log").read_text()[-3000:]
+            for name in "hdfs", "mapred", "yarn":  # Their defaults would override the core's file.
+                (folder / "conf" / f"{name}-site.xml").symlink_to("core-site.xml")
+            hdfs = fsspec.filesystem("webhdfs", host="127.0.0.1", port=port, user=getuser())
+            yield MiniCluster(f"{folder}/conf{os.pathsep}{classpath()}", hdfs, daemons)
         finally:
             with suppress(psutil.NoSuchProcess):
                 for started in [*process.children(recursive=True), process]:

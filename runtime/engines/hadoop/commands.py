@@ -9,6 +9,7 @@ from itertools import count
 from urllib.parse import quote
 
 from ...io.storage import is_url
+from .files import local_url
 from .install import properties
 from .protocol import PAYLOAD, SETUP
 
@@ -61,7 +62,7 @@ class Commands:
         ]
         if archives := self._defines.get(ARCHIVES):
             arguments += ["-archives", ",".join(map(_archive, archives.split(",")))]
-        files = (f"file://{quote(self._shipped)}/{name}" for name in (PAYLOAD, SETUP))
+        files = (local_url(f"{self._shipped}/{name}") for name in (PAYLOAD, SETUP))
         arguments += ["-files", ",".join(files)]
         arguments += [part for path in inputs for part in ("-input", path)]
         arguments += ["-output", output, "-mapper", self._task("map")]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -129,15 +130,19 @@ def _on_hadoop(shell: Shell, parent: str) -> Iterator[str]:
 
 @contextmanager
 def _on_disk(parent: str) -> Iterator[str]:
-    """A staging folder that containers can enter, under a name that no other user can list."""
+    """A staging folder that containers can enter, under a name that no other user can list.
+
+    Whoever may write in a `parent` that the user chose may write in the staging folder too.
+    """
     with file_errors(parent):
         os.makedirs(parent or ".", exist_ok=True)
-        outer = TemporaryDirectory(
-            prefix="exprser-", dir=os.path.abspath(parent) if parent else None
-        )
+        chosen = os.path.abspath(parent) if parent else None
+        outer = TemporaryDirectory(prefix="exprser-", dir=chosen, ignore_cleanup_errors=True)
     with outer:
         os.chmod(outer.name, os.stat(outer.name).st_mode | 0o011)
         os.mkdir(folder := os.path.join(outer.name, os.urandom(8).hex()))
+        if chosen:
+            shutil.copymode(chosen, folder)
         yield f"file://{folder}"
 
 

@@ -15,14 +15,13 @@ from exprser.errors import ExprserError
 from ...execute.cluster.driver import ClusterExecutor, Parts, grouped
 from ...execute.cluster.inputs import FileSplit
 from ...execute.cluster.task import Group, labels_read
-from ...execute.portable import portable
 from ...execute.schedule import TaskEvent
 from ...execute.spec import TaskSpec
 from ...io.storage import file_errors
 from ...plan.stages import Plan
 from . import install, protocol
 from .commands import Commands, reducer_keys
-from .files import Shell, host_and_path, is_hadoops, literal
+from .files import Shell, host_and_path, is_hadoops, literal, local_url
 from .protocol import PAYLOAD, SETUP, Setup
 
 
@@ -87,6 +86,7 @@ class HadoopExecutor(ClusterExecutor):
             with open(path, "rb") as report:
                 os.unlink(path)
                 yield from self._events(group, map(protocol.item_in, report))
+        self._end(stage)
 
     def release(self, shuffle: int) -> None:
         self._homes.pop(shuffle, None)
@@ -97,7 +97,7 @@ class HadoopExecutor(ClusterExecutor):
         if isinstance(self._plan.stages[stage].source, int):
             groups = grouped(batch, list(tasks), self.workers)
         else:
-            described = (portable(task, by_path=self._cluster.is_local) for task in tasks)
+            described = self._described(stage, tasks, by_path=self._cluster.is_local)
             groups = (batch.alone(at, task) for at, task in enumerate(described))
         for group in groups:
             started.append(group._replace(tasks=()))
@@ -163,10 +163,11 @@ class HadoopExecutor(ClusterExecutor):
         install.run_job(command(output), cluster.shell.home, job, cluster.on_job)
         if cluster.is_local:
             for path in glob("_report-*", root_dir=(folder := output.removeprefix("file://"))):
-                shutil.move(f"{folder}/{path}", self._reports)
+                shutil.copy(f"{folder}/{path}", self._reports)
         else:
             reports = f"{literal(output)}/_report-*"
-            cluster.shell("-get", reports, self._reports).check("fetching the tasks' reports")
+            outcome = cluster.shell("-get", reports, local_url(self._reports))
+            outcome.check("fetching the tasks' reports")
         return output
 
     def _ship(self, name: str, data: bytes) -> None:

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import os
 import re
-import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from tempfile import TemporaryFile
+from itertools import accumulate, pairwise
+from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
@@ -59,6 +59,10 @@ def literal(path: str) -> str:
     return re.sub(r"[\\*?[\]{}]", r"\\\g<0>", path)
 
 
+def local_url(path: str) -> str:
+    return f"file://{quote(path)}"
+
+
 class Shell:
     """`hadoop fs`, run in the local folder `home`."""
 
@@ -68,49 +72,34 @@ class Shell:
     def __call__(self, *arguments: str, keep: int | None = install.LOG_LINES) -> install.Outcome:
         return install.call([*self._command, *arguments], self.home, keep)
 
-    def put(self, paths: Iterable[str], target: str, *options: str) -> None:
-        local = [f"file://{quote(path)}" for path in paths]
-        self(*options, "-put", "-f", *local, literal(target)).check(
-            f"writing {target}", "url-error"
-        )
+    def put(self, paths: Iterable[str], target: str) -> None:
+        outcome = self("-put", "-f", *map(local_url, paths), literal(target))
+        outcome.check(f"writing {target}", "url-error")
 
     def remove(self, path: str) -> None:
         self("-rm", "-r", "-f", "-skipTrash", literal(path))
 
     @contextmanager
-    def contents(self, files: Sequence[File]) -> Iterator[Callable[[File], BinaryIO]]:
-        """A function that gives a temporary copy of each file, if they are asked for in order."""
-        arguments = [*self._command, "-cat", *(literal(file.path) for file in files)]
-        with TemporaryFile("w+", errors="replace") as log:
-            process = install.start(arguments, self.home, subprocess.PIPE, log)
-            stream: Any = process.stdout
+    def copies(self, files: Sequence[File]) -> Iterator[list[Callable[[], BinaryIO]]]:
+        """For each file, a function that opens a local copy."""
+        # Not `-cat`, since a JVM may be set to print its logs to standard output.
+        with TemporaryDirectory(prefix="exprser-") as folder:
+            sources, joined = (literal(file.path) for file in files), f"{folder}/joined"
+            outcome = self("-getmerge", *sources, local_url(joined))
+            outcome.check(f"reading {files[0].path}", "url-error")
+            ends = [0, *accumulate(file.size or 0 for file in files)]
+            if os.path.getsize(joined) != ends[-1]:
+                others = f", or one of the {len(files) - 1} files after it" * (len(files) > 1)
+                raise input_changed(files[0].path + others, "replaced")
+            yield [partial(_slice, joined, *bounds) for bounds in pairwise(ends)]
 
-            def failure(file: File) -> ExprserError:
-                process.communicate() if not stream.peek(1) else process.kill()
-                log.seek(0)
-                outcome = install.Outcome(max(process.wait(), 0), log.read().splitlines())
-                outcome.check(f"reading {file.path}", "url-error")
-                return input_changed(file.path, "replaced")
 
-            def copy(file: File) -> BinaryIO:
-                left = file.size or 0
-
-                def read(size: int) -> bytes:
-                    nonlocal left
-                    data: bytes = stream.read(min(size, left))
-                    if left and not data:
-                        raise failure(file)
-                    left -= len(data)
-                    return data
-
-                return temporary_copy(read)
-
-            with process, ExitStack() as cleanup:
-                cleanup.callback(process.kill)
-                yield copy
-                # Sizes alone tell where each file ends, so there must be no byte left over.
-                if stream.peek(1) or process.wait():
-                    raise failure(files[-1])
+def _slice(path: str, start: int, stop: int) -> BinaryIO:
+    if stop - start == os.path.getsize(path):
+        return open(path, "rb")
+    with open(path, "rb") as whole:
+        whole.seek(start)
+        return temporary_copy(lambda size: whole.read(min(size, stop - whole.tell())))
 
 
 class _Listing(Listing):
@@ -135,8 +124,8 @@ class _Listing(Listing):
             yield file._replace(opener=partial(self._copy, file))
 
     def _copy(self, file: File) -> BinaryIO:
-        with self._shell.contents([file]) as copy:
-            return copy(file)
+        with self._shell.copies([file]) as [opener]:
+            return opener()
 
 
 class HadoopStorage(Storage):
@@ -160,9 +149,9 @@ class HadoopStorage(Storage):
         with ExitStack() as opened:
             openers = opened.enter_context(super().openers(files))
             if own := [file for file in files if is_hadoops(file.path)]:
-                copy = opened.enter_context(self._shell.contents(own))
+                copies = iter(opened.enter_context(self._shell.copies(own)))
                 pairs = zip(files, openers, strict=True)
-                openers = [partial(copy, file) if file in own else other for file, other in pairs]
+                openers = [next(copies) if file in own else other for file, other in pairs]
             yield openers
 
     def lines(self, file: File, start: int, stop: int) -> Iterator[bytes]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import subprocess
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from subprocess import DEVNULL, PIPE, STDOUT, Popen
+from typing import NamedTuple
 
 from exprser.errors import ExprserError
 
@@ -105,24 +105,20 @@ class Outcome(NamedTuple):
         self.check(name, hint=_HINT)
 
 
-def start(command: Sequence[str], folder: str, stdout: Any, stderr: Any) -> subprocess.Popen[bytes]:
-    """Starts a command in `folder`, where Hadoop's local runner links the files that it ships."""
-    # `hadoop fs` insists on this file. It is found only if the class path has no other.
-    with open(os.path.join(folder, "core-site.xml"), "w") as file:
-        file.write("<configuration/>")
-    return subprocess.Popen(
-        command, cwd=folder, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
-    )
-
-
 def call(
     command: Sequence[str],
     folder: str,
     keep: int | None = LOG_LINES,
     watch: Callable[[str], object] = len,
 ) -> Outcome:
-    """Runs a command, shows `watch` each line that it prints, and keeps the last `keep`."""
-    with start(command, folder, subprocess.PIPE, subprocess.STDOUT) as process:
+    """Runs a command, shows `watch` each line that it prints, and keeps the last `keep`.
+
+    It runs in `folder`, where Hadoop's local runner links the files that it ships.
+    """
+    # `hadoop fs` insists on this file. It is found only if the class path has no other.
+    with open(os.path.join(folder, "core-site.xml"), "w") as file:
+        file.write("<configuration/>")
+    with Popen(command, cwd=folder, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT) as process:
         log: deque[str] = deque(maxlen=keep)
         try:
             for line in process.stdout or ():

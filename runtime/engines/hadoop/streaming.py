@@ -61,9 +61,9 @@ def attempt() -> int:
 
 
 def is_last_attempt(action: str) -> bool:
-    """Whether a failure would end a job on YARN, where the driver cannot read standard error."""
+    """Whether Hadoop would not try the task again. Its local runner never does."""
     allowed = _number(f"mapreduce_{action}_maxattempts", 4)
-    return "_local" not in _attempt_id() and attempt() + 1 >= allowed
+    return "_local" in _attempt_id() or attempt() + 1 >= allowed
 
 
 def attempt_folder() -> str:

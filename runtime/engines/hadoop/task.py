@@ -13,6 +13,7 @@ from exprser.errors import ExprserError
 
 from ...execute.cluster.task import DONE, run_groups
 from ...execute.streaming.command import Command, Counters
+from ...formats.versions import input_changed
 from ...io.storage import file_errors
 from ...sandbox import messages
 from . import install, protocol, streaming
@@ -51,7 +52,10 @@ def _route(setup: Setup) -> Counters:
 def _run(setup: Setup, command: Command) -> Counters:
     lines: Iterable[bytes] = sys.stdin.buffer
     if setup.ranges:
-        lines = [setup.ranges[protocol.range_name(urlsplit(command.file).path, command.offset)]]
+        name = protocol.range_name(urlsplit(command.file).path, command.offset)
+        if name not in setup.ranges:
+            raise input_changed(command.file, "replaced")
+        lines = [setup.ranges[name]]
     with TemporaryDirectory(prefix="exprser-") as home:
         storage = HadoopStorage(_shell(setup, home))
         os.mkdir(reports := f"{home}/reports")

@@ -53,7 +53,7 @@ class Engine:
                 "apply needs an RDD or a DataFrame, or else a session",
                 "give one as the source, or add engine=spark with your own session",
             )
-        if any(map(is_connect, request.sources.values())):
+        if self.connect_session(request):
             raise ExprserError(
                 "no-spark",
                 "apply gives an RDD, and Spark Connect has none",
@@ -71,6 +71,11 @@ class Engine:
             for at in range(len(execution.plan.outputs))
         ], summary
 
+    def connect_session(self, request: Request) -> Any:
+        """The Spark Connect session that the job was given, itself or through a DataFrame."""
+        found = next(filter(is_connect, [self._session, *request.sources.values()]), None)
+        return getattr(found, "sparkSession", found)
+
     @contextmanager
     def context(self, workers: int | None) -> Iterator[Any]:
         try:
@@ -78,12 +83,6 @@ class Engine:
         except ImportError:
             raise missing_extra("spark", "the Spark engine needs pyspark") from None
         if found := self._session or SparkContext._active_spark_context:
-            if is_connect(found):
-                raise ExprserError(
-                    "no-spark",
-                    "on Spark Connect, a job's source must be a DataFrame",
-                    "read the files with spark.read, and give the DataFrame to Job.records()",
-                )
             yield getattr(found, "sparkContext", found)
             return
         # `spark-submit` starts the JVM, and has chosen the master and the Python.
@@ -120,11 +119,8 @@ class _OnSpark(ClusterExecution):
                 name, fmt = stage.source
                 if is_sparks(source := request.sources[name]):
                     self._rdds[position] = _input(source, name, fmt)
-        self._is_connect = any(map(is_connect, request.sources.values()))
+        self._connect = engine.connect_session(request)
         super().__init__(request, planned, [n for n, x in request.sources.items() if is_sparks(x)])
-
-    def _tasks_write(self) -> bool:
-        return not self._is_connect and super()._tasks_write()
 
     def tasks(self, executor: Executor) -> dict[int, Any]:
         return super().tasks(executor) | self._rdds
@@ -133,13 +129,14 @@ class _OnSpark(ClusterExecution):
         spec = self.task_spec(encoding)
         if self._rdds:  # Any may be a DataFrame.
             spec = spec._replace(needs_arrow=True)
-        if self._is_connect:
+        builtin = all(isinstance(source, Files) for source in self._request.sources.values())
+        job = spec, self.plan, builtin, self._parts
+        if self._connect:
             cleanup.enter_context(_spark_errors())
-            return cleanup.enter_context(closing(ConnectExecutor(spec, self.plan)))
+            return cleanup.enter_context(closing(ConnectExecutor(self._connect, *job)))
         self.context = cleanup.enter_context(self._engine.context(self.settings.workers))
         cleanup.enter_context(_spark_errors())
-        builtin = all(isinstance(source, Files) for source in self._request.sources.values())
-        executor = SparkExecutor(self.context, spec, self.plan, builtin, self._parts)
+        executor = SparkExecutor(self.context, *job)
         executor.kept = self.kept
         return cleanup.enter_context(closing(executor))
 
@@ -183,6 +180,8 @@ def _explained(text: str) -> ExprserError:
     causes = [line for line in lines if "Error: " in line]
     cause = (causes or [" ".join(lines[:2])])[0][:600]
     hint = "read the cause in Spark's logs; executors need the driver's version of Python"
-    if "JAVA_GATEWAY" in cause or "Java gateway" in cause:
+    if "spark.rpc.message.maxSize" in text:
+        hint = "put the input in files that executors can read, or raise spark.rpc.message.maxSize"
+    elif "JAVA_GATEWAY" in cause or "Java gateway" in cause:
         hint = "Spark needs Java: put `java` on PATH, or set JAVA_HOME"
     return ExprserError("spark-failed", f"Spark failed: {cause}", hint)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from ...execute.cluster.driver import ClusterExecutor, Parts, grouped, outputs_of
 from ...execute.cluster.task import GROUP, RESULT, Group, Item, labels_read
-from ...execute.portable import PortableSplit, portable
+from ...execute.portable import PortableSplit
 from ...execute.schedule import Broadcast, TaskEvent
 from ...execute.spec import TaskSpec
 from ...plan.stages import Plan
@@ -38,6 +38,26 @@ class Partitions(NamedTuple):
     name: str
 
 
+class Reach(NamedTuple):
+    """What a stage's tasks touch. Those of a broadcast join also run the stage after the join."""
+
+    read: int | None
+    """The shuffle whose blocks they read."""
+    writer: int
+    """The stage whose outputs they write."""
+    shuffles: list[int]
+    """Those that they read or write."""
+
+    @classmethod
+    def of(cls, plan: Plan, stage: int, task: Any = None) -> Reach:
+        planned, broadcast = plan.stages[stage], isinstance(task, Broadcast)
+        used = plan.shuffles_used(planned, broadcast)
+        if broadcast:
+            join: Any = planned.lanes[0].shuffle
+            return cls(join, plan.reader(join), used)
+        return cls(planned.source if isinstance(planned.source, int) else None, stage, used)
+
+
 class SparkExecutor(ClusterExecutor):
     def __init__(
         self, context: Any, spec: TaskSpec, plan: Plan, builtin: bool, parts: Parts | None
@@ -58,36 +78,34 @@ class SparkExecutor(ClusterExecutor):
     def run(self, stage: int, given: Iterable[Any]) -> Generator[TaskEvent]:
         from pyspark import StorageLevel
 
-        job, batch, planned = self._job, self._batch(stage), self._plan.stages[stage]
-        broadcast, writer = False, stage
+        job, batch, reach = self._job, self._batch(stage), Reach.of(self._plan, stage)
         if isinstance(given, Partitions):
             run = partial(tasks.run_partition, job, batch, given.name)
             work = given.rdd.mapPartitionsWithIndex(run)
         elif isinstance(given, Frame):
             work = given.items(job, batch).rdd.map(item_in)
-        elif described := [self._portable(task) for task in given]:
-            read = planned.source if isinstance(planned.source, int) else None
-            if broadcast := isinstance(described[0], Broadcast):
-                read = planned.lanes[0].shuffle
-                writer = self._plan.reader(read or 0)
-            groups = grouped(batch, described, self._group_count(described, read is not None))
-            routed = self._routed(groups, self._homes[read])
+        elif described := [*map(self._spooled, self._described(stage, given, by_path=True))]:
+            reach = Reach.of(self._plan, stage, described[0])
+            groups = grouped(batch, described, self._group_count(described, reach.read is not None))
+            routed = self._routed(groups, self._homes[reach.read])
             work = routed.mapPartitions(partial(tasks.run_routed, job))
         else:
+            self._end(stage)
             return
-        self._reserve_parts(writer, work.getNumPartitions())
+        self._reserve_parts(reach.writer, work.getNumPartitions())
         self._persisted.append(work.persist(StorageLevel.DISK_ONLY))
         room = _ON_DRIVER // max(1, work.getNumPartitions())
         reports: list[Report] = work.mapPartitions(partial(tasks.report, room)).collect()
         if any(report.blocks is None for report in reports):
-            for number in self._plan.shuffles_used(planned, broadcast):
+            for number in reach.shuffles:
                 self._homes[number].append(work)
-        if self.kept is not None and outputs_of(self._plan.stages[writer]):
+        if self.kept is not None and outputs_of(self._plan.stages[reach.writer]):
             self.kept.append(work)
         for at, report in enumerate(reports):
             self._blocks |= report.blocks or {}
             group = batch._replace(position=at)
             yield from self._events(group, self._told(work, group, report))
+        self._end(stage)
 
     def release(self, shuffle: int) -> None:
         self._homes.pop(shuffle, None)
@@ -115,11 +133,9 @@ class SparkExecutor(ClusterExecutor):
             return unwanted(report.told)
         return iter(self._context.runJob(work, unwanted, [group.position]))
 
-    def _portable(self, task: Any) -> Any:
-        if isinstance(task, Broadcast):
-            return task._replace(task=self._portable(task.task))
-        found = portable(task, by_path=True)
-        # Executors on this machine can be spared holding a stream or a large archive in memory.
+    def _spooled(self, task: Any) -> Any:
+        """Executors on this machine can be spared holding a stream or a large archive in memory."""
+        found = getattr(task, "task", task)
         is_local = self.kept is None and self._context.master.startswith("local")
         for at, source in enumerate(getattr(found, "sources", ()) if is_local else ()):
             if isinstance(source, bytes):
@@ -127,7 +143,7 @@ class SparkExecutor(ClusterExecutor):
                 fd, found.sources[at] = tempfile.mkstemp(dir=self._spool.name)
                 with os.fdopen(fd, "wb") as file:
                     file.write(source)
-        return found
+        return task
 
     def _routed(self, groups: list[Group], homes: list[Any]) -> Any:
         """An RDD whose partitions each hold a group, and the blocks that the group reads."""

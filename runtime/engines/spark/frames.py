@@ -6,7 +6,7 @@ read any other type, such as a timestamp or a map, is converted by PySpark, row 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from tempfile import TemporaryFile
@@ -15,13 +15,16 @@ from typing import Any, BinaryIO, NamedTuple
 from exprser.analysis.fields import Fields
 from exprser.tree import RecordType
 
-from ...execute.cluster.task import GROUP, Assignment, Group, Item, run
+from ...execute.cluster.storage import Storage
+from ...execute.cluster.task import GROUP, Assignment, Group, Item, run, run_groups
 from ...execute.events import Records
 from ...execute.inputs import Items
 from ...formats.read import Piece
 from ...io.splits import Part, Split
 from ...job.classes import restored
 
+ITEMS = "position long, sequence long, block string, item binary"
+"""The columns of what tasks give: the group, the item's turn, a block's name, and the item."""
 _SAME_IN_ARROW = (
     *("boolean", "byte", "short", "integer", "long", "float", "double", "decimal"),
     *("string", "date", "timestamp_ntz", "void"),
@@ -39,7 +42,7 @@ class Frame(NamedTuple):
         each = partial(_run_partition, job, group, self.name, self.frame.schema)
         # `mapInArrow` looks each column up by name, which fails for one that has a dot.
         numbered = self.frame.toDF(*(f"c{at}" for at in range(len(self.frame.columns))))
-        return numbered.mapInArrow(each, "item binary")
+        return numbered.mapInArrow(each, ITEMS)
 
 
 def narrowed(frame: Any, fields: Fields) -> Any:
@@ -62,29 +65,57 @@ def suits_arrow(schema: Any) -> bool:
     return distinct and all(suits(field.dataType) for field in schema)
 
 
+def pickled(item: Item) -> bytes:
+    from pyspark.serializers import CPickleSerializer
+
+    data: bytes = CPickleSerializer().dumps(item)  # As an RDD's items travel.
+    return data
+
+
 def item_in(row: Any) -> Item:
     from pyspark.serializers import CPickleSerializer
 
-    item: Item = CPickleSerializer().loads(bytes(row.item))  # As an RDD's items travel.
+    item: Item = CPickleSerializer().loads(bytes(row["item"]))
     return item
 
 
-def _run_partition(
-    job: Assignment, group: Group, name: str, schema: Any, batches: Any
-) -> Iterator[Any]:
+def block_name(label: tuple[int, int]) -> str:
+    return "{:x}-{:x}".format(*label)
+
+
+def run_rows(job: Assignment, batches: Iterable[Any]) -> Iterator[Any]:
+    """Runs the groups that a partition describes, on the blocks that the partition holds."""
+    rows = (row for batch in batches for row in batch.to_pylist())
+    return _batches(run_groups(job, map(item_in, rows), Storage()))
+
+
+def _batches(items: Iterable[tuple[Group, Item]]) -> Iterator[Any]:
+    """An Arrow batch of `ITEMS` for each item."""
     import pyarrow as pa
+
+    for sequence, (group, item) in enumerate(items):
+        block = pa.array([None if isinstance(item[0], str) else block_name(item[0])], pa.string())
+        columns = [[group.position], [sequence], block, [pickled(item)]]
+        yield pa.record_batch(columns, names=["position", "sequence", "block", "item"])
+
+
+def _run_partition(
+    job: Assignment, batch: Group, name: str, schema: Any, batches: Any
+) -> Iterator[Any]:
     from pyspark import TaskContext
-    from pyspark.serializers import CPickleSerializer
     from pyspark.sql import Row
 
     index = TaskContext.get().partitionId()
     classes = {RecordType("row", "Row", tuple(schema.names)): Row(*schema.names)}
+
+    def with_rows(label: Any, data: Any) -> Item:
+        if isinstance(data, Records):
+            data = data._replace(records=restored(data.records, classes))
+        return label, data
+
     with TemporaryFile() as file:
-        task = _task(f"<{name}, partition {index}>", schema, batches, file)
-        for label, data in run(job, [(GROUP, group.alone(index, task))]):
-            if isinstance(data, Records):
-                data = data._replace(records=restored(data.records, classes))
-            yield pa.record_batch({"item": [CPickleSerializer().dumps((label, data))]})
+        group = batch.alone(index, _task(f"<{name}, partition {index}>", schema, batches, file))
+        yield from _batches((group, with_rows(*item)) for item in run(job, [(GROUP, group)]))
 
 
 def _task(name: str, schema: Any, batches: Iterator[Any], file: BinaryIO) -> Split | Items:

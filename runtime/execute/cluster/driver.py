@@ -8,6 +8,8 @@ from contextlib import closing
 from itertools import pairwise
 from typing import Any
 
+from exprser.errors import ExprserError
+
 from ... import formats
 from ...io.files import Files
 from ...io.splits import Input
@@ -20,6 +22,7 @@ from ..events import Chunk
 from ..execution import Execution
 from ..inputs import Feed
 from ..manifest import manifest
+from ..portable import portable
 from ..schedule import Done, TaskEvent
 from ..sinks import Encoding
 from ..spec import TaskSpec
@@ -50,6 +53,20 @@ class ClusterExecutor:
         self._is_encoded = bool(spec.encoding_of(plan.outputs).formats)
         self._batches = 0
         self._next_parts = [0] * len(plan.outputs)
+        self._unread: dict[int, ExprserError] = {}
+        """By stage, why its input could not be cut any further."""
+
+    def _described(self, stage: int, tasks: Iterable[Any], by_path: bool) -> Iterator[Any]:
+        """The tasks as plain data. A failure to cut the input is kept for `_end`."""
+        try:
+            yield from (portable(task, by_path=by_path) for task in tasks)
+        except ExprserError as error:
+            self._unread[stage] = error
+
+    def _end(self, stage: int) -> None:
+        """Follows a stage's last event. As in a local run, `take` may stop short of here."""
+        if stage in self._unread:
+            raise self._unread.pop(stage)
 
     def _batch(self, stage: int) -> Group:
         """What the groups of a new batch have in common."""

@@ -30,7 +30,7 @@ class Storage:
 
     @contextmanager
     def openers(self, files: Sequence[File]) -> Iterator[list[Callable[[], BinaryIO]]]:
-        """What opens each file. The files are to be opened in order, and each once."""
+        """For each file, a function that opens it."""
         yield [partial(_open, file) for file in files]
 
     def lines(self, file: File, start: int, stop: int) -> Iterator[bytes]:

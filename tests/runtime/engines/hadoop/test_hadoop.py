@@ -10,10 +10,12 @@ from collections import Counter
 import pytest
 
 from clusters import classpath, hadoop_engine, saved
-from command_line import COMMAND, exprser
+from command_line import COMMAND, exprser, started
 from exprser import ExprserError
 from exprser_runtime import Files, Job
 from exprser_runtime.engines import hadoop
+from exprser_runtime.engines.hadoop import install
+from nodes import with_damage_late
 
 LINES = [f"w{n % 7} é{n % 31}\tw{n * n % 11}" for n in range(600)]
 EXPECTED = Counter(" ".join(LINES).split())
@@ -52,6 +54,19 @@ def test_hadoop_is_looked_for_in_its_home(text, tmp_path):
     assert "error[no-hadoop]" in exprser(*arguments, env=NO_HADOOP, code=1).stderr
     done = exprser(*arguments, "--dry-run", env=NO_HADOOP | {"HADOOP_HOME": str(tmp_path)})
     assert done.stdout.startswith(f"{tmp_path}/bin/mapred streaming ")
+
+
+def test_a_silent_task_repeats_its_status(tmp_path):
+    told = {"mapreduce_task_partition": "0", "mapreduce_task_timeout": "40"}
+    with started("map", saved(COUNT, tmp_path), env=os.environ | told) as task:
+        assert {task.stderr.readline() for _ in range(3)} == {"reporter:status:exprser map\n"}
+
+
+def test_a_failure_is_quoted_without_the_noise_of_java_logging():
+    log = ["SLF4J: Failed to load class"] * 9 + ["mkdir: Permission denied", "\tat a.B(B.java:1)"]
+    with pytest.raises(ExprserError) as failure:
+        install.Outcome(1, log).check("making a folder")
+    assert failure.value.message == "making a folder failed with status 1: mkdir: Permission denied"
 
 
 def streaming(job, text, *defines, reducers, **sides):
@@ -142,6 +157,16 @@ def test_take_follows_the_input_across_splits(text):
 
 
 @pytest.mark.cluster
+def test_take_ignores_bad_records_and_files_that_a_local_run_never_reaches(tmp_path):
+    folder, job = with_damage_late(tmp_path), Job.lines().map(int)
+    (folder / "1b.txt").write_text("3\n" + "x\n" * 100)
+    engine = hadoop_engine(1, 120)
+    assert job.take(3).collect(folder, engine=engine) == job.take(3).collect(folder) == [1, 2, 3]
+    with pytest.raises(ExprserError, match=r"2\.zip"):
+        Job.lines().collect(folder, engine=engine)
+
+
+@pytest.mark.cluster
 def test_a_failed_tasks_own_error_is_shown(text, tmp_path):
     job = Job.lines().map(lambda line: 1 // (line != "w6 é20\tw4")).distinct().count()
     with pytest.raises(ExprserError, match="ZeroDivisionError") as failure:
@@ -155,6 +180,22 @@ def test_a_task_that_cannot_start_says_why(text):
     engine = hadoop.Engine({"exprser.command": "no-such-program"}, classpath())
     with pytest.raises(ExprserError, match=r"node-setup.*no-such-program"):
         COUNT.collect(text, engine=engine)
+
+
+@pytest.mark.cluster
+def test_a_staging_folder_on_a_shared_disk_is_as_open_as_its_parent(tmp_path):
+    (shared := tmp_path / "shared").mkdir()
+    shared.chmod(0o770)
+    modes = []
+
+    def look(_):
+        modes.extend(
+            path.stat().st_mode & 0o777 for path in [*shared.glob("*"), *shared.glob("*/*")]
+        )
+
+    engine = hadoop.Engine({"exprser.staging": shared}, classpath(), on_job=look)
+    assert Job.lines().collect(["a"], engine=engine) == ["a"]
+    assert modes == [0o711, 0o770] and not os.listdir(shared)
 
 
 @pytest.mark.cluster

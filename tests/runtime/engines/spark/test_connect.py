@@ -1,60 +1,46 @@
-"""Real Spark Connect, on loopback. It runs in a process of its own, apart from classic sessions."""
+"""Real Spark Connect, on loopback. tests/test_one_answer.py runs every operator there."""
 
-import os
-import socket
-import subprocess
-import sys
+from collections import Counter
 
 import pytest
 
-from clusters import QUICK_JVM
+from clusters import connect_session
+from exprser import ExprserError
+from exprser_runtime import Job, RecordError
 
 pytestmark = pytest.mark.cluster
 
-SCRIPT = """
-import sys
-from collections import Counter
 
-from pyspark.sql import SparkSession
-from exprser_runtime import Job, RecordError
-
-server = SparkSession.builder.master("local[2]").config(map={
-    "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
-    "spark.connect.grpc.binding.address": "127.0.0.1",
-    "spark.connect.grpc.binding.port": sys.argv[1],
-    "spark.driver.host": "127.0.0.1",
-    "spark.driver.bindAddress": "127.0.0.1",
-    "spark.ui.enabled": "false",
-}).getOrCreate()
-from pyspark.sql.connect.session import SparkSession as Client
-
-spark = Client(f"sc://127.0.0.1:{sys.argv[1]}")
-frame = spark.range(0, 1000, numPartitions=3).selectExpr("id", "id % 7 as k", "map('a', id) as m")
-counts = Job.records().map(lambda r: r["k"]).count_by_value()
-assert counts.collect(frame) == sorted(Counter(n % 7 for n in range(1000)).items())
-
-joined = Job.records("rows").map(lambda r: (r.id, r.m["a"])).join(Job.records("pairs"))
-assert joined.collect({"rows": frame, "pairs": [(5, "x")]}) == [(5, (5, "x"))]
-assert Job.records().map(lambda r: r["id"]).to_arrow(frame)["value"].to_pylist() == [*range(1000)]
-try:
-    Job.records().map(lambda r: 1 / r["k"]).collect(frame)
-except RecordError as error:
-    print(error.span)
-spark.stop()
-"""
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    with connect_session(tmp_path_factory.mktemp("spark")) as session:
+        yield session
 
 
-def test_a_data_frame_is_read_through_spark_connect(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    (tmp_path / "script.py").write_text(SCRIPT)
-    environment = {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
-    done = subprocess.run(
-        [sys.executable, "script.py", str(port)],
-        cwd=tmp_path,
-        env={"JAVA_TOOL_OPTIONS": QUICK_JVM, **os.environ, **environment},
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
-    assert done.stdout.strip().endswith("<input, partition 0>:1"), done.stderr[-3000:]
+@pytest.fixture
+def frame(spark):
+    return spark.range(0, 1000, numPartitions=3).selectExpr("id", "id % 7 k", "map('a', id) m")
+
+
+def test_tasks_shuffle_a_data_frame_and_write_the_parts(frame, tmp_path):
+    counts = Job.records().map(lambda r: r["k"]).count_by_value()
+    assert not counts.run(frame, tmp_path / "out", format="records", reducers=2).notes
+    parts = [Job.records().collect(part) for part in sorted(tmp_path.glob("out/part-*"))]
+    assert parts[0] + parts[1] == sorted(Counter(n % 7 for n in range(1000)).items())
+    assert all(parts)
+
+
+def test_a_data_frame_keeps_its_order_and_joins_other_input(frame):
+    assert Job.records().map(lambda r: r["id"]).to_arrow(frame)["value"].to_pylist() == [
+        *range(1000)
+    ]
+    joined = Job.records("rows").map(lambda r: (r.id, r.m["a"])).join(Job.records("pairs"))
+    assert joined.collect({"rows": frame, "pairs": [(5, "x")]}) == [(5, (5, "x"))]
+
+
+def test_a_bad_record_is_located_and_apply_is_refused(frame):
+    with pytest.raises(RecordError) as failure:
+        Job.records().map(lambda r: 1 / r["k"]).collect(frame)
+    assert failure.value.span[:2] == ("<input, partition 0>", 1)
+    with pytest.raises(ExprserError, match="Spark Connect has none"):
+        Job.records().apply(frame)

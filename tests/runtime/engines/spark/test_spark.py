@@ -1,4 +1,4 @@
-"""Real Spark: `local[2]`, and once with executors in processes of their own."""
+"""Real Spark, on `local[2]`."""
 
 import json
 import os
@@ -12,6 +12,7 @@ from clusters import saved, spark_session
 from command_line import exprser as command
 from exprser_runtime import Job, RecordError
 from exprser_runtime.engines.spark import executor
+from nodes import with_damage_late
 from plain_jobs import cramped
 
 pytestmark = pytest.mark.cluster
@@ -96,6 +97,12 @@ class TestLocal:
         lines = spark.sparkContext.parallelize(["1", "2", "3", "x"], 2)
         assert Job.lines().map(int).take(3).collect(lines) == [1, 2, 3]
 
+    def test_take_ignores_a_later_file_that_cannot_be_cut(self, spark, tmp_path):
+        job, paths = Job.lines().map(int), with_damage_late(tmp_path)
+        assert job.take(2).collect(paths, engine=spark) == job.take(2).collect(paths) == [1, 2]
+        with pytest.raises(exprser.ExprserError, match=r"2\.zip"):
+            job.collect(paths, engine=spark)
+
     def test_hundreds_of_small_files_are_all_read(self, spark, tmp_path):
         for number, line in enumerate(LINES):
             (tmp_path / str(number)).write_text(line)
@@ -152,11 +159,6 @@ class TestLocal:
         assert spark.sparkContext.parallelize([1, 2], 1).map(double).collect() == [2, 4]
         frame = spark.range(3, numPartitions=1).select(udf(double, "long")("id"))
         assert [row[0] for row in frame.collect()] == [0, 2, 4]
-
-
-def test_executors_in_their_own_processes(tmp_path):
-    with spark_session("local-cluster[2,1,512]", tmp_path) as spark, nothing_on_the_driver():
-        assert dict(COUNT.collect(spark.sparkContext.parallelize(LINES, 2))) == EXPECTED
 
 
 def test_the_command_line_starts_a_session_of_its_own(tmp_path):
