@@ -53,7 +53,7 @@ def order_revealing(root: Invocation, types: Types) -> tuple[set[Term], set[Term
 
 
 def _formatted_by(percent: Term, types: Types) -> Sequence[Term]:
-    template, values = percent.kids
+    template, values = percent.kids[:2]
     if types.of(template) not in (None, str, bytes):
         return ()
     is_tuple = type(values.node) is t.Display and values.node.kind == "tuple"
@@ -83,8 +83,6 @@ def _iterated_by(term: Term, types: Types) -> Iterator[Term]:
     unpacks = type(node) is t.Let and all(type(target) is t.Unpack for target in node.targets)
     if unpacks or type(node) in (t.Loop, t.Fold, t.Star):
         yield from term.kids[:1]
-    elif type(node) is t.Update and node.op == "+" and types.of(term.kids[0]) is list:
-        yield term.kids[1]
     elif isinstance(term, LibraryCall) and not term.starred:
         # Given several values, `max` returns one of them.
         if len(node.args) > 1 and any(Trait.COMPARES in entry.traits for entry, _ in term.fits):

@@ -170,6 +170,12 @@ def _change(e: Emitter, term: Term, old: ast.expr, added: ast.expr) -> ast.expr:
     """`old op= added`, where `old` may be a container."""
     op, old_term = term.node.op, term.kids[0]
     checks, _ = e.apart(lambda: mutation.check_target(e, old_term, old))
+    if op == "+" and e.names.orders_sets and e.types.of(term.kids[1]) in (None, set, frozenset):
+        # `a_list += a_set` iterates over the set.
+        added = e.hold(added)
+        is_set = e.is_a(term.kids[1], added, set, frozenset)
+        iterates = s.all_of(is_set, e.is_a(old_term, old, *_EXTENDED[op]))
+        checks += s.branch(iterates, [s.assign(added.id, e.call(guards.in_fixed_order, added))], [])
     if old_term in e.aliases.accumulator:
         checks += mutation.journal(e, changes.record_operator, old, s.Constant(op), added)
     checks += s.unless(e.is_a(old_term, old, *_EXTENDED.get(op, ())), *_charge_copy(e, term, old))

@@ -108,3 +108,24 @@ def test_printing_calls_no_method_of_a_callers_own_container():
         values = copy = __copy__ = clear = None
 
     assert Job.records().map(lambda d: repr([d])).collect([Own(a={"b"})]) == ["[{'a': {'b'}}]"]
+
+
+def test_a_list_of_unknown_type_takes_a_sets_items_in_sorted_order():
+    @exprser.helper
+    def words(groups):
+        found = []
+        for group in groups:
+            found += group
+        return found
+
+    letters = "abcdefghijklmnop"
+    assert Job.records().map(words).collect([[set(letters)]]) == [[*letters]]
+
+
+def test_a_helper_in_a_job_can_take_a_remainder_in_place():
+    @exprser.helper
+    def remainder(value):
+        value %= 3
+        return value
+
+    assert Job.records().map(remainder).collect([4, 5, "n=%d"]) == [1, 2, "n=3"]
