@@ -16,6 +16,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def counted(number: int, noun: str) -> str:
+    """Such as "1 file" or "1,200 files"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 class Span(NamedTuple):
     """A place in source or data. Lines and columns count from 1; 0 means unknown."""
 

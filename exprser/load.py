@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from . import parameters, wire
 from . import tree as t
-from .errors import PayloadError
+from .errors import PayloadError, counted
 from .policy import DEFAULT, Policy
 from .validate import most_nodes, validate, validate_job
 from .wire.envelope import as_bytes
@@ -72,7 +72,7 @@ def deserialize(
     takes = function.__code__.co_argcount
     if arity is not None and arity != takes:
         raise PayloadError(
-            "wrong-arity", f"the function takes {takes} argument{'s' * (takes != 1)}, not {arity}"
+            "wrong-arity", f"the function takes {counted(takes, 'argument')}, not {arity}"
         )
     return function
 

@@ -13,7 +13,7 @@ Nodes are tuples, so `==` does not tell kinds, or `1` from `1.0`, apart: compare
 A long `match` over nodes takes its subject as `Any`: mypy needs minutes to narrow these unions.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 if not TYPE_CHECKING:
@@ -349,6 +349,10 @@ class Step(NamedTuple):
     options: dict[str, Any]
     """Plain values."""
 
+    def label(self, position: int) -> str:
+        """How messages name this step, given its position in the job."""
+        return f"step {position + 1} ({self.op})"
+
 
 Expr: TypeAlias = (
     Const
@@ -402,6 +406,17 @@ def children(node: Node) -> list[Node]:
     return found
 
 
+def rebuilt(node: Any, change: Callable[[Any], Any]) -> Any:
+    """`node`, with `change` applied to each of its `children`."""
+
+    def field(value: Any) -> Any:
+        if type(value) is tuple:
+            return tuple(map(field, value))
+        return value if type(value) in _NOT_NODES else change(value)
+
+    return node._make(map(field, node)) if children(node) else node
+
+
 def walk(node: Node) -> Iterator[Node]:
     """`node` and everything under it, parents first."""
     pending = [node]
@@ -428,6 +443,12 @@ def functions(*roots: Function) -> list[Function]:
     return list(found.values())
 
 
-def calls_hosts(*roots: Function) -> bool:
+def all_nodes(*roots: Function | None) -> Iterator[Node]:
+    """Every node of `roots` and of their helpers. None, a step's absent function, is skipped."""
+    for function in functions(*filter(None, roots)):
+        yield from walk(function.body)
+
+
+def calls_hosts(*roots: Function | None) -> bool:
     """Only a host function can read its surroundings, or keep anything between calls."""
-    return any(type(node) is Host for each in functions(*roots) for node in walk(each.body))
+    return any(type(node) is Host for node in all_nodes(*roots))

@@ -78,10 +78,10 @@ def result_shape(function: t.Function, shapes: Sequence[Shape] = ()) -> Shape:
         raise _too_deep() from None
 
 
-def changes_argument(function: t.Function, at: int = 0) -> bool:
-    """Whether a function may change the argument at this position, as `acc.append(x)` does."""
+def changes_argument(function: t.Function) -> bool:
+    """Whether a function may change its first argument, as `acc.append(x)` does."""
     root = follow(function)
-    return root.mutates and root.kids[at] in find_aliases(root, infer_types(root)).copies
+    return root.mutates and root.kids[0] in find_aliases(root, infer_types(root)).copies
 
 
 def grows_accumulator(function: t.Function) -> bool:

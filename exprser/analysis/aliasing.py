@@ -18,7 +18,7 @@ from typing import Any, cast
 from .. import tree as t
 from ..library.entry import Feed, Reads, Trait, Use
 from ..validate.calls import Fit
-from ..values import records
+from ..values import SCALARS, levels, records
 from .ir import (
     Invocation,
     LibraryCall,
@@ -31,7 +31,7 @@ from .ir import (
     rules_of,
 )
 from .objects import NOTHING, Graph, Key, Object, Objects
-from .types import CONTAINERS, NUMBERS, SCALARS, Types
+from .types import NUMBERS, Types
 
 _IN_PLACE = frozenset("+-*|&^")
 """The augmented assignments that change some container."""
@@ -119,12 +119,8 @@ class _Solver(Graph):
                 aliases.chains.add(term)
         if not self.constants.isdisjoint(self.changed):
             for value, _ in self.captured.values():
-                aliases.constant_ids.update(
-                    id(x)
-                    for level in _levels(value)
-                    for x in level
-                    if is_mutable(cast(type, type(x)))
-                )
+                parts = (x for level in levels(value) for x in level if type(x) not in SCALARS)
+                aliases.constant_ids.update(id(x) for x in parts if is_mutable(cast(type, type(x))))
         aliases.leaks_constant = not self.constants.isdisjoint(self.within(self.leaked))
         aliases.stores_iterator = not iterators.isdisjoint(self.within(self.stored))
         return aliases
@@ -185,7 +181,7 @@ class _Solver(Graph):
         value = term.node.value
         if id(value) not in self.captured:
             below = NOTHING
-            for level, items in reversed([*enumerate(_levels(value))]):
+            for level, items in reversed([*enumerate(levels(value))]):
                 classes = set(map(type, items))
                 self.aliases.constant_classes |= classes
                 mutable = any(map(is_mutable, classes))
@@ -377,20 +373,6 @@ class _Solver(Graph):
 
 
 _RULES: dict[type, Callable[[_Solver, Any], Objects]] = rules_of(_Solver)
-
-
-def _levels(value: Any) -> Iterable[list[Any]]:
-    """The values that are not scalars in a constant, one list for each depth from the top."""
-    level = [value]
-    while not SCALARS.issuperset(map(type, level)):
-        level = [item for item in level if type(item) not in SCALARS]
-        yield level
-        below: list[Any] = []
-        for item in level:
-            if isinstance(item, dict):
-                below += item.values()
-            below += item if isinstance(item, (*CONTAINERS, deque)) else records.field_values(item)
-        level = below
 
 
 @lru_cache(256)

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from .. import tree as t
 from ..library.entry import Trait
-from ..library.set_order import SCALARS
 from ..library.shapes import item_of
+from ..values import SCALARS
 from .ir import Invocation, LibraryCall, Term
 from .types import Types
 

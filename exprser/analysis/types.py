@@ -28,13 +28,13 @@ from ..library.shapes import (
     tuple_of,
 )
 from ..validate.calls import Fit
+from ..values import SCALARS
 from ..values.records import record_class
 from .ir import Invocation, LibraryCall, Read, Term, callback_sources, helper_arguments, rules_of
 
 UNKNOWN: Any = object()
 
 NUMBERS = (int, float, bool)
-SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
 SEQUENCES = (list, tuple, str, bytes)
 CONTAINERS = (list, tuple, set, frozenset, dict)
 

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from .. import values
 from ..errors import CaptureError
-from ..values import credentials
+from ..values import SCALARS, credentials
 from . import lookups
-from .trace import SCALARS
 
 
 class Leaf(NamedTuple):

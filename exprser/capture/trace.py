@@ -10,9 +10,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
-Read: TypeAlias = Callable[[Any, Any], Any]
+from ..values import SCALARS
 
-SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
+Read: TypeAlias = Callable[[Any, Any], Any]
 
 
 class Usage:

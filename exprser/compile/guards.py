@@ -13,8 +13,8 @@ from .. import library
 from ..errors import ExprserError
 from ..library.entry import NOTHING, Demand, Entry
 from ..library.opaque import OpaqueHash, opaque_iterator
-from ..library.set_order import SCALARS, fixed_order, with_fixed_repr
-from ..values import records
+from ..library.set_order import fixed_order, with_fixed_repr
+from ..values import SCALARS, records
 
 UNCATCHABLE = (ExprserError, MemoryError)
 

@@ -8,12 +8,11 @@ from itertools import chain
 from typing import Any
 
 from ..errors import ExprserError
-from ..values import records
+from ..values import SCALARS, records
 from .types import type_name
 
 MUTABLE = (list, dict, set, deque)
 
-_SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
 _STRICT = 0
 """A key in a table of copies, which no object's id can be, that says to refuse iterators."""
 
@@ -29,7 +28,7 @@ def deep_copy(value: Any, *, lazy: bool = True) -> Any:
 
     With `lazy`, an iterator is used up by the copy, which copies each item as it comes.
     """
-    return value if type(value) in _SCALARS else _copy(value, {} if lazy else {_STRICT: True})
+    return value if type(value) in SCALARS else _copy(value, {} if lazy else {_STRICT: True})
 
 
 def _copy(value: Any, copies: dict[int, Any]) -> Any:
@@ -42,7 +41,7 @@ def _copy(value: Any, copies: dict[int, Any]) -> Any:
         ):
             return made
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if type(item) not in _SCALARS:
+            if type(item) not in SCALARS:
                 made[key] = _copy(item, copies)
         return made
     if isinstance(value, tuple):
@@ -77,7 +76,7 @@ def _are_fixed(items: Any) -> bool:
     classes = set(map(type, items))
     if classes == {tuple}:
         classes = set(map(type, chain.from_iterable(items)))
-    return classes <= _SCALARS
+    return classes <= SCALARS
 
 
 def not_plain(cls: type) -> ExprserError:

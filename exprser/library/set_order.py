@@ -13,6 +13,7 @@ from numbers import Number
 from operator import is_
 from typing import Any
 
+from ..values import SCALARS
 from ..values.records import declared_fields
 
 
@@ -48,7 +49,6 @@ def _printed(items: Any) -> str:
 # Each has its original's name, since Python's errors name a value's class.
 _STAND_INS = {cls: type(cls.__name__, (cls,), {"__repr__": _printed}) for cls in (set, frozenset)}
 _VIEWS = {type(view({})): view for view in (dict.keys, dict.values, dict.items)}
-SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 
 
 def with_fixed_repr(value: Any) -> Any:

@@ -18,10 +18,9 @@ PSEUDONYM = "exprser.pseudonym"
 
 
 def _nodes(root: tree.Function | tuple[tree.Step, ...]) -> Iterator[tree.Node]:
-    steps = () if isinstance(root, tree.Function) else root
-    roots = [function for step in steps for function in step.functions if function]
-    for function in tree.functions(*([root] if isinstance(root, tree.Function) else roots)):
-        yield from tree.walk(function.body)
+    if isinstance(root, tree.Function):
+        return tree.all_nodes(root)
+    return tree.all_nodes(*(function for step in root for function in step.functions))
 
 
 def declared(root: tree.Function | tuple[tree.Step, ...]) -> dict[str, tree.Param]:

@@ -9,7 +9,7 @@ from typing import Any, get_args
 from .. import library, parameters
 from .. import tree as t
 from ..errors import ExprserError
-from ..values import MAX_INT_BITS, records
+from ..values import MAX_INT_BITS, SCALARS, records
 from .calls import check_call, check_signature
 from .invalid import Invalid, malformed
 from .walk import EXPR, Size, Walk, require, too_deep
@@ -21,7 +21,6 @@ _EFFECT: Kinds = frozenset(get_args(t.Effect))
 _ITEM = EXPR | {t.Star}
 _VALUE = EXPR | {t.Lambda}
 _ARGUMENT = _ITEM | _VALUE
-_SCALARS = frozenset({type(None), bool, float, complex, str, bytes})
 _INTERNALS = frozenset(
     """ag_await ag_code ag_frame co_code co_consts co_names cr_await cr_code cr_frame f_back
     f_builtins f_code f_generator f_globals f_locals f_trace gi_code gi_frame gi_yieldfrom tb_frame
@@ -82,7 +81,7 @@ class Checker(Walk):
             except ExprserError as error:
                 raise Invalid(error.code, error.message, error.hint, node=node) from None
             return False
-        elif type(value) not in _SCALARS:
+        elif type(value) not in SCALARS:
             raise malformed(node, f"a literal cannot be a {type(value).__name__}")
         return True
 

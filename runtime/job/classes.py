@@ -13,10 +13,9 @@ from operator import is_
 from typing import Any
 
 from exprser.tree import RecordType
-from exprser.values import MAX_DEPTH
+from exprser.values import MAX_DEPTH, SCALARS
 from exprser.values.records import field_values, record_type
 
-_SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 _COLLECTIONS = (list, tuple, set, frozenset)
 
 
@@ -25,7 +24,7 @@ def restored(results: Any, classes: Mapping[RecordType, type]) -> Any:
     done: dict[int, Any] = {}
 
     def visit(value: Any, depth: int) -> Any:
-        if type(value) in _SCALARS or depth > MAX_DEPTH:
+        if type(value) in SCALARS or depth > MAX_DEPTH:
             return value
         if id(value) not in done:
             done[id(value)] = value  # The caller's own records may hold cycles.
@@ -42,7 +41,7 @@ def restored(results: Any, classes: Mapping[RecordType, type]) -> Any:
             own, parts = classes.get(record, cls), field_values(value)
         else:
             return value
-        flat = _SCALARS.issuperset(map(type, parts))
+        flat = SCALARS.issuperset(map(type, parts))
         new = parts if flat else [visit(part, depth) for part in parts]
         if own is cls and (flat or all(map(is_, new, parts))):
             return value

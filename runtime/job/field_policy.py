@@ -24,7 +24,7 @@ _ASCII_SAFE = re.compile(r"utf-8(-sig)?|ascii|iso8859-\d+|cp125\d|mac-roman")
 
 def enforce(steps: Sequence[Step], policy: Policy) -> None:
     for breach in job_breaches(steps, policy):
-        raise breach.error(f"step {breach.site.step + 1} ({steps[breach.site.step].op})")
+        raise breach.error(steps[breach.site.step].label(breach.site.step))
 
 
 def refuse_guesses(steps: Sequence[Step], supplied: Collection[str]) -> None:

@@ -32,7 +32,7 @@ from exprser.analysis.lineage.heap import (
 from exprser.analysis.lineage.results import columns, widest
 from exprser.tree import Step
 
-from .operators import option
+from .operators import option, output_steps
 
 FIELDED = ("csv", "jsonl", "json", "parquet", "records")
 """The readers whose records have fields."""
@@ -101,12 +101,8 @@ class _Job:
                         unfiltered.add(at)
             given.append(self._given)
             decides.append(self._decides)
-        last = steps[-1]
-        ends = {"": len(steps) - 1}
-        if last.op == "outputs":
-            ends = dict(zip(last.options["names"], last.inputs, strict=True))
         outputs = []
-        for name, at in ends.items():
+        for name, at in output_steps(steps).items():
             heap.site = Site(at)
             roles = {role: tuple(widest(flows)) for role, flows in decides[at].items()}
             outputs.append(Output(name, columns(heap, records[at]), roles))

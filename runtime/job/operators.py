@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from exprser.errors import ExprserError, PayloadError
+from exprser.errors import ExprserError, PayloadError, counted
 from exprser.policy import DEFAULT, Policy
 from exprser.tree import Function, Step
 
@@ -185,6 +185,14 @@ def input_names(steps: Sequence[Step]) -> list[str]:
     return [option(step, "name") for step in steps if not step.inputs]
 
 
+def output_steps(steps: Sequence[Step]) -> dict[str, int]:
+    """The position of the step that gives each output, by name. A lone output's name is empty."""
+    last = steps[-1]
+    if last.op != "outputs":
+        return {"": len(steps) - 1}
+    return dict(zip(last.options["names"], last.inputs, strict=True))
+
+
 def job_around(function: Function) -> tuple[Step, ...]:
     """What a lone function means as a job: a map over JSON lines."""
     if function.arity != 1:
@@ -287,7 +295,7 @@ def check_step(step: Step, upstream: Sequence[str]) -> None:
         raise _bad_step(f"{step.op} takes {len(known.functions)} functions")
     for param, function in zip(known.functions, step.functions, strict=True):
         if param.default is REQUIRED if function is None else function.arity != param.arity:
-            arguments = f"{param.arity} argument{'s' * (param.arity != 1)}"
+            arguments = counted(param.arity or 0, "argument")
             raise _bad_step(f"{step.op} needs a {param.name} that takes {arguments}")
     _check_options(step, known)
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from exprser import tree
 from exprser.analysis.fields import Fields, combined
 from exprser.analysis.lineage import read_by
 
-from .stages import Lane, Node, Plan, Source, Stage
+from .stages import Lane, Node, Plan, Source, Stage, nodes
 
 _ONE_OR_NONE = ("map", "filter", "key_by", "keys", "values", "map_keys", "map_values", "share")
 """The steps that give at most one item for each that they are given."""
@@ -56,14 +55,6 @@ def lowering(plan: Plan, stage: Stage) -> Lowering:
     return Lowering(obstacle, None, blocked)
 
 
-def nodes(flow: Sequence[Node | Lane]) -> Iterator[Node]:
-    """Every step of `flow`, each before those that follow it."""
-    for item in flow:
-        if isinstance(item, Node):
-            yield item
-            yield from nodes(item.then)
-
-
 def fields_read(node: Node | Lane) -> Fields:
     """What the steps from `node` on read of the records that `node` is given."""
     if isinstance(node, Lane) or node.op not in ("map", "flat_map", "mapper", "filter", "sample"):
@@ -97,8 +88,7 @@ def _node_obstacle(node: Node) -> Obstacle | None:
         return Obstacle("sessions are found for one key after another")
     if node.op in ("name", "settle"):
         return Obstacle("a JSON report keeps its members in the order of their first records")
-    functions = tree.functions(node.function) if node.function else []
-    for part in (part for function in functions for part in tree.walk(function.body)):
+    for part in tree.all_nodes(node.function):
         if type(part) is tree.Host:
             return Obstacle(
                 f"the host function {part.name} is called once for each record, in order",

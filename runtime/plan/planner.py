@@ -21,7 +21,7 @@ from exprser.library.shapes import ANY, INT, STR, Shape, item_of, join, tuple_of
 from exprser.tree import Function, Step
 
 from ..job.lineage import trace
-from ..job.operators import option, source_format
+from ..job.operators import option, output_steps, source_format
 from . import rewrites
 from .aggregates import is_exact
 from .broadcast import ignores_order, streamable
@@ -221,12 +221,8 @@ class _Planner:
                 ends[position] = self._shared(ends[position], position)
             narrow = step.op in _NARROW or not step.inputs
             map_only[position] = narrow and all(map_only[earlier] for earlier in step.inputs)
-        last = self._steps[-1]
-        named = {"": self._at}
-        if last.op == "outputs":
-            named = dict(zip(option(last, "names"), last.inputs, strict=True))
         outputs = []
-        for side, (name, position) in enumerate(named.items()):
+        for side, (name, position) in enumerate(output_steps(self._steps).items()):
             self._at = position
             self._close(ends[self._at], None, side)
             step = self._steps[self._at]
@@ -355,7 +351,7 @@ class _Planner:
 
     def _refuse_iterators(self, verb: str, *ends: _End) -> None:
         if any(end.lazy for end in ends):
-            step = f"step {self._at + 1} ({self._steps[self._at].op})"
+            step = self._steps[self._at].label(self._at)
             raise lazy_record(f"{step} {verb} records that hold")
 
     def _pair_shape(self, ends: list[_End]) -> tuple[Shape, Shape]:

@@ -198,8 +198,7 @@ class Redactor:
 
     def _credentials(self) -> Iterator[str | bytes]:
         held = [option for step in self._steps for option in step.options.items()]
-        for function in tree.functions(*(f for s in self._steps for f in s.functions if f)):
-            for node in tree.walk(function.body):
-                if isinstance(node, tree.Captured | tree.Const):
-                    held.append((getattr(node, "name", ""), node.value))
+        for node in tree.all_nodes(*(f for step in self._steps for f in step.functions)):
+            if isinstance(node, tree.Captured | tree.Const):
+                held.append((getattr(node, "name", ""), node.value))
         return (secret.text for name, value in held for secret in credentials.find(name, value))

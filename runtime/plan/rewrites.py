@@ -79,13 +79,13 @@ def holds_iterator(body: Expr | tree.Block | tree.Star) -> bool:
 
 def may_leak_iterator(function: Function) -> bool:
     """Whether a function makes an iterator that it does not surely use up itself."""
-    nodes: list[Any] = [node for f in tree.functions(function) for node in tree.walk(f.body)]
+    nodes: list[Any] = [*tree.all_nodes(function)]
     used_up = {id(source) for node in nodes for source in _sources(node)}
     return any(_may_make_iterator(node) and id(node) not in used_up for node in nodes)
 
 
 def makes_defaultdict(function: Function) -> bool:
-    calls = (n for f in tree.functions(function) for n in tree.walk(f.body) if type(n) is Call)
+    calls = (node for node in tree.all_nodes(function) if type(node) is Call)
     return any(Trait.FILLS in entry.traits for call in calls for entry, _ in fits(call))
 
 
@@ -177,7 +177,7 @@ def derive_combiner(function: Function, values: Values, shape: Shape) -> Combine
         return Call(name, (a, b)) if _aggregate_kind(name) is Trait.COMPARES else Binary("+", a, b)
 
     def finished(node: Any) -> Any:
-        return part(node.args[0], node.name) if is_aggregate(node) else rebuilt(node, finished)
+        return part(node.args[0], node.name) if is_aggregate(node) else tree.rebuilt(node, finished)
 
     return Combiner(
         unary(whole([Const(1) if _aggregate_kind(name) is Trait.LENGTH else _A for name in names])),
@@ -200,17 +200,3 @@ def _is_nothing(node: Expr) -> bool:
     if type(node) is Display:
         return node.kind == "list" and not node.items
     return type(node) is Const and node.value is None
-
-
-def rebuilt(node: Any, change: Callable[[Any], Any]) -> Any:
-    """`node` with `change` applied to each node directly under it."""
-    children = set(map(id, tree.children(node)))
-    if not children:
-        return node
-
-    def field(value: Any) -> Any:
-        if type(value) is tuple:
-            return tuple(map(field, value))
-        return change(value) if id(value) in children else value
-
-    return node._make(map(field, node))

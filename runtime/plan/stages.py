@@ -6,7 +6,7 @@ tree's leaves are lanes. A lane ends in one side of a later shuffle, or in an ou
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from exprser import tree
@@ -112,15 +112,17 @@ class Stage(NamedTuple):
     """The leaves of `flow`, in order of number."""
 
 
+def nodes(flow: Sequence[Node | Lane]) -> Iterator[Node]:
+    """Every step of `flow`, each before those that follow it."""
+    for item in flow:
+        if isinstance(item, Node):
+            yield item
+            yield from nodes(item.then)
+
+
 def sampling_step(stage: Stage) -> int | None:
-    """The position of a `sample` step that the stage runs."""
-
-    def steps(flow: Iterable[Node | Lane]) -> Iterable[int]:
-        for node in flow:
-            if isinstance(node, Node):
-                yield from [node.step] if node.op == "sample" else steps(node.then)
-
-    return next(iter(steps(stage.flow)), None)
+    """The position of the first `sample` step that the stage runs."""
+    return next((node.step for node in nodes(stage.flow) if node.op == "sample"), None)
 
 
 class Output(NamedTuple):
@@ -144,10 +146,10 @@ class Plan(NamedTuple):
 
     @property
     def calls_hosts(self) -> bool:
-        return tree.calls_hosts(*(each for step in self.steps for each in step.functions if each))
+        return tree.calls_hosts(*(each for step in self.steps for each in step.functions))
 
     def label(self, step: int) -> str:
-        return f"step {step + 1} ({self.steps[step].op})"
+        return self.steps[step].label(step)
 
     def reader(self, shuffle: int) -> int:
         """The position of the stage that reads a shuffle."""

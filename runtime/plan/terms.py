@@ -20,10 +20,10 @@ from exprser.tree import (
     Loop,
     Return,
     Var,
+    rebuilt,
 )
 
 from .aggregates import Aggregate, aggregate_of
-from .rewrites import rebuilt
 from .stages import Fold
 
 _A, _B = Var(0), Var(1)

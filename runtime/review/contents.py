@@ -14,7 +14,7 @@ from exprser.analysis.lineage import Lineage, of_function
 from exprser.load import load
 from exprser.policy import DEFAULT, Policy
 from exprser.validate import candidates
-from exprser.values.records import field_values
+from exprser.values import levels
 
 from ..job import operators
 from ..job.field_policy import enforce
@@ -65,20 +65,14 @@ def named_functions(step: tree.Step) -> list[tuple[str, tree.Function]]:
 
 
 def title(position: int, step: tree.Step) -> str:
-    return LONE if step.op == LONE else f"step {position + 1} ({step.op})"
-
-
-def nodes(step: tree.Step) -> Iterator[tree.Node]:
-    """Every node of a step's functions and of their helpers."""
-    for function in tree.functions(*filter(None, step.functions)):
-        yield from tree.walk(function.body)
+    return LONE if step.op == LONE else step.label(position)
 
 
 def held_values(step: tree.Step) -> Iterator[Held]:
     """Each value once, however often the step mentions it."""
     yield from (Held(name, value) for name, value in step.options.items())
     seen = set()
-    for node in nodes(step):
+    for node in tree.all_nodes(*step.functions):
         if isinstance(node, tree.Captured | tree.Const):
             name = node.name if isinstance(node, tree.Captured) else ""
             if (name, id(node.value)) not in seen:
@@ -90,26 +84,13 @@ def held_values(step: tree.Step) -> Iterator[Held]:
 
 def leaves(value: Any) -> Iterator[Any]:
     """Every text and pattern in `value`, at any depth."""
-    level = [value]
-    while level:
+    for level in levels(value):
         yield from (item for item in level if isinstance(item, str | bytes | re.Pattern))
-        level = [part for item in level if type(item) not in _ATOMS for part in _parts(item)]
-
-
-_ATOMS = frozenset({str, bytes, int, float, bool, type(None)})
-
-
-def _parts(value: Any) -> Sequence[Any]:
-    if isinstance(value, dict):
-        return [*value, *value.values()]
-    if isinstance(value, list | tuple | set | frozenset):
-        return [*value]
-    return field_values(value)
 
 
 def library_calls(step: tree.Step) -> Iterator[tuple[str, str]]:
     """Each call's group and name. A method counts in the group that it likeliest belongs to."""
-    for node in nodes(step):
+    for node in tree.all_nodes(*step.functions):
         if type(node) is tree.Call and (entry := library.entry(node.name)):
             yield entry.group, entry.name
         elif type(node) is tree.Method:
@@ -121,4 +102,4 @@ def library_calls(step: tree.Step) -> Iterator[tuple[str, str]]:
 
 
 def host_calls(step: tree.Step) -> Iterator[tree.Host]:
-    return (node for node in nodes(step) if type(node) is tree.Host)
+    return (node for node in tree.all_nodes(*step.functions) if type(node) is tree.Host)

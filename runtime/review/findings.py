@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, Literal, NamedTuple
 
-from exprser.errors import Span, printable
+from exprser.errors import Span, counted, printable
 
 MRJOB_TASKS = ("mapper", "combiner", "reducer")
 
@@ -230,7 +230,3 @@ def _flat(item: Finding | Remark | Candidate) -> dict[str, Any]:
 def plain(text: str) -> str:
     """`text` as printable ASCII, in which no name can pass for another."""
     return printable(text).encode("ascii", "backslashreplace").decode()
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from exprser import parameters, tree
 from exprser.analysis import analyse
 from exprser.analysis.lineage import Lineage
-from exprser.errors import printable
+from exprser.errors import counted, printable
 from exprser.policy import DEFAULT, Policy
 from exprser.render.text import write
 from exprser.wire import digest
@@ -24,7 +24,7 @@ from .contents import (
     named_functions,
     read_steps,
 )
-from .findings import counted, plain
+from .findings import plain
 from .flows import FieldFlow, as_lines, as_mermaid, as_openlineage, field_flows
 from .listing import Listing, Value
 from .masking import Mask

@@ -9,6 +9,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from exprser import tree, values
+from exprser.errors import counted
 from exprser.render.module import Constant, Module
 from exprser.render.syntax import name
 from exprser.render.text import raw, write
@@ -16,7 +17,6 @@ from exprser.render.values import spell_pattern
 from exprser.values.credentials import as_str
 
 from .contents import named_functions
-from .findings import counted
 from .masking import MASK, Mask
 
 SMALL = 1024

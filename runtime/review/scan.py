@@ -11,13 +11,13 @@ from collections.abc import Collection, Iterable, Iterator
 from hashlib import sha256
 from typing import Any, TypeVar
 
-from exprser.errors import ExprserError, Span
+from exprser.errors import ExprserError, Span, counted
 from exprser.policy import DEFAULT, Policy
 from exprser.wire import MAGIC
 
 from ..io.storage import file_errors
 from .contents import named_functions
-from .findings import RULES, Candidate, Finding, Place, Remark, Report, counted
+from .findings import RULES, Candidate, Finding, Place, Remark, Report
 from .masking import Mask
 from .payloads import check_payload
 from .source.checking import Outcome, SourceReview

@@ -8,9 +8,10 @@ from ... import tree as t
 from ...library.entry import Entry, Feed, Known, Param, Reads, Trait, Use
 from ...library.formats import PRINTED
 from ...validate.calls import Fit
+from ...values import SCALARS
 from ..accumulators import is_pair
 from ..ir import LibraryCall, Term, callback_sources
-from ..types import SCALARS, UNKNOWN
+from ..types import UNKNOWN
 from .accounts import UNCHARGED, Accounts, rule
 from .control import assign, each_item, open_loop
 from .data import PRINTING

@@ -11,8 +11,9 @@ from ...budget.weight import measure, weigh
 from ...library.entry import BULK
 from ...library.operators import spec_growth
 from ...library.shapes import FLOAT, STR
+from ...values import SCALARS
 from ..ir import Term
-from ..types import CONTAINERS, SCALARS, SEQUENCES
+from ..types import CONTAINERS, SEQUENCES
 from .accounts import Accounts, rule
 from .sizes import FIXED, MAX_FIXED, ONE, Estimate, total
 

@@ -43,6 +43,6 @@ def of_function(function: tree.Function) -> Lineage:
     return Lineage(inputs, (Output("", result, {}),), tracer, tuple(tracer.required))
 
 
-def read_by(function: tree.Function, param: int = 0) -> Fields:
-    """The top-level fields that `function` reads of parameter `param`."""
-    return of_function(function).fields(param)
+def read_by(function: tree.Function) -> Fields:
+    """The top-level fields that `function` reads of its first parameter."""
+    return of_function(function).fields(0)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 
 from ... import library, tree, validate
-from ...errors import CaptureError
+from ...errors import CaptureError, counted
 from .. import lookups
 from ..source import Definition, Source
 from ..unsupported import check_attributes
@@ -36,10 +36,11 @@ def lower(session: Session, arity: int | None, text: Definition | None = None) -
     if arity not in (None, function.arity):
         raise CaptureError(
             "wrong-arity",
-            f"the function takes {_arguments(function.arity)}, but it is called with {arity}",
+            f"the function takes {counted(function.arity, 'argument')}, "
+            f"but it is called with {arity}",
             "take a pair as one parameter and index it, as in `lambda kv: kv[0]`"
             if arity == 1 < function.arity
-            else f"give it {_arguments(arity or 0)}",
+            else f"give it {counted(arity or 0, 'argument')}",
             session.span(function),
         )
     return function
@@ -77,7 +78,3 @@ def _combines(function: object) -> bool:
     entry = library.identify(function)
     params = [p for p in entry.params if p.positional and p.name != "self"] if entry else []
     return len(params) == 1 and params[0].variadic
-
-
-def _arguments(count: int) -> str:
-    return f"{count} argument{'s' * (count != 1)}"

@@ -10,13 +10,14 @@ from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperTy
 from typing import Any
 
 from ... import library, marks, tree
-from ...errors import CaptureError
+from ...errors import CaptureError, counted
 from ...library.entry import Trait
+from ...values import SCALARS
 from ...values.limits import conversion
 from ...values.records import is_spark_row
 from .. import lookups
 from ..source import Definition
-from ..trace import SCALARS, Known
+from ..trace import Known
 from . import adapters, callbacks, folding, helpers, records, syntax, templates
 from .expressions import operands, prepared, spread
 from .scope import (
@@ -272,5 +273,5 @@ def prepared_keywords(scope: Scope, keywords: Keywords) -> Keywords:
 
 def exactly(count: int, name: str, args: Args, keywords: Keywords) -> Args:
     if len(args) != count or keywords or ast.Starred in map(type, args):
-        raise bad_call(f"`{name}` takes {count} positional argument{'s' * (count != 1)}")
+        raise bad_call(f"`{name}` takes {counted(count, 'positional argument')}")
     return args

@@ -13,7 +13,8 @@ from typing import cast
 
 from ... import tree, values
 from ...library.symbols import SYMBOLS
-from ..trace import SCALARS, Known
+from ...values import SCALARS
+from ..trace import Known
 from . import adapters, folding, syntax
 from .scope import Caught, Closure, Item, Ready, Scope, Variable, ready, rule, syntax_error
 

@@ -15,8 +15,9 @@ from typing import Any
 from ... import tree
 from ...errors import CaptureError
 from ...parameters import Parameter, Secret
+from ...values import SCALARS
 from .. import lookups
-from ..trace import SCALARS, Known, Read
+from ..trace import Known, Read
 from . import adapters
 from .helpers import call_getter
 from .scope import Item, Scope, is_unknown, misused, not_in_library, ready, rule

@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 from ... import tree
 from ...errors import CaptureError
+from ...values import SCALARS
 from .. import lookups
 from ..source import Definition, Syntax, definition_of
-from ..trace import SCALARS, Known, Usage
+from ..trace import Known, Usage
 from . import syntax
 from .scope import (
     Caught,

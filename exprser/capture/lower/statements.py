@@ -12,7 +12,8 @@ from typing import cast
 from ... import library, tree
 from ...errors import CaptureError
 from ...library.symbols import SYMBOLS
-from ..trace import SCALARS, Known
+from ...values import SCALARS
+from ..trace import Known
 from . import slices, syntax
 from .expressions import target
 from .scope import (

@@ -143,7 +143,7 @@ class Lowering:
             function = function._replace(body=t.Call("list", (function.body,)))  # type: ignore[arg-type]
         words = 1.0
         if kernel is None:
-            inside = (node for each in t.functions(function) for node in t.walk(each.body))
+            inside = t.all_nodes(function)
             words = sum(constant_size(n.value) if type(n) is t.Captured else 1 for n in inside)
         return Operation(name, kernel, Fallback(function, self.interpreter), looks_up, words)
 

@@ -85,8 +85,7 @@ class Fallback:
     def __init__(self, function: t.Function, interpreter: Interpreter) -> None:
         self._function, self._interpreter = function, interpreter
         self._compiled: dict[int, Callable[..., Any]] = {}
-        nodes = [node for reached in t.functions(function) for node in t.walk(reached.body)]
-        self._may_give_iterators = any(map(makes_iterator, nodes))
+        self._may_give_iterators = any(map(makes_iterator, t.all_nodes(function)))
         self._shares_results = True
         self._remembered: dict[Any, Any] = {}
         self._remembered_for: tuple[Any, ...] = ()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from exprser import tree as t
@@ -30,14 +30,14 @@ def cut(node: t.Expr) -> Fragment:
 
     def hoist(child: Any) -> Any:
         if type(child) in _HOLDERS or any(child is each for each in inner):
-            return rebuilt(child, hoist)
+            return t.rebuilt(child, hoist)
         if type(child) is t.Lambda:
             lambdas.append(child)
             return child
         operands.append(child)
         return child if type(child) in _LITERALS else t.Var(-len(operands))
 
-    body = rebuilt(node, hoist)
+    body = t.rebuilt(node, hoist)
     used = {var.slot for each in lambdas for var in t.walk(each) if type(var) is t.Var}
     owned = {slot for each in lambdas for slot in assigned([each], everywhere=True)}
     order = [*range(-1, -len(operands) - 1, -1), *sorted(used - owned), *sorted(owned)]
@@ -47,7 +47,7 @@ def cut(node: t.Expr) -> Fragment:
     def renumber(child: Any) -> Any:
         if type(child) is t.Var:
             return t.Var(slots[child.slot])
-        return child if type(child) in _LITERALS else rebuilt(child, renumber)
+        return child if type(child) in _LITERALS else t.rebuilt(child, renumber)
 
     names = tuple(f"v{slot}" for slot in range(len(order)))
     return Fragment(t.Function("", len(operands), names, renumber(body)), operands)
@@ -72,15 +72,3 @@ def assigned(nodes: Iterable[t.Node], everywhere: bool = False) -> set[int]:
         slots |= {var.slot for target in targets for var in t.walk(target) if type(var) is t.Var}
         slots |= assigned(t.children(node), everywhere)
     return slots
-
-
-def rebuilt(node: Any, change: Callable[[Any], Any]) -> Any:
-    """`node`, with each of its `tree.children` changed."""
-
-    def field(value: Any) -> Any:
-        if type(value) is tuple:
-            return tuple(map(field, value))
-        is_node = isinstance(value, tuple) and type(value) not in (t.Function, t.RecordType)
-        return change(value) if is_node else value
-
-    return type(node)(*map(field, node))

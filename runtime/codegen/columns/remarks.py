@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from exprser.policy import Policy
 
 from ...plan.explain import Remark, Remarks
-from ...plan.lowering import Obstacle, lowering, nodes
-from ...plan.stages import Node, Plan, Source, Stage
+from ...plan.lowering import Obstacle, lowering
+from ...plan.stages import Node, Plan, Source, Stage, nodes
 from .function import ColumnFunction, Note
 
 _EARLY_HANDOVER = Obstacle(

@@ -9,7 +9,7 @@ from exprser import tree as t
 from exprser.library.entry import Passes
 
 from .dispatch import entries_of
-from .fragments import COMPOUND, assigned, rebuilt
+from .fragments import COMPOUND, assigned
 
 
 def fills_as_yields(block: t.Block, cls: type) -> t.Block | None:
@@ -33,7 +33,7 @@ def fills_as_yields(block: t.Block, cls: type) -> t.Block | None:
             case t.Return(value):
                 is_result = type(value) is t.Var and value == result
                 return t.Return(t.Const(None) if is_result else result)
-        return rebuilt(node, rewrite) if type(node) in (t.When, t.Fold) else node
+        return t.rebuilt(node, rewrite) if type(node) in (t.When, t.Fold) else node
 
     effects = list(block.effects)
     at = next((at for at, effect in enumerate(effects) if repr(effect) == repr(start)), None)
@@ -79,7 +79,7 @@ def stores_as_copies(block: t.Block, own_argument: bool) -> t.Block:
                 if slot in owned:
                     copy = t.Let(t.Dict((t.Pair(None, target), t.Pair(key, value))), (target,))
                     return t.When(t.IsType(target, ("dict",)), (copy,), (t.Raise("", ()),))
-        return rebuilt(node, rewrite) if isinstance(node, COMPOUND) else node
+        return t.rebuilt(node, rewrite) if isinstance(node, COMPOUND) else node
 
     survey(block)
     owned = unshared - shared

@@ -14,7 +14,7 @@ from exprser import tree as t
 from ...columns import Column, Constant, Lists, concat, either, merge
 from ...columns.arrays import INT, as_mask, integer
 from . import loops
-from .fragments import COMPOUND, assigned, rebuilt
+from .fragments import COMPOUND, assigned
 from .frames import Frame
 from .notes import Unsupported
 from .rewrites import fills_as_yields, stores_as_copies
@@ -167,7 +167,7 @@ class _Statements:
         def without(node: Any) -> Any:
             if node is loop:
                 return t.Block(loop.otherwise)
-            return rebuilt(node, without) if isinstance(node, COMPOUND) else node
+            return t.rebuilt(node, without) if isinstance(node, COMPOUND) else node
 
         return {*range(self._function.arity), *assigned([without(self._function.body)])}
 

@@ -108,9 +108,7 @@ class _StageWriter:
                 self._lane(item, record, block, note)
                 continue
             block.append(note)
-            if item.function:
-                nodes = (n for f in tree.functions(item.function) for n in tree.walk(f.body))
-                self._repeatable &= not any(type(node) is tree.Host for node in nodes)
+            self._repeatable &= not tree.calls_hosts(item.function)
             self._node(item, record, block, note)
             if len(block) > start + 1 and self._is_quiet(block[start + 1]):
                 del block[start]

@@ -18,7 +18,7 @@ from exprser.values import credentials
 
 from ...job.field_policy import job_breaches
 from ..checks import breach_finding, check_step, credential, frozen_environment, lenient, refusal
-from ..contents import host_calls, lone, nodes
+from ..contents import host_calls, lone
 from ..findings import Finding, Place, Remark
 from ..masking import Mask
 from .documents import Document
@@ -203,7 +203,7 @@ class SourceReview:
 def _unknown_values(checked: Checked) -> Iterator[tuple[str, Span | None]]:
     """How the source spells each unknown value that would travel, such as `os.getenv("A")`."""
     names = dict(checked.unknown)
-    for node in nodes(lone(checked.function)):
+    for node in tree.all_nodes(checked.function):
         span = checked.span(node)
         match node:
             case tree.Captured(name) if name in names:

@@ -47,7 +47,7 @@ def failing_attribute(
 
 def array_attribute(function: tree.Function) -> tree.Field | None:
     """An attribute that suggests that the records hold arrays, which are not plain data."""
-    nodes = (node for each in tree.functions(function) for node in tree.walk(each.body))
+    nodes = tree.all_nodes(function)
     return next((n for n in nodes if type(n) is tree.Field and n.name in _ARRAY_ATTRIBUTES), None)
 
 

@@ -1,3 +1,5 @@
+from collections import deque
+
 import pytest
 
 import exprser
@@ -89,3 +91,10 @@ def test_steps_that_the_runtime_refuses_are_not_shippable(steps):
 
 def test_a_damaged_payload_is_not_shippable():
     assert ids(exprser.serialize(len)[:-2]) == ["not-shippable"]
+
+
+@pytest.mark.parametrize("container", [list, deque])
+def test_a_credential_in_a_folds_zero_is_a_finding(container):
+    zero = container(["ghp_" + "a1" * 18])
+    job = Job.records().aggregate(zero, "lambda acc, x: acc", "lambda a, b: a")
+    assert [each.id for each in review_payload(job.serialize()).findings] == ["captured-credential"]
