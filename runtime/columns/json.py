@@ -95,6 +95,11 @@ class JsonParser:
 
         Those are the texts that are not objects or arrays, that are not JSON, or that are unusual.
         """
+        nothing, line_feed = pa.scalar("", TEXT), pa.scalar("\n", TEXT)
+        return self.parse_lines(pc.binary_join_element_wise(texts, nothing, line_feed))
+
+    def parse_lines(self, texts: Array) -> tuple[Column, Mask]:
+        """`parse`, for texts that each end with a line feed."""
         unparsed = either(_unbracketed(texts), _near_limits(texts))
         texts = _with_stand_ins(texts, unparsed)
         values, failed = self._values(texts)
@@ -125,9 +130,8 @@ class JsonParser:
         decode = self._decode if self._usage.whole else decoder.decode
         values: list[Any] = []
         failed: list[int] = []
-        lines = pc.binary_join_element_wise(texts, pa.scalar("", TEXT), pa.scalar("\n", TEXT))
         for start in range(0, len(texts), _GROUP):
-            group = lines[start : start + _GROUP]
+            group = texts[start : start + _GROUP]
             # Every text starts and ends with a bracket, so no value can run on into the next
             # text. So as many values as texts is one value for each.
             with suppress(*_ERRORS):
@@ -149,15 +153,15 @@ def _with_stand_ins(texts: Array, rows: Mask) -> Array:
     if rows is None:
         return texts
     other = pc.index(rows, pa.scalar(False, BOOL)).as_py()
-    return pc.if_else(rows, texts[other] if other >= 0 else pa.scalar("{}", TEXT), texts)
+    return pc.if_else(rows, texts[other] if other >= 0 else pa.scalar("{}\n", TEXT), texts)
 
 
 def _unbracketed(texts: Array) -> Mask:
     def between(first: str, last: str) -> Array:
         return pc.and_(pc.starts_with(texts, first), pc.ends_with(texts, last)).fill_null(False)
 
-    objects = between("{", "}")
-    return as_mask(pc.invert(pc.or_(objects, between("[", "]")))) if objects.false_count else None
+    objects = between("{", "}\n")
+    return as_mask(pc.invert(pc.or_(objects, between("[", "]\n")))) if objects.false_count else None
 
 
 def _near_limits(texts: Array) -> Mask:
