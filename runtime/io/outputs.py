@@ -53,7 +53,10 @@ def _remote_file(url: str, overwrite: bool, inputs: Iterable[str]) -> Iterator[B
 
 
 class RemoteFolder(OutputFolder):
-    """An output folder at a URL. Its files are uploaded one by one, and `_SUCCESS` last."""
+    """An output folder at a URL. Earlier output stays until all the files are in a hidden folder.
+
+    They are then moved into place one by one, and `_SUCCESS` last.
+    """
 
     def __init__(self, url: str, *, overwrite: bool, inputs: Iterable[str]) -> None:
         self._remote, self._replaces = Remote(url, inputs), overwrite
@@ -67,17 +70,27 @@ class RemoteFolder(OutputFolder):
         paths = (f"{top}/{name}" for top, _, names in os.walk(self.path) for name in names)
         names = [os.path.relpath(path, self.path) for path in paths]
         with remote.errors():
+            for name in names:
+                remote.put(f"{self.path}/{name}", f"{self._hidden}/{name}")
             for name in sorted(earlier, key=_publishing_order, reverse=True):
                 remote.system.rm_file(f"{remote.path}/{name}")
-            self._upload(names)
+            for name in sorted([*names, *self._stored()], key=_publishing_order):
+                remote.make_parent(f"{remote.path}/{name}")
+                remote.system.mv(f"{self._hidden}/{name}", f"{remote.path}/{name}")
 
-    def _upload(self, names: list[str]) -> None:
-        for name in sorted(names, key=_publishing_order):
-            self._remote.put(f"{self.path}/{name}", f"{self._remote.path}/{name}")
+    @property
+    def _hidden(self) -> str:
+        return f"{self._remote.path}/{os.path.basename(self._aside)}"
+
+    def _stored(self) -> list[str]:
+        """The files that other machines have put in the hidden folder."""
+        return []
 
     def __exit__(self, *failure: object) -> None:
         super().__exit__(*failure)
         self._local.cleanup()
+        with suppress(Exception):  # Nothing may have been written there.
+            self._remote.system.rm(self._hidden, recursive=True)
 
     def _earlier(self) -> list[str]:
         """An earlier run's files, which are all that may be there."""
@@ -108,6 +121,9 @@ class Remote:
         self.url = url
         self.system, path = file_system(url)
         self.path = path.rstrip("/")
+        if set(path) & set("*?["):  # fsspec takes these as a glob when it moves or removes files.
+            message = f"an output's URL cannot hold *, ? or [, as {shown(url)} does"
+            raise ExprserError("bad-output-path", message, "choose another name")
         own = shown(self.system.unstrip_protocol(self.path))
         for source in inputs:
             if f"{source}/".startswith(f"{own}/"):

@@ -11,7 +11,7 @@ import os
 import posixpath
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any
 
 from ...formats import Document, OutputFormat
@@ -115,19 +115,5 @@ class SharedRemoteFolder(RemoteFolder, SharedFolder):
         self._parts = parts
         self.commit(extra)
 
-    def _upload(self, names: list[str]) -> None:
-        remote = self._remote
-        for output, name in self._parts:
-            target = posixpath.join(remote.path, output, name)
-            remote.make_parent(target)
-            remote.system.mv(posixpath.join(self._hidden, output, name), target)
-        super()._upload(names)
-
-    def __exit__(self, *failure: object) -> None:
-        super().__exit__(*failure)
-        with suppress(Exception):  # No task may have written there.
-            self._remote.system.rm(self._hidden, recursive=True)
-
-    @property
-    def _hidden(self) -> str:
-        return f"{self._remote.path}/{os.path.basename(self._aside)}"
+    def _stored(self) -> list[str]:
+        return [posixpath.join(output, name) for output, name in self._parts]

@@ -58,8 +58,8 @@ def test_each_run_lists_afresh_and_skips_folder_markers(s3, bucket, path):
 
 def test_a_folder_is_written_with_its_marker_last(s3, bucket, monkeypatch):
     url, system, sent = f"s3://{bucket}/out", fsspec.filesystem("s3"), []
-    put = system.put_file
-    monkeypatch.setattr(system, "put_file", lambda a, b: (sent.append(b), put(a, b)))
+    move = system.mv
+    monkeypatch.setattr(system, "mv", lambda a, b: (sent.append(b), move(a, b)))
     LINES.run(["a", "b"], url, reducers=2)
     assert sent[-1] == f"{bucket}/out/_SUCCESS" and LINES.collect(url) == ["a", "b"]
     with pytest.raises(ExprserError, match="output-exists"):
@@ -74,6 +74,23 @@ def test_a_folder_is_written_with_its_marker_last(s3, bucket, monkeypatch):
     s3.put_object(Bucket=bucket, Key="out/notes.txt", Body=b"mine")
     with pytest.raises(ExprserError, match=r"notes\.txt"):
         LINES.run(["d"], url, overwrite=True)
+
+
+def test_a_failed_upload_leaves_the_earlier_output(s3, bucket, monkeypatch):
+    url, system = f"s3://{bucket}/out", fsspec.filesystem("s3")
+    LINES.run(["a"], url)
+    before, put = keys_in(s3, bucket), system.put_file
+    assert before == ["out/_SUCCESS", "out/_manifest", "out/part-00000.tsv"]
+
+    def put_all_but_one(local, path):
+        if path.endswith("part-00001.tsv"):
+            raise ConnectionResetError
+        put(local, path)
+
+    monkeypatch.setattr(system, "put_file", put_all_but_one)
+    with pytest.raises(ExprserError, match="url-error"):
+        LINES.run(["b", "c"], url, reducers=2, overwrite=True)
+    assert keys_in(s3, bucket) == before and LINES.collect(url) == ["a"]
 
 
 def test_one_file_is_written_and_read_back(s3, bucket):
@@ -172,3 +189,9 @@ def test_an_object_that_is_replaced_midway_is_an_error(s3, bucket, monkeypatch, 
 @pytest.mark.parametrize("path", ["/labelled.txt", "/labelled.txt.gz"])
 def test_gzip_that_the_server_declares_is_decompressed_once(web, path):
     assert LINES.collect(web + path) == ["a"]
+
+
+@pytest.mark.parametrize("url", ["memory://bucket/out[1]", "memory://bucket/*.csv"])
+def test_an_output_url_that_looks_like_a_glob_is_refused(url):
+    with pytest.raises(ExprserError, match="bad-output-path"):
+        LINES.run(["a"], url)
