@@ -31,15 +31,17 @@ nav:
       - migrating.md
       - debugging.md
       - streams.md
+      - kafka.md
       - parameters.md
       - tuning.md
   - Approve jobs:
       - review.md
       - lineage.md
       - findings.md
-  - Run jobs for others:
+  - Run jobs elsewhere:
       - worker.md
       - worker-operations.md
+      - pipes.md
       - hadoop.md
       - spark.md
   - Reference:
