@@ -123,7 +123,7 @@ def _layout(column: Column) -> Hashable:
         return Lists, column.cls
     if isinstance(column, Bags) and column.are_of_text:
         return Bags
-    return Objects if isinstance(column, Objects) else id(column)
+    return Objects if isinstance(column, Objects) else object()
 
 
 def _join(columns: Sequence[Any]) -> Column:
