@@ -30,7 +30,7 @@ from .ir import (
     is_lazy,
     rules_of,
 )
-from .objects import NOTHING, Graph, Key, Object, Objects
+from .objects import NOTHING, Key, Object, ObjectGraph, Objects
 from .types import NUMBERS, Types
 
 _IN_PLACE = frozenset("+-*|&^")
@@ -66,7 +66,7 @@ def find_aliases(root: Invocation, types: Types, *, fold: bool = False) -> Alias
     return _Solver(types).solve(root, fold)
 
 
-class _Solver(Graph):
+class _Solver(ObjectGraph):
     """The method `_name` gives the objects of a term of the kind `Name`."""
 
     def __init__(self, types: Types) -> None:

@@ -28,7 +28,7 @@ Objects = frozenset[Object]
 NOTHING: Objects = frozenset()
 
 
-class Graph:
+class ObjectGraph:
     """Edges are only ever added. Every operation counts its work, which is limited."""
 
     def __init__(self) -> None:

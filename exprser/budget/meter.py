@@ -78,7 +78,7 @@ class Site:
         """What is made from the data may stay in memory, so it adds up over the call."""
 
 
-class Constant:
+class LargeConstant:
     """A large captured value. Most are only looked into, and so are never measured."""
 
     def __init__(self, value: Any) -> None:
@@ -95,7 +95,7 @@ class Allowance(NamedTuple):
     steps: int
     output: int
     multiple: int
-    constants: dict[int, Constant]
+    constants: dict[int, LargeConstant]
     """By their values' ids. They count as input."""
 
 

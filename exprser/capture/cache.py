@@ -31,7 +31,7 @@ class _Filled(NamedTuple):
     mutable: bytes | None
 
 
-class Entry:
+class CachedFunction:
     def __init__(self, session: Session, function: tree.Function) -> None:
         self._replay = session.trace.finish()
         self._policy = session.policy
@@ -83,7 +83,7 @@ def _fingerprint(values: list[Any]) -> bytes | None:
         return None
 
 
-_entries: dict[Hashable, tuple[Entry, ...]] = {}
+_entries: dict[Hashable, tuple[CachedFunction, ...]] = {}
 
 
 def payload(key: Hashable, root: object) -> bytes | None:
@@ -96,7 +96,7 @@ def payload(key: Hashable, root: object) -> bytes | None:
 def remember(key: Hashable, session: Session, function: tree.Function, size: int) -> None:
     if size > MAX_ENTRY_BYTES:
         return
-    _entries[key] = (Entry(session, function), *_entries.pop(key, ()))[:MAX_VARIANTS]
+    _entries[key] = (CachedFunction(session, function), *_entries.pop(key, ()))[:MAX_VARIANTS]
     # Another thread may be evicting too.
     with suppress(KeyError, RuntimeError):
         while len(_entries) > MAX_ENTRIES:

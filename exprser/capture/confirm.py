@@ -21,7 +21,7 @@ _SUSPENDS = 0x20 | 0x80 | 0x100 | 0x200
 """The flags of generators and of the three kinds of coroutine."""
 
 
-class Signature(NamedTuple):
+class CodeSignature(NamedTuple):
     """How a code object is called. Defaults belong to its function, and are not here."""
 
     positional_only: tuple[str, ...]
@@ -32,10 +32,10 @@ class Signature(NamedTuple):
     suspends: int
 
 
-def signature(code: CodeType) -> Signature:
+def signature(code: CodeType) -> CodeSignature:
     names, count = code.co_varnames, code.co_argcount
     starred = iter(names[count + code.co_kwonlyargcount :])
-    return Signature(
+    return CodeSignature(
         names[: code.co_posonlyargcount],
         names[code.co_posonlyargcount : count],
         names[count : count + code.co_kwonlyargcount],

@@ -49,5 +49,5 @@ def are_admissible(live: list[Any], leaves: list[Leaf], payload: bytes) -> bool:
     )
 
 
-def _credential(value: object) -> credentials.Secret | None:
+def _credential(value: object) -> credentials.Credential | None:
     return next((secret for secret in credentials.inside(value) if secret.key is not None), None)

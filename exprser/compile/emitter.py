@@ -70,7 +70,7 @@ class Namespace:
         return self._bound[id(value)]
 
 
-class Definition:
+class GeneratedDef:
     """One generated `def`."""
 
     def __init__(self, block: Statements) -> None:
@@ -81,7 +81,9 @@ class Definition:
 class Activation:
     """One call of a function or a Lambda: where its variables live, and how it returns."""
 
-    def __init__(self, call: Invocation, variables: dict[int, ast.expr], home: Definition) -> None:
+    def __init__(
+        self, call: Invocation, variables: dict[int, ast.expr], home: GeneratedDef
+    ) -> None:
         self.call = call
         self.variables = variables
         self.home = home
@@ -103,7 +105,7 @@ class Emitter:
         self.metered = is_limited(policy)
         self.charges = analysis.charges if self.metered else Charges()
         self.block: Statements = []
-        self.root = self.definition = Definition(self.block)
+        self.root = self.definition = GeneratedDef(self.block)
         self.active = Activation(analysis.root, {}, self.root)
         limits = policy.max_steps, policy.max_output_bytes, policy.input_multiple
         self._allowance = Allowance(*limits, self.charges.constants)
@@ -225,7 +227,7 @@ class Emitter:
     def define(self, params: list[str], fill: Callable[[], object]) -> ast.expr:
         """Defines a function here, whose body `fill` adds."""
         outer = self.definition, self.block, self.depth
-        inner = self.definition = Definition([])
+        inner = self.definition = GeneratedDef([])
         self.block, self.depth = inner.block, 0
         fill()
         self.definition, self.block, self.depth = outer

@@ -22,7 +22,7 @@ from .text import not_renderable, write
 from .values import spell
 
 
-class Constant(NamedTuple):
+class NamedValue(NamedTuple):
     identifier: str
     spelling: str
     """How the author's source named it."""
@@ -36,7 +36,7 @@ class Module:
         self.records: dict[tree.RecordType, ast.Assign] = {}
         self.declarations: dict[tuple[str, str], ast.Assign] = {}
         """Parameters and secrets, by the function that declares each and by name."""
-        self.constants: dict[tuple[str, bytes], Constant] = {}
+        self.constants: dict[tuple[str, bytes], NamedValue] = {}
         self.helpers: dict[int, ast.FunctionDef] = {}
         self._encodings: dict[int, tuple[Any, bytes]] = {}
 
@@ -61,7 +61,9 @@ class Module:
             self._encodings[id(value)] = value, values.encode(value)
         key = spelling, self._encodings[id(value)][1]
         if key not in self.constants:
-            self.constants[key] = Constant(self.names.claim(spelling, "constant"), spelling, value)
+            self.constants[key] = NamedValue(
+                self.names.claim(spelling, "constant"), spelling, value
+            )
         return name(self.constants[key].identifier)
 
     def parameter(self, declaration: tree.Param) -> ast.expr:

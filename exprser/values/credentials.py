@@ -46,13 +46,13 @@ _SEQUENCES = frozenset({list, tuple, set, frozenset, deque})
 _BLANK = frozenset({int, float, bool, type(None)})
 
 
-class Secret(NamedTuple):
+class Credential(NamedTuple):
     key: object
     """The key or field that holds it; None if it is not an entry of a mapping or record."""
     text: str | bytes
 
 
-def find(name: str, value: object) -> Iterator[Secret]:
+def find(name: str, value: object) -> Iterator[Credential]:
     """The credentials in `value`, which the source calls `name`."""
     if isinstance(value, re.Pattern):
         source = as_str(value.pattern)
@@ -60,7 +60,7 @@ def find(name: str, value: object) -> Iterator[Secret]:
         found: list[Any] = [*map(_unescaped, marked), *by_shape(_unescaped(source))]
     else:
         found = [*_credentials(name, value)] or [*_keys(name, value)]
-    yield from (Secret(None, text) for text in found if text)
+    yield from (Credential(None, text) for text in found if text)
     yield from inside(value)
 
 
@@ -101,7 +101,7 @@ def _keys(name: str, value: Any) -> Iterator[str | bytes]:
                     yield item
 
 
-def inside(value: object) -> Iterator[Secret]:
+def inside(value: object) -> Iterator[Credential]:
     """The credentials in the entries of `value`, at any depth."""
     level: list[Any] = [value]
     while level:
@@ -117,9 +117,11 @@ def inside(value: object) -> Iterator[Secret]:
         classes = set(map(type, values)) - _BLANK
         if classes and (_has_name(chain.from_iterable(tables)) or _has_shape(values)):
             for key, item in chain.from_iterable(map(dict.items, tables)):
-                yield from (Secret(key, text) for text in _credentials(key, item))
+                yield from (Credential(key, text) for text in _credentials(key, item))
         if _has_shape(loose):
-            yield from (Secret(None, text) for item in loose for text in _credentials(None, item))
+            yield from (
+                Credential(None, text) for item in loose for text in _credentials(None, item)
+            )
         values += loose
         nested = classes.union(map(type, loose)) - _BLANK - _TEXT
         level = [item for item in values if type(item) in nested] if nested else []

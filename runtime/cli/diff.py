@@ -7,10 +7,10 @@ import click
 from exprser.policy import Policy
 
 from .display import output_option, show_code, show_json
-from .options import Checker, examples, reviewer_options, valid_payload
+from .options import CheckCommand, examples, reviewer_options, valid_payload
 
 
-@click.command(cls=Checker, epilog=examples("exprser diff approved.xpr job.xpr"))
+@click.command(cls=CheckCommand, epilog=examples("exprser diff approved.xpr job.xpr"))
 @click.argument("old", type=click.Path(dir_okay=False))
 @click.argument("new", type=click.Path(dir_okay=False))
 @output_option("json")

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _Callback = Callable[..., Any]
 
 
-class Checker(click.Command):
+class CheckCommand(click.Command):
     """A command whose exit code 1 means "found something", so that its failures exit with 2."""
 
     failure_code = 2

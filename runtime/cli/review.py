@@ -7,11 +7,11 @@ import click
 from exprser.policy import Policy
 
 from .display import output_option, show_json, show_text
-from .options import Checker, examples, reviewer_options
+from .options import CheckCommand, examples, reviewer_options
 
 
 @click.command(
-    cls=Checker,
+    cls=CheckCommand,
     epilog=examples(
         "exprser review job.xpr --policy policy.toml",
         "exprser review jobs/ --format sarif > review.sarif",

@@ -11,7 +11,7 @@ import click
 from exprser.errors import ExprserError, missing_extra
 
 from ..sandbox.limits import parse_size
-from ..worker.server.settings import Settings
+from ..worker.server.settings import WorkerSettings
 from .options import examples, policy_from, policy_options
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def _size(text: str) -> int:
 
 
 def _setting(flag: str, kind: Any, metavar: str, meaning: str) -> Callable[[Any], Any]:
-    default = Settings._field_defaults[flag[2:].replace("-", "_")]
+    default = WorkerSettings._field_defaults[flag[2:].replace("-", "_")]
     shown = f"{default >> 20}M" if kind is _size else default
     return click.option(
         flag, type=kind, metavar=metavar, default=shown, show_default=True, help=meaning
@@ -92,4 +92,4 @@ def worker(policy: Policy, **settings: Any) -> None:
     def read_policy(path: str | None) -> Policy:
         return policy_from(path or given["policy"], given["trust"], given["host_functions"], True)
 
-    serve(Settings(**settings), read_policy)
+    serve(WorkerSettings(**settings), read_policy)

@@ -10,7 +10,7 @@ import codecs
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from exprser.analysis.lineage import Site
+from exprser.analysis.lineage import ReadSite
 from exprser.analysis.lineage.policy import Breach, breaches
 from exprser.errors import PayloadError
 from exprser.policy import Policy
@@ -50,7 +50,7 @@ def job_breaches(steps: Sequence[Step], policy: Policy) -> Iterator[Breach]:
                 "under a field policy, read CSV with a header, JSON, Parquet or records; "
                 "the options are a usual delimiter, errors=, and UTF-8 or a one-byte encoding, "
                 "but a worker's operator can set any other on a dataset",
-                Site(at),
+                ReadSite(at),
             )
     yield from breaches(trace(steps).lineage, policy)
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from exprser.analysis.lineage import Field, How, Lineage, Output, Site
+from exprser.analysis.lineage import How, InputField, Lineage, OutputLineage, ReadSite
 from exprser.analysis.lineage.functions import Tracer
 from exprser.analysis.lineage.heap import (
     NOTHING,
@@ -75,20 +75,20 @@ class _Job:
         records: list[Value] = []
         given: list[Value] = []
         decides: list[dict[str, Value]] = []
-        required: dict[Field, None] = {}
+        required: dict[InputField, None] = {}
         unfiltered = set(inputs)
         """Steps that give an input's own records, none dropped for lacking a field."""
         for at, step in enumerate(steps):
-            heap.site, heap.origin = Site(at), at
+            heap.site, heap.origin = ReadSite(at), at
             sides = [records[earlier] for earlier in step.inputs]
             self._given, self._decides = union(sides), {}
             for role, flows in (item for n in step.inputs for item in decides[n].items()):
                 self._decide(role, flows)
             if not sides:
-                records.append(frozenset({Ref(Field(at))}))
+                records.append(frozenset({Ref(InputField(at))}))
             elif self._blind:
-                sources = frozenset(Ref(Field(n)) for n in inputs if n < at)
-                heap.reads.update({ref.field: Site(at) for ref in sources})
+                sources = frozenset(Ref(InputField(n)) for n in inputs if n < at)
+                heap.reads.update({ref.field: ReadSite(at) for ref in sources})
                 records.append(frozenset(Flow(ref.field, How.DERIVED) for ref in sources))
             else:
                 seen: set[Atom] = set()
@@ -103,9 +103,9 @@ class _Job:
             decides.append(self._decides)
         outputs = []
         for name, at in output_steps(steps).items():
-            heap.site = Site(at)
+            heap.site = ReadSite(at)
             roles = {role: tuple(widest(flows)) for role, flows in decides[at].items()}
-            outputs.append(Output(name, columns(heap, records[at]), roles))
+            outputs.append(OutputLineage(name, columns(heap, records[at]), roles))
         return JobLineage(Lineage(inputs, tuple(outputs), tracer, tuple(required)), tuple(given))
 
     def _decide(self, role: str, flows: Value) -> None:
@@ -265,4 +265,4 @@ class _Job:
 def _has_optional(seen: set[Atom], tracer: Tracer) -> bool:
     """Whether a step looked at a field, or at a whole record, that it does not require."""
     fields = (atom.field for atom in seen if isinstance(atom, Ref | Flow))
-    return any(Field(each.input, each.path[:1]) not in tracer.required for each in fields)
+    return any(InputField(each.input, each.path[:1]) not in tracer.required for each in fields)

@@ -24,7 +24,7 @@ _PRIVATE = "private"
 """An option that only the loader sets, on each reader of a job that a field policy applies to."""
 
 
-class Param(NamedTuple):
+class Argument(NamedTuple):
     """A function if `arity` is set, and otherwise an option."""
 
     name: str
@@ -35,17 +35,17 @@ class Param(NamedTuple):
 
 
 class Operator(NamedTuple):
-    params: tuple[Param, ...] = ()
+    params: tuple[Argument, ...] = ()
     """In the order of the builder's signature."""
     inputs: range = range(1, 2)
     """How many jobs it takes, its receiver included."""
 
     @property
-    def functions(self) -> tuple[Param, ...]:
+    def functions(self) -> tuple[Argument, ...]:
         return tuple(param for param in self.params if param.arity is not None)
 
     @property
-    def options(self) -> tuple[Param, ...]:
+    def options(self) -> tuple[Argument, ...]:
         return tuple(param for param in self.params if param.arity is None)
 
 
@@ -62,37 +62,39 @@ def _are_names(value: Any) -> bool:
     return len({name.casefold() for name in value}) == len(value)
 
 
-def _flag(name: str, default: bool) -> Param:
-    return Param(name, None, default, lambda value: type(value) is bool, "True or False")
+def _flag(name: str, default: bool) -> Argument:
+    return Argument(name, None, default, lambda value: type(value) is bool, "True or False")
 
 
-def _format_options(names: Sequence[str], defaults: dict[str, Any]) -> tuple[Param, ...]:
-    return tuple(Param(name, default=defaults[name]) for name in names)
+def _format_options(names: Sequence[str], defaults: dict[str, Any]) -> tuple[Argument, ...]:
+    return tuple(Argument(name, default=defaults[name]) for name in names)
 
 
 _NAME_RULE = "up to 64 letters, digits, '_' and '-', starting with a letter or digit"
-_NAME = Param("name", None, DEFAULT_INPUT, _is_name, f"{_NAME_RULE}; a path goes to collect or run")
-_N = Param("n", accepts=lambda n: type(n) is int and 0 <= n < 2**62, wanted="a count, 0 or more")
-_FRACTION = Param(
+_NAME = Argument(
+    "name", None, DEFAULT_INPUT, _is_name, f"{_NAME_RULE}; a path goes to collect or run"
+)
+_N = Argument("n", accepts=lambda n: type(n) is int and 0 <= n < 2**62, wanted="a count, 0 or more")
+_FRACTION = Argument(
     "fraction",
     accepts=lambda value: type(value) is float and 0 <= value <= 100,
     wanted="a number from 0 to 1, or up to 100 with replacement",
 )
-_SEED = Param("seed", None, 0, lambda n: type(n) is int and abs(n) < 2**64, "a 64-bit integer")
+_SEED = Argument("seed", None, 0, lambda n: type(n) is int and abs(n) < 2**64, "a 64-bit integer")
 _LONGEST_WINDOW, _MOST_OVERLAP = 10**10, 10_000
 
 
-def _seconds(name: str, default: int | None, least: float) -> Param:
+def _seconds(name: str, default: int | None, least: float) -> Argument:
     def accepts(value: Any) -> bool:
         return type(value) in (int, float) and least <= value <= _LONGEST_WINDOW
 
-    return Param(name, None, default, accepts, f"a timedelta or seconds, from {least:g} to 1e10")
+    return Argument(name, None, default, accepts, f"a timedelta or seconds, from {least:g} to 1e10")
 
 
 _LENGTHS = tuple(_seconds(name, None, 1e-6) for name in ("size", "slide", "gap"))
-_UNARY = Operator((Param("function", 1),))
-_BINARY = Operator((Param("function", 2),))
-_FOLD = Operator((Param("zero"), Param("add", 2), Param("merge", 2)))
+_UNARY = Operator((Argument("function", 1),))
+_BINARY = Operator((Argument("function", 2),))
+_FOLD = Operator((Argument("zero"), Argument("add", 2), Argument("merge", 2)))
 _JOIN = Operator(inputs=range(2, 3))
 _MANY = Operator(inputs=range(2, MAX_INPUTS + 1))
 
@@ -113,11 +115,11 @@ OPERATORS: dict[str, Operator] = {
     "sample": Operator((_flag("with_replacement", False), _FRACTION, _SEED)),
     "zip_with_index": Operator(),
     "union": _MANY,
-    "window": Operator((Param("time", 1), *_LENGTHS, _seconds("lateness", 0, 0))),
+    "window": Operator((Argument("time", 1), *_LENGTHS, _seconds("lateness", 0, 0))),
     "reducer": _BINARY,
     "reduce_by_key": _BINARY,
     "aggregate_by_key": _FOLD,
-    "combine_by_key": Operator((Param("create", 1), Param("add", 2), Param("merge", 2))),
+    "combine_by_key": Operator((Argument("create", 1), Argument("add", 2), Argument("merge", 2))),
     "group_by_key": Operator(),
     "count_by_key": Operator(),
     "count_by_value": Operator(),
@@ -128,31 +130,31 @@ OPERATORS: dict[str, Operator] = {
     "full_join": _JOIN,
     "subtract_by_key": _JOIN,
     "cogroup": _MANY,
-    "sort_by": Operator((Param("key", 1), _flag("ascending", True))),
+    "sort_by": Operator((Argument("key", 1), _flag("ascending", True))),
     "sort_by_key": Operator((_flag("ascending", True),)),
-    "top": Operator((_N, Param("key", 1, None))),
+    "top": Operator((_N, Argument("key", 1, None))),
     "take": Operator((_N,)),
     "count": Operator(),
     "reduce": _BINARY,
     "aggregate": _FOLD,
     "json_report": Operator(
         (
-            Param("convert_key", 1, None),
-            Param("convert_value", 1, None),
-            Param("merge", 2, None),
+            Argument("convert_key", 1, None),
+            Argument("convert_value", 1, None),
+            Argument("merge", 2, None),
             *_format_options(OUTPUT_OPTIONS["report"], OutputFormat._field_defaults),
         )
     ),
     "outputs": Operator(
-        (Param("names", accepts=_are_names, wanted=f"distinct names of {_NAME_RULE}"),),
+        (Argument("names", accepts=_are_names, wanted=f"distinct names of {_NAME_RULE}"),),
         range(1, MAX_INPUTS + 1),
     ),
 }
 
-_KEY = Param("key", 1, None)
+_KEY = Argument("key", 1, None)
 METHODS: dict[str, Operator] = OPERATORS | {
     "map_partitions": _UNARY,
-    "fold_by_key": Operator((Param("zero"), Param("function", 2))),
+    "fold_by_key": Operator((Argument("zero"), Argument("function", 2))),
     "take_ordered": Operator((_N, _KEY)),
     **dict.fromkeys(["intersection", "subtract", "cartesian"], _JOIN),
     **dict.fromkeys(["sum", "mean", "stats"], Operator()),
@@ -335,7 +337,7 @@ def _check_window(size: float | None, slide: float | None, gap: float | None) ->
         )
 
 
-def _bad_option(step: Step, param: Param) -> ExprserError:
+def _bad_option(step: Step, param: Argument) -> ExprserError:
     shown = f"{step.options[param.name]!r:.60}"
     return _bad_step(f"{step.op} cannot take {param.name}={shown}", f"give {param.wanted}")
 

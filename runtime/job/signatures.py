@@ -51,7 +51,7 @@ class Writable(Protocol):
     def write(self, data: Any, /) -> object: ...
 
 
-class Frame(Protocol):
+class DataFrame(Protocol):
     """A pandas, Polars or Arrow frame."""
 
     def __arrow_c_stream__(self) -> object: ...
@@ -63,7 +63,7 @@ class Cacheable(Protocol):
     def cache(self) -> object: ...
 
 
-Input: TypeAlias = str | os.PathLike[str] | Files | Readable | Frame | Cacheable | Iterable[Any]
+Input: TypeAlias = str | os.PathLike[str] | Files | Readable | DataFrame | Cacheable | Iterable[Any]
 Source: TypeAlias = Input | Mapping[str, Input]
 """What a job reads: a path, `Files`, a stream, a frame or any iterable; or those by input name."""
 Sink: TypeAlias = str | os.PathLike[str] | Writable | list[Any] | Callable[[Any], object]

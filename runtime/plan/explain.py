@@ -13,18 +13,18 @@ from .stages import Lane, Node, Plan, Shuffle, Source
 _INDENT = "  "
 
 
-class Remark(NamedTuple):
+class StepNote(NamedTuple):
     verdict: str
     """A few words that follow the step's name."""
     details: Sequence[str] = ()
     """Lines that go under it."""
 
 
-Remarks: TypeAlias = Mapping[tuple[int, int], Remark]
+StepNotes: TypeAlias = Mapping[tuple[int, int], StepNote]
 """By the position of a stage and that of a step."""
 
 
-def explain(plan: Plan, remarks: Remarks | None = None) -> str:
+def explain(plan: Plan, remarks: StepNotes | None = None) -> str:
     lines: list[str] = []
     for position, stage in enumerate(plan.stages):
         if isinstance(stage.source, Source):
@@ -39,14 +39,14 @@ def explain(plan: Plan, remarks: Remarks | None = None) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _remarked(text: str, indent: str, remark: Remark | None) -> Iterator[str]:
+def _remarked(text: str, indent: str, remark: StepNote | None) -> Iterator[str]:
     yield f"{indent}{text} [{remark.verdict}]" if remark else indent + text
     for detail in remark.details if remark else ():
         yield f"{indent}{_INDENT * 2}{detail}"
 
 
 def _flow(
-    plan: Plan, remarks: dict[int, Remark], flow: list[Node | Lane], indent: str, previous: int
+    plan: Plan, remarks: dict[int, StepNote], flow: list[Node | Lane], indent: str, previous: int
 ) -> Iterator[str]:
     for item in flow:
         lines = _branch(plan, remarks, item, indent + _INDENT * (len(flow) > 1), previous)
@@ -56,7 +56,7 @@ def _flow(
 
 
 def _branch(
-    plan: Plan, remarks: dict[int, Remark], item: Node | Lane, indent: str, previous: int
+    plan: Plan, remarks: dict[int, StepNote], item: Node | Lane, indent: str, previous: int
 ) -> Iterator[str]:
     if isinstance(item, Node):
         if item.step != previous:  # One step may have become several nodes.

@@ -13,7 +13,7 @@ from itertools import groupby
 from typing import Any
 
 from exprser import tree
-from exprser.analysis.lineage.heap import Field, Ref, Slot, Value, holders_in, union
+from exprser.analysis.lineage.heap import InputField, Ref, Slot, Value, holders_in, union
 from exprser.errors import ExprserError, Span
 from exprser.values import credentials
 from exprser.values.records import declared_fields
@@ -86,9 +86,9 @@ class Redactor:
     def source_line(self, span: Span, source: int, record: Any = _HIDDEN) -> Span:
         """The place of an input's record. Its text is quoted only if the job reads all of it."""
         span = span._replace(file=self.paths(span.file))
-        if self._reads(Field(source)) or not span.text:
+        if self._reads(InputField(source)) or not span.text:
             return span._replace(text=self.masked(span.text))
-        shown = self._pruned(record, frozenset({Ref(Field(source))}))
+        shown = self._pruned(record, frozenset({Ref(InputField(source))}))
         return Span(
             span.file, span.line, text="" if shown is _HIDDEN else self.masked(brief(shown))
         )
@@ -104,7 +104,9 @@ class Redactor:
         if not self.private:
             return text
         inputs = [at for at, step in enumerate(self._steps) if not step.inputs]
-        return without_partitions(text, lambda x: all(self._reads(Field(n, (x,))) for n in inputs))
+        return without_partitions(
+            text, lambda x: all(self._reads(InputField(n, (x,))) for n in inputs)
+        )
 
     def masked(self, text: str) -> str:
         if not self._stretches:
@@ -122,14 +124,14 @@ class Redactor:
         return trace(self._steps)
 
     @cached_property
-    def _used(self) -> tuple[set[Field], set[Field]]:
+    def _used(self) -> tuple[set[InputField], set[InputField]]:
         """The fields that may be shown, and the fields that hold them."""
         lineage = self._traced.lineage
         only_hashed = lineage.tracer.hashed.keys() - lineage.tracer.heap.reads.keys()
         used = lineage.used().keys() - only_hashed
         return used, {parent for field in used for parent in field.parents()}
 
-    def _reads(self, field: Field) -> bool:
+    def _reads(self, field: InputField) -> bool:
         return not self._used[0].isdisjoint([field, *field.parents()])
 
     def _pruned(self, value: Any, abstract: Value) -> Any:
@@ -175,10 +177,12 @@ class Redactor:
         for holder in holders_in(abstract):
             parts += [heap.get(holder, key), heap.get(holder, Slot.ITEMS)]
             if isinstance(holder, Ref) and not (is_pair and self._is_never_pair(holder.field)):
-                parts.append(frozenset({Ref(Field(holder.field.input, (*holder.field.path, key)))}))
+                parts.append(
+                    frozenset({Ref(InputField(holder.field.input, (*holder.field.path, key)))})
+                )
         return union(parts)
 
-    def _is_never_pair(self, field: Field) -> bool:
+    def _is_never_pair(self, field: InputField) -> bool:
         """Whether `field` is a record that is read by name, so that a pair is one the job made."""
         # Only `records` can give a tuple, and a field policy does not trust the job's word for it.
         if field.path or (self.private and self._steps[field.input].op == "records"):

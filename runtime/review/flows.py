@@ -7,7 +7,7 @@ from importlib.metadata import version
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from exprser.analysis.lineage import Field, How, Lineage
+from exprser.analysis.lineage import How, InputField, Lineage
 
 from .findings import plain
 from .masking import Mask
@@ -74,11 +74,11 @@ class FieldFlow(NamedTuple):
 
 
 def field_flows(lineage: Lineage, mask: Mask) -> Iterator[FieldFlow]:
-    def flow(output: str, column: str | None, field: Field, how: str) -> FieldFlow:
+    def flow(output: str, column: str | None, field: InputField, how: str) -> FieldFlow:
         names = column and mask.hide(column), lineage.inputs[field.input]
         return FieldFlow(output or "output", *names, mask.hide(field.name) or EVERYTHING, how)
 
-    listed: set[Field] = set()
+    listed: set[InputField] = set()
     for output in lineage.outputs:
         for column in output.columns:
             label = ".".join(map(str, column.path)) or EVERYTHING

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from exprser import tree, values
 from exprser.errors import counted
-from exprser.render.module import Constant, Module
+from exprser.render.module import Module, NamedValue
 from exprser.render.syntax import name
 from exprser.render.text import raw, write
 from exprser.render.values import spell_pattern
@@ -79,7 +79,7 @@ class Listing(Module):
     def _is_large(self, size: int) -> bool:
         return size > SMALL and not self._full
 
-    def describe(self, constant: Constant) -> Value:
+    def describe(self, constant: NamedValue) -> Value:
         identifier, spelling, value = constant
         size = len(values.encode(value))
         length = len(value) if isinstance(value, Sized) and type(value) is not range else None

@@ -20,7 +20,7 @@ from .contents import named_functions
 from .findings import RULES, Candidate, Finding, Place, Remark, Report
 from .masking import Mask
 from .payloads import check_payload
-from .source.checking import Outcome, SourceReview
+from .source.checking import FunctionReview, SourceReview
 from .source.documents import read_document
 from .source.marking import add_marks
 from .source.sites import may_have_sites
@@ -182,7 +182,7 @@ def _is_reviewable(file: str) -> bool:
         return False
 
 
-def _candidate(outcome: Outcome) -> Candidate:
+def _candidate(outcome: FunctionReview) -> Candidate:
     operator, place = outcome.site.operator, outcome.place
     if refusals := [finding for finding in outcome.findings if finding.code]:
         return Candidate(operator, "refused", refusals[0].message, place)

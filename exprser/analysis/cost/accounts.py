@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from ... import tree as t
-from ...budget.meter import FREE_STEPS, SLOT, Constant, Site
+from ...budget.meter import FREE_STEPS, SLOT, LargeConstant, Site
 from ..aliasing import Aliases
 from ..ir import Term, Variable
 from ..types import Types
@@ -61,7 +61,7 @@ class Charges:
         self.modest: set[Term] = set()
         """The products that are linear for any two ints, and the endless iterators over the input
         that need no charge if they give few items."""
-        self.constants: dict[int, Constant] = {}
+        self.constants: dict[int, LargeConstant] = {}
         self.cost_class = "constant"
         self.superlinear = False
 

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from ... import tree as t
-from ...budget.meter import Constant
+from ...budget.meter import LargeConstant
 from ...budget.weight import measure, weigh
 from ...library.entry import BULK
 from ...library.operators import spec_growth
@@ -27,7 +27,7 @@ def _constant(cx: Accounts, term: Term, found: Estimate) -> Estimate:
     if id(value) not in cx.described:
         described = cx.described[id(value)] = _describe(value)
         if described.size is None and isinstance(value, (*CONTAINERS, *SCALARS)):
-            cx.charges.constants[id(value)] = Constant(value)
+            cx.charges.constants[id(value)] = LargeConstant(value)
     return found.like(cx.described[id(value)])
 
 

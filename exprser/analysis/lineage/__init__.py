@@ -10,16 +10,16 @@ from __future__ import annotations
 from ... import tree
 from ..fields import Fields
 from .functions import Tracer
-from .heap import Field, Heap, How, Ref, Site, TooComplex, Value, union
-from .results import Column, Lineage, Output, columns
+from .heap import Heap, How, InputField, ReadSite, Ref, TooComplex, Value, union
+from .results import ColumnLineage, Lineage, OutputLineage, columns
 
 __all__ = [
-    "Column",
-    "Field",
+    "ColumnLineage",
     "How",
+    "InputField",
     "Lineage",
-    "Output",
-    "Site",
+    "OutputLineage",
+    "ReadSite",
     "of_function",
     "read_by",
 ]
@@ -28,7 +28,7 @@ __all__ = [
 def of_function(function: tree.Function) -> Lineage:
     """The lineage of a lone function, each of whose parameters is an input."""
     inputs = dict(enumerate(function.variables[: function.arity]))
-    records = [frozenset({Ref(Field(at))}) for at in inputs]
+    records = [frozenset({Ref(InputField(at))}) for at in inputs]
     tracer = Tracer(heap := Heap(inputs, inputs))
 
     def call() -> Value:
@@ -40,7 +40,7 @@ def of_function(function: tree.Function) -> Lineage:
     except (TooComplex, RecursionError):
         tracer = Tracer(heap := Heap(inputs, inputs))
         result = columns(heap, heap.opaque(union(records)))
-    return Lineage(inputs, (Output("", result, {}),), tracer, tuple(tracer.required))
+    return Lineage(inputs, (OutputLineage("", result, {}),), tracer, tuple(tracer.required))
 
 
 def read_by(function: tree.Function) -> Fields:

@@ -19,13 +19,13 @@ from .heap import (
     SCALAR,
     Atom,
     Container,
-    Field,
     Flow,
     Heap,
     How,
+    InputField,
     Mark,
+    ReadSite,
     Ref,
-    Site,
     Slot,
     TooComplex,
     Value,
@@ -51,13 +51,13 @@ class Tracer:
         self.heap = heap
         self.names: dict[str, None] = {}
         """Every constant name that is looked up, in any value."""
-        self.required: dict[Field, None] = {}
+        self.required: dict[InputField, None] = {}
         """Top-level fields that are subscripted on every path. The caller clears it."""
-        self.with_attributes: set[Field] = set()
+        self.with_attributes: set[InputField] = set()
         """Records that are read as objects, which cannot lose a field."""
-        self.hashed: dict[Field, Site] = {}
+        self.hashed: dict[InputField, ReadSite] = {}
         """Fields that are, whole, the text of a pseudonym."""
-        self.other_hashes: list[Site] = []
+        self.other_hashes: list[ReadSite] = []
         """Pseudonyms whose text may be anything else."""
         self._frame = self._root = Container(None, "frame")
         self._control = NOTHING
@@ -162,7 +162,7 @@ class Tracer:
         outer = heap.origin, heap.site
         heap.origin = self._frame.origin, id(node)
         if not isinstance(node, tree.Star | tree.Hole):
-            heap.site = Site(heap.site.step, heap.site.function, node)
+            heap.site = ReadSite(heap.site.step, heap.site.function, node)
         result = heap.watch(self._evaluate(node))
         heap.spend(1 + len(result))
         if isinstance(node, tree.Var | tree.Index | tree.Field):
@@ -340,7 +340,7 @@ class Tracer:
             [atom] = container
             unchanged = isinstance(atom, Ref) and Slot.SHAPE not in self.heap.slots(atom)
             if isinstance(atom, Ref) and unchanged and not atom.field.path:
-                self.required[Field(atom.field.input, (names[0],))] = None
+                self.required[InputField(atom.field.input, (names[0],))] = None
         return self.heap.index(container, key)
 
     def _binary(self, op: str, left: Value, right: Value) -> Value:

@@ -30,7 +30,7 @@ class How(IntEnum):
     COPIED = 3
 
 
-class Field(NamedTuple):
+class InputField(NamedTuple):
     """A part of an input's records. The empty path is the whole record."""
 
     input: int
@@ -40,12 +40,12 @@ class Field(NamedTuple):
     def name(self) -> str:
         return ".".join(map(str, self.path))
 
-    def parents(self) -> list[Field]:
+    def parents(self) -> list[InputField]:
         """The fields that hold this one, from the whole record inwards."""
-        return [Field(self.input, self.path[:end]) for end in range(len(self.path))]
+        return [InputField(self.input, self.path[:end]) for end in range(len(self.path))]
 
 
-class Site(NamedTuple):
+class ReadSite(NamedTuple):
     """Where a field is used. Without a node, the step's operator uses it."""
 
     step: int = 0
@@ -55,19 +55,19 @@ class Site(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Ref:
-    field: Field
+    field: InputField
     how: How = How.COPIED
     """Narrower once the text is stripped or case-folded, or stands for a fold's lone value."""
 
 
 @dataclass(frozen=True, slots=True)
 class Flow:
-    field: Field
+    field: InputField
     how: How
 
 
 @dataclass(frozen=True, slots=True)
-class Constant:
+class Literal:
     value: str | int | None
 
 
@@ -95,13 +95,13 @@ class Slot(Enum):
     ALIASES = "what an opaque value was made from, or the parts that were taken of a Ref"
 
 
-Atom: TypeAlias = Ref | Flow | Constant | Container | Mark
+Atom: TypeAlias = Ref | Flow | Literal | Container | Mark
 Value: TypeAlias = frozenset[Atom]
 Holder: TypeAlias = Ref | Container
 
 NOTHING: Value = frozenset()
 SCALAR: Value = frozenset({Mark.SCALAR})
-BLANK: Value = frozenset({Constant(None), Constant("")})
+BLANK: Value = frozenset({Literal(None), Literal("")})
 
 
 class TooComplex(Exception):
@@ -109,7 +109,7 @@ class TooComplex(Exception):
 
 
 def constant(value: str | int | None) -> Value:
-    return frozenset({Constant(value)})
+    return frozenset({Literal(value)})
 
 
 def union(values: Iterable[Value]) -> Value:
@@ -127,7 +127,7 @@ def holders_in(value: Iterable[Atom]) -> list[Holder]:
 def keys_in(value: Value) -> list[Any] | None:
     """The constants that `value` may be; None if it may be something else."""
     choices = value - flows_in(value)
-    keys = [atom.value for atom in choices if isinstance(atom, Constant)]
+    keys = [atom.value for atom in choices if isinstance(atom, Literal)]
     return keys if len(keys) == len(choices) else None
 
 
@@ -148,13 +148,13 @@ class Heap:
         """The containers made since the last fixed point."""
         self._summaries: dict[Container, Value] = {}
         """The flows of earlier opaque values, so that a long job is not traversed at each step."""
-        self.site = Site()
+        self.site = ReadSite()
         self.origin: Hashable = None
         """Names the containers that are made now."""
         self.computing = How.DERIVED
         """What computing with a field makes of it now: aggregated inside a fold."""
-        self.reads: dict[Field, Site] = {}
-        self.lookups: dict[Field, Site] = {}
+        self.reads: dict[InputField, ReadSite] = {}
+        self.lookups: dict[InputField, ReadSite] = {}
         """Fields that were taken out of their record, whatever became of them."""
         self.watchers: list[set[Atom]] = []
         """Each collects the flows and lookups that an error could depend on."""
@@ -274,7 +274,7 @@ class Heap:
             self.get(holder, Slot.KEYS) if kind_of(holder) == "dict" else self.contents(holder)
             for holder in holders_in(value)
         ]
-        is_text = any(a is Mark.SCALAR or isinstance(a, Constant) for a in value)
+        is_text = any(a is Mark.SCALAR or isinstance(a, Literal) for a in value)
         # Choosing between one collection and empty ones only filters.
         chosen = flows_in(value) if is_text or sum(map(bool, parts)) > 1 else NOTHING
         return union([*parts, chosen, SCALAR if is_text else NOTHING])
@@ -288,7 +288,7 @@ class Heap:
                 found.append(flows_in(self.get(atom, Slot.SHAPE)))
                 for each in [None] if keys is None else keys:
                     found.append(self._item(atom, each))
-            elif atom is Mark.SCALAR or isinstance(atom, Constant):
+            elif atom is Mark.SCALAR or isinstance(atom, Literal):
                 found.append(SCALAR)
         return union(found)
 
@@ -300,7 +300,7 @@ class Heap:
             return stored
         if not self.has_field(holder, key):
             return self.contents(holder)
-        part = Ref(Field(holder.field.input, (*holder.field.path, key)), holder.how)
+        part = Ref(InputField(holder.field.input, (*holder.field.path, key)), holder.how)
         self.lookups.setdefault(part.field, self.site)
         self.add(holder, Slot.ALIASES, frozenset({part}))
         for watcher in self.watchers:
@@ -337,7 +337,7 @@ class Heap:
                 for slot in (Slot.ITEMS, Slot.KEYS, Slot.SHAPE):
                     self.add(holder, slot, flows_in(mixed) if slot is Slot.SHAPE else mixed)
 
-    def as_aggregated(self, value: Value, fields: set[Field]) -> Value:
+    def as_aggregated(self, value: Value, fields: set[InputField]) -> Value:
         """A copy of `value` in which `fields` count as aggregated."""
 
         copies: dict[Container, Container] = {}
@@ -361,7 +361,7 @@ class Heap:
 
         return frozenset(map(copy, value))
 
-    def used(self) -> dict[Field, Site]:
+    def used(self) -> dict[InputField, ReadSite]:
         """Every field that can matter: read, or looked up for its own sake."""
         found = self.lookups | self.reads
         parents = {parent for field in found for parent in field.parents()}

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ...errors import PayloadError
 from ...policy import Policy
-from .heap import Field, Site
+from .heap import InputField, ReadSite
 from .results import Lineage
 
 _SEPARATORS = re.compile(r'[,;\t|"]')
@@ -23,7 +23,7 @@ class Breach(NamedTuple):
     code: str
     message: str
     hint: str
-    site: Site
+    site: ReadSite
 
     def error(self, where: str) -> PayloadError:
         return PayloadError(self.code, f"{where} {self.message}", self.hint)
@@ -54,11 +54,11 @@ def breaches(lineage: Lineage, policy: Policy) -> Iterator[Breach]:
 
 def may_show(name: str, policy: Policy) -> bool:
     """Whether `policy` lets the value of a record's field `name` be seen."""
-    field = Field(0, (name,))
+    field = InputField(0, (name,))
     return _is_readable(field, policy) and not _protected_part(field, policy)
 
 
-def _protected_part(field: Field, policy: Policy) -> str | None:
+def _protected_part(field: InputField, policy: Policy) -> str | None:
     """The pseudonym field that `field` is, holds, or is a part of."""
     name = _folded(field.name)
     for protected in sorted(policy.pseudonym_fields):
@@ -68,20 +68,20 @@ def _protected_part(field: Field, policy: Policy) -> str | None:
     return None
 
 
-def _is_protected(field: Field, policy: Policy) -> bool:
+def _is_protected(field: InputField, policy: Policy) -> bool:
     return _is_named(field) and _folded(field.name) in map(_folded, policy.pseudonym_fields)
 
 
-def _is_readable(field: Field, policy: Policy) -> bool:
+def _is_readable(field: InputField, policy: Policy) -> bool:
     if not _is_named(field):
         return False
     if policy.readable_fields is None:
         return not _SEPARATORS.search(field.name)
-    names = (Field(0, field.path[: end + 1]).name for end in range(len(field.path)))
+    names = (InputField(0, field.path[: end + 1]).name for end in range(len(field.path)))
     return not policy.readable_fields.isdisjoint(names)
 
 
-def _is_named(field: Field) -> bool:
+def _is_named(field: InputField) -> bool:
     return bool(field.path) and type(field.path[0]) is str
 
 
@@ -98,7 +98,7 @@ def _listed(names: Iterable[str]) -> str:
     return ", ".join(map(repr, sorted(names))) or "none"
 
 
-def _unreadable(field: Field, site: Site, policy: Policy) -> Breach:
+def _unreadable(field: InputField, site: ReadSite, policy: Policy) -> Breach:
     if _is_named(field):
         message = f"reads the field {field.name!r:.100}, which the policy does not allow"
     elif field.path:
@@ -111,7 +111,7 @@ def _unreadable(field: Field, site: Site, policy: Policy) -> Breach:
     return Breach("field-not-readable", message, hint, site)
 
 
-def _guess(site: Site) -> Breach:
+def _guess(site: ReadSite) -> Breach:
     return Breach(
         "pseudonym-of-other-text",
         "makes a pseudonym of text that is not a whole pseudonym field, which could test a guess",

@@ -14,7 +14,7 @@ from .. import lookups
 from ..source import Definition, Source
 from ..unsupported import check_attributes
 from . import callbacks, forms, helpers
-from .scope import Closure, Frame, Scope, Session, too_deep
+from .scope import Closure, FrameLayout, Scope, Session, too_deep
 
 __all__ = ["Session", "lower"]
 
@@ -49,7 +49,7 @@ def lower(session: Session, arity: int | None, text: Definition | None = None) -
 def _function(session: Session, arity: int | None, text: Definition | None) -> tree.Function:
     root = session.trace.root
     if text:
-        closure = Closure(text.node, Scope(session, text, root, Frame()))
+        closure = Closure(text.node, Scope(session, text, root, FrameLayout()))
         return helpers.lower(helpers.helper_for(session, closure))
     if isinstance(root.value, Definition) or (
         lookups.is_shippable(root.value) and not forms.is_special(root.value)
@@ -59,7 +59,7 @@ def _function(session: Session, arity: int | None, text: Definition | None) -> t
         ast.Lambda(ast.arguments([], [], None, [], [], None, []), ast.Constant(None)),
         Source("", ()),
     )
-    scope = Scope(session, nowhere, root, Frame())
+    scope = Scope(session, nowhere, root, FrameLayout())
     if arity is None:
         arity = 2 if _combines(root.value) else next(callbacks.fitting_arities(scope, root))
     params, body = callbacks.expand(scope, root, arity)

@@ -22,7 +22,7 @@ from .expressions import operands, prepared, spread
 from .scope import (
     Closure,
     Derived,
-    Frame,
+    FrameLayout,
     Item,
     Scope,
     bad_call,
@@ -182,7 +182,7 @@ def fitting_arities(scope: Scope, function: Item) -> Iterator[int]:
     """The numbers of arguments that `function` can be called with; at least one."""
     first, fitted = None, False
     for arity in (*range(1, _MOST_ARGUMENTS + 1), 0):
-        scratch = Frame()
+        scratch = FrameLayout()
         scratch.slots = scope.frame.slots.copy()
         try:
             expand(scope.inner(scratch), function, arity)

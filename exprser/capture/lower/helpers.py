@@ -23,7 +23,7 @@ from .scope import (
     Caught,
     Closure,
     Derived,
-    Frame,
+    FrameLayout,
     Item,
     Ready,
     Scope,
@@ -69,7 +69,7 @@ def helper_for(session: Session, function: Known | Closure) -> Helper:
         if not required:
             raise syntax.optional(definition.node, definition.source)
     name = getattr(definition.node, "name", function.name if function.name.isidentifier() else "")
-    outer = Scope(session, definition, function._replace(usages=()), Frame())
+    outer = Scope(session, definition, function._replace(usages=()), FrameLayout())
     function.inspect()
     return Helper(slot, name, definition.node, outer, definition.marked)
 
@@ -207,7 +207,7 @@ def _identity(item: Known | Closure) -> object:
 def _lower_body(
     helper: Helper, constants: _Constants, lifted: list[Variable], peek: bool
 ) -> _Lowered:
-    node, frame = helper.node, Frame()
+    node, frame = helper.node, FrameLayout()
     scope = helper.outer.inner(frame)
     params = scope.declare(syntax.parameters(node, scope.definition.source), syntax.writes(node))
     usages = {}
@@ -225,7 +225,7 @@ def _lower_body(
             return _Lowered(item, usages)
         body = scope.shipped(item, expression)
     elif helper.marked:
-        body = scope.lower(syntax.Body(node))
+        body = scope.lower(syntax.HelperBody(node))
     else:
         assert isinstance(node, ast.FunctionDef)
         raise CaptureError(
@@ -273,7 +273,7 @@ def evaluate_first(
     scope: Scope, name: str, operands: list[Ready], build: Callable[[Scope], Item]
 ) -> tree.Apply:
     """`build`, inside a made-up function whose arguments are `operands`, each evaluated once."""
-    frame = Frame()
+    frame = FrameLayout()
     inner = scope.inner(frame)
     lifted = lift(scope, [operand.item for operand in operands], lazy=True)
     args: list[tree.Expr] = [*map(scope.frame.var, lifted)]

@@ -96,7 +96,7 @@ class Variable:
         """Only `except ... as` assigns it."""
 
 
-class Frame:
+class FrameLayout:
     """The variables of one `tree.Function`, numbered as they are first mentioned."""
 
     def __init__(self) -> None:
@@ -191,7 +191,7 @@ class Scope:
     """One of Python's scopes: a function, a lambda or a comprehension."""
 
     def __init__(
-        self, session: Session, definition: Definition, holder: Known, frame: Frame
+        self, session: Session, definition: Definition, holder: Known, frame: FrameLayout
     ) -> None:
         self.session = session
         self.trace = session.trace
@@ -206,7 +206,7 @@ class Scope:
     def is_text(self) -> bool:
         return type(self.holder.value) is dict
 
-    def inner(self, frame: Frame | None = None) -> Scope:
+    def inner(self, frame: FrameLayout | None = None) -> Scope:
         scope = Scope(self.session, self.definition, self.holder, frame or self.frame)
         scope.variables = self.variables.copy()
         return scope

@@ -32,8 +32,8 @@ from .scope import (
 _Effect = tree.Effect | None
 
 
-@rule(syntax.Body)
-def _body(scope: Scope, node: syntax.Body) -> tree.Block:
+@rule(syntax.HelperBody)
+def _body(scope: Scope, node: syntax.HelperBody) -> tree.Block:
     assert isinstance(node.function, ast.FunctionDef)
     for name, count in syntax.handler_names(node.function).items():
         variable = scope.variables[scope.mangled(name)]

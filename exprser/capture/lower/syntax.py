@@ -12,7 +12,7 @@ from ..source import Source, Syntax
 NO_WRITES: Counter[str] = Counter()
 
 
-class Body(ast.stmt):
+class HelperBody(ast.stmt):
     """Made-up syntax: all the statements of a helper."""
 
     def __init__(self, function: Syntax) -> None:

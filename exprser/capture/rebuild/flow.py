@@ -19,7 +19,7 @@ from .instructions import Instruction, Unreadable, read
 INVERSES = {"is": "is not", "is not": "is", "in": "not in", "not in": "in"}
 
 
-class Step:
+class FlowStep:
     """An instruction and where it leads.
 
     A `BRANCH` leaves the value it tests on the stack, and goes to `next` if that is true and to
@@ -28,8 +28,8 @@ class Step:
     """
 
     __slots__ = ("arg", "depth", "gives", "key", "next", "op", "other", "rank", "takes")
-    next: Step
-    other: Step
+    next: FlowStep
+    other: FlowStep
     key: int
 
     def __init__(self, instruction: Instruction, depth: int, rank: int) -> None:
@@ -39,14 +39,14 @@ class Step:
         self.rank = rank
         """Less than that of every step it leads to."""
 
-    def knowing(self, truth: bool) -> Step:
+    def knowing(self, truth: bool) -> FlowStep:
         """Where this leads when the truth of the value on top is known."""
         step = self
         while step.op == "BRANCH":
             step = step.next if truth else step.other
         return step
 
-    def past_pops(self) -> Step:
+    def past_pops(self) -> FlowStep:
         step = self
         while step.op == "POP":
             step = step.next
@@ -68,14 +68,14 @@ class Flows:
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
         self._keys: dict[Hashable, int] = {}
-        self._starts: dict[int, tuple[CodeType, Step]] = {}
+        self._starts: dict[int, tuple[CodeType, FlowStep]] = {}
         self._rank = 0
 
     def same(self, a: CodeType, b: CodeType) -> bool:
         """Whether `a` and `b` run the same instructions, however they are laid out."""
         return self._code_key(a) == self._code_key(b)
 
-    def start(self, code: CodeType) -> Step:
+    def start(self, code: CodeType) -> FlowStep:
         """The first step of `code`."""
         # By id, since `==` on code overlooks the types of some constants; held, so the id stays.
         if id(code) not in self._starts:
@@ -85,9 +85,9 @@ class Flows:
     def _code_key(self, code: CodeType) -> Hashable:
         return signature(code), self.start(code).key
 
-    def _build(self, instructions: list[Instruction]) -> Step:
+    def _build(self, instructions: list[Instruction]) -> FlowStep:
         depths = _depths(instructions)
-        steps: dict[int, Step] = {}
+        steps: dict[int, FlowStep] = {}
         # Of the loops that are open, no two have their iterators at one height.
         loop_ends = {
             at: self._step(Instruction("AGAIN", depth, 0, 0), depth)
@@ -95,7 +95,7 @@ class Flows:
             if instructions[at].op == "FOR"
         }
 
-        def jump(origin: int, target: int) -> Step:
+        def jump(origin: int, target: int) -> FlowStep:
             if target > origin:
                 return steps[target]
             if target not in loop_ends:
@@ -119,7 +119,7 @@ class Flows:
                 steps[at] = self._step(_BRANCH, depth, true, false)
         return steps[0]
 
-    def _prepend(self, instruction: Instruction, depth: int, rest: Step) -> Step:
+    def _prepend(self, instruction: Instruction, depth: int, rest: FlowStep) -> FlowStep:
         """`instruction` and then `rest`, in the one form that is kept of those that mean that."""
         match instruction.op:
             case "CONST":
@@ -146,7 +146,7 @@ class Flows:
                 return self._link(instruction, depth, rest)
         return self._step(instruction, depth, rest)
 
-    def _link(self, link: Instruction, depth: int, branch: Step) -> Step:
+    def _link(self, link: Instruction, depth: int, branch: FlowStep) -> FlowStep:
         """A chain's inner comparison, together with its test and the tidying after a failure."""
         if branch.op != "BRANCH" or branch.next.op != "POP":
             raise Unreadable
@@ -156,9 +156,9 @@ class Flows:
         failed = tidy.next if tidy.op == "POP" else tidy.next.next.knowing(False)
         return self._step(link._replace(gives=1), depth, branch.next.next, failed)
 
-    def _step(self, instruction: Instruction, depth: int, *ways: Step) -> Step:
+    def _step(self, instruction: Instruction, depth: int, *ways: FlowStep) -> FlowStep:
         self._rank -= 1
-        step = Step(instruction, depth, self._rank)
+        step = FlowStep(instruction, depth, self._rank)
         for name, way in zip(("next", "other"), ways, strict=False):
             setattr(step, name, way)
         op, arg = step.op, step.arg
@@ -172,7 +172,7 @@ class Flows:
         step.key = self._key(op, arg, step.takes, step.gives, *after)
         return step
 
-    def _uninverted(self, symbol: str, rest: Step) -> tuple[str, list[int]]:
+    def _uninverted(self, symbol: str, rest: FlowStep) -> tuple[str, list[int]]:
         """One key for `not a in b` and `a not in b`, which the compiler only sometimes equates."""
         while rest.op == "NOT":
             symbol, rest = INVERSES[symbol], rest.next
@@ -185,9 +185,9 @@ class Flows:
         return self._keys.setdefault(parts, len(self._keys))
 
 
-def _stores(step: Step, count: int) -> list[Step]:
+def _stores(step: FlowStep, count: int) -> list[FlowStep]:
     """The next `count` steps if each stores to another variable, so that their order is free."""
-    stores: dict[object, Step] = {}
+    stores: dict[object, FlowStep] = {}
     while len(stores) < count:
         if step.op != "STORE" or step.arg in stores:
             return []

@@ -10,14 +10,14 @@ from __future__ import annotations
 import heapq
 from collections.abc import Callable
 
-from .flow import Step
+from .flow import FlowStep
 
 _ENDS = ("RETURN", "AGAIN")
 
 
 def find_join(
-    branch: Step, enclosed: bool, limit: Step | None, spend: Callable[[], None]
-) -> Step | None:
+    branch: FlowStep, enclosed: bool, limit: FlowStep | None, spend: Callable[[], None]
+) -> FlowStep | None:
     """The step that receives the value that `branch` helps to choose, no later than `limit`.
 
     None if it chooses no value. Either it is in a comprehension's `if`; or its ways meet with
@@ -48,7 +48,7 @@ def find_join(
     return finished
 
 
-def _is_finished(start: Step, spend: Callable[[], None]) -> bool:
+def _is_finished(start: FlowStep, spend: Callable[[], None]) -> bool:
     """Whether the value on top at `start` is used as it is, not made into a larger one."""
     use = _use(start, spend)
     if use.op in (*_ENDS, "SLICE", "YIELD") or use.next.depth < start.depth:
@@ -62,7 +62,7 @@ def _is_finished(start: Step, spend: Callable[[], None]) -> bool:
     return use.op in ("STRING", "FORMAT") and use.next.depth < start.depth
 
 
-def _use(start: Step, spend: Callable[[], None]) -> Step:
+def _use(start: FlowStep, spend: Callable[[], None]) -> FlowStep:
     """The step that takes the value on top at `start`."""
     step = start
     while step.op not in _ENDS and step.next.depth > start.depth:

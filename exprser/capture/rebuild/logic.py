@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from ...library.symbols import COMPARISONS
-from .flow import INVERSES, Step
+from .flow import INVERSES, FlowStep
 
 _OPPOSITES = {type(COMPARISONS[a]): type(COMPARISONS[b]) for a, b in INVERSES.items()}
 
@@ -27,8 +27,8 @@ class _Operand:
 
 def combine(
     value: ast.expr,
-    branch: Step,
-    read: Callable[[Step], tuple[ast.expr, Step | None]],
+    branch: FlowStep,
+    read: Callable[[FlowStep], tuple[ast.expr, FlowStep | None]],
     spend: Callable[[], None],
 ) -> ast.expr:
     """The one expression that `value`, tested by `branch`, and the operands after it amount to.
@@ -36,10 +36,10 @@ def combine(
     `read` gives the operand that starts at a step, and the branch that tests it if one does.
     """
     first = _Operand(value, branch.rank)
-    found: dict[Step, _Operand] = {}
+    found: dict[FlowStep, _Operand] = {}
     tested = [(first, branch)]
 
-    def follow(way: Step) -> _Operand | None:
+    def follow(way: FlowStep) -> _Operand | None:
         if way.op != "POP":
             return None
         if way.next not in found:

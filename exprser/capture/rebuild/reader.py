@@ -13,13 +13,13 @@ from typing import TypeVar, cast
 
 from ..confirm import signature
 from . import logic, syntax
-from .flow import Flows, Step
+from .flow import Flows, FlowStep
 from .instructions import DEFAULTS, KEYWORD_DEFAULTS, Unreadable
 from .joins import find_join
 
 _Node = TypeVar("_Node", bound=ast.AST)
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
-_Clause = tuple[list[ast.expr], Step]
+_Clause = tuple[list[ast.expr], FlowStep]
 """The values that a part of a comprehension computes, and the step that uses them."""
 
 _MOST_WORK = 2_000_000
@@ -99,8 +99,13 @@ class Reader:
         return stack[0]
 
     def _run(
-        self, step: Step, stack: list[ast.expr], end: Step | None = None, *, enclosed: bool = True
-    ) -> Step:
+        self,
+        step: FlowStep,
+        stack: list[ast.expr],
+        end: FlowStep | None = None,
+        *,
+        enclosed: bool = True,
+    ) -> FlowStep:
         """Runs as far as `end`, or to a step that is about more than what is on `stack`."""
         while not (end and step.key == end.key):
             self._spend()
@@ -120,7 +125,7 @@ class Reader:
                 break
         return step
 
-    def _apply(self, step: Step, stack: list[ast.expr]) -> bool:
+    def _apply(self, step: FlowStep, stack: list[ast.expr]) -> bool:
         """Runs one step that does not branch, unless it ends the expression on `stack`."""
         match step.op:
             case "SAVE":
@@ -147,21 +152,21 @@ class Reader:
                 stack.append(syntax.build(step.op, step.arg, _take(stack, step.takes)))
         return True
 
-    def _choice(self, value: ast.expr, branch: Step, join: Step) -> ast.expr:
+    def _choice(self, value: ast.expr, branch: FlowStep, join: FlowStep) -> ast.expr:
         """What `branch`, which tests `value`, and the branches after it give to `join`."""
 
-        def operand(start: Step) -> tuple[ast.expr, Step | None]:
+        def operand(start: FlowStep) -> tuple[ast.expr, FlowStep | None]:
             stack: list[ast.expr] = []
             last = self._run(start, stack, join)
             return stack.pop(), last if last.op == "BRANCH" and last.key != join.key else None
 
         return logic.combine(value, branch, operand, self._spend)
 
-    def _filter(self, value: ast.expr, branch: Step) -> tuple[ast.expr, _Clause | None]:
+    def _filter(self, value: ast.expr, branch: FlowStep) -> tuple[ast.expr, _Clause | None]:
         """A comprehension's `if`, and the clause after it unless no item gets there."""
         following = None
 
-        def operand(start: Step) -> tuple[ast.expr, Step | None]:
+        def operand(start: FlowStep) -> tuple[ast.expr, FlowStep | None]:
             nonlocal following
             stack, last = clause = self._clause(start)
             if last.op == "BRANCH":
@@ -173,11 +178,13 @@ class Reader:
         test = logic.combine(value, branch, operand, self._spend)
         return logic.condition(test), following
 
-    def _clause(self, start: Step) -> _Clause:
+    def _clause(self, start: FlowStep) -> _Clause:
         stack: list[ast.expr] = []
         return stack, self._run(start, stack)
 
-    def _comprehension(self, loop: Step, display: ast.expr | None, source: ast.expr) -> ast.expr:
+    def _comprehension(
+        self, loop: FlowStep, display: ast.expr | None, source: ast.expr
+    ) -> ast.expr:
         """The comprehension that fills `display`, or else the generator, from its first loop."""
         loops: list[ast.comprehension] = []
         clause: _Clause | None = [source], loop
@@ -204,7 +211,7 @@ class Reader:
         return _collecting(display, "ADD", [ast.Constant(None)] * 2, loops)
 
 
-def _target(step: Step) -> tuple[ast.expr, Step]:
+def _target(step: FlowStep) -> tuple[ast.expr, FlowStep]:
     """What a loop assigns to, and the step after the assignment."""
     if step.op == "STORE":
         return ast.Name(step.arg[1], ast.Store()), step.next
@@ -220,7 +227,7 @@ def _target(step: Step) -> tuple[ast.expr, Step]:
     return ast.Tuple(parts, ast.Store()), step
 
 
-def _assignment(step: Step, stack: list[ast.expr]) -> tuple[ast.comprehension, Step]:
+def _assignment(step: FlowStep, stack: list[ast.expr]) -> tuple[ast.comprehension, FlowStep]:
     """`for y in [f(x)]` or `for y, z in [(f(x), g(x))]`, which compile to no loop."""
     targets: list[ast.expr] = []
     for value in reversed(stack):

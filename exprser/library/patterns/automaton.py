@@ -27,7 +27,7 @@ _UNROLLED_STATES = 256
 _UNROLLED_LOOPS = 12
 
 
-class Part(NamedTuple):
+class Fragment(NamedTuple):
     """The ways into a piece of pattern, out of it, and through it without reading."""
 
     first: Ways
@@ -55,17 +55,17 @@ class Automaton:
         self._groups: dict[int, tuple[Any, int]] = {}
         whole = self._sequence(tree, tree.state.flags)
         self.entries = whole.first
-        self.exits = self._then(Part({}, {(START, self._all, self._all): 1}, {}), whole).last
+        self.exits = self._then(Fragment({}, {(START, self._all, self._all): 1}, {}), whole).last
 
     def spend(self, work: int) -> None:
         self._work += work
         if self._work > _MAX_WORK:
             raise too_large("is too intricate to check for runaway backtracking")
 
-    def _test(self, *conditions: tuple[int, int]) -> Part:
-        return Part({}, {}, {(_NOWHERE, before, after): 1 for before, after in conditions})
+    def _test(self, *conditions: tuple[int, int]) -> Fragment:
+        return Fragment({}, {}, {(_NOWHERE, before, after): 1 for before, after in conditions})
 
-    def _nothing(self) -> Part:
+    def _nothing(self) -> Fragment:
         return self._test((self._all, self._all))
 
     def _through(self, ways: Ways, empty: Ways) -> Ways:
@@ -90,35 +90,35 @@ class Automaton:
                     routes = edges.get((target, label), 0) + leaving * entering * factor
                     edges[target, label] = min(routes, _MANY)
 
-    def _then(self, left: Part, right: Part) -> Part:
+    def _then(self, left: Fragment, right: Fragment) -> Fragment:
         self._link(left.last, right.first)
         if not left.empty and not right.empty:
-            return Part(left.first, right.last, {})
-        return Part(
+            return Fragment(left.first, right.last, {})
+        return Fragment(
             _sum((left.first, self._through(right.first, left.empty))),
             _sum((right.last, self._through(left.last, right.empty))),
             self._through(left.empty, right.empty),
         )
 
-    def _either(self, parts: list[Part]) -> Part:
+    def _either(self, parts: list[Fragment]) -> Fragment:
         self.spend(sum(len(part.first) + len(part.last) for part in parts) // 4)
-        return Part(*map(_sum, zip(*parts, strict=True)))
+        return Fragment(*map(_sum, zip(*parts, strict=True)))
 
-    def _sequence(self, nodes: Any, flags: int) -> Part:
+    def _sequence(self, nodes: Any, flags: int) -> Fragment:
         whole = None
         for node in nodes.data if nodes else ():
             part = self._node(node, flags)
             whole = self._then(whole, part) if whole else part
         return whole or self._nothing()
 
-    def _node(self, node: tuple[Any, Any], flags: int) -> Part:
+    def _node(self, node: tuple[Any, Any], flags: int) -> Fragment:
         name, argument = node[0].name, node[1]
         self.spend(4)
         if name in LEAVES:
             way = (len(self.masks), self._all, self._all)
             self.masks.append(self.alphabet.mask(node, flags))
             self.edges.append({})
-            return Part({way: 1}, {way: 1}, {})
+            return Fragment({way: 1}, {way: 1}, {})
         if name in REPEATS:
             return self._repeat(argument, flags, name == "POSSESSIVE_REPEAT")
         if name in LOOKS:
@@ -141,10 +141,10 @@ class Automaton:
             case "AT":
                 return self._anchor(argument.name, flags)
             case "FAILURE" | "GROUPREF":  # a reference to a group under {0} never matches
-                return Part({}, {}, {})
+                return Fragment({}, {}, {})
         raise too_large(f"uses {name}, which cannot be checked")
 
-    def _reference(self, group: int, flags: int) -> Part:
+    def _reference(self, group: int, flags: int) -> Fragment:
         body, own_flags = self._groups[group]
         self.rereads |= body.getwidth()[1] > _UNROLLED_STATES
         # The group's anchors and look-arounds do not apply to the copy of its text.
@@ -153,7 +153,7 @@ class Automaton:
         self._copying = outer
         return part
 
-    def _anchor(self, name: str, flags: int) -> Part:
+    def _anchor(self, name: str, flags: int) -> Fragment:
         anything, line = self._all, OUTSIDE | self.alphabet.newline
         word = self.alphabet.word(flags)
         other = anything & ~word
@@ -175,7 +175,7 @@ class Automaton:
             return self.alphabet.mask(body[0], flags)
         return None
 
-    def _look(self, direction: int, body: Any, flags: int, wanted: bool) -> Part:
+    def _look(self, direction: int, body: Any, flags: int, wanted: bool) -> Fragment:
         mask = self._single(body, flags)
         if mask is None:
             # A side road: it is travelled, but leads nowhere.
@@ -185,7 +185,7 @@ class Automaton:
         mask = mask if wanted else self._all & ~mask
         return self._test((self._all, mask) if direction > 0 else (mask, self._all))
 
-    def _repeat(self, argument: tuple[int, int, Any], flags: int, possessive: bool) -> Part:
+    def _repeat(self, argument: tuple[int, int, Any], flags: int, possessive: bool) -> Fragment:
         low, high, body = argument
         if not high:
             return self._nothing()
@@ -213,7 +213,7 @@ class Automaton:
             return self._then(rest, self._test((self._all, self._all & ~mask)))
         return rest
 
-    def _loop(self, body: Part, optional: bool, padded: bool) -> Part:
+    def _loop(self, body: Fragment, optional: bool, padded: bool) -> Fragment:
         """`padded` means that it stands for required rounds, any of which may read nothing."""
         self._loops += 1
         self._link(body.last, body.first, 2 if padded and body.empty else 1)
@@ -221,10 +221,10 @@ class Automaton:
         # The matcher allows one last round that reads nothing, and a required round may be empty.
         last = _sum((body.last, self._through(body.last, body.empty)))
         if optional:
-            return self._either([Part(body.first, last, body.empty), self._nothing()])
+            return self._either([Fragment(body.first, last, body.empty), self._nothing()])
         self.swamped |= padded and sum(body.empty.values()) > 1
         first = _sum((body.first, self._through(body.first, body.empty)))
-        return Part(first, last, _sum((body.empty, self._through(body.empty, body.empty))))
+        return Fragment(first, last, _sum((body.empty, self._through(body.empty, body.empty))))
 
 
 def _sum(all_ways: Iterable[Ways]) -> Ways:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from exprser.policy import Policy
 
-from ...plan.explain import Remark, Remarks
+from ...plan.explain import StepNote, StepNotes
 from ...plan.lowering import Obstacle, lowering
 from ...plan.stages import Node, Plan, Source, Stage, nodes
 from .function import ColumnFunction, Note
@@ -24,7 +24,7 @@ _PYTHON_FOLD = Note(
 )
 
 
-def remarks(plan: Plan) -> Remarks:
+def remarks(plan: Plan) -> StepNotes:
     return {
         (position, step): remark
         for position, stage in enumerate(plan.stages)
@@ -32,7 +32,7 @@ def remarks(plan: Plan) -> Remarks:
     }
 
 
-def _by_step(plan: Plan, stage: Stage) -> dict[int, Remark]:
+def _by_step(plan: Plan, stage: Stage) -> dict[int, StepNote]:
     lowered = lowering(plan, stage)
     steps: dict[int, list[Node]] = {stage.step: []}
     for node in nodes(stage.flow):
@@ -45,12 +45,12 @@ def _by_step(plan: Plan, stage: Stage) -> dict[int, Remark]:
                 cause = lowered.obstacle
             elif lowered.handover and step == lowered.handover.step:
                 cause = _EARLY_HANDOVER
-            found[step] = Remark("rows", [*_lines([cause])])
+            found[step] = StepNote("rows", [*_lines([cause])])
         else:
             notes = dict.fromkeys(note for node in parts for note in _notes(node))
             if step == stage.step:
                 notes = dict.fromkeys([*_source_notes(plan, stage.source), *notes])
-            found[step] = Remark("columns, in part" if notes else "columns", [*_lines(notes)])
+            found[step] = StepNote("columns, in part" if notes else "columns", [*_lines(notes)])
     return found
 
 

@@ -27,17 +27,17 @@ from .jobs import jobs_in
 from .origins import Project
 from .porting import array_attribute, failing_attribute, task_state_change
 from .scopes import Module
-from .sites import Site, Sites
+from .sites import CallSite, CallSites
 from .standins import REFUSED, StandIns
 
 _HELPER = "exprser.helper"
 _LOOKUP = re.compile(r"""[\w.]*(?:\.get|getenv)\(\s*(['"])[\w.-]+\1""")
 
 
-class Outcome(NamedTuple):
+class FunctionReview(NamedTuple):
     """What came of one function."""
 
-    site: Site
+    site: CallSite
     place: Place
     findings: Sequence[Finding] = ()
     unknown: Sequence[Remark] = ()
@@ -59,15 +59,15 @@ class SourceReview:
         self._checked: set[ast.AST] = set()
         self._functions: dict[ast.AST, tree.Function] = {}
 
-    def outcomes(self, *, migrate: bool) -> list[Outcome]:
-        sites = [*Sites(self._project).find(self._module, migrate=migrate)]
+    def outcomes(self, *, migrate: bool) -> list[FunctionReview]:
+        sites = [*CallSites(self._project).find(self._module, migrate=migrate)]
         # A helper that is called is checked with its arguments, which it may need to be constant.
         called = {
             origin.source
             for call, scope in self._module.calls
             for origin in self._project.origins(call.func, scope)
         }
-        found: list[Outcome] = []
+        found: list[FunctionReview] = []
         for site in sorted(sites, key=lambda site: site.operator == _HELPER):
             reached = site.argument in called or site.argument in self._checked
             if site.operator != _HELPER or not reached:
@@ -95,7 +95,7 @@ class SourceReview:
                 place = self._place(scope.module.document.span(node))
                 yield breach_finding(breach, place, self._mask)
 
-    def _visit_marking(self, site: Site) -> list[Outcome]:
+    def _visit_marking(self, site: CallSite) -> list[FunctionReview]:
         """Tries again with one more `def` marked, for as long as a missing mark is the refusal."""
         marks: dict[ast.AST, Place] = {}
         while True:
@@ -113,13 +113,15 @@ class SourceReview:
                 return [each._replace(marks=[*marks.values()]) for each in outcomes]
             marks |= unmarked
 
-    def _visit(self, site: Site, standins: StandIns) -> Iterator[Outcome]:
+    def _visit(self, site: CallSite, standins: StandIns) -> Iterator[FunctionReview]:
         place = self._place(self._module.document.span(site.argument))
         if site.owner and (use := task_state_change(site.argument)):
             message = f"`self.{use.attr}` changes the task, but no task object travels"
             hint = "yield what it counts or gathers, and add that up in a reducer or a fold"
             where = self._place(self._module.document.span(use))
-            yield Outcome(site, place, [refusal(ExprserError("task-state", message, hint), where)])
+            yield FunctionReview(
+                site, place, [refusal(ExprserError("task-state", message, hint), where)]
+            )
             return
         origins = self._project.origins(site.argument, site.scope)
         targets = [standins.of(origin, called=True) for origin in origins]
@@ -131,13 +133,13 @@ class SourceReview:
                 continue
             if not site.certain:
                 doubt = f"whether this `.{site.operator}` is a job's; if so, annotate it as a Job"
-                yield Outcome(site, place, unknown=[Remark(doubt, place)])
+                yield FunctionReview(site, place, unknown=[Remark(doubt, place)])
             elif target is UNKNOWN:
-                yield Outcome(site, place, unknown=[Remark("which function this is", place)])
+                yield FunctionReview(site, place, unknown=[Remark("which function this is", place)])
             else:
                 yield self._check(site, target, place)
 
-    def _check(self, site: Site, target: Any, place: Place) -> Outcome:
+    def _check(self, site: CallSite, target: Any, place: Place) -> FunctionReview:
         def locate(span: Span | None) -> Place:
             return self._place(span) if span and span.file in self._project.modules else place
 
@@ -168,12 +170,12 @@ class SourceReview:
                 variables = variables_behind(self._project, site.argument, site.scope)
                 findings += [frozen_environment(name, place) for name in variables]
         except ExprserError as error:
-            return Outcome(site, place, [refusal(error, locate(error.span))])
+            return FunctionReview(site, place, [refusal(error, locate(error.span))])
         unknown = [Remark(f"the value of `{name}`", locate(span)) for name, span in checked.unknown]
         if site.foreign and (array := array_attribute(checked.function)):
             doubt = f"what `.{array.name}` is read of, since arrays are not plain data"
             unknown.append(Remark(doubt, locate(checked.span(array))))
-        return Outcome(site, place, findings, unknown)
+        return FunctionReview(site, place, findings, unknown)
 
     def _findings(
         self, checked: Checked, locate: Callable[[Span | None], Place]

@@ -11,11 +11,11 @@ from exprser.capture import capture_with_origin
 from exprser.capture.static import UNKNOWN
 from exprser.errors import ExprserError
 
-from ...job.operators import METHODS, OPERATORS, Param
+from ...job.operators import METHODS, OPERATORS, Argument
 from ...job.shorthands import Shorthands
 from .origins import Project
 from .scopes import Module, Scope
-from .sites import JOB, Sites, bound_arguments, is_none
+from .sites import JOB, CallSites, bound_arguments, is_none
 from .standins import StandIns
 
 
@@ -65,7 +65,7 @@ class SourceJob:
             raise _Unknown
         return start.step(op, options=given)
 
-    def _argument(self, param: Param, node: ast.expr, scope: Scope) -> Any:
+    def _argument(self, param: Argument, node: ast.expr, scope: Scope) -> Any:
         if param.arity is None:
             value = self._standins.value(node, scope)
         else:
@@ -124,7 +124,7 @@ def jobs_in(
         )
         for origin in (project.origins(node, scope) if node else ())
     }
-    sites = Sites(project)
+    sites = CallSites(project)
     for call, scope in module.calls:
         is_step = getattr(call.func, "attr", "") in METHODS
         if is_step and call not in continued and sites.is_job(call, scope):

@@ -7,7 +7,7 @@ import ast
 from exprser import tree
 
 from .origins import Project
-from .sites import Site
+from .sites import CallSite
 
 _GROUPS = {"groupByKey": 0, "groupBy": 0, "cogroup": 1, "groupWith": 1}
 """Operators that give `(key, values)`, with how many tuples the values are inside."""
@@ -38,7 +38,7 @@ def task_state_change(method: ast.AST) -> ast.Attribute | None:
 
 
 def failing_attribute(
-    project: Project, site: Site, function: tree.Function
+    project: Project, site: CallSite, function: tree.Function
 ) -> tuple[tree.Field, str] | None:
     """An attribute that only PySpark's own values have, and what to write instead."""
     group = _group_path(project, site)
@@ -55,7 +55,7 @@ Path = tuple[int | None, ...]
 """Positions within a function's first argument. None is any position."""
 
 
-def _group_path(project: Project, site: Site) -> Path | None:
+def _group_path(project: Project, site: CallSite) -> Path | None:
     """Where a group's values are in the site's argument, if the records come from a grouping."""
     halves = site.operator in ("mapValues", "flatMapValues")
     node, scope, seen = site.receiver, site.scope, set()

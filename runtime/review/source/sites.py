@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ...job.operators import METHODS, OPERATORS, Param
+from ...job.operators import METHODS, OPERATORS, Argument
 from ..findings import MRJOB_TASKS
 from .origins import Project
 from .scopes import Binding, Import, Module, Scope
@@ -15,9 +15,9 @@ from .scopes import Binding, Import, Module, Scope
 JOB = ("exprser_runtime.Job", "exprser_runtime.api.Job")
 _ANY_ARITY = -1
 _ENTRIES = {
-    "exprser.serialize": (Param("function", _ANY_ARITY),),
-    "exprser.portable": (Param("function", _ANY_ARITY),),
-    "exprser_runtime.map_reduce": (Param("mapper", 1), Param("reducer", 2)),
+    "exprser.serialize": (Argument("function", _ANY_ARITY),),
+    "exprser.portable": (Argument("function", _ANY_ARITY),),
+    "exprser_runtime.map_reduce": (Argument("mapper", 1), Argument("reducer", 2)),
 }
 _MARKS = ("exprser.helper", "exprser.portable")
 
@@ -45,7 +45,7 @@ _TAKING = [name for name, operator in METHODS.items() if operator.functions]
 _SIGNS = re.compile(rf"exprser|\.\s*(?:{'|'.join(_TAKING)})\s*\(")
 
 
-class Site(NamedTuple):
+class CallSite(NamedTuple):
     operator: str
     argument: ast.expr | ast.FunctionDef
     scope: Scope
@@ -68,21 +68,21 @@ def may_have_sites(text: str, *, migrate: bool) -> bool:
     return bool(found) or not text.isascii()
 
 
-class Sites:
+class CallSites:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._jobs: dict[object, bool] = {}
 
-    def find(self, module: Module, *, migrate: bool) -> Iterator[Site]:
+    def find(self, module: Module, *, migrate: bool) -> Iterator[CallSite]:
         foreign = migrate and any(map(_FOREIGN_SIGNS.search, module.document.lines))
         for node, scope in module.scopes.items():
             if isinstance(node, ast.FunctionDef) and scope.parent:
                 marks = [getattr(mark, "func", mark) for mark in node.decorator_list]
                 for dotted in (self._project.dotted(mark, scope.parent) for mark in marks):
                     if dotted in _MARKS:
-                        yield Site(dotted, node, scope.parent)
+                        yield CallSite(dotted, node, scope.parent)
                     elif foreign and dotted.endswith(".udf"):
-                        yield Site("udf", node, scope.parent, foreign=True)
+                        yield CallSite("udf", node, scope.parent, foreign=True)
         for node, scope in module.scopes.items() if foreign else ():
             if isinstance(node, ast.ClassDef) and self._is_mrjob(node, scope, set()):
                 yield from _mrjob_tasks(node, scope)
@@ -92,7 +92,7 @@ class Sites:
                 own = [*self._foreign(call, scope)] or own
             yield from own
 
-    def _own(self, call: ast.Call, scope: Scope) -> Iterator[Site]:
+    def _own(self, call: ast.Call, scope: Scope) -> Iterator[CallSite]:
         dotted = self._project.dotted(call.func, scope)
         if dotted in _ENTRIES:
             yield from _arguments(dotted, _ENTRIES[dotted], call, scope)
@@ -105,7 +105,7 @@ class Sites:
                     for site in _arguments(op, METHODS[op].params, call, scope):
                         yield site._replace(certain=certain)
 
-    def _foreign(self, call: ast.Call, scope: Scope) -> Iterator[Site]:
+    def _foreign(self, call: ast.Call, scope: Scope) -> Iterator[CallSite]:
         dotted = self._project.dotted(call.func, scope)
         name = dotted.rpartition(".")[2] or getattr(call.func, "attr", "")
         if name not in _FOREIGN or (dotted and not dotted.startswith(("pyspark.", "dask."))):
@@ -119,7 +119,7 @@ class Sites:
         extra = len(call.args) + len(call.keywords) > 1 and name in ("map", "map_partitions")
         for node, arity in given:
             wanted = None if extra or arity == _ANY_ARITY else arity
-            yield Site(name, node, scope, wanted, foreign=True, receiver=receiver)
+            yield CallSite(name, node, scope, wanted, foreign=True, receiver=receiver)
 
     def _is_mrjob(self, cls: ast.ClassDef, scope: Scope, seen: set[ast.ClassDef]) -> bool:
         seen.add(cls)
@@ -172,7 +172,7 @@ class Sites:
         function = scope.node
         if not isinstance(function, ast.FunctionDef):
             return False
-        params = [Param(each.arg) for each in (*function.args.posonlyargs, *function.args.args)]
+        params = [Argument(each.arg) for each in (*function.args.posonlyargs, *function.args.args)]
         return any(
             param.name == parameter and self.is_job(node, at)
             for call, at in scope.module.calls
@@ -181,7 +181,7 @@ class Sites:
         )
 
 
-def _mrjob_tasks(cls: ast.ClassDef, scope: Scope) -> Iterator[Site]:
+def _mrjob_tasks(cls: ast.ClassDef, scope: Scope) -> Iterator[CallSite]:
     """The methods that have a task's name, or that an `MRStep` gives that task."""
     tasks = {task: task for task in MRJOB_TASKS}
     for node in ast.walk(cls):
@@ -189,28 +189,36 @@ def _mrjob_tasks(cls: ast.ClassDef, scope: Scope) -> Iterator[Site]:
             tasks[getattr(node.value, "attr", "")] = node.arg
     for method in cls.body:
         if isinstance(method, ast.FunctionDef) and method.name in tasks:
-            yield Site(tasks[method.name], method, scope, foreign=True, owner=Binding(cls, scope))
+            yield CallSite(
+                tasks[method.name], method, scope, foreign=True, owner=Binding(cls, scope)
+            )
 
 
-def bound_arguments(params: Sequence[Param], call: ast.Call) -> Iterator[tuple[Param, ast.expr]]:
+def bound_arguments(
+    params: Sequence[Argument], call: ast.Call
+) -> Iterator[tuple[Argument, ast.expr]]:
     yield from zip(params, call.args, strict=False)
     for keyword in call.keywords:
         yield from ((param, keyword.value) for param in params if param.name == keyword.arg)
 
 
-def _arguments(op: str, params: Sequence[Param], call: ast.Call, scope: Scope) -> Iterator[Site]:
+def _arguments(
+    op: str, params: Sequence[Argument], call: ast.Call, scope: Scope
+) -> Iterator[CallSite]:
     names = next((keyword.value for keyword in call.keywords if keyword.arg == "names"), None)
     for param, node in bound_arguments(params, call):
         if param.arity is not None and not is_none(node):
-            yield Site(op, node, scope, None if param.arity == _ANY_ARITY else param.arity, names)
-    yield from (Site(op, keyword.value, scope) for keyword in call.keywords if not keyword.arg)
+            yield CallSite(
+                op, node, scope, None if param.arity == _ANY_ARITY else param.arity, names
+            )
+    yield from (CallSite(op, keyword.value, scope) for keyword in call.keywords if not keyword.arg)
 
 
-def _generic(call: ast.Call, scope: Scope) -> Iterator[Site]:
+def _generic(call: ast.Call, scope: Scope) -> Iterator[CallSite]:
     """The functions of `Job.step(op, inputs, functions)`."""
     given = {
         p.name: node
-        for p, node in bound_arguments([*map(Param, ("op", "inputs", "functions"))], call)
+        for p, node in bound_arguments([*map(Argument, ("op", "inputs", "functions"))], call)
     }
     match given:
         case {"op": ast.Constant(str(op)), "functions": ast.List(nodes) | ast.Tuple(nodes)} if (
@@ -220,7 +228,7 @@ def _generic(call: ast.Call, scope: Scope) -> Iterator[Site]:
                 op, OPERATORS[op].functions, ast.Call(call.func, nodes, []), scope
             )
         case {"functions": node}:
-            yield Site("step", node, scope)
+            yield CallSite("step", node, scope)
 
 
 def is_none(node: ast.expr) -> bool:

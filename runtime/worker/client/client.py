@@ -31,7 +31,7 @@ from ...job.settings import Options, Request, settings_from
 from ...job.signatures import Sink, Source, T
 from ...plan.stages import Output
 from ..tokens import checked_token, read_tokens
-from .sources import Body, body_of
+from .sources import RequestBody, body_of
 from .transport import Stale, Transport, error_from, not_a_worker
 
 if TYPE_CHECKING:
@@ -192,7 +192,7 @@ class Client:
         self.close()
 
     def _json(self, method: str, path: str, content: bytes) -> Any:
-        with self._request(method, path, Body(content)) as response:
+        with self._request(method, path, RequestBody(content)) as response:
             answer = b"".join(iter(partial(self._transport.read, response, _READ), b""))
         try:
             return json.loads(answer)
@@ -202,7 +202,7 @@ class Client:
     def _describe(self, job: Job | bytes) -> dict[str, Any]:
         return self._described.get(_payload(job)) or self.register(job)
 
-    def _bind(self, job: Job | bytes, source: Any) -> tuple[list[Output], Body]:
+    def _bind(self, job: Job | bytes, source: Any) -> tuple[list[Output], RequestBody]:
         description = self._describe(job)
         outputs = [
             Output(name, _report_step(output["report"]), output["map_only"])
@@ -214,7 +214,7 @@ class Client:
         self,
         job: Job | bytes,
         outputs: list[Output],
-        body: Body,
+        body: RequestBody,
         query: dict[str, Any],
         params: Params,
     ) -> Generator[Records | Chunk | Rejected | Summary]:
@@ -250,7 +250,7 @@ class Client:
 
     @contextmanager
     def _request(
-        self, method: str, path: str, body: Body, job: Job | bytes | None = None
+        self, method: str, path: str, body: RequestBody, job: Job | bytes | None = None
     ) -> Iterator[HTTPResponse]:
         """Tries again, if the body allows, while the worker is busy or has forgotten `job`."""
         attempts = _ATTEMPTS if body.repeatable else 1

@@ -33,7 +33,7 @@ _RAW = "application/octet-stream"
 _Part = tuple[dict[str, Any], Iterable[bytes]]
 
 
-class Body(NamedTuple):
+class RequestBody(NamedTuple):
     content: bytes | Callable[[], Iterator[bytes]]
     content_type: str = _RAW
     repeatable: bool = True
@@ -45,14 +45,14 @@ class Body(NamedTuple):
     """By input, the worker's datasets that are read in place of an upload."""
 
 
-def body_of(source: Any, inputs: Mapping[str, Any]) -> Body:
+def body_of(source: Any, inputs: Mapping[str, Any]) -> RequestBody:
     """`inputs` is from the worker's description of the job."""
     if isinstance(source, bytes) and len(inputs) == 1:
-        return Body(source)
+        return RequestBody(source)
     sources = bound_sources(source, list(inputs))
     datasets = {name: x for name, given in sources.items() if (x := _dataset(given)) is not None}
     uploads = {name: given for name, given in sources.items() if name not in datasets}
-    return (_upload(uploads, inputs) if uploads else Body(b""))._replace(datasets=datasets)
+    return (_upload(uploads, inputs) if uploads else RequestBody(b""))._replace(datasets=datasets)
 
 
 def _dataset(source: Any) -> str | None:
@@ -65,7 +65,7 @@ def _dataset(source: Any) -> str | None:
     return patterns[0].removeprefix(DATASET)
 
 
-def _upload(sources: Mapping[str, Any], inputs: Mapping[str, Any]) -> Body:
+def _upload(sources: Mapping[str, Any], inputs: Mapping[str, Any]) -> RequestBody:
     readers = {name: formats.unpack_input(inputs[name]["reader"]) for name in sources}
     repeatable = all(isinstance(given, Files | bytes | list | tuple) for given in sources.values())
 
@@ -87,9 +87,9 @@ def _upload(sources: Mapping[str, Any], inputs: Mapping[str, Any]) -> Body:
     (name, first), *others = unused[0].items()
     if not others and readers[name].kind != "files":
         if isinstance(source := sources[name], list | tuple) and len(source) <= _FEW_ITEMS:
-            return Body(b"".join(_contents(readers[name], Items(source, name))))
+            return RequestBody(b"".join(_contents(readers[name], Items(source, name))))
         if first.eager:
-            return Body(partial(_contents, readers[name], *first.tasks), _RAW, False)
+            return RequestBody(partial(_contents, readers[name], *first.tasks), _RAW, False)
     boundary = os.urandom(16).hex()
 
     sent: dict[str, Any] = {}
@@ -107,7 +107,9 @@ def _upload(sources: Mapping[str, Any], inputs: Mapping[str, Any]) -> Body:
                     yield from _framed(boundary, {"name": name, "split": split, **labels}, chunks)
         yield f"--{boundary}--\r\n".encode()
 
-    return Body(content, f"multipart/form-data; boundary={boundary}", repeatable, paths, notes)
+    return RequestBody(
+        content, f"multipart/form-data; boundary={boundary}", repeatable, paths, notes
+    )
 
 
 def _framed(boundary: str, labels: dict[str, Any], chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -19,7 +19,7 @@ from exprser.errors import ExprserError
 
 from ...sandbox import messages
 from ..protocol import MSGPACK, is_loopback
-from .sources import Body
+from .sources import RequestBody
 
 _CONNECT_SECONDS = 30
 _MAX_ERROR = 1 << 20
@@ -74,7 +74,9 @@ class Transport:
                 self._kept.pop().close()
 
     @contextmanager
-    def request(self, method: str, path: str, body: Body) -> Iterator[http.client.HTTPResponse]:
+    def request(
+        self, method: str, path: str, body: RequestBody
+    ) -> Iterator[http.client.HTTPResponse]:
         """A successful response. Raises the worker's error, or `Stale` if it is safe to repeat."""
         connection, reused = self._connection(reuse=body.repeatable)
         sender = _Sender(connection.sock, body)
@@ -141,7 +143,7 @@ class Transport:
         connection: http.client.HTTPConnection,
         method: str,
         path: str,
-        body: Body,
+        body: RequestBody,
         sender: _Sender,
     ) -> None:
         headers = {**self._headers, "Content-Type": body.content_type}
@@ -165,7 +167,7 @@ class Transport:
 
 
 class _Sender(threading.Thread):
-    def __init__(self, channel: socket.socket, body: Body) -> None:
+    def __init__(self, channel: socket.socket, body: RequestBody) -> None:
         super().__init__(daemon=True)
         self._channel, self._content = channel, body.content
         self.finished = isinstance(body.content, bytes)

@@ -17,27 +17,27 @@ from starlette.types import Receive, Scope, Send
 from exprser.errors import ExprserError
 
 from ...io.storage import storage_error
-from ...job.settings import Settings as RunSettings
+from ...job.settings import Settings
 from .audit import AuditLog, audit_unavailable
 from .children import Children
 from .exchange import Exchange, json_line
 from .jobs import Jobs
 from .listener import Listener
 from .metrics import Metrics
-from .settings import Settings
+from .settings import WorkerSettings
 from .slots import Slots
 from .teams import Team, Teams
 
 
 class App:
-    def __init__(self, teams: Teams, settings: Settings, listener: Listener) -> None:
+    def __init__(self, teams: Teams, settings: WorkerSettings, listener: Listener) -> None:
         self.teams = teams
         """Replaced whole by a reload."""
         self.audit = AuditLog(settings.audit_log)
         self.requests: set[asyncio.Task[Any]] = set()
         self._settings, self._listener = settings, listener
         self._metrics = Metrics()
-        self._slots = Slots(settings.workers, RunSettings().worker_count())
+        self._slots = Slots(settings.workers, Settings().worker_count())
         self.children = Children(self._metrics.children_started.inc)
         jobs = Jobs(self._slots, self.children)
         self._routes = [

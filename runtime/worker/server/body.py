@@ -32,7 +32,7 @@ _MAX_HEADERS = 1 << 20
 _PARAMETER = re.compile(r';\s*([\w*-]+)=(?:"([^"]*)"|([^;\s]*))')
 
 
-class Body:
+class ReceivedBody:
     def __init__(
         self,
         source: bytes | int,
@@ -63,7 +63,7 @@ class Body:
         return read
 
 
-class Part(NamedTuple):
+class FormPart(NamedTuple):
     labels: dict[str, str]
     """The parameters of its Content-Disposition."""
     start: int
@@ -76,7 +76,7 @@ def parameters(header: str) -> dict[str, str]:
 class Multipart:
     """RFC 7578. Each part is one file of the input that it names."""
 
-    def __init__(self, body: Body, content_type: str) -> None:
+    def __init__(self, body: ReceivedBody, content_type: str) -> None:
         if not (boundary := parameters(content_type).get("boundary")):
             raise _malformed("its Content-Type gives no boundary")
         self._body = body
@@ -84,7 +84,7 @@ class Multipart:
         self._stops: dict[int, int] = {}
         """Where each part that has been read through ends, by where it starts."""
 
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[FormPart]:
         opening = self._delimiter[2:]
         at_once = self._body.at(0, len(opening), len(opening)) == opening
         position = len(opening) if at_once else self._after(0)
@@ -101,7 +101,9 @@ class Multipart:
             if "name" not in given:
                 raise _malformed("a part has no name")
             start = position + len(head) + 4
-            yield Part({k: unquote(v, errors="surrogateescape") for k, v in given.items()}, start)
+            yield FormPart(
+                {k: unquote(v, errors="surrogateescape") for k, v in given.items()}, start
+            )
             position = self._after(start)
 
     def reader(self, start: int) -> Read:
@@ -134,12 +136,12 @@ class Multipart:
 
 
 def tasks_of(
-    body: Body, content_type: str, gzip: bool, flowing: Mapping[str, bool]
+    body: ReceivedBody, content_type: str, gzip: bool, flowing: Mapping[str, bool]
 ) -> Callable[[str, InputFormat], Iterator[Task]]:
     """A function from an input's name and format to its tasks. `flowing` has every input."""
     multipart = _multipart(body, content_type, gzip, list(flowing))
 
-    def batches(fmt: InputFormat, split: Iterable[Part]) -> Task:
+    def batches(fmt: InputFormat, split: Iterable[FormPart]) -> Task:
         assert multipart
         for part in split:
             deadline.tick()
@@ -158,13 +160,16 @@ def splits_of(
     spool: int, content_type: str, gzip: bool, formats: Mapping[str, InputFormat]
 ) -> dict[str, list[list[Piece]]]:
     """By input, the splits of a body that is all in the file `spool`, as stretches of that file."""
-    body, names = Body(spool, os.fstat(spool).st_size, True, lambda: (0, True)), list(formats)
+    body, names = (
+        ReceivedBody(spool, os.fstat(spool).st_size, True, lambda: (0, True)),
+        list(formats),
+    )
     if not (multipart := _multipart(body, content_type, gzip, names)):
         if not names and body.at(0, 1):
             raise ExprserError("unknown-input", "every input is a dataset", "send no body")
         return {name: _cut(spool, _whole(name, gzip), fmt) for name, fmt in formats.items()}
 
-    def stretch(part: Part) -> Piece:
+    def stretch(part: FormPart) -> Piece:
         return _piece(part.labels)._replace(start=part.start, stop=multipart.stop_of(part.start))
 
     return {name: [[*map(stretch, x)] for x in _splits(multipart, name, names)] for name in names}
@@ -191,7 +196,9 @@ def _usage(names: list[str]) -> str:
     return f"send multipart/form-data, with parts named {', '.join(names)}"
 
 
-def _multipart(body: Body, content_type: str, gzip: bool, names: list[str]) -> Multipart | None:
+def _multipart(
+    body: ReceivedBody, content_type: str, gzip: bool, names: list[str]
+) -> Multipart | None:
     """None if the body is simply the one input."""
     if not content_type.lower().startswith("multipart/"):
         if len(names) > 1:
@@ -202,8 +209,8 @@ def _multipart(body: Body, content_type: str, gzip: bool, names: list[str]) -> M
     return Multipart(body, content_type)
 
 
-def _splits(multipart: Multipart, name: str, names: list[str]) -> Iterator[Iterable[Part]]:
-    def parts() -> Iterator[Part]:
+def _splits(multipart: Multipart, name: str, names: list[str]) -> Iterator[Iterable[FormPart]]:
+    def parts() -> Iterator[FormPart]:
         found = False
         for part in multipart.parts():
             if (given := part.labels["name"]) not in names:

@@ -18,7 +18,7 @@ from ...formats import input_format
 from ...io.storage import file_errors, is_url
 from ...sandbox.limits import parse_size
 from ..tokens import read_or_create_tokens
-from .settings import Settings
+from .settings import WorkerSettings
 
 PolicyReader = Callable[[str | None], Policy]
 """Gives the policy in a file, or for None the one that the command line names."""
@@ -40,7 +40,7 @@ class TeamConfig(NamedTuple):
     token_file: str
     tokens: list[str]
     policy: Policy
-    settings: Settings
+    settings: WorkerSettings
     datasets: Mapping[str, Dataset]
 
 
@@ -49,7 +49,7 @@ class Config(NamedTuple):
     metrics_tokens: list[str]
 
 
-def read_config(settings: Settings, read_policy: PolicyReader) -> Config:
+def read_config(settings: WorkerSettings, read_policy: PolicyReader) -> Config:
     with file_errors():
         if settings.config:
             return _from_file(settings.config, settings, read_policy)
@@ -61,7 +61,7 @@ def read_config(settings: Settings, read_policy: PolicyReader) -> Config:
         return _checked([team], settings.metrics_token_file)
 
 
-def _from_file(path: str, settings: Settings, read_policy: PolicyReader) -> Config:
+def _from_file(path: str, settings: WorkerSettings, read_policy: PolicyReader) -> Config:
     folder = os.path.dirname(os.path.abspath(path))
     try:
         with open(path, encoding="utf-8-sig") as file:
@@ -117,7 +117,7 @@ def _team(
     name: str,
     table: Any,
     folder: str,
-    settings: Settings,
+    settings: WorkerSettings,
     datasets: Mapping[str, Dataset],
     read_policy: PolicyReader,
 ) -> TeamConfig:

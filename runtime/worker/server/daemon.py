@@ -24,7 +24,7 @@ from ..protocol import is_loopback
 from .app import App
 from .config import PolicyReader, read_config
 from .listener import Listener
-from .settings import Settings
+from .settings import WorkerSettings
 from .teams import Teams
 
 _OPEN_FILES = 10_240
@@ -33,7 +33,7 @@ _LAST_WORDS = 2
 """Seconds for requests that outlast the drain to tell their clients so."""
 
 
-def serve(settings: Settings, read_policy: PolicyReader) -> None:
+def serve(settings: WorkerSettings, read_policy: PolicyReader) -> None:
     """Runs until SIGTERM or SIGINT, and then until the requests in hand are done."""
     if not (is_loopback(settings.host) or settings.tls_cert or settings.behind_proxy):
         raise ExprserError(
@@ -58,7 +58,11 @@ def serve(settings: Settings, read_policy: PolicyReader) -> None:
 
 
 async def _run(
-    server: uvicorn.Server, app: App, listener: Listener, settings: Settings, read: PolicyReader
+    server: uvicorn.Server,
+    app: App,
+    listener: Listener,
+    settings: WorkerSettings,
+    read: PolicyReader,
 ) -> None:
     hung_up = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hung_up.set)
@@ -82,7 +86,7 @@ async def _run(
         chore.cancel()
 
 
-async def _reload(app: App, settings: Settings, read_policy: PolicyReader) -> None:
+async def _reload(app: App, settings: WorkerSettings, read_policy: PolicyReader) -> None:
     old = app.teams
     try:
         app.audit.reopen()
@@ -108,7 +112,7 @@ def _raise_open_file_limit() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def _config(app: App, settings: Settings) -> uvicorn.Config:
+def _config(app: App, settings: WorkerSettings) -> uvicorn.Config:
     config = uvicorn.Config(
         app,
         interface="asgi3",
@@ -138,7 +142,7 @@ def _config(app: App, settings: Settings) -> uvicorn.Config:
     return config
 
 
-def _listen(settings: Settings) -> Listener:
+def _listen(settings: WorkerSettings) -> Listener:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         listener = socket.create_server((settings.host, settings.port), family=family)
@@ -152,7 +156,7 @@ def _listen(settings: Settings) -> Listener:
     return Listener(listener)
 
 
-def _announce(listener: Listener, teams: Teams, settings: Settings) -> None:
+def _announce(listener: Listener, teams: Teams, settings: WorkerSettings) -> None:
     host, port = listener.getsockname()[:2]
     host = f"[{host}]" if ":" in host else host
     for name, team in teams.by_name.items():

@@ -72,7 +72,7 @@ def serve(link: Link) -> None:
     results.start(params, planned.calls_hosts)
     sources = {name: Files(dataset.paths) for name, dataset in datasets.items()}
     request = Request(spec.payload, steps, spec.policy, sources, spec.settings, False, params)
-    run = _Run(request, planned, eager=False)
+    run = _DriverExecution(request, planned, eager=False)
     run.spec, run.link = spec, link
     run.children = _TaskChildren(socket.socket(fileno=requests), Setup.from_json(setup))
     run.uploads = {name: [_Upload(x, spool) for x in found] for name, found in uploads.items()}
@@ -135,7 +135,7 @@ class _TaskChildren(NamedTuple):
         child.close()
 
 
-class _Run(Execution):
+class _DriverExecution(Execution):
     spec: TaskSpec
     link: Link
     children: _TaskChildren

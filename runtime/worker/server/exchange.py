@@ -23,7 +23,7 @@ from exprser.errors import ExprserError
 
 from .. import protocol
 from .listener import Connection
-from .settings import Settings
+from .settings import WorkerSettings
 
 T = TypeVar("T")
 
@@ -37,7 +37,12 @@ _READ_SECONDS = 0.5
 
 class Exchange:
     def __init__(
-        self, scope: Scope, receive: Receive, send: Send, connection: Connection, settings: Settings
+        self,
+        scope: Scope,
+        receive: Receive,
+        send: Send,
+        connection: Connection,
+        settings: WorkerSettings,
     ) -> None:
         self.id = os.urandom(12).hex()
         self.scope = scope

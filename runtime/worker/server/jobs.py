@@ -102,7 +102,7 @@ class Jobs:
         with Upload(exchange, config.settings.max_body) as upload:
             await upload.begin()
             async with exchange, self._slots.held(config):
-                run = _Run(self._slots, self._children, exchange, team, query, upload)
+                run = _RunRequest(self._slots, self._children, exchange, team, query, upload)
                 # A proxy stops forwarding a body once the response begins, so only a body that may
                 # never end, and that comes straight from the client, gets results while it arrives.
                 if query.datasets or is_form or upload.is_sized or exchange.is_proxied:
@@ -112,7 +112,7 @@ class Jobs:
                 return await run.in_session(payload, (config.name, digest))
 
 
-class _Run:
+class _RunRequest:
     def __init__(
         self,
         slots: Slots,

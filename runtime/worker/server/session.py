@@ -26,7 +26,7 @@ from ...plan.planner import plan
 from ...plan.stages import Source
 from ...sandbox import messages
 from ...sandbox.child.link import Link
-from .body import Body, tasks_of
+from .body import ReceivedBody, tasks_of
 from .results import Results
 
 _IDLE_MEMORY = 64 << 20
@@ -118,7 +118,7 @@ def _run(
     schedule = Schedule(planned, executor)
     results.start(params, planned.calls_hosts)
     try:
-        upload = Body(head if spool < 0 else spool, size, complete, more)
+        upload = ReceivedBody(head if spool < 0 else spool, size, complete, more)
         tasks_for = tasks_of(upload, content_type, gzip, flowing)
         formats = {at: program.input_format(at, executor.handling) for at in sources}
         results.send(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...sandbox.limits import Limits
 
 
-class Settings(NamedTuple):
+class WorkerSettings(NamedTuple):
     config: str | None = None
     token_file: str | None = None
     """For the one team of a worker that has no `config`."""

@@ -184,14 +184,14 @@ def refusal(folder, *options, **more):
 def test_another_address_needs_tls_or_a_proxy(tmp_path, monkeypatch):
     from exprser import Policy
     from exprser_runtime.worker.server import daemon as server
-    from exprser_runtime.worker.server.settings import Settings
+    from exprser_runtime.worker.server.settings import WorkerSettings
 
     # Should the guard ever fail, nothing may be opened to the network.
     monkeypatch.setattr(server, "_listen", lambda *_: pytest.fail("it went on to start"))
     for host in "0.0.0.0", "::", "", "worker.invalid":
         with pytest.raises(ExprserError, match="tls-required"):
             server.serve(
-                Settings(token_file=str(tmp_path / "token"), host=host), lambda _: Policy()
+                WorkerSettings(token_file=str(tmp_path / "token"), host=host), lambda _: Policy()
             )
 
 
