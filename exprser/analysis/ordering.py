@@ -12,7 +12,10 @@ from .ir import Invocation, LibraryCall, Term
 from .types import Types
 
 _SETS = set, frozenset
-_ITERATED = frozenset({"iterable", "iterables", "items", "seq", "data"})
+_ITERATED = frozenset(
+    {"iterable", "iterables", "items", "seq", "data", "selectors", "lines", "f", "fieldnames"}
+)
+"""The library's names for the parameters whose order of items can show in a result."""
 
 
 def order_revealing(root: Invocation, types: Types) -> tuple[set[Term], set[Term], set[Term]]:

@@ -14,10 +14,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from exprser import tree
-from exprser.analysis import result_shape
 from exprser.analysis.lineage import Lineage
 from exprser.errors import ExprserError
-from exprser.library.shapes import ANY, INT, STR, Shape, item_of, join, tuple_of
+from exprser.library.shapes import ANY, STR, Shape, join
 from exprser.tree import Function, Step
 
 from ..job.lineage import trace
@@ -27,6 +26,14 @@ from .aggregates import is_exact
 from .broadcast import ignores_order, streamable
 from .rewrites import ADD, IDENTITY, ONE, ZERO, Values
 from .sessions import shared_sessions
+from .shapes import (
+    accumulator_shape,
+    halves,
+    is_plain,
+    records_shape,
+    shape_after,
+    shape_of,
+)
 from .stages import Fold, Lane, Node, Output, Plan, Shuffle, Source, Stage
 from .terms import recognized, with_terms_apart
 from .windows import Windows
@@ -69,58 +76,12 @@ def plan(steps: Sequence[Step], *, local: bool = True, combine: bool = True) -> 
     return _Planner(tuple(steps), local, combine).plan()
 
 
-def halves(shape: Shape) -> tuple[Shape, Shape]:
-    """The shapes of the key and the value, given that a value of this shape is a pair."""
-    if shape.type is tuple and shape.parts and len(shape.parts) == 2:
-        return shape.parts[0], shape.parts[1]
-    return ANY, ANY
-
-
-def gives_many(mapper: Function, result: Shape) -> bool:
-    """Whether a mapper whose result has this shape surely gives a list or an iterator."""
-    return result.type is list or rewrites.is_iterator(mapper.body)
-
-
 def lazy_record(subject: str) -> ExprserError:
     return ExprserError(
         "lazy-record",
         f"{subject} an iterator, which can be read only once",
         "make it a list where it is made: list(...) or [x for x in ...]",
     )
-
-
-def _result(function: Function, *shapes: Shape) -> Shape:
-    spread = function.arity == 2 and len(shapes) == 1
-    return result_shape(function, halves(shapes[0]) if spread else shapes)
-
-
-def _shape_after(op: str, function: Function | None, shape: Shape) -> Shape:
-    key, value = halves(shape)
-    if op == "zip_with_index":
-        return tuple_of(shape, INT)
-    if op == "window":
-        return tuple_of(tuple_of(ANY, ANY, key), value)
-    if op == "stamp":
-        return tuple_of(key, tuple_of(ANY, value))
-    if op == "sessions":
-        return tuple_of(tuple_of(ANY, ANY, key), ANY)
-    if function is None or op in ("filter", "settle"):
-        named = tuple_of(STR, ANY)
-        settled = tuple_of(INT, named)
-        return {"keys": key, "values": value, "name": named, "settle": settled}.get(op, shape)
-    given = {"map_values": value, "flat_map_values": value, "map_keys": key}.get(op, shape)
-    result = _result(function, given)
-    if op == "mapper":
-        many = gives_many(function, result)
-        return tuple_of(*halves(item_of(result) if many else result))
-    return {
-        "map": result,
-        "flat_map": item_of(result),
-        "key_by": tuple_of(result, shape),
-        "map_keys": tuple_of(result, value),
-        "map_values": tuple_of(key, result),
-        "flat_map_values": tuple_of(key, item_of(result)),
-    }[op]
 
 
 def _loops(op: str, function: Function | None) -> int:
@@ -144,45 +105,6 @@ def _may_leak(function: Function | None) -> bool:
     )
 
 
-def _is_plain(shape: Shape) -> bool:
-    """Whether no value of this shape can hold an iterator."""
-    if shape.type in (tuple, list, set, frozenset, dict):
-        inside = shape.parts or [item_of(shape), *[shape.value or ANY] * (shape.type is dict)]
-        return all(map(_is_plain, inside))
-    return shape.type in (type(None), bool, int, float, str, bytes)
-
-
-def _shape_of(zero: Any) -> Shape:
-    if type(zero) is tuple and zero:
-        return tuple_of(*map(_shape_of, zero))
-    return Shape(type(zero)) if type(zero) in (int, float, str, list, set, dict) else ANY
-
-
-def _accumulator(fold: Fold, value: Shape) -> Shape:
-    """The most that holds of the accumulator however often it is added to and merged."""
-    shape = _result(fold.create, value) if fold.create else value
-    shape = _shape_of(fold.zero[0]) if fold.zero else shape
-    for _ in range(4):
-        wider = join(shape, _result(fold.add, shape, value), _result(fold.merge, shape, shape))
-        if wider == shape:
-            return shape
-        shape = wider
-    return ANY
-
-
-def _records(shuffle: Shuffle) -> Shape:
-    sides = [Shape(list, shape) for shape in shuffle.values]
-    value = shuffle.values[0]
-    if shuffle.fold:
-        value = shuffle.fold.shape
-    elif shuffle.kind == "group":
-        value = ANY if shuffle.lazy else sides[0] if len(sides) == 1 else tuple_of(*sides)
-    elif shuffle.kind == "join" and shuffle.keeps[0]:
-        _, lone_left, lone_right = shuffle.keeps
-        value = tuple_of(ANY if lone_right else value, ANY if lone_left else shuffle.values[1])
-    return {"keys": shuffle.key, "values": value}.get(shuffle.gives, tuple_of(shuffle.key, value))
-
-
 class _Planner:
     def __init__(self, steps: tuple[Step, ...], local: bool, combine: bool) -> None:
         self._steps, self._local, self._combine = steps, local, combine
@@ -201,7 +123,7 @@ class _Planner:
                 self._readers[earlier].append(position)
             self._changed_by_reading.append(
                 step.op == "records"
-                or not _is_plain(_shape_of(step.options.get("zero", 0)))
+                or not is_plain(shape_of(step.options.get("zero", 0)))
                 or any(self._changed_by_reading[earlier] for earlier in step.inputs)
                 or (step.op != "filter" and any(map(_may_leak, step.functions)))
             )
@@ -323,7 +245,7 @@ class _Planner:
         for end in ends:
             node = Node(op, self._at, function, option, [])
             end.then.append(node)
-            shape = _shape_after(op, function, end.shape)
+            shape = shape_after(op, function, end.shape)
             unique = end.unique and op in _KEEP_KEYS and not loops
             lazy = _holds_iterator(op, function, end.lazy)
             after.append(
@@ -340,12 +262,12 @@ class _Planner:
         shuffle = Shuffle(kind, self._at, join(*keys), values, **how)
         self._shuffles.append(shuffle)
         unique = kind in ("fold", "group") and shuffle.gives == "pairs"
-        return self._open(len(self._shuffles) - 1, _records(shuffle), unique)
+        return self._open(len(self._shuffles) - 1, records_shape(shuffle), unique)
 
     def _shared(self, ends: list[_End], step: int) -> list[_End]:
         """The records of `step`, for several readers: the second would find an iterator empty."""
         self._refuse_iterators("shares", *ends)
-        if not self._changed_by_reading[step] or all(_is_plain(end.shape) for end in ends):
+        if not self._changed_by_reading[step] or all(is_plain(end.shape) for end in ends):
             return ends
         return self._narrow(ends, "share")
 
@@ -375,7 +297,7 @@ class _Planner:
             ends, fold = self._narrow(ends, "map_values", apart[0]), apart[1]
         value = self._pair_shape(ends)[1]
         aggregate = recognized(fold, value)
-        fold = fold._replace(shape=_accumulator(fold, value), aggregate=aggregate)
+        fold = fold._replace(shape=accumulator_shape(fold, value), aggregate=aggregate)
         exact = self._steps[self._at].op not in _FOLDS or is_exact(aggregate, fold.zero, value)
         return self._shuffle("fold", ends, fold=fold, exact=exact, **how)
 

@@ -22,6 +22,7 @@ from exprser.tree import (
     Var,
     rebuilt,
 )
+from exprser.validate.calls import fits
 
 from .aggregates import Aggregate, aggregate_of
 from .stages import Fold
@@ -94,8 +95,8 @@ def _unrolled(function: Function, width: int) -> Function:
     """
     kind, items = "list", function.body
     match items:
-        case Call("tuple" | "list" as kind, (items,), ()):
-            pass
+        case Call(_, (items,), ()) as call if (cls := fits(call)[0][0].original) in (tuple, list):
+            kind = cls.__name__
         case Comprehension("list"):
             pass
         case _:

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 import exprser
 from exprser_runtime import Job
 
@@ -129,3 +131,19 @@ def test_a_helper_in_a_job_can_take_a_remainder_in_place():
         return value
 
     assert Job.records().map(remainder).collect([4, 5, "n=%d"]) == [1, 2, "n=3"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "lambda s: list(collections.Counter(s))",
+        "lambda s: [(c := collections.Counter()).update(s), list(c)][1]",
+        "lambda s: [(d := {}).update({(x, 1) for x in s}), list(d)][1]",
+        "lambda s: [(d := collections.OrderedDict()).update({(x, 1) for x in s}), list(d)][1]",
+        "lambda s: [row[0] for row in csv.reader(s)]",
+        "lambda s: [row['x'] for row in csv.DictReader(s, ['x'])]",
+    ],
+)
+def test_a_library_function_reads_a_set_in_sorted_order(text):
+    letters = "abcdefghijklmnop"
+    assert Job.records().map(text).collect([set(letters)]) == [[*letters]]

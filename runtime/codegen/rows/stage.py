@@ -25,7 +25,7 @@ from exprser.policy import Policy
 from exprser.tree import Function
 
 from ...failures import Failure
-from ...plan.planner import gives_many, halves
+from ...plan.shapes import gives_many, halves
 from ...plan.stages import Lane, Node, Plan, Stage
 from ...plan.windows import microseconds
 from . import narrow
