@@ -40,7 +40,7 @@ def growing_nodes(body: Any, slot: int) -> set[int]:
         if type(node) is t.If:
             test = is_accumulator(node.test) or only_looks(node.test)
             return test and tail(node.then) and tail(node.otherwise)
-        first, rest = split(node)
+        first, rest = split_extension(node)
         if type(node) is t.Apply and _passes_on(node):
             first, rest = node.args[0], node.args[1:]
         if is_accumulator(first) and all(map(only_looks, rest)):
@@ -77,8 +77,8 @@ def is_pair(call: Any) -> bool:
     return len(given) == 2 and not call.keywords and t.Star not in map(type, given)
 
 
-def split(node: Any) -> tuple[Any, tuple[Any, ...]]:
-    """What `node` extends, and with what; None if it is no extension."""
+def split_extension(node: Any) -> tuple[Any, tuple[Any, ...]]:
+    """For `acc + more`, `[*acc, more]` and their like, `(acc, (more,))`. Otherwise `(None, ())`."""
     node = as_operator(node)
     kind = type(node)
     if kind is t.Binary and node.op in ("+", "|"):

@@ -42,7 +42,7 @@ class Aliases:
         self.changes: set[Term] = set()
         """The augmented assignments that may change a container rather than make a new value."""
         self.copies: dict[Term, bool] = {}
-        """The parameters and host calls whose values may be changed, and whether below the top."""
+        """The parameters and host calls whose values must be copied; True for a deep copy."""
         self.unsettled: set[Term] = set()
         """The terms whose values, or anything in them, may be changed during the call."""
         self.lazy: set[Term] = set()
@@ -52,7 +52,7 @@ class Aliases:
         self.accumulator: set[Term] = set()
         """In a fold, the terms whose values may be part of the accumulator that it was given."""
         self.chains: set[Term] = set()
-        """The terms that may make an iterator over one that they made before."""
+        """The terms that may wrap an iterator made by an earlier evaluation of the same term."""
         self.constant_ids: set[int] = set()
         """The ids of the constants' containers, if one of those may be changed."""
         self.constant_classes: set[type] = set()
@@ -62,7 +62,7 @@ class Aliases:
 
 
 def find_aliases(root: Invocation, types: Types, *, fold: bool = False) -> Aliases:
-    """With `fold`, the first argument is the function's to change, and gets each result."""
+    """With `fold`, the function may change its first argument, which is its previous result."""
     return _Solver(types).solve(root, fold)
 
 

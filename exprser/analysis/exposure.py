@@ -40,11 +40,9 @@ def _consumed_by(term: Term) -> Iterator[Term]:
     kind = type(term.node)
     if kind in (t.Loop, t.Fold, t.Star, t.Method):
         yield term.kids[0]
-    if isinstance(term, LibraryCall) and not term.starred:
-        # Given several values, `max` returns one of them.
-        picks = len(term.node.args) > 1 and any(Trait.COMPARES in e.traits for e, _ in term.fits)
+    if isinstance(term, LibraryCall) and not (term.starred or term.picks_argument):
         for at, kid in enumerate(term.kids):
-            if not picks and all(_is_iterated(params[at]) for _, params in term.fits):
+            if all(_is_iterated(params[at]) for _, params in term.fits):
                 yield kid
 
 

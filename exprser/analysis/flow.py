@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from .. import tree as t
 from ..library.entry import Feed, Trait
 from ..validate.calls import arguments, fits
-from .accumulators import as_operator, growing_nodes, split
+from .accumulators import as_operator, growing_nodes, split_extension
 from .ir import Invocation, LibraryCall, Read, Term, Variable, is_lazy, rules_of
 from .variables import Variables, as_update, assigned_in, kept_in
 
@@ -56,13 +56,13 @@ class _Flow:
         self.variables: dict[int, Variable] = {}
         self.state: _State = {}
         self.written: list[int] = []
-        """Each slot that was set in a state, so that a merge need look at no others."""
+        """The variables assigned so far, in order. A merge looks only at the newest of them."""
         self.growing = growing_nodes(function.body, 0) if fold else set()
         self.deferred = 0
         """How many generator expressions and lazy callbacks are open."""
         self.blocks = 0
         self.kept: set[int] | None = None
-        """What the outermost open `for` statement may hold on to; None outside any."""
+        """The variables whose values the outermost open `for` may keep; None outside a loop."""
         self.reachable = True
 
     def invocation(self) -> Invocation:
@@ -235,7 +235,7 @@ class _Flow:
 
     def union(self, node: Any) -> Term:
         """`acc.union(more)` in a fold, which for a set is `{*acc, *more}`."""
-        old, (added,) = split(node)
+        old, (added,) = split_extension(node)
         display = t.Display("set", (t.Star(old), t.Star(added)))
         self.growing.add(id(display))
         term = self.term(t.If(t.IsType(old, ("set",)), display, node._replace()))
@@ -255,7 +255,7 @@ class _Flow:
         self.growing, self.state = outer, before
 
     def _apply(self, node: t.Apply) -> Term:
-        kids = self.terms([*node.args, *[keyword.value for keyword in node.keywords]])
+        kids = self.terms(arguments(node))
         callee = _Flow(node.function, self.surveys, id(node) in self.growing).invocation()
         callee.extends = id(node) in self.growing
         self.call.mutates |= callee.mutates
@@ -263,7 +263,7 @@ class _Flow:
         return Term(node, [*kids, callee])
 
     def _host(self, node: t.Host | t.Build) -> Term:
-        return Term(node, self.terms([*node.args, *[keyword.value for keyword in node.keywords]]))
+        return Term(node, self.terms(arguments(node)))
 
     _build = _host
 

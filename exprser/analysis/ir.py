@@ -32,7 +32,7 @@ class Term:
         self.node = node
         self.kids = kids
         self.extends = False
-        """It adds to an accumulator or a text that nothing else holds, so it need not copy."""
+        """The term may add to an accumulator or a string in place, since nothing else holds it."""
 
     def walk(self) -> Iterator[Term]:
         pending = [self]
@@ -48,7 +48,7 @@ class Variable:
 
     def __init__(self, counter: bool) -> None:
         self.counter = counter
-        """It only ever holds small ints."""
+        """The variable only ever holds small ints."""
         self.definitions: list[Term] = []
 
 
@@ -79,6 +79,11 @@ class LibraryCall(Term):
     def starred(self) -> bool:
         return t.Star in map(type, self.node.args)
 
+    @property
+    def picks_argument(self) -> bool:
+        """The call returns one of several arguments, as `max(a, b)` does."""
+        return len(self.node.args) > 1 and any(Trait.COMPARES in e.traits for e, _ in self.fits)
+
 
 class Invocation(Term):
     """One call of a function, whose kids are its parameters and then its body."""
@@ -97,17 +102,17 @@ class Invocation(Term):
         super().__init__(function)
         self.variables = variables
         self.results: list[Term] = []
-        """The values that it returns or, if it is a generator, yields."""
+        """The values that the function returns or, if it is a generator, yields."""
         self.falls_off = False
-        """It may reach the end of its statements."""
+        """The function may reach the end of its statements, and so return None."""
         self.unbound = False
-        """It may read a variable that has no value."""
+        """The function may read a variable that has no value."""
         self.leaves_loop = False
-        """It returns from inside a loop."""
+        """The function returns from inside a loop."""
         self.mutates = False
-        """It, or a helper that it calls, may change a container."""
+        """The function, or one of its helpers, may change a container."""
         self.nesting = 0
-        """How many of Python's blocks its loops and tries need."""
+        """How deeply the function's loops and tries nest, in blocks as CPython counts them."""
 
 
 def callback_sources(call: Term, entry_params: Sequence[Param], at: int) -> list[Term]:

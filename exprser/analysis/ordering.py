@@ -86,10 +86,7 @@ def _iterated_by(term: Term, types: Types) -> Iterator[Term]:
     unpacks = type(node) is t.Let and all(type(target) is t.Unpack for target in node.targets)
     if unpacks or type(node) in (t.Loop, t.Fold, t.Star):
         yield from term.kids[:1]
-    elif isinstance(term, LibraryCall) and not term.starred:
-        # Given several values, `max` returns one of them.
-        if len(node.args) > 1 and any(Trait.COMPARES in entry.traits for entry, _ in term.fits):
-            return
+    elif isinstance(term, LibraryCall) and not (term.starred or term.picks_argument):
         for at, kid in enumerate(term.kids):
             if any(params[at].name in _ITERATED for _, params in term.fits):
                 yield kid

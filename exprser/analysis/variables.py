@@ -14,6 +14,8 @@ _STORES = frozenset({t.Let, t.Update, t.Fold, t.Handler})
 
 
 class Variables:
+    """Sets of one function's variables, each variable given by its slot."""
+
     def __init__(self, function: t.Function) -> None:
         self.generator = False
         self.volatile: set[int] = set()

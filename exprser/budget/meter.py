@@ -1,4 +1,4 @@
-"""The first wall against runaway work: what one call may spend.
+"""The budget of one call: the steps that it may take and the bytes that it may make.
 
 Cost analysis proves most work linear in the call's input, and that work is never counted. Where it
 cannot, it leaves a `Site`, and the compiled code charges the data that passes the site for all the
@@ -24,7 +24,7 @@ SLOT = 8
 """Bytes in a container's slot."""
 
 MAX_LINKS = 200
-"""Pulling an item through a chain of iterators recurses in C without a check."""
+"""The longest chain of iterators. Pulling an item through one recurses in C without a check."""
 
 _SLOT_STEPS = 1 / 2
 """The least that reading a slot deeply costs, measuring it included."""
@@ -38,10 +38,10 @@ FREE_STEPS = 20_000
 
 _FREE_BYTES = 1 << 20
 _MAX_TRIPS = 256
-"""CPython keeps the ints up to this, so counting down from it allocates nothing."""
+"""A loop's most trips between two charges. CPython caches the ints up to this number."""
 
 _FIRST_BATCH = 32
-"""Charging for so many light items takes as long as making them."""
+"""The items in an endless iterator's first batch. One charge costs as much as making them."""
 
 _MAX_REMEMBERED = 1 << 18
 _CHARGING_STEPS = 6
@@ -50,11 +50,11 @@ _CHARGING_STEPS = 6
 _HASHED: tuple[type, ...] = (set, frozenset, dict, type({}.keys()))
 
 _MAX_INPUT_SLOTS = 1 << 27
-"""An input past this is cyclic or shares its parts, and earns no share."""
+"""A larger input must be cyclic or share its parts, so it adds nothing to the budget."""
 
 
 class Site:
-    """A place where data of unproven size enters, with what each element of it leads to."""
+    """A place in the code where data of unknown size enters, and the charge for each element."""
 
     __slots__ = ("deep", "hashed", "kept", "peak", "rate", "stable", "streamed", "toll", "walked")
 
@@ -96,7 +96,7 @@ class Allowance(NamedTuple):
     output: int
     multiple: int
     constants: dict[int, LargeConstant]
-    """By their values' ids. They count as input."""
+    """The function's large captured values, by id. They add to the budget as the input does."""
 
 
 class Meter:
@@ -147,7 +147,7 @@ class Meter:
         return value
 
     def trips(self, site: Site) -> int:
-        """Charges for a batch of a loop's trips, and says how many that is."""
+        """Charges for the next batch of a loop's trips, and gives the number of trips in it."""
         count = first_trips(site, 1)
         self.spend(count * site.rate, count * site.peak, site.kept)
         return count
@@ -262,7 +262,7 @@ class Meter:
         return (1e30, 0) if size[0] == inf else size
 
     def _most_slots(self) -> float:
-        """Where measuring a value can stop, since the call could not pay for more."""
+        """The size at which measuring a value can stop, since the call could not pay for more."""
         overtime = DEFAULT.max_steps if self.allowance.steps == DEFAULT.max_steps else 0
         return min(max(self.steps, overtime) / _SLOT_STEPS, _MAX_INPUT_SLOTS)
 
@@ -281,7 +281,7 @@ class Meter:
         self.output += self.earned
 
     def _run_out(self, steps: float, size: float) -> None:
-        """The base has run out: adds the input's share and any overtime, or stops the call."""
+        """For a charge past what is left: adds the input's share and any overtime, or raises."""
         self._credit()
         if size > self.output and self.allowance.output == DEFAULT.max_output_bytes:
             self.overtime = self.overtime or Overtime()
@@ -298,7 +298,7 @@ class Meter:
 
 
 def first_trips(site: Site, loops: int) -> int:
-    """The trips that a loop makes before its first charge, in a function with so many loops."""
+    """The trips that a loop makes before its first charge. The function has `loops` such loops."""
     most = min(FREE_STEPS / max(site.rate, 1), _FREE_BYTES / max(site.peak, 1)) / loops
     return int(max(1, min(most, _MAX_TRIPS)))
 

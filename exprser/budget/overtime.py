@@ -35,7 +35,7 @@ class Overtime:
         self._resident: int | None = None
 
     def _time_left(self) -> float:
-        # A lazy result may move to another thread, whose clock is another.
+        # A lazy result may be consumed by another thread, whose clock may be behind this one's.
         before, self._checked = self._checked, thread_time()
         self._left -= max(self._checked - before, 0)
         return self._left

@@ -16,7 +16,7 @@ from sys import getsizeof
 from typing import Any, cast
 
 MAX_LEVELS = 500
-"""Hashing a tuple recurses in C without a check, so deeper values count as endless."""
+"""A value nested deeper counts as infinite, since hashing a tuple recurses in C unchecked."""
 
 FIXED_SIZE: set[type] = {type(None), bool, float, complex}
 """The classes whose values are all small. Dates and times join when one is first measured."""
@@ -169,7 +169,7 @@ def measure(
 
 
 def _are_small_numbers(level: list[Any]) -> bool:
-    """Found three times faster than by their types. Only ints and floats add up to a float."""
+    """Whether all items are floats or small ints. Summing is three times faster than `type`."""
     try:
         is_real = type(level[0]) in (int, float) and type(sum(level, 0.0)) is float
         return is_real and hypot(*level) < 2.0**64

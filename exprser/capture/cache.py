@@ -1,7 +1,7 @@
 """Serializing a function that was seen before, without lowering it again.
 
 Nothing captured is trusted to have stayed the same: each call replays the reads that lowering
-made, and uses the values that they give now. A miss only means that the long way is taken.
+made, and uses the values that they give now. After a miss, the function is lowered again.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from .lower import Session
 MAX_ENTRIES = 512
 MAX_ENTRY_BYTES = 1 << 16
 MAX_VARIANTS = 4
-"""How many trees one piece of code may have, such as for captures of different types."""
+"""The most trees kept for one code object. Captured values of other types give another tree."""
 
 
 class _Filled(NamedTuple):
@@ -38,7 +38,7 @@ class CachedFunction:
         self._prepared = wire.PreparedFunction(function)
         self._leaves = [session.leaves[id(node)] for node in self._prepared.captured]
         self._last = _Filled(b"", [], None)
-        # What can be hashed, and can travel, never changes.
+        # A plain value that can be hashed is immutable.
         slots = {leaf.slot: _is_hashable(session.trace.values[leaf.slot]) for leaf in self._leaves}
         self._immutable = [slot for slot, hashable in slots.items() if hashable]
         self._mutable = [slot for slot, hashable in slots.items() if not hashable]

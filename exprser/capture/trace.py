@@ -29,11 +29,11 @@ class Known(NamedTuple):
     value: Any
     name: str = ""
     slot: int | None = None
-    """Its place in the trace; None for a literal."""
+    """The value's position in `Trace.values`; None for a literal."""
     parts: tuple[Known, ...] | None = None
     """The items, if it was written as a tuple display."""
     usages: tuple[Usage, ...] = ()
-    """That of the parameter through which it reached the present helper, if any."""
+    """The `Usage` of the parameter that passed this value to the present helper, if any."""
 
     @property
     def spelling(self) -> str:
@@ -115,7 +115,7 @@ class Trace:
         return self.read(getattr, owner, Known(attribute), name or owner.name)
 
     def pin(self, known: Known) -> Any:
-        """The value of `known`, on which the tree's shape may now depend."""
+        """The value of `known`. A replay must find an equal value, so the tree may depend on it."""
         known.inspect()
         if known.parts is not None:
             for part in known.parts:

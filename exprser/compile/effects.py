@@ -47,7 +47,10 @@ def _for(e: Emitter, loop_term: Term, source: ast.expr, fill: Callable[[], objec
 
 
 def may_be_read_later(e: Emitter, value: Term) -> bool:
-    """Whether the variables that make `value` must be its own, rather than serve the next one."""
+    """Whether the code for `value` needs fresh variables each time, and so a `def` of its own.
+
+    Reused variables would show through an iterator that is consumed later, or an unbound name.
+    """
     return e.active.call.unbound or value in e.aliases.lazy or e.aliases.stores_iterator
 
 

@@ -90,7 +90,8 @@ class Activation:
         self.result: str | None = None
         """Where `Return` leaves its value, if the body is inline."""
         self.own_total: str | None = None
-        """In a `reduce`: holds the accumulator if the callback made it, and so may extend it."""
+        """In a `reduce`: a variable that holds the last accumulator that the callback made.
+        Only that one may be extended in place."""
 
 
 class Emitter:
@@ -113,7 +114,7 @@ class Emitter:
         self._starts: dict[str, ast.expr] = {}
         self._meter: str | None = None
         self.journal: ast.expr | None = None
-        """In a fold: holds the journal for its accumulator's changes, or None."""
+        """In a fold: the expression for the `Journal` of changes. Its value may be None."""
         self.changing: set[str] = set()
         """The names that may be reassigned, or have no value."""
         self.forwardable: set[Term] = set()
@@ -254,7 +255,7 @@ class Emitter:
             self._inputs = [s.load(self.per_call(s.Tuple([*self._inputs], s.LOAD)))]
         made = self.call(Meter, self.bind(self._allowance), *self._inputs)
         if self.names.is_large:
-            del self._starts[name]  # It now starts last, after the inputs that it needs.
+            del self._starts[name]  # So that the meter is made last, after its inputs are set.
             self._starts[name] = made
             return self.call(action, s.load(name), *args)
         return self.call(action, s.any_of(s.load(name), s.NamedExpr(s.store(name), made)), *args)

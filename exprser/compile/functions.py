@@ -1,6 +1,6 @@
 """Code for calls of helpers, host functions and record types, and for `attempt`.
 
-A helper's body goes inline unless its variables must be its own.
+A helper's body goes inline unless each call needs fresh variables.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ _MAX_INLINE_DEPTH = 8
 
 
 def is_self_contained(e: Emitter, call: Invocation) -> bool:
-    """Whether a call's variables can belong to the code around it, and serve call after call."""
+    """Whether a call can go inline, where its variables are reused by the next call."""
     escapes = call in e.aliases.lazy or e.aliases.stores_iterator
     return not (escapes or call.unbound or call.leaves_loop or call.variables.generator)
 

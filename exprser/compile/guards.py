@@ -152,7 +152,7 @@ def printed_in_fixed_order(value: Any) -> Any:
 
 
 def split_off_first(value: Any) -> Any:
-    """What a job pops from. A set's first item is moved to a set of its own, which is given."""
+    """Makes `pop` take a set's first item in fixed order, by moving that item to a new set."""
     if type(value) is not set or (ordered := fixed_order(value)) is value:
         return value
     value.remove(ordered[0])

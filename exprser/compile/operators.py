@@ -45,7 +45,7 @@ def _binary(e: Emitter, term: Term) -> ast.expr:
 
 
 def _arithmetic(e: Emitter, term: Term) -> ast.expr:
-    """An operator on values of unknown size. With a float it is quick, whatever the other is."""
+    """An operator on values of unknown size. Nothing is charged if the right operand is a float."""
     e.charged_later.update(term.kids)
     left, right = e.atoms(term.kids)
 
@@ -60,7 +60,7 @@ def _arithmetic(e: Emitter, term: Term) -> ast.expr:
 
 def _operate(e: Emitter, term: Term, left: ast.expr, right: ast.expr) -> ast.expr:
     op, (a, b) = term.node.op, term.kids[:2]
-    # Only an int's division by a huge int imports anything.
+    # Dividing by a huge int imports a module, so it must happen in a frame of `guards`.
     framed = op in _FRAMED and e.types.of(a) in (None, int) and e.types.of(b) in (None, int)
     framed = framed and is_small_int(e, b, right) is not s.TRUE
     if framed or term in e.charges.results:

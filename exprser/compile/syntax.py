@@ -67,7 +67,7 @@ TRUE: ast.expr = Constant(True)
 FALSE: ast.expr = Constant(False)
 
 
-# Nothing changes a node, and every module makes up the same few names.
+# Name nodes can be shared, since nothing changes them and every module uses the same few.
 @lru_cache(1024)
 def load(name: str) -> ast.Name:
     return Name(name, LOAD)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from .. import library, tree
 from ..library import symbols
@@ -17,27 +17,16 @@ from .names import HOSTS, Names, is_plain
 from .syntax import assign, call, name, parameters
 from .text import can_write
 
+if TYPE_CHECKING:
+    from .module import Module
+
 _COMPREHENSIONS = {"list": ast.ListComp, "set": ast.SetComp, "generator": ast.GeneratorExp}
-
-
-class Surroundings(Protocol):
-    """The module that a function is written into."""
-
-    names: Names
-
-    def library(self, dotted: str) -> ast.expr: ...
-    def literal(self, value: Any) -> ast.expr: ...
-    def constant(self, name: str, value: Any) -> ast.expr: ...
-    def record(self, record: tree.RecordType) -> ast.expr: ...
-    def helper(self, function: tree.Function) -> ast.FunctionDef: ...
-    def parameter(self, declaration: tree.Param) -> ast.expr: ...
-    def secret(self, secret: str) -> ast.expr: ...
 
 
 class Code:
     """Writes one function."""
 
-    def __init__(self, function: tree.Function, module: Surroundings) -> None:
+    def __init__(self, function: tree.Function, module: Module) -> None:
         self._function = function
         self._module = module
         self._names = Names(module.names)

@@ -26,7 +26,7 @@ def is_plain(name: str) -> bool:
 
 
 def _outline(identifier: str) -> str:
-    """What is left of an identifier in a poor font."""
+    """A form that is equal for identifiers that look alike, such as `Il1` and `lll`."""
     return re.sub("_+", "_", identifier.translate(_ALIKE).replace("rn", "m"))
 
 

@@ -10,25 +10,19 @@ import math
 import re
 from collections.abc import Iterable
 from functools import reduce
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from .. import values
-from ..tree import RecordType
 from ..values import records
 from ..values.forms import Form, form_of
 from .syntax import call, name
 from .text import raw
 
-
-class Surroundings(Protocol):
-    """The module that a value is written into."""
-
-    def library(self, dotted: str) -> ast.expr: ...
-    def record(self, record: RecordType) -> ast.expr: ...
-    def value(self, value: Any) -> ast.expr: ...
+if TYPE_CHECKING:
+    from .module import Module
 
 
-def spell(value: Any, module: Surroundings) -> ast.expr:
+def spell(value: Any, module: Module) -> ast.expr:
     kind: type = type(value)
     if value is None or kind in (str, bytes, bool):
         return ast.Constant(value)
@@ -48,7 +42,7 @@ def spell(value: Any, module: Surroundings) -> ast.expr:
     return call(module.record(record), *_each(records.field_values(value), module))
 
 
-def _each(items: Iterable[Any], module: Surroundings) -> list[ast.expr]:
+def _each(items: Iterable[Any], module: Module) -> list[ast.expr]:
     return [module.value(item) for item in items]
 
 
@@ -61,7 +55,7 @@ def _number(value: float) -> ast.expr:
     return call(name("float"), ast.Constant(repr(value)))
 
 
-def _constructed(value: Any, form: Form, module: Surroundings) -> ast.expr:
+def _constructed(value: Any, form: Form, module: Module) -> ast.expr:
     """A library value, from the parts that it travels as."""
     maker, args, named = f"{form.module}.{form.name}", [*form.split(value)], {}
     match form.name:
@@ -87,7 +81,7 @@ def _constructed(value: Any, form: Form, module: Surroundings) -> ast.expr:
     return call(module.library(maker.removeprefix("builtins.")), *_each(args, module), named=given)
 
 
-def spell_pattern(pattern: re.Pattern[Any], source: ast.expr, module: Surroundings) -> ast.expr:
+def spell_pattern(pattern: re.Pattern[Any], source: ast.expr, module: Module) -> ast.expr:
     flags = [
         module.library(f"re.{flag.name}") for flag in re.RegexFlag(pattern.flags & ~re.UNICODE)
     ]

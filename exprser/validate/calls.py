@@ -23,7 +23,7 @@ _PLAIN, _STAR = -1, -2
 """What stands for an argument in a call's form. A `Lambda` stands as its arity."""
 
 
-def arguments(call: t.Call | t.Method) -> list[t.Node]:
+def arguments(call: t.Call | t.Method | t.Apply | t.Host | t.Build) -> list[t.Node]:
     """The receiver, the positional arguments, then the values of the keywords."""
     found: list[t.Node] = [call.receiver, *call.args] if type(call) is t.Method else [*call.args]
     return found + [keyword.value for keyword in call.keywords] if call.keywords else found
@@ -83,7 +83,8 @@ def _is_factory(node: t.Node) -> bool:
     )
 
 
-def _named(is_method: bool, name: str) -> tuple[Entry, ...]:
+def entries_named(is_method: bool, name: str) -> tuple[Entry, ...]:
+    """Every entry that a method or a function of this name could be, whatever its arguments."""
     if is_method:
         return library.methods(name)
     entry = library.entry(name)
@@ -95,7 +96,7 @@ def _fits(call: Form) -> tuple[Fit, ...]:
     is_method, name, form, keywords = call
     positional = len(form) - len(keywords)
     found = []
-    for entry in _named(is_method, name):
+    for entry in entries_named(is_method, name):
         params = library.bind(entry, positional, keywords, _STAR in form)
         if params is not None:
             # If any class's method would treat a Lambda as data, the whole call is refused.
@@ -117,7 +118,7 @@ def _takes(params: tuple[Param, ...], form: tuple[int, ...], at: int, positional
 
 def _misfit(call: t.Call | t.Method) -> Invalid:
     is_method = type(call) is t.Method
-    entries = _named(is_method, call.name)
+    entries = entries_named(is_method, call.name)
     if not entries:
         return Invalid(
             "unknown-method" if is_method else "unknown-function",

@@ -94,7 +94,7 @@ def _named_texts(arguments: Sequence[str]) -> dict[str, str]:
 
 
 def unwind_on_signals(is_normal_end: bool = False) -> None:
-    """Unwinding, unlike a signal's default action, removes what was written aside.
+    """Makes SIGTERM and SIGHUP raise SystemExit, so that temporary files are removed.
 
     If a signal is how the command normally ends, its exit status is 0.
     """

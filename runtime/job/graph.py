@@ -30,7 +30,7 @@ class Graph:
         self._step = step
         self._inputs = tuple(inputs)
         self._policy = policy
-        """What it, or a job that it builds on, was loaded under. None if all was built here."""
+        """The policy that this job, or one of its inputs, was loaded under; else None."""
         self._own: bool = policy is None and all(other._own for other in inputs)
         """Every function is this process's own code, and none came from text or a payload."""
         self._payload: bytes | None = None

@@ -256,7 +256,7 @@ class _Job:
         return heap.get(state, Slot.ITEMS) | (start if "zero" in step.options else NOTHING)
 
     def _with_first(self, first: Value, folded: Value) -> Value:
-        """A key with one value gives `first`, which is aggregated where the fold would combine."""
+        """Adds `first`, the result for a key with one value. Its fields count as the fold's do."""
         flows = widest(self._heap.flows(folded, How.COPIED))
         combined = {field for field, how in flows.items() if how is How.AGGREGATED}
         return folded | self._heap.as_aggregated(first, combined)

@@ -211,7 +211,7 @@ def load_steps(
 ) -> tuple[Step, ...]:
     """A job's steps for a run. Its parameters and secrets are not bound yet.
 
-    `checked` saves decoding large tables again. It is what `checked_steps` gave for these two.
+    `checked` is an earlier result of `checked_steps(payload, policy)`, to save decoding again.
     """
     from exprser import wire
 

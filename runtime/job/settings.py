@@ -108,7 +108,7 @@ class Handling(NamedTuple):
     sorts: bool = True
     """If not, all pairs leave in the order that they came in, for a broadcast join."""
     columnar: bool = False
-    """It may use Arrow, which a confined process must then have imported."""
+    """The task may use Arrow, which a confined process must then have imported."""
     shares: int | None = None
     """How many ranges of keys each shuffle is to be read in, if a cluster's user has chosen."""
 
@@ -131,7 +131,7 @@ class Settings(NamedTuple):
     reducers: int | None = None
     columnar: bool = True
     compression: str = ""
-    """The suffix that names it."""
+    """The compression's file suffix, such as ".gz"."""
     allow_unconfined: bool = False
 
     def worker_count(self) -> int:
@@ -160,7 +160,7 @@ class Request(NamedTuple):
     steps: tuple[Step, ...]
     """Loaded from `payload` under `policy`, with `params` bound."""
     policy: Policy
-    """It holds the keys of the secrets that the job uses, and no others."""
+    """Holds the keys of the secrets that the job uses, and no others."""
     sources: dict[str, Any]
     """By input name: `Files`, a stream or an iterable."""
     settings: Settings

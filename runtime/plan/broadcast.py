@@ -61,7 +61,7 @@ def _only_feeds_such_shuffles(plan: Plan, flow: Iterable[Node | Lane]) -> bool:
 
 
 def _has_one_spelling(shape: Shape) -> bool:
-    """Whether equal keys of this shape are alike, as 1 and 1.0 are not."""
+    """Whether equal keys of this shape are indistinguishable. 1 and 1.0 are equal, but differ."""
     if shape.type is tuple and shape.parts is not None:
         return all(map(_has_one_spelling, shape.parts))
     return shape.type in (str, int, bool, bytes, date)

@@ -19,17 +19,21 @@ from .windows import Windows
 
 class Closing(NamedTuple):
     windows: Windows
-    """Its `lateness` means nothing here, since each step has its own."""
+    """The `lateness` in this is always 0, since each `window` step keeps its own."""
     group: int
     """Shuffles that share a `window` step have the same group, and one watermark."""
     to_end: int
     """What to add to a key's leading bound to get its window's end, in microseconds."""
     makes_sessions: bool = False
-    """It is the shuffle of a session `window` step, and its keys have no bounds yet."""
+    """The shuffle belongs to a session `window` step, so its keys have no bounds yet."""
 
 
 class _Bound(NamedTuple):
-    """Stands for a window's start or end. A list stands for a tuple, and None for any value."""
+    """A window's start or end.
+
+    This module describes a record by a `_Bound`, by a list of descriptions if the record is a
+    tuple, or by None if nothing is known.
+    """
 
     step: int
     is_end: bool

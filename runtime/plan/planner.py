@@ -62,9 +62,9 @@ class _End(NamedTuple):
     nodes: int = 0
     loops: int = 0
     unique: bool = False
-    """Its records are pairs in key order, and no two have the same key."""
+    """The records are pairs in key order, and no two have the same key."""
     lazy: bool = False
-    """Its records surely hold an iterator."""
+    """The records surely hold an iterator."""
 
 
 def plan(steps: Sequence[Step], *, local: bool = True, combine: bool = True) -> Plan:
@@ -265,7 +265,7 @@ class _Planner:
         return self._open(len(self._shuffles) - 1, records_shape(shuffle), unique)
 
     def _shared(self, ends: list[_End], step: int) -> list[_End]:
-        """The records of `step`, for several readers: the second would find an iterator empty."""
+        """Makes the records of `step` safe for several readers, of which one may change them."""
         self._refuse_iterators("shares", *ends)
         if not self._changed_by_reading[step] or all(is_plain(end.shape) for end in ends):
             return ends
@@ -308,7 +308,7 @@ class _Planner:
     def _grouped(
         self, ends: list[_End], function: Function, values: Values
     ) -> tuple[list[_End], Function]:
-        """Groups for `function` alone to read, and the function to read them with."""
+        """Groups values that only `function` reads. With a derived combiner, it is rewritten."""
         shape = self._pair_shape(ends)[1]
         if self._combine and (derived := rewrites.derive_combiner(function, values, shape)):
             summaries = self._narrow(ends, "map_values", derived.create)

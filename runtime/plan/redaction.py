@@ -23,7 +23,7 @@ from ..job.lineage import JobLineage, trace
 from ..job.operators import is_private
 
 _STRETCH = 6
-"""This many characters of a credential are masked, so one that is cut or re-cased is too."""
+"""Any run of this many characters from a credential is masked, in upper or lower case."""
 _PARTITION = re.compile(r"(?<![^/\s])([^/\s=]+)=[^/]*(?=/)")
 
 
@@ -60,7 +60,7 @@ def without_partitions(text: str, may_show: Callable[[str], bool]) -> str:
 
 
 class Redactor:
-    """Words a job's errors. The job is analysed when the first one occurs."""
+    """Writes a job's error messages. The job is analysed only when the first error occurs."""
 
     def __init__(self, steps: Sequence[tree.Step]) -> None:
         self._steps = steps
@@ -183,7 +183,7 @@ class Redactor:
         return union(parts)
 
     def _is_never_pair(self, field: InputField) -> bool:
-        """Whether `field` is a record that is read by name, so that a pair is one the job made."""
+        """Whether `field` is a record that is read by name, so the job must have made any pair."""
         # Only `records` can give a tuple, and a field policy does not trust the job's word for it.
         if field.path or (self.private and self._steps[field.input].op == "records"):
             return False

@@ -15,7 +15,7 @@ from exprser.validate.calls import arguments, fits
 _A, _B = Var(0), Var(1)
 _LABELLED = (tree.Pair, tree.Keyword)
 _EXACT = {Trait.LENGTH: None, Trait.SUMS: (INT,), Trait.COMPARES: (INT, STR)}
-"""For each kind of aggregate, the shapes of value whose bracketing does not change its result."""
+"""For each kind of aggregate, the shapes of value for which it is associative; None for all."""
 
 
 def unary(body: Expr) -> Function:
@@ -118,7 +118,7 @@ class Values(NamedTuple):
         return self._half(node) == 1 if self.paired else self._is_parameter(node)
 
     def only_used_by(self, function: Function, allows: Callable[[Any], int]) -> bool:
-        """Whether `allows`, which counts the uses that a node makes of them, covers every use."""
+        """Whether every use of the values is allowed. `allows` counts one node's allowed uses."""
         nodes = list(tree.walk(function.body))
         uses = sum(self._is_parameter(node) - (self._half(node) == 0) for node in nodes)
         return bool(uses == sum(map(allows, nodes)))

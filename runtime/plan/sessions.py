@@ -16,7 +16,7 @@ from ..job.operators import option
 def shared_sessions(
     steps: Sequence[Step], readers: Sequence[Sequence[int]], narrow: Collection[str]
 ) -> tuple[dict[int, list[int]], list[int]]:
-    """For each session window's step, all that share with it. And an order to lower steps in.
+    """Each session `window` step's group of such steps, and an order in which to lower all steps.
 
     In that order, the inputs of all sharing steps come before the first of those steps.
     """

@@ -49,9 +49,9 @@ class Fold(NamedTuple):
     merge: Function
     create: Function | None = None
     zero: tuple[Any, ...] = ()
-    """Holds the value to start from, if there is one. With no `create` either, the first is."""
+    """`(start,)`, or empty. With neither a start nor `create`, the first value is the start."""
     shape: Shape = ANY
-    """Of the accumulator."""
+    """The accumulator's shape."""
     aggregate: Aggregate | None = None
     """What `add` does, if the fold can run as a hash aggregation."""
 
@@ -64,7 +64,7 @@ class Shuffle(NamedTuple):
     step: int
     key: Shape = ANY
     values: tuple[Shape, ...] = (ANY,)
-    """For each side."""
+    """The shape of the values on each side."""
     gives: str = "pairs"
     """Whether its records are "pairs", or only their "keys" or their "values"."""
     fold: Fold | None = None
@@ -78,11 +78,11 @@ class Shuffle(NamedTuple):
     whole: bool = False
     """Every pair has the same key."""
     empty: tuple[Any, ...] | None = ()
-    """Its records when no pair came; None if that is an error."""
+    """The records to give if no pair arrives; None if that is an error."""
     exact: bool = True
-    """Its records do not depend on where its pairs were cut into runs, as a float sum's do."""
+    """The results do not depend on where the pairs were cut into runs. A float sum's do."""
     unordered: bool = False
-    """The order in which pairs reach it cannot show in a result, but in how floats round."""
+    """The order in which pairs arrive cannot show in a result, except in the rounding of floats."""
     steady: bool = False
     """The stage that reads it is steady (see `Plan.is_steady`), or it may be a broadcast join."""
 
@@ -129,7 +129,7 @@ class Output(NamedTuple):
     name: str
     """Empty unless the job has several."""
     report: Step | None
-    """Its `json_report` step."""
+    """The `json_report` step that writes the output, if there is one."""
     map_only: bool
 
 
@@ -156,14 +156,14 @@ class Plan(NamedTuple):
         return next(at for at, stage in enumerate(self.stages) if stage.source == shuffle)
 
     def shuffles_used(self, stage: Stage, broadcast: bool) -> list[int]:
-        """Those that a stage's task reads or writes. A broadcast also runs its join's reader."""
+        """The shuffles that a task reads or writes. A broadcast task also runs the next stage."""
         used = [stage.source, *(lane.shuffle for lane in stage.lanes)]
         if broadcast and isinstance(join := used[1], int):
             used += [lane.shuffle for lane in self.stages[self.reader(join)].lanes]
         return sorted({number for number in used if isinstance(number, int)})
 
     def hides_values(self, shuffle: Shuffle) -> bool:
-        """Whether its records' values are of the planner's making, and mean nothing to a user."""
+        """Whether a shuffle's values were made by the planner, and so mean nothing to a user."""
         made = self.steps[shuffle.step].op, shuffle.kind
         return made in (("reducer", "fold"), ("group_by_key", "fold"), ("json_report", "group"))
 

@@ -47,7 +47,10 @@ def refusal(error: ExprserError, place: Place, *, by_policy: bool = False) -> Fi
 
 
 def lenient(policy: Policy) -> Policy:
-    """Allows whatever `policy` or the default does. What it refuses is no matter of policy."""
+    """A policy with only size limits, each the larger of `policy`'s and the default.
+
+    A payload that this policy refuses is invalid, rather than in breach of `policy`.
+    """
     usual = Policy().settings()
     limits = {k: max(getattr(policy, k), v) for k, v in usual.items() if type(v) is int}
     return Policy.from_settings(limits)

@@ -35,9 +35,9 @@ FREE_PASSES = 256
 FREE_BYTES = 256
 """The memory that a loop may keep, per element of input, uncharged."""
 UNCHARGED = 4
-"""The elements booked for a value that is so small that its site lets it pass."""
+"""The elements booked for a value that a site finds too small to charge for."""
 TESTING = 1
-"""The steps that it takes to see that a value is so small."""
+"""The steps that a site takes to test whether a value is too small to charge for."""
 
 
 class Charges:
@@ -97,7 +97,7 @@ class Accounts:
         self.collected: set[Term] = set()
         """The values that a generator yields to a consumer that may keep them all."""
         self.carried: set[Variable] = set()
-        """The variables that are read without their bounds, as a loop's totals are."""
+        """The variables whose values may come from an earlier trip of a loop, so have no bound."""
         self.work: float = 0
         """Fixed steps, for one trip of the innermost open loop."""
         self.kept: float = 0
@@ -140,7 +140,7 @@ class Accounts:
     # Time
 
     def read(self, value: Estimate, rate: float, *, deep: bool = True, walks: bool = False) -> None:
-        """Books a pass over a value, or over its top level. Afterwards that has a bound."""
+        """Books a pass over a value, or over its top level. A value with no bound gets a site."""
         term, reads = value.term, self.charges.reads
         assert term
         if type(term.node) is t.Star:

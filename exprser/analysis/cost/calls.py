@@ -134,7 +134,7 @@ def _charge_result(cx: Accounts, call: LibraryCall, entry: Entry, args: list[Est
     site.toll = entry.cost.steps
     if entry.cost.endless and call in cx.streamed:
         site.streamed, site.kept = True, False
-    # Its result is no longer the input's alone, so the repeats cannot compound.
+    # This result's size counts against a site, so a further call on the result is not `plain`.
     plain = all(is_free(arg.size) for arg in args) and t.Lambda not in map(type, call.node.args)
     if entry.cost.few and plain and not cx.loops:
         cx.charges.modest.add(call)

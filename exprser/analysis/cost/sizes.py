@@ -31,8 +31,12 @@ _LIMITS = {FIXED: MAX_FIXED, INPUT: 128}
 SMALL_TYPES = frozenset({type(None), bool, float, complex})
 
 POLYNOMIAL, REPEATED, NESTED = range(3)
-"""How a value without a bound may have grown: at most polynomially; round a loop or past a factor;
-or by holding a value that grew so, which may share its parts exponentially."""
+"""How a value without a bound may have grown, from the mildest way to the worst.
+
+POLYNOMIAL: by at most a polynomial of the input's size.
+REPEATED: on every trip of a loop, or by a larger factor than a bound may have.
+NESTED: by holding a REPEATED value, so that shared parts may make it exponentially large.
+"""
 
 
 class Estimate:
@@ -45,13 +49,13 @@ class Estimate:
         self.shape = shape
         self.size: Size = ONE
         self.spine: Size = ONE
-        """A bound on its length."""
+        """A bound on the length of the value's top level. `size` counts all depths."""
         self.count: Size = None
         """A bound on an int's magnitude, for `range`."""
         self.part: float | None = None
         """For a container of constants, the elements in its largest item."""
         self.made: float = 0
-        """The fixed bytes of new memory in it or, for a streamed iterator, in each item."""
+        """The fixed bytes newly allocated for the value or, if it is streamed, for each item."""
         self.growth = POLYNOMIAL
         self.level = 0
         """For a variable: how many loops were open when it was assigned."""
@@ -137,7 +141,7 @@ def larger(first: Size, second: Size) -> Size:
 
 
 def bounded(size: Size) -> Size:
-    """`size`, unless it has grown so far that measuring the value is the better guide."""
+    """`size`, or None if the bound is so loose that the value should be measured at run time."""
     if size is None or len(size) > MAX_SOURCES:
         return None
     modest = all(n <= _LIMITS.get(source, MAX_SITE_FACTOR) for source, n in size.items())
@@ -163,7 +167,7 @@ def repeated(size: Size, times: float | None) -> Size:
 
 
 def pin(*sizes: Size) -> None:
-    """Tells the sites of these values, which are no longer followed, that they stay in memory."""
+    """Marks the sites of these sizes as `kept`, since analysis loses track of their values here."""
     for size in sizes:
         for source in size or ():
             if source is not FIXED and source is not INPUT:

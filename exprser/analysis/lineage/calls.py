@@ -11,8 +11,9 @@ from dataclasses import replace
 from itertools import repeat
 from typing import TYPE_CHECKING
 
-from ... import library, tree
+from ... import tree
 from ...library.entry import Entry, Passes
+from ...validate.calls import arguments, entries_named
 from .heap import (
     BLANK,
     NOTHING,
@@ -42,13 +43,8 @@ _KINDS: dict[type | None, str] = {list: "list", tuple: "tuple"}
 
 def library_call(tracer: Tracer, node: tree.Call | tree.Method) -> Value:
     heap = tracer.heap
-    nodes: list[tree.Node] = [*node.args]
-    if isinstance(node, tree.Method):
-        nodes.insert(0, node.receiver)
-        entries: Sequence[Entry] = library.methods(node.name)
-    else:
-        entries = [entry] if (entry := library.entry(node.name)) else []
-    given = [*nodes, *(keyword.value for keyword in node.keywords)]
+    entries, given = entries_named(isinstance(node, tree.Method), node.name), arguments(node)
+    nodes = given[: len(given) - len(node.keywords)]
     callbacks = [each for each in given if isinstance(each, tree.Lambda)]
     args = [tracer.value(each) for each in nodes if not isinstance(each, tree.Lambda)]
     options = union(
@@ -212,7 +208,7 @@ class _Call:
         return self._collection(results, shape)
 
     def _rearrange(self, target: Value, decided: Value) -> None:
-        """Any item may now be at any position."""
+        """Notes that any item of `target` may now be anywhere, depending on `decided`."""
         heap = self._heap
         for holder in holders_in(target):
             control = self._tracer.control | decided | heap.read(self._options) | flows_in(target)

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ... import library, tree
+from ...validate.calls import arguments
 from . import calls
 from .heap import (
     BLANK,
@@ -72,7 +73,7 @@ class Tracer:
             return self._call(function, args, self._root)
 
     def plain(self, value: Any, label: Hashable) -> Value:
-        """A constant. It may be copied and then changed, so a collection is a container."""
+        """The abstract value of a constant. A collection gets a container, as a copy may change."""
         heap, kind = self.heap, type(value)
         if value is None or kind in (str, int):
             return constant(value)
@@ -176,8 +177,8 @@ class Tracer:
     def _scalar(self, nodes: Iterable[tree.Node]) -> Value:
         return self.heap.read(union(map(self.value, nodes))) | SCALAR
 
-    def _unknown(self, args: Sequence[tree.Node], keywords: Sequence[tree.Keyword]) -> Value:
-        return self.heap.opaque(union(map(self.value, [*args, *(k.value for k in keywords)])))
+    def _unknown(self, call: tree.Host | tree.Build) -> Value:
+        return self.heap.opaque(union(map(self.value, arguments(call))))
 
     def _evaluate(self, node: Any) -> Value:
         heap, value = self.heap, self.value
@@ -238,13 +239,13 @@ class Tracer:
                 return self.pseudonym(value(text))
             case tree.Call() | tree.Method():
                 return calls.library_call(self, node)
-            case tree.Host(_, args, keywords):
-                return self._unknown(args, keywords)
+            case tree.Host():
+                return self._unknown(node)
             case tree.Apply(function, args, keywords):
                 given = self._arguments(function.variables[: function.arity], args, keywords)
                 return self._call(function, given, Container(heap.origin, "frame"))
             case tree.Build(record) if record.kind not in _PLAIN_RECORDS:
-                return self._unknown(node.args, node.keywords)
+                return self._unknown(node)
             case tree.Build(record, args, keywords):
                 given = self._arguments(record.fields, args, keywords)
                 slots: dict[Any, Value] = dict(zip(record.fields, given, strict=True))

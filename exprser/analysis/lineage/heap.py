@@ -57,7 +57,7 @@ class ReadSite(NamedTuple):
 class Ref:
     field: InputField
     how: How = How.COPIED
-    """Narrower once the text is stripped or case-folded, or stands for a fold's lone value."""
+    """Less than COPIED once the text is stripped or case-folded, or is a fold's only value."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,14 +150,14 @@ class Heap:
         """The flows of earlier opaque values, so that a long job is not traversed at each step."""
         self.site = ReadSite()
         self.origin: Hashable = None
-        """Names the containers that are made now."""
+        """The place in the code being run, which identifies the containers made there."""
         self.computing = How.DERIVED
-        """What computing with a field makes of it now: aggregated inside a fold."""
+        """How a field reaches what is computed from it: AGGREGATED in a fold, else DERIVED."""
         self.reads: dict[InputField, ReadSite] = {}
         self.lookups: dict[InputField, ReadSite] = {}
         """Fields that were taken out of their record, whatever became of them."""
         self.watchers: list[set[Atom]] = []
-        """Each collects the flows and lookups that an error could depend on."""
+        """A set for each open block, of the flows and lookups that could make the block raise."""
 
     def solve(self, evaluate: Callable[[], Value]) -> Value:
         """Repeats `evaluate` until it adds nothing to the heap."""
@@ -308,7 +308,7 @@ class Heap:
         return stored | {part}
 
     def has_field(self, ref: Ref, key: object) -> bool:
-        """Whether `key` names a field. Inside a record, a position may be a character's."""
+        """Whether `key` names a field. Below the top level, an int may only index into text."""
         path = ref.field.path
         named = type(key) is str or not path
         return ref.field.input in self._fielded and named and len(path) < _MAX_PATH
@@ -369,5 +369,5 @@ class Heap:
 
 
 def _is_fixed(key: object) -> bool:
-    """Whether `key` means one slot, as a position counted from the end does not."""
+    """Whether `key` always means the same slot. A negative position does not."""
     return type(key) is str or (type(key) is int and key >= 0)

@@ -150,7 +150,7 @@ def prepared(scope: Scope, nodes: Iterable[ast.expr]) -> list[ast.expr]:
 
 
 def operands(scope: Scope, nodes: Iterable[ast.expr]) -> list[Ready]:
-    """What `prepared` arguments evaluate. One after `*` is unpacked in its turn, into a tuple."""
+    """The values that `prepared` arguments evaluate, in order. A `*x` becomes `(*x,)`."""
     found = []
     for node in nodes:
         operand = node.value if isinstance(node, ast.Starred) else node

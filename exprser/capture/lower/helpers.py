@@ -101,8 +101,9 @@ def call(
     names = _bind(helper, args, keywords)
     items = [scope.resolve(n.value if isinstance(n, ast.Starred) else n) for n in nodes]
 
-    # An inner function is lowered again with each function around it, so it gets no second try,
-    # which would double the work at every level. Literals are simply passed to it.
+    # A helper is lowered twice: once to learn which constant arguments it looks into, and once with
+    # only those fixed. For nested functions that would double the work at every level, so an inner
+    # function is lowered once, and literals stay its arguments.
     inner = isinstance(function, Closure)
     written = {*map(helper.outer.mangled, syntax.writes(helper.node))}
     constants = {
@@ -263,7 +264,7 @@ def _free(item: Item | None, seen: set[Closure]) -> Iterator[Variable]:
 
 
 def is_inert(scope: Scope, item: Item) -> bool:
-    """Whether evaluating `item` at any time, or never, is the same."""
+    """Whether it makes no difference when `item` is evaluated, or whether it is at all."""
     if isinstance(item, tree.Var):
         return [*scope.frame.slots][item.slot] in scope.session.assigned
     return not is_computed(item)

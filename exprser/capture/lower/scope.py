@@ -3,7 +3,7 @@
 An expression resolves to an `Item`: a tree, or something that exists only at capture. The latter
 becomes a tree when, and only when, its value is needed at run time.
 
-A rule refuses by raising an error without a place, and gets that of the syntax being lowered.
+A rule may raise an error without a place. `Scope.lower` adds the place of the syntax.
 """
 
 from __future__ import annotations
@@ -71,7 +71,7 @@ Caller: TypeAlias = "Callable[[Scope, list[ast.expr], list[ast.keyword]], Item]"
 
 
 class Ready(ast.expr):
-    """Stands in made-up syntax for something that is already resolved."""
+    """A node of made-up syntax that holds an item which is already resolved."""
 
     _fields = ()
     item: Item
@@ -89,9 +89,9 @@ class Variable:
         self.writes = writes
         """How many places assign it; being a parameter does not count."""
         self.settled = not writes
-        """It keeps its present value for good."""
+        """No later statement assigns the variable."""
         self.fixed: Item | None = None
-        """What it stands for, if that is known at capture."""
+        """The variable's value, if that is known at capture."""
         self.catches = False
         """Only `except ... as` assigns it."""
 
@@ -197,7 +197,7 @@ class Scope:
         self.trace = session.trace
         self.definition = definition
         self.holder = holder
-        """What knows the free names: a live function, a `Definition`, or a text's `names`."""
+        """Where free names are looked up: a live function, a `Definition`, or a text's `names`."""
         self.frame = frame
         self.variables: dict[str, Variable] = {}
         self.handling: Caught | None = None
@@ -364,7 +364,7 @@ def not_in_library(name: str) -> CaptureError:
 
 
 def misused(known: Known) -> CaptureError:
-    """The error for a parameter or a secret that is used in any way but the one that it has."""
+    """The error for a parameter used without `.value`, or a secret used outside `pseudonym`."""
     if type(known.value) is Parameter:
         message = f"`{known.name}` declares a parameter, and is not its value"
         return CaptureError("bad-parameter", message, f"write `{known.name}.value`")

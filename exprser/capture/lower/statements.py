@@ -45,7 +45,7 @@ def _body(scope: Scope, node: syntax.HelperBody) -> tree.Block:
 
 
 def _defined(scope: Scope, node: ast.stmt) -> list[ast.stmt]:
-    """What is left of a top-level statement, once a name that it sets for good is bound."""
+    """`[node]`, or `[]` if this top-level statement only binds a name, once, to a known value."""
     value: ast.expr | None
     match node:
         case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value) if value:

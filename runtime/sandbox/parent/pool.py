@@ -49,7 +49,7 @@ class Pool:
         self.setup, self._size = setup, size
         self._idle: list[_Idle] = []
         self._in_use: dict[Child, float] = {}
-        """When each child would have been taken, had it been in use without a break."""
+        """For each child, the time when it was taken, less the seconds of its earlier uses."""
         self._pid = 0
         self._server: ForkServer | None = None
         self._claim()
@@ -91,7 +91,7 @@ class Pool:
         return child
 
     def request_socket(self) -> socket.socket:
-        """A copy of the way to the fork server, for a process that starts children of its own."""
+        """A copy of the fork server's socket, for a process that starts children of its own."""
         return self._running_server().requests.dup()
 
     def release(self, child: Child, key: Hashable | None = None) -> None:
@@ -120,7 +120,7 @@ class Pool:
             server.close()
 
     def _take(self, entry: _Idle) -> bool:
-        """True for one thread only. It takes no lock, since a finalizer may call `release`."""
+        """Whether this thread removed `entry`. No lock is taken: a finalizer may call `release`."""
         with suppress(ValueError):
             self._idle.remove(entry)
             return True

@@ -29,7 +29,7 @@ from .teams import Teams
 
 _OPEN_FILES = 10_240
 """The most that macOS allows."""
-_LAST_WORDS = 2
+_FINAL_SECONDS = 2
 """Seconds for requests that outlast the drain to tell their clients so."""
 
 
@@ -81,7 +81,7 @@ async def _run(
     _announce(listener, app.teams, settings)
     await server.serve([listener])
     if app.requests:
-        await asyncio.wait(app.requests, timeout=_LAST_WORDS)
+        await asyncio.wait(app.requests, timeout=_FINAL_SECONDS)
     for chore in chores:
         chore.cancel()
 

@@ -47,8 +47,8 @@ _ASK_SECONDS = 0.05
 
 @file_errors()
 def serve(link: Link) -> None:
-    (packed, shape, granted, setup, environment), (requests, spool) = link.receive()
-    binary, content_type, gzip, guards_pseudonyms = shape
+    (packed, options, granted, setup, environment), (requests, spool) = link.receive()
+    binary, content_type, gzip, guards_pseudonyms = options
     os.environ.update(environment)
     datasets = {name: Dataset(*each) for name, each in granted.items()}
     spec = TaskSpec.unpack(*packed)

@@ -1,8 +1,8 @@
 """One request and its response, as far as the client is concerned.
 
-The worker's patience is a store of seconds. It runs down only while the worker has nothing to do
-but wait for this client, and every byte that moves either way puts some back. So a stalled client
-is dropped after `client_timeout`, and one that trickles soon after.
+Each request has `client_timeout` seconds for waiting on its client. They run down only while the
+worker has nothing else to do for the request, and every byte that moves either way gives some back.
+So a stalled client is dropped after `client_timeout`, and one that trickles soon after.
 """
 
 from __future__ import annotations
@@ -29,10 +29,10 @@ T = TypeVar("T")
 
 _PROXY_HEADERS = (b"x-forwarded-for", b"x-real-ip", b"forwarded", b"via")
 _SLOWEST = 1024
-"""The bytes a second that keep patience level."""
+"""The least bytes a second at which a client is never dropped."""
 _SLICE = 256 << 10
 _READ_SECONDS = 0.5
-"""For a client to read an error before its connection is reset."""
+"""The time that a client gets to read an error before its connection is reset."""
 
 
 class Exchange:
@@ -64,33 +64,33 @@ class Exchange:
             _PROXY_HEADERS
         )
         self._watcher: asyncio.Task[None] | None = None
-        self._most_patience = self._patience = settings.client_timeout
+        self._client_timeout = self._seconds_left = settings.client_timeout
         self._clock: asyncio.Timeout | None = None
         self._interruptible: asyncio.Task[Any] | None = None
         self._failure: ExprserError | None = None
 
-    async def bear(self, waiting: Awaitable[T]) -> T:
+    async def wait_for_client(self, waiting: Awaitable[T]) -> T:
         """Awaits something that only the client can bring about."""
-        clock = asyncio.timeout(self._patience)
+        clock = asyncio.timeout(self._seconds_left)
         try:
             async with clock as self._clock:
                 return await waiting
         except TimeoutError:
             raise ExprserError(
                 "slow-client",
-                f"the client sent or read too little for {self._most_patience:g} s",
+                f"the client sent or read too little for {self._client_timeout:g} s",
                 "keep the request moving, or raise the worker's --client-timeout",
             ) from None
         finally:
             self._clock = None
-            self._patience = max((clock.when() or 0) - asyncio.get_running_loop().time(), 0)
+            self._seconds_left = max((clock.when() or 0) - asyncio.get_running_loop().time(), 0)
 
     def _moved(self, size: int) -> None:
         earned = size / _SLOWEST
         if self._clock is None:
-            self._patience = min(self._patience + earned, self._most_patience)
+            self._seconds_left = min(self._seconds_left + earned, self._client_timeout)
         elif not self._clock.expired():
-            latest = asyncio.get_running_loop().time() + self._most_patience
+            latest = asyncio.get_running_loop().time() + self._client_timeout
             self._clock.reschedule(min((self._clock.when() or 0) + earned, latest))
 
     async def __aenter__(self) -> None:
@@ -129,9 +129,9 @@ class Exchange:
         await self._receive()  # After the body, only the client's leaving is told.
         self.interrupt(_gone())
 
-    async def need(self) -> bytes:
-        """`read`, when there is nothing else to do."""
-        return await self.bear(self.read())
+    async def read_next(self) -> bytes:
+        """As `read`, under the client's timeout. For when there is nothing else to do."""
+        return await self.wait_for_client(self.read())
 
     async def write(self, data: bytes) -> None:
         """Adds to a successful, streamed response."""
@@ -165,7 +165,7 @@ class Exchange:
         }
 
     def _addresses(self) -> dict[str, str]:
-        """Only the last forwarded address is the proxy's own word. The client wrote any others."""
+        """The proxy wrote only the last forwarded address. The client may have forged the rest."""
         peer, forwarded = self.scope["client"][0], self.headers.get(b"x-forwarded-for", b"")
         with suppress(ValueError):
             if self._behind_proxy:
@@ -175,7 +175,7 @@ class Exchange:
 
     async def finish(self, error: ExprserError | None, data: bytes) -> None:
         """Ends the response with `data`. A stream that has failed is left without its end."""
-        stalled, broken = not self._patience, bool(self.status and error)
+        stalled, broken = not self._seconds_left, bool(self.status and error)
         try:
             if not self.status:
                 headers = [(b"content-length", b"%d" % len(data))]
@@ -198,7 +198,7 @@ class Exchange:
     async def _linger(self) -> None:
         """Reads the rest of the body, since closing on unread bytes would lose the response."""
         with suppress(TimeoutError, ExprserError):
-            async with asyncio.timeout(self._most_patience):
+            async with asyncio.timeout(self._client_timeout):
                 if self.reader:
                     await self.reader
                 while not self.body_ended:
@@ -221,7 +221,7 @@ class Exchange:
             self._moved(len(part))
 
     async def _put(self, message: dict[str, Any]) -> None:
-        await self.bear(self._send(message))
+        await self.wait_for_client(self._send(message))
 
 
 def json_line(value: object) -> bytes:

@@ -125,9 +125,9 @@ class _RunRequest:
         self._slots, self._children, self._exchange = slots, children, exchange
         self._team, self._query, self._upload = team, query, upload
         self._redaction: Redaction | None = None
-        """Set before a dataset is opened. Until then errors are about the request, and are told."""
+        """Set before a dataset is opened. Earlier errors hold no data, so need no redaction."""
         self._settled = False
-        """The child has said its last word on this run."""
+        """The child has sent this run's summary or error, so it could take another run."""
         self._calls_hosts = True
         """A host function could remember the request, so its child is not used again."""
 
@@ -147,7 +147,7 @@ class _RunRequest:
             with tempfile.TemporaryFile(buffering=0) as scratch:
                 descriptors, told = [scratch.fileno(), *upload.spool()], upload.size
                 body = [upload.head, told, upload.complete]
-                message = ["run", self._spec(payload, 1).pack(), self._shape(), body]
+                message = ["run", self._spec(payload, 1).pack(), self._request_options(), body]
                 await self._children.send(child, message, descriptors)
             return await self._relay(child, told)
         finally:
@@ -168,7 +168,7 @@ class _RunRequest:
             spec = self._spec(payload, self._slots.cores)
             message: list[Any] = [
                 spec.pack(),
-                self._shape(),
+                self._request_options(),
                 datasets,
                 team.sessions.setup.to_json(),
             ]
@@ -193,7 +193,7 @@ class _RunRequest:
             payload, config.policy, settings, query.params, encoding, params_are_text=True
         )
 
-    def _shape(self) -> list[Any]:
+    def _request_options(self) -> list[Any]:
         query, config = self._query, self._team.config
         # The pseudonym of an uploaded guess could be looked for among a dataset's.
         guards_pseudonyms = bool(config.datasets and config.policy.pseudonym_fields)

@@ -5,7 +5,7 @@
 ["rejected", list]       skipped records, each as an error and a step
 ["more"]                 the daemon answers when the body has grown
 ["cores"]                the daemon answers with how many the run may use now
-["summary", dict]        or ["error", error]: the last word
+["summary", dict]        or ["error", error]: the last message
 """
 
 from __future__ import annotations

@@ -90,13 +90,13 @@ def _loaded(payload: bytes, rest: bytes) -> tuple[TaskSpec, Program, Any]:
 def _run(
     link: Link,
     packed: list[bytes],
-    shape: list[Any],
+    options: list[Any],
     body: list[Any],
     scratch: int,
     spool: int = -1,
 ) -> list[Any]:
-    """Sends the run's results, and gives its last word."""
-    (binary, content_type, gzip, guards_pseudonyms), (head, size, complete) = shape, body
+    """Sends the run's results, and gives its last message: a summary or an error."""
+    (binary, content_type, gzip, guards_pseudonyms), (head, size, complete) = options, body
     spec, program, params = _loaded(*packed)
     planned, results = program.plan, Results(link, spec, program.plan, binary)
 

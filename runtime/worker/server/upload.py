@@ -43,14 +43,14 @@ class Upload:
         declared = int(exchange.headers.get(b"content-length", -1))
         self._check(declared)
         while not exchange.body_ended and (not self.head or 0 <= declared <= _SMALL):
-            self.head += await exchange.need()
+            self.head += await exchange.read_next()
         self._check(exchange.bytes_in)
         self.size, self.complete = len(self.head), exchange.body_ended
 
     async def whole(self) -> bytes:
         parts = [self.head]
         while not self._exchange.body_ended:
-            parts.append(await self._exchange.need())
+            parts.append(await self._exchange.read_next())
             self._check(self._exchange.bytes_in)
         return b"".join(parts)
 
@@ -74,7 +74,7 @@ class Upload:
         """Waits for more than `size` bytes, or the end."""
         while self.size <= size and not self.complete:
             self._grown.clear()
-            await self._exchange.bear(self._grown.wait())
+            await self._exchange.wait_for_client(self._grown.wait())
 
     async def _take_rest(self, file: IO[bytes]) -> None:
         exchange, wanted = self._exchange, True
