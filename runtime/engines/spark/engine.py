@@ -138,6 +138,7 @@ class _OnSpark(ClusterExecution):
         cleanup.enter_context(_spark_errors())
         executor = SparkExecutor(self.context, *job)
         executor.kept = self.kept
+        executor.may_run_here = self._request.trusted and not self.plan.calls_hosts
         return cleanup.enter_context(closing(executor))
 
 

@@ -14,7 +14,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ...execute.cluster.driver import ClusterExecutor, Parts, grouped, outputs_of
-from ...execute.cluster.task import GROUP, RESULT, Group, Item, labels_read
+from ...execute.cluster.task import GROUP, RESULT, Group, Item, labels_read, run
 from ...execute.portable import PortableSplit
 from ...execute.schedule import Broadcast, TaskEvent
 from ...execute.spec import TaskSpec
@@ -69,6 +69,8 @@ class SparkExecutor(ClusterExecutor):
         self.workers = context.defaultParallelism
         self.kept: list[Any] | None = None
         """If a list, results stay on the cluster, in the RDDs that are added to it."""
+        self.may_run_here = False
+        """The job is this process's own, so the driver may run a task of it."""
         self._persisted: list[Any] = []
         self._homes: dict[int | None, list[Any]] = defaultdict(list)
         """By shuffle, the RDDs that hold those of its blocks that are not here."""
@@ -80,13 +82,17 @@ class SparkExecutor(ClusterExecutor):
 
         job, batch, reach = self._job, self._batch(stage), Reach.of(self._plan, stage)
         if isinstance(given, Partitions):
-            run = partial(tasks.run_partition, job, batch, given.name)
-            work = given.rdd.mapPartitionsWithIndex(run)
+            each = partial(tasks.run_partition, job, batch, given.name)
+            work = given.rdd.mapPartitionsWithIndex(each)
         elif isinstance(given, Frame):
             work = given.items(job, batch).rdd.map(item_in)
         elif described := [*map(self._spooled, self._described(stage, given, by_path=True))]:
             reach = Reach.of(self._plan, stage, described[0])
             groups = grouped(batch, described, self._group_count(described, reach.read is not None))
+            if self._ends_here(stage, groups):
+                blocks = ((label, self._blocks.pop(label)) for label in labels_read(described))
+                yield from self._events(batch, run(job, [(GROUP, groups[0]), *blocks]))
+                return
             routed = self._routed(groups, self._homes[reach.read])
             work = routed.mapPartitions(partial(tasks.run_routed, job))
         else:
@@ -116,6 +122,17 @@ class SparkExecutor(ClusterExecutor):
                 rdd.unpersist()
         if self._spool and self.kept is None:
             self._spool.cleanup()
+
+    def _ends_here(self, stage: int, groups: list[Group]) -> bool:
+        """Whether a stage is one task, whose blocks are on the driver and whose results go there.
+
+        Spark would take longer to start such a task than the driver takes to run it.
+        """
+        planned, is_one = self._plan.stages[stage], len(groups) == len(groups[0].tasks) == 1
+        to_driver = not self._parts and self.kept is None
+        is_last = all(lane.shuffle is None for lane in planned.lanes)
+        is_near = isinstance(planned.source, int) and not self._homes[planned.source]
+        return self.may_run_here and is_one and to_driver and is_last and is_near
 
     def _group_count(self, described: list[Any], reads_shuffle: bool) -> int:
         if reads_shuffle and self.handling.shares:

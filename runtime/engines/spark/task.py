@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import gc
+import sys
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 from ...execute.cluster.task import (
@@ -52,9 +55,20 @@ def report(room: int, items: Iterable[Item]) -> Iterator[Report]:
             told.append((label, data))
         elif (of_blocks := of_blocks + len(data)) <= room:
             blocks[label] = data
+    _freeze_imports(len(sys.modules))
     if of_results > room:
         told = list(all_but((RESULT, REJECTED), told))
     yield Report(told, of_results <= room, blocks if of_blocks <= room else None)
+
+
+@cache
+def _freeze_imports(count: int) -> None:
+    """Hides what `count` modules hold from the collection that PySpark makes after every task.
+
+    With Arrow and pandas imported, that collection takes longer than a small task does.
+    """
+    gc.collect()
+    gc.freeze()
 
 
 def route(readers: Any, item: Item) -> list[tuple[int, Item]]:

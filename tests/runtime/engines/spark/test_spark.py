@@ -141,6 +141,13 @@ class TestLocal:
             job.collect([10**6], engine=spark, policy=exprser.Policy(max_steps=100))
         assert dict(COUNT.collect(LINES, engine=spark, isolate=True)) == EXPECTED
 
+    def test_the_driver_finishes_a_small_job_only_if_it_is_its_own(self, spark):
+        context = spark.sparkContext
+        for spark_jobs, job in enumerate([COUNT, Job.deserialize(COUNT.serialize())], 1):
+            with mock.patch.object(context, "parallelize", wraps=context.parallelize) as sent:
+                assert dict(job.collect(LINES, engine=spark)) == EXPECTED
+            assert sent.call_count == spark_jobs
+
     def test_a_large_payload_is_broadcast(self, spark):
         table = {n: str(n) for n in range(20_000)}
         context, job = spark.sparkContext, Job.records().map(lambda n: table[n])
