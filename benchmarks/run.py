@@ -24,6 +24,7 @@ import jobs  # noqa: E402
 import memory  # noqa: E402
 import peers  # noqa: E402
 import streams  # noqa: E402
+import unseen  # noqa: E402
 from measuring import heading, mean, race, row, timed  # noqa: E402
 
 import examples  # noqa: E402
@@ -89,6 +90,7 @@ def matrix(size, options):
 
 SECTIONS = {
     "calls": lambda options: calls.run(),
+    "unseen": partial(against_peers, "Jobs that the engine was not tuned on", unseen.UNSEEN),
     "tuned": partial(against_peers, "Jobs that the engine was tuned on", jobs.TUNED),
     "spark": partial(against_peers, "On Spark", jobs.TUNED, names=("exprser on Spark", "PySpark")),
     "examples": lambda options: examples.run(options.mb * MB),

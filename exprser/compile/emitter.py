@@ -101,8 +101,11 @@ class Emitter:
         self.types, self.aliases = analysis.types, analysis.aliases
         self.settled_calls = analysis.charges.settled
         self._exposed = exposed_terms(analysis.root)
-        ordered = order_revealing(analysis.root, self.types) if names.orders_sets else ((), (), ())
-        self.iterated, self.flattened, self.printed = ordered
+        self.iterated, self.flattened, self.printed = (
+            order_revealing(analysis.root, self.types)
+            if names.orders_sets
+            else (set[Term](), set[Term](), set[Term]())
+        )
         self.metered = is_limited(policy)
         self.charges = analysis.charges if self.metered else Charges()
         self.block: Statements = []

@@ -48,7 +48,7 @@ def _printed(items: Any) -> str:
 
 # Each has its original's name, since Python's errors name a value's class.
 _STAND_INS = {cls: type(cls.__name__, (cls,), {"__repr__": _printed}) for cls in (set, frozenset)}
-_VIEWS = {type(view({})): view for view in (dict.keys, dict.values, dict.items)}
+_VIEWS: dict[type, Any] = {type(view({})): view for view in (dict.keys, dict.values, dict.items)}
 
 
 def with_fixed_repr(value: Any) -> Any:

@@ -4,12 +4,26 @@ from .arrays import Array, Mask, either
 from .combine import concat, merge
 from .convert import from_arrow, from_python, narrow
 from .decimals import Decimals
-from .model import Bags, Column, Constant, Dicts, Encoded, Lists, Mixed, Objects, Scalars, Struct
+from .model import (
+    Bags,
+    Column,
+    Composed,
+    Constant,
+    Dicts,
+    Encoded,
+    Lists,
+    Mixed,
+    Objects,
+    Scalars,
+    Struct,
+    Zoned,
+)
 
 __all__ = [
     "Array",
     "Bags",
     "Column",
+    "Composed",
     "Constant",
     "Decimals",
     "Dicts",
@@ -20,6 +34,7 @@ __all__ = [
     "Objects",
     "Scalars",
     "Struct",
+    "Zoned",
     "concat",
     "either",
     "from_arrow",

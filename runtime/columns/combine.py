@@ -11,8 +11,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .arrays import ARROW_TYPES, INT, Array, fits, integer, offsets_of, repeat
-from .decimals import Decimals, of_values
-from .model import Bags, Column, Constant, Encoded, Lists, Mixed, Objects, Scalars, Struct, gather
+from .decimals import of_values
+from .model import (
+    Bags,
+    Column,
+    Composed,
+    Constant,
+    Encoded,
+    Lists,
+    Mixed,
+    Objects,
+    Scalars,
+    Struct,
+    gather,
+)
 
 _NONE: Any = type(None)
 
@@ -22,7 +34,7 @@ def concat(columns: Sequence[Column]) -> Column:
     columns = [column for column in columns if len(column)] or columns[:1]
     if len(columns) == 1:
         return columns[0]
-    plain = all(isinstance(each, (Scalars, Decimals, Struct, Lists, Objects)) for each in columns)
+    plain = all(isinstance(each, (Scalars, Composed, Struct, Lists, Objects)) for each in columns)
     if plain and len(set(map(_layout, columns))) == 1:
         return _join(columns)
     pieces, start = [], 0
@@ -114,7 +126,9 @@ def _sources(rows: Array, picks: Array, column: Column) -> Iterator[tuple[Array,
 
 def _layout(column: Column) -> Hashable:
     """Equal for columns that `_join` can join."""
-    if isinstance(column, Scalars | Decimals):
+    if isinstance(column, Composed):
+        return column.kind
+    if isinstance(column, Scalars):
         cls: type = column.cls
         return cls
     if isinstance(column, Struct):
@@ -132,10 +146,9 @@ def _join(columns: Sequence[Any]) -> Column:
         return first
     if isinstance(first, Scalars):
         return Scalars(pa.concat_arrays([c.array.cast(first.array.type) for c in columns]))
-    if isinstance(first, Decimals):
-        return Decimals(
-            *map(pa.concat_arrays, zip(*[(c.units, c.places) for c in columns], strict=True))
-        )
+    if isinstance(first, Composed):
+        arrays = zip(*[column.arrays for column in columns], strict=True)
+        return first.with_arrays(*map(pa.concat_arrays, arrays))
     if isinstance(first, Struct):
         parts = zip(*[column.parts for column in columns], strict=True)
         return first.with_parts([*map(concat, parts)], sum(map(len, columns)))

@@ -7,7 +7,8 @@ from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from itertools import chain
-from operator import countOf, itemgetter
+from itertools import repeat as repeated
+from operator import attrgetter, countOf, is_, itemgetter, sub
 from typing import Any
 
 import pyarrow as pa
@@ -20,15 +21,18 @@ from .arrays import (
     BYTES,
     DATE,
     DATETIME,
+    EPOCH,
     FLOAT,
     INT,
     PYTHON_TYPES,
     TEXT,
+    TIMEDELTA,
     Array,
     Mask,
     as_mask,
     either,
     fits,
+    integer,
     mask_at,
     offsets_of,
     positions,
@@ -36,7 +40,18 @@ from .arrays import (
 )
 from .combine import expand, merge
 from .decimals import MAX_PLACES, Decimals, of_values
-from .model import Column, Constant, Encoded, Lists, Mixed, Objects, Scalars, Struct
+from .model import (
+    Column,
+    Composed,
+    Constant,
+    Encoded,
+    Lists,
+    Mixed,
+    Objects,
+    Scalars,
+    Struct,
+    Zoned,
+)
 
 _NONE = type(None)
 _MAX_DEPTH = 8
@@ -54,6 +69,8 @@ def from_python(
     classes = classes.copy() if classes else classes_of(values)
     if len(classes) > _MAX_TYPES:
         return Objects(values)
+    if classes == {datetime} and (zoned := _in_one_zone(values)):
+        return zoned
     present = classes - {_NONE} or {_NONE}
     if len(present) == 1 and (cls := present.pop()) in ARROW_TYPES:
         try:
@@ -78,6 +95,18 @@ def classes_of(values: list[Any]) -> set[type]:
     if values and countOf(map(type, values), type(values[0])) == len(values):
         return {type(values[0])}
     return set(map(type, values))
+
+
+def _in_one_zone(values: list[datetime]) -> Column | None:
+    zone = values[0].tzinfo
+    if not Zoned.is_fixed(zone) or any(map(attrgetter("fold"), values)):
+        return None
+    zones = list(map(attrgetter("tzinfo"), values))
+    # Equal zones may have different names.
+    if not all(map(is_, zones, repeated(zone))) and len(set(map(repr, zones))) > 1:
+        return None
+    spans = map(sub, values, repeated(EPOCH.replace(tzinfo=zone)))
+    return Zoned(pa.array(list(spans), TIMEDELTA).view(DATETIME), zone)
 
 
 def _decimals(values: list[Any]) -> Column:
@@ -205,8 +234,12 @@ def _zoned(array: Array) -> tuple[Column, Mask]:
     zone = pa.scalar(0, array.type).as_py().tzinfo
     epoch, unit = datetime(1970, 1, 1, tzinfo=zone), timedelta(microseconds=1)
     try:
-        counts = array.cast(pa.timestamp("us", array.type.tz)).cast(INT).to_pylist()
-        return Objects([zone.fromutc(epoch + unit * count) for count in counts]), None
+        counts = array.cast(pa.timestamp("us", array.type.tz)).cast(INT)
+        if Zoned.is_fixed(zone) and _in_calendar(counts.view(DATETIME)):
+            local = pc.add(counts, integer(zone.utcoffset(None) // unit)).view(DATETIME)
+            if _in_calendar(local):
+                return Zoned(local, zone), None
+        return Objects([zone.fromutc(epoch + unit * count) for count in counts.to_pylist()]), None
     except (ValueError, OverflowError):
         return _one_by_one(array)
 
@@ -233,15 +266,15 @@ def _spread(mask: Mask, rows: Array, length: int) -> Mask:
 
 
 def narrow(column: Column) -> tuple[Column, Mask]:
-    """`column` as one type, in only Scalars, Decimals, Struct and Lists, and the other rows.
+    """`column` as one type, in only Scalars, Composed, Struct and Lists, and the other rows.
 
     The commonest type wins. The result keeps nothing alive that was computed from `column`.
     """
     length = len(column)
     if isinstance(column, Scalars):
         return Scalars(column.array), None
-    if isinstance(column, Decimals):
-        return Decimals(column.units, column.places), None
+    if isinstance(column, Composed):
+        return column.with_arrays(*column.arrays), None
     if isinstance(column, Constant):
         return narrow(expand(column.value, length))
     if isinstance(column, Encoded):

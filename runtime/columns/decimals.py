@@ -12,31 +12,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .arrays import INT, TEXT, Array, Mask, as_mask, integer, string
-from .model import Column
+from .model import Composed
 from .text import joined
 
 MAX_PLACES = 18
 POWERS = pa.array([10**places for places in range(MAX_PLACES + 1)], INT)
 
 
-class Decimals(Column):
+class Decimals(Composed):
     """Row i is `units[i] / 10 ** places[i]`, written with that many places. No zero is negative.
 
-    Both arrays are of int64, without nulls.
+    Both arrays are of int64.
     """
 
     cls = Decimal
 
     def __init__(self, units: Array, places: Array) -> None:
-        super().__init__(len(units))
+        super().__init__(units, places)
         self.units, self.places = units, places
 
     def to_python(self) -> list[Any]:
         texts = joined(self.units.cast(TEXT), self.places.cast(TEXT), separator="E-")
         return list(map(Decimal, texts.to_pylist()))
-
-    def _take(self, rows: Array) -> Column:
-        return Decimals(self.units.take(rows), self.places.take(rows))
 
 
 def parse_decimals(texts: Array) -> tuple[Decimals, Mask]:

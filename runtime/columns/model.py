@@ -7,10 +7,11 @@ never copied.
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta, timezone
 from functools import cached_property
 from itertools import pairwise, repeat
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -109,8 +110,54 @@ class _TakenScalars(Scalars):
         source, rows = self._source, self._rows
         # Values that were never copied on the way here need not be now.
         while isinstance(source, _TakenScalars) and "array" not in vars(source):
-            source, rows = source._source, source._rows.take(rows)
+            rows = source._rows.take(rows)
+            source = source._source
         return source.array.take(rows)
+
+
+class Composed(Column):
+    """Immutable values, each of which a subclass makes of one row of some arrays without nulls."""
+
+    def __init__(self, *arrays: Array) -> None:
+        super().__init__(len(arrays[0]))
+        self.arrays = arrays
+
+    @property
+    def kind(self) -> Hashable:
+        """Equal for columns whose arrays mean the same."""
+        return (self.cls,)
+
+    def with_arrays(self, *arrays: Array) -> Composed:
+        return type(self)(*arrays)
+
+    def _take(self, rows: Array) -> Column:
+        return self.with_arrays(*[array.take(rows) for array in self.arrays])
+
+
+class Zoned(Composed):
+    """Datetimes in one zone, whose offset is fixed. `local` is what their clocks show."""
+
+    cls = datetime
+
+    def __init__(self, local: Array, zone: Any) -> None:
+        super().__init__(local)
+        self.local, self.zone = local, zone
+
+    @staticmethod
+    def is_fixed(zone: Any) -> bool:
+        return type(zone) is timezone or (type(zone) is ZoneInfo and zone.key == "UTC")
+
+    @property
+    def kind(self) -> Hashable:
+        return Zoned, repr(self.zone)
+
+    def with_arrays(self, *arrays: Array) -> Composed:
+        return Zoned(arrays[0], self.zone)
+
+    def to_python(self) -> list[Any]:
+        start = EPOCH.replace(tzinfo=self.zone)
+        spans = map(timedelta, repeat(0), repeat(0), self.local.view(INT).to_pylist())
+        return list(map(start.__add__, spans))
 
 
 class Constant(Column):

@@ -6,6 +6,7 @@ another process's column fully: Arrow validates each flat array, and the nesting
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
@@ -15,10 +16,22 @@ from exprser.errors import ExprserError
 from exprser.tree import RecordType
 from exprser.values.records import record_class, record_type
 
-from .arrays import ARROW_TYPES, DATE, DATETIME, INT, Array, integer, largest, offsets_of
+from .arrays import ARROW_TYPES, DATE, DATETIME, EPOCH, INT, Array, integer, largest, offsets_of
 from .combine import expand
 from .decimals import MAX_PLACES, Decimals
-from .model import Bags, Column, Constant, Encoded, Lists, Mixed, Objects, Scalars, Struct
+from .model import (
+    Bags,
+    Column,
+    Composed,
+    Constant,
+    Encoded,
+    Lists,
+    Mixed,
+    Objects,
+    Scalars,
+    Struct,
+    Zoned,
+)
 
 _SCALARS = {cls.__name__: kind for cls, kind in ARROW_TYPES.items() if cls is not type(None)}
 _CONTAINERS = {"tuple": tuple, "list": list, "dict": dict}
@@ -26,15 +39,15 @@ _WIDEST_STRUCT = 64
 
 
 def compact(column: Column) -> Column:
-    """The same values in only Scalars, Decimals, Struct, Lists, Bags, Mixed and Objects.
+    """The same values in only Scalars, Composed, Struct, Lists, Bags, Mixed and Objects.
 
     Nothing is left lazy, so the result does not keep alive what `column` was computed from.
     Tuples of one length become a Struct, however they were made.
     """
     if isinstance(column, Scalars):
         return Scalars(column.array)
-    if isinstance(column, Decimals):
-        return Decimals(column.units, column.places)
+    if isinstance(column, Composed):
+        return column.with_arrays(*column.arrays)
     if isinstance(column, Constant):
         return compact(expand(column.value, len(column)))
     if isinstance(column, Encoded):
@@ -69,8 +82,8 @@ def leaves(column: Column) -> list[Any]:
     """The arrays and lists that hold a compact column's data."""
     if isinstance(column, Scalars):
         return [column.array]
-    if isinstance(column, Decimals):
-        return [column.units, column.places]
+    if isinstance(column, Composed):
+        return [*column.arrays]
     if isinstance(column, Lists):
         return [column.starts, column.lengths, *leaves(column.items)]
     if isinstance(column, Bags):
@@ -112,6 +125,8 @@ def _pack(column: Column) -> tuple[Any, ...]:
         return "scalars", column.cls.__name__, len(array), [data or b"" for data in buffers]
     if isinstance(column, Decimals):
         return "decimals", _pack(Scalars(column.units)), _pack(Scalars(column.places))
+    if isinstance(column, Zoned):
+        return "zoned", _pack(Scalars(column.local)), EPOCH.replace(tzinfo=column.zone)
     if isinstance(column, Struct) and column.parts:
         cls = column.cls.__name__ if column.cls in _CONTAINERS.values() else record_type(column.cls)
         name = cls if isinstance(cls, str) else tuple(cls or ())
@@ -148,6 +163,10 @@ def _unpack(data: Any) -> Column:
             units, places = _integers(packed), _below(MAX_PLACES + 1, packed_places)
             if len(units) == len(places):
                 return Decimals(units, places)
+        case ("zoned", packed, datetime(tzinfo=zone)) if Zoned.is_fixed(zone):
+            local = _unpack(packed)
+            if isinstance(local, Scalars) and local.cls is datetime and not local.array.null_count:
+                return Zoned(local.array, zone)
         case ("struct", name, list(packed), tuple(names)):
             cls = _CONTAINERS[name] if isinstance(name, str) else record_class(RecordType(*name))
             parts = [*map(_unpack, packed)]

@@ -355,8 +355,9 @@ def _runs(fmt: InputFormat, first: int, values: list[bytes]) -> Iterator[_Run]:
 
     for are_lines, group in groupby(values, is_line):
         for some in [list(group)] if are_lines else ([value] for value in group):
-            run = _Run(first, first := first + len(some), b"\n".join([*some, b""]))
-            yield run if are_lines or fmt.kind == "csv" else run._replace(data=_item(fmt, run.data))
+            data, stop = b"\n".join([*some, b""]), first + len(some)
+            yield _Run(first, stop, data if are_lines or fmt.kind == "csv" else _item(fmt, data))
+            first = stop
 
 
 def _item(fmt: InputFormat, text: bytes) -> bytes | list[str]:

@@ -78,13 +78,16 @@ class Parts(NamedTuple):
         """Each part, with its share of a `Fold.zero`. Empty if the zero has another form."""
         if not zero:
             return [(part, ()) for part in self.parts]
-        if type(start := zero[0]) is not self.cls or (self.kind is dict and (*start,) != self.keys):
+        if type(zero[0]) is not self.cls:
             return []
-        if self.kind not in (tuple, list):
-            start = [*start.values()] if self.kind is dict else field_values(start)
-        return (
-            list(zip(self.parts, zip(start), strict=True)) if len(start) == len(self.parts) else []
-        )
+        (start,) = zero
+        if self.kind is dict:
+            start = [*start.values()] if (*start,) == self.keys else []
+        elif self.kind not in (tuple, list):
+            start = field_values(start)
+        if len(start) != len(self.parts):
+            return []
+        return [(part, (item,)) for part, item in zip(self.parts, start, strict=True)]
 
 
 Aggregate: TypeAlias = Sum | Union | Pick | Parts
@@ -157,7 +160,8 @@ def _aggregate(body: Any, at: Path) -> Aggregate | None:
         case Call() | tree.Method() if is_pair(body) and any(
             _unites_sets(e) for e, _ in fits(body)
         ):
-            return _union(*arguments(body), at)  # type: ignore[call-arg]
+            first, second = arguments(body)
+            return _union(first, second, at)
         case Call(name, (left, right), keywords) if Trait.COMPARES in (traits := _traits(name)):
             term, by = _other(left, right, at), _key_path(keywords)
             if term is None or by is None:
@@ -173,24 +177,23 @@ def _aggregate(body: Any, at: Path) -> Aggregate | None:
 def _displayed(node: Any) -> tuple[type | RecordType, dict[Key, Any]] | None:
     """The kind of container that `node` writes out, and the expression for each of its parts."""
     kind: type | RecordType
+    keys: list[Any]
+    items: tuple[Any, ...]
     match node:
         case Display("tuple" | "list" as name, items):
-            kind, keys = tuple if name == "tuple" else list, list[Key](range(len(items)))
-        case tree.Dict(pairs) if all(_is_text(pair.key) for pair in pairs):
-            kind, keys, items = dict, [p.key.value for p in pairs], tuple(p.value for p in pairs)  # type: ignore[union-attr]
+            kind, keys = tuple if name == "tuple" else list, [*range(len(items))]
+        case tree.Dict(pairs):
+            kind, items = dict, tuple(pair.value for pair in pairs)
+            keys = [key.value for key, _ in pairs if type(key) is Const and type(key.value) is str]
         case tree.Build(kind, args, keywords):
             named = {keyword.name: keyword.value for keyword in keywords}
             if len(keywords) != len(named) or {*named} != {*kind.fields[len(args) :]}:
                 return None
             keys = [*map(Attribute, kind.fields)]
-            items = (*args, *map(named.__getitem__, kind.fields[len(args) :]))
+            items = (*args, *(named[field] for field in kind.fields[len(args) :]))
         case _:
             return None
     return (kind, dict(zip(keys, items, strict=True))) if 0 < len(set(keys)) == len(items) else None
-
-
-def _is_text(node: Any) -> bool:
-    return type(node) is Const and type(node.value) is str
 
 
 def _unites_sets(entry: Entry) -> bool:

@@ -60,23 +60,30 @@ def _as_expression(
             return _as_expression(helper, accumulators, holds_lists)
         case tree.Block((tree.Update(Var(0), "+" | "|" as op, term), Return(Var(0)))):
             body = Binary(op, _A, term)
-        case tree.Block((tree.Method(Var(0), name, (term,), ()), Return(Var(0)))):
-            of_list, of_set = library.method_for(list, name), library.method_for(set, name)
-            if of_set and Trait.ADDS in of_set.traits:
-                several = of_set.params[-1].variadic
-                body = Binary("|", _A, term if several else Display("set", (term,)))
-            elif of_list and of_list.passes is Passes.APPENDS:
-                body = Binary("+", _A, Display("list", (term,)))
-            elif of_list and of_list.passes is Passes.EXTENDS and holds_lists:
-                body = Binary("+", _A, term)
+        case tree.Block((tree.Method(Var(0), name, (argument,), ()), Return(Var(0)))):
+            body = _method_as_operator(name, argument, holds_lists) or body
         case tree.Block((*unpackings, Return(result))):
             body = _without_unpacking(unpackings, result, accumulators) or body
     return function._replace(body=body)
 
 
+def _method_as_operator(name: str, term: Any, holds_lists: bool) -> Binary | None:
+    """`a + [term]` for `a.append(term)`, and likewise for the other methods that add items."""
+    of_list, of_set = library.method_for(list, name), library.method_for(set, name)
+    if of_set and Trait.ADDS in of_set.traits:
+        takes_several = of_set.params[-1].variadic
+        return Binary("|", _A, term if takes_several else Display("set", (term,)))
+    if of_list and of_list.passes is Passes.APPENDS:
+        return Binary("+", _A, Display("list", (term,)))
+    if of_list and of_list.passes is Passes.EXTENDS and holds_lists:
+        return Binary("+", _A, term)
+    return None
+
+
 def _without_unpacking(statements: list[Any], result: Any, accumulators: tuple[Var, ...]) -> Any:
     """`result` with `a[0]` and `a[1]` for `n` and `s`, after statements such as `n, s = a`."""
-    width, parts = len(result.items) if type(result) is Display else None, {}
+    width = len(result.items) if type(result) is Display else None
+    parts: dict[Any, Index] = {}
     for statement in statements:
         match statement:
             case tree.Let(Var() as whole, (tree.Unpack(names),)) if whole in accumulators:
@@ -93,7 +100,8 @@ def _unrolled(function: Function, width: int) -> Function:
 
     The two agree while the accumulator has that many items, which an aggregation checks.
     """
-    kind, items = "list", function.body
+    kind = "list"
+    items: Any = function.body
     match items:
         case Call(_, (items,), ()) as call if (cls := fits(call)[0][0].original) in (tuple, list):
             kind = cls.__name__
@@ -106,7 +114,7 @@ def _unrolled(function: Function, width: int) -> Function:
             "list" | "generator", (Loop(Call(name, sides, ()), tree.Unpack(names), ()),), item
         ):
             wanted = "zip"
-        case Call(name, (Lambda(names, item), *sides), ()):  # type: ignore[assignment]
+        case Call(name, (Lambda(names, item), *sides), ()):
             wanted = "map"
         case _:
             return function

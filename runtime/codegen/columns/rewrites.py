@@ -11,6 +11,8 @@ from exprser.library.entry import Passes
 from .dispatch import entries_of
 from .fragments import COMPOUND, assigned
 
+_ADDING = (Passes.APPENDS, Passes.EXTENDS)
+
 
 def fills_as_yields(block: t.Block, cls: type) -> t.Block | None:
     """For a body that only fills a new list or dict and returns it, the generator of its items."""
@@ -21,12 +23,12 @@ def fills_as_yields(block: t.Block, cls: type) -> t.Block | None:
             return None
 
     def rewrite(node: Any) -> Any:
-        item: Any
         match node:
-            case t.Method(t.Var(result.slot), name, (item,), ()) if type(item) is not t.Star:
+            case t.Method(t.Var(result.slot), name, (added,), ()):
                 entry = library.method_for(cls, name)
-                if entry and entry.passes in (Passes.APPENDS, Passes.EXTENDS):
-                    return t.Yield(item if entry.passes is Passes.APPENDS else t.Star(item))
+                passes = entry.passes if entry else None
+                if not isinstance(added, t.Star | t.Lambda) and passes in _ADDING:
+                    return t.Yield(added if passes is Passes.APPENDS else t.Star(added))
             case t.Let(item, (t.Index(t.Var(result.slot), key),)) if cls is dict:
                 # Python evaluates the value first, which shows only if either assigns.
                 return node if assigned([key, item]) else t.Yield(t.Display("tuple", (key, item)))

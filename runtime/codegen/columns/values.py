@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from ...columns import (
     Array,
     Column,
+    Composed,
     Constant,
     Decimals,
     Dicts,
@@ -193,8 +194,8 @@ def distinct(columns: Sequence[Column]) -> tuple[Array, Array] | None:
         if isinstance(column, Struct):
             pending += column.parts
             continue
-        if isinstance(column, Decimals):
-            pending += Scalars(column.units), Scalars(column.places)
+        if isinstance(column, Composed):
+            pending += map(Scalars, column.arrays)
             continue
         if isinstance(column, Constant) or column.cls is type(None):
             continue

@@ -39,7 +39,12 @@ def read_parquet(
         chosen = chosen_columns([*stored, *folders], fmt.fields, name)
         constants = [(key, value) for key, value in folders.items() if key in chosen]
         leaves = [at for at, path in enumerate(file.column_paths) if path[0] in chosen]
-        for number, group, first in _selected(file.metadata, groups):
+        selected = list(_selected(file.metadata, groups))
+        if encoded := _repetitive(file, leaves, [group for _, group, _ in selected]):
+            file = _opened(
+                read_at, size, groups.omitted, metadata=file.metadata, read_dictionary=encoded
+            )
+        for number, group, first in selected:
             size = sum(group.column(at).total_uncompressed_size for at in leaves)
             rows = batch_size(group.num_rows, size)
             for table in file.iter_batches(rows, [number], leaves, use_threads=False):
@@ -70,6 +75,27 @@ def _selected(metadata: Any, groups: RowGroups) -> Iterator[tuple[int, Any, int]
         before += group.num_rows
 
 
+def _repetitive(file: Any, leaves: list[int], groups: list[Any]) -> list[int]:
+    """Those of `leaves` that are columns of text with a small dictionary in each of `groups`.
+
+    They are read as they are stored, and kernels then run once for each distinct value.
+    """
+
+    def is_small(chunk: Any) -> bool:
+        size = chunk.data_page_offset - (chunk.dictionary_page_offset or 0)
+        return bool(chunk.has_dictionary_page and size < chunk.num_values)
+
+    texts = [
+        [field.name]
+        for field in file.schema_arrow
+        if field.type in (pa.string(), pa.large_string())
+    ]
+    paths = file.column_paths
+    return [
+        at for at in leaves if paths[at] in texts and all(is_small(g.column(at)) for g in groups)
+    ]
+
+
 def _start(chunk: Any) -> int:
     return int(min(filter(None, (chunk.dictionary_page_offset, chunk.data_page_offset)), default=0))
 
@@ -80,7 +106,7 @@ def _extent(group: Any) -> range:
     return range(min(map(_start, chunks)), stop)
 
 
-def _opened(read_at: ReadAt, size: int, omitted: int) -> Any:
+def _opened(read_at: ReadAt, size: int, omitted: int, **options: Any) -> Any:
     if size < 12 or read_at(size - 4, 4) != _MAGIC:
         is_cut = read_at(0, 4) == _MAGIC
         raise pa.ArrowInvalid("it is cut short" if is_cut else "it does not start like one")
@@ -91,6 +117,7 @@ def _opened(read_at: ReadAt, size: int, omitted: int) -> Any:
         pre_buffer=False,
         coerce_int96_timestamp_unit="us",  # In nanoseconds, dates after 2262 would wrap.
         page_checksum_verification=True,
+        **options,
     )
     return file
 

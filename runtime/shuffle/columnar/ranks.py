@@ -13,7 +13,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...columns import Array, Column, Scalars, Struct
+from ...columns import Array, Column, Scalars, Struct, Zoned
 from ...columns.arrays import INT, integer, offsets_of, positions, real
 from ...columns.storage import compact
 from .sorting import changes, simplified, sorted_rows
@@ -37,6 +37,8 @@ def key_type(keys: Column) -> Hashable:
     """A value that is equal for compact columns of the same typed keys. None if not typed."""
     if isinstance(keys, Scalars):
         return None if has_odd_floats(keys.array) else keys.cls
+    if isinstance(keys, Zoned):
+        return keys.kind
     if not isinstance(keys, Struct) or not issubclass(keys.cls, tuple | list):
         return None
     parts = tuple(map(key_type, keys.parts))
@@ -72,8 +74,8 @@ def arrays_of(keys: Column) -> list[Array]:
     """The parts of typed keys, the most significant first."""
     if isinstance(keys, Struct):
         return [array for part in keys.parts for array in arrays_of(part)]
-    assert isinstance(keys, Scalars)
-    return [keys.array]
+    assert isinstance(keys, Scalars | Zoned)
+    return [keys.local if isinstance(keys, Zoned) else keys.array]
 
 
 def first_of_each_type(keys: Column) -> list[int]:

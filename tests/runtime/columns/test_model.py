@@ -21,7 +21,8 @@ SCALARS = [
     st.dates(),
     st.datetimes(timezones=st.sampled_from([None, dt.UTC])),
     st.timedeltas(),
-    st.just(Decimal("1.0")),
+    st.datetimes(timezones=st.just(dt.timezone(dt.timedelta(hours=-5), "EST"))),
+    st.decimals(places=2) | st.decimals(-9, 9, places=1),
 ]
 KINDS = st.recursive(
     st.sampled_from(SCALARS),

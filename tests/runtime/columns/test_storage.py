@@ -1,11 +1,13 @@
 import datetime as dt
 import random
 from collections import namedtuple
+from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from exprser import values
-from exprser_runtime.columns import from_python
+from exprser_runtime.columns import Bags, from_python
 from exprser_runtime.columns.storage import pack, unpack
 
 Point = namedtuple("Point", "x y")
@@ -15,6 +17,9 @@ SAMPLES = [
     [{"a": [1.5, 2.5], "b": b"x"}, {"a": [], "b": b""}],
     [Point(dt.date.max, dt.timedelta(1)), Point(dt.date.min, dt.timedelta(-1))],
     [1, "a", None, (1, 2), {1}, 2**70, ()],
+    [Decimal("1.50"), Decimal("-3"), Decimal("0.000")],
+    [dt.datetime.max.replace(tzinfo=dt.UTC), dt.datetime.min.replace(tzinfo=dt.UTC)],
+    [dt.datetime(2024, 1, n, tzinfo=ZoneInfo("UTC")) for n in (1, 2)],
     [None, None],
     [(), ()],
     [],
@@ -41,6 +46,7 @@ def damaged(data, r):
 def test_a_damaged_column_is_refused_or_gives_as_many_values_as_it_says():
     r, refused = random.Random(0), 0
     packed = [pack(from_python(sample)) for sample in SAMPLES]
+    packed.append(pack(Bags(set, from_python([["a", "b", "a"], []]))))
     for _ in range(3000):
         try:
             column = unpack(damaged(r.choice(packed), r))

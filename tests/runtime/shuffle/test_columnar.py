@@ -67,6 +67,7 @@ def update(members, more):
 
 TEXTS = ["", "a", "a\0", "ab", "é", "\uffff", "\U00010000", "z"]
 DAY = dt.date(2024, 2, 28)
+ZONES = [dt.timezone(dt.timedelta(hours=1)), dt.timezone(dt.timedelta(hours=1), "CET"), dt.UTC]
 KEYS = {
     "few ints": lambda r: r.randrange(-2, 3),
     "ints": lambda r: r.randrange(-(10**3), 10**3) * 10**15,
@@ -76,6 +77,8 @@ KEYS = {
     "records": lambda r: Point(
         DAY + dt.timedelta(r.randrange(9)), dt.timedelta(r.randrange(-2, 2))
     ),
+    "zoned": lambda r: dt.datetime(2024, 1, 1, r.randrange(9), tzinfo=ZONES[0]),
+    "zones": lambda r: dt.datetime(2024, 1, 1, r.randrange(3), tzinfo=r.choice(ZONES)),
     "optional": lambda r: (r.choice([None, "a", "b"]), r.choice([None, r.randrange(50)])),
 }
 ODD_KEYS = [1.0, True, -0.0, math.nan, None, 2**70, "\ud800", (), [1], ("a",)]
@@ -225,9 +228,13 @@ def assert_one_answer(job, source, r):
         with in_columns(0):
             expected = outcome(job, source, **options)
         for share in 1, 0.7:
+            options["memory"] = r.choice([1, 9000, None])
+            if expected[0] == "bad-record":  # Spills decide which of several failures is met first.
+                with in_columns(0):
+                    expected = outcome(job, source, **options)
+                assert expected[0] == "bad-record"
             with in_columns(share, r.random()), mock.patch.object(folds, "_FEWEST_WAITING", 9):
-                found = outcome(job, source, memory=r.choice([1, 9000, None]), **options)
-            assert found == expected
+                assert outcome(job, source, **options) == expected
 
 
 def drawn(r, make, odd, count):
@@ -243,7 +250,7 @@ def pairs(r, key, value, odd_values=(None,), count=120):
 def test_folds_give_one_answer(steps):
     job = job_of(steps)
     for name, number in NUMBERS.items():
-        r = random.Random(f"{steps} {name}")
+        r = random.Random(f"{FOLDS.index(steps)} {name}")
         assert_one_answer(job, pairs(r, r.choice([*KEYS.values()]), number, ODD_NUMBERS), r)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ....columns import Array, Column, either, merge
+from ....columns import Array, Column, Zoned, either, merge
 from ....columns.arrays import (
     BYTES,
     DATE,
@@ -28,7 +28,7 @@ from ....columns.arrays import (
 from ....columns.model import gather
 from ....columns.text import joined, scalar_texts
 from .characters import as_literal, byte_lengths
-from .dates import Zoned, as_dates, from_parts, local_of, moments, part_of
+from .dates import as_dates, from_parts, local_of, moments, part_of
 from .registry import Text, kernel
 
 _MAX_ZONES = 8

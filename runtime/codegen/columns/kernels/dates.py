@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ....columns import Array, Column, Constant, Scalars, either
+from ....columns import Array, Column, Constant, Scalars, Zoned, either
 from ....columns.arrays import (
     DATE,
     DATETIME,
@@ -28,22 +28,6 @@ _DAY = 86_400 * _SECOND
 _MICROSECOND = timedelta(microseconds=1)
 _FIRST, _LAST = ((limit - EPOCH) // _MICROSECOND for limit in (datetime.min, datetime.max))
 _ZERO = integer(0)
-
-
-class Zoned(Column):
-    """Datetimes that have one fixed offset. `local` is what their clocks show."""
-
-    cls = datetime
-
-    def __init__(self, local: Array, zone: timezone) -> None:
-        super().__init__(len(local))
-        self.local, self.zone = local, zone
-
-    def to_python(self) -> list[Any]:
-        return [value.replace(tzinfo=self.zone) for value in Scalars(self.local).to_python()]
-
-    def _take(self, rows: Array) -> Column:
-        return Zoned(self.local.take(rows), self.zone)
 
 
 def local_of(column: Column) -> Array | None:

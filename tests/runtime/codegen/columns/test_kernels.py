@@ -133,7 +133,7 @@ CASES = {
     "SI": ["dict(zip(a[:1], b))['a'] if a[0] == 'a' else 0"],
     "S": ["set(a)", "len(set(a))", "sorted(x for x in set(a))", "sorted({x for x in a})", "sorted(set(a))", "', '.join(a)", "''.join(x for x in a)"],
     "I F S R Q": ["sorted(a)", "max(a)", "min(a, key=lambda x: x)", "heapq.nlargest(2, a)", "heapq.nsmallest(2, a, key=lambda x: (x,))"],
-    "I S R": ["len(set(a))", "sorted(set(a), reverse=True)", "collections.Counter(a)", "list(collections.Counter(a))", "[c for c in [b := collections.Counter(a), b]]", "list(collections.Counter(a).items())", "sum(list(collections.Counter(a).values()))", "collections.Counter(a).most_common(1)", "collections.Counter(a).most_common()", "sorted(collections.Counter(a).items(), key=lambda p: -p[1])"],
+    "I S R": ["len(set(a))", "sorted(set(a), reverse=True)", "collections.Counter(a)", "list(collections.Counter(a))", "[c for c in [collections.Counter(a), collections.Counter(a)]]", "list(collections.Counter(a).items())", "sum(list(collections.Counter(a).values()))", "collections.Counter(a).most_common(1)", "collections.Counter(a).most_common()", "sorted(collections.Counter(a).items(), key=lambda p: -p[1])"],
     "R Q": ["sorted(a, key=lambda p: -p[0])", "sorted(a, key=operator.itemgetter(0), reverse=True)", "max(a, key=lambda p: p[0])", "heapq.nlargest(2, a, key=lambda p: p[0])", "sorted((p for p in a), key=lambda p: len(a) * p[0])"],
     "I F ": ["statistics.median(a)"],
     "i f": ["bisect.bisect([0, 3, 3, 7.5], a)", "bisect.bisect_left((-1, 0.0, 3, 3, 1e999), a)"],

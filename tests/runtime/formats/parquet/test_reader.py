@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import exprser
 from exprser import ExprserError
 from exprser.analysis.fields import Fields
 from exprser_runtime import Job
@@ -126,3 +127,18 @@ def test_a_map_is_a_dict_unless_it_repeats_a_key(tmp_path):
     assert job.collect(tmp_path / "m.parquet", on_error="skip") == [{"a": 1, "b": None}, {}, None]
     with pytest.raises(ExprserError, match="repeats a key"):
         job.collect(tmp_path / "m.parquet")
+
+
+@pytest.mark.parametrize("zone", ["UTC", "+05:30", "Europe/Paris"])
+def test_repeated_text_and_zoned_times_give_what_arrow_gives(tmp_path, zone):
+    times = pa.array(range(0, 3000 * 10**10, 10**10), pa.timestamp("us", zone))
+    modes = ["Air", "Straße", None if zone == "UTC" else ""] * 1000
+    table = pa.table({"at": times, "mode": modes, "large": pa.array(modes, pa.large_string())})
+    pq.write_table(table, tmp_path / "in.parquet", row_group_size=2000)
+
+    @exprser.helper
+    def summary(r):
+        return r["at"].isoformat(), r["at"].hour, r["at"], r["mode"] and r["large"].upper()
+
+    job = Job.parquet().map(summary)
+    assert repr(job.collect(tmp_path / "in.parquet")) == repr([*map(summary, table.to_pylist())])
