@@ -12,7 +12,7 @@ import re
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 from exprser.errors import ExprserError
 
@@ -83,7 +83,7 @@ class OutputFolder:
         self._home = self._target if self._inside else os.path.dirname(self._target)
         self._aside = os.path.join(self._home, _ASIDE + os.urandom(8).hex())
 
-    def __enter__(self) -> OutputFolder:
+    def __enter__(self) -> Self:
         with file_errors(self.path):
             if self._inside:
                 self._replaced()

@@ -157,7 +157,8 @@ class LiveRun:
         if not self._streaming.checkpoint:
             return
         folder = os.path.expanduser(self._streaming.checkpoint)
-        for path in filter(sinks.is_path, (target, self._settings.rejects)):
+        paths: list[Any] = [target, self._settings.rejects]
+        for path in filter(sinks.is_path, paths):
             if is_within(place := os.path.expanduser(path), folder) or is_within(folder, place):
                 message = f"the checkpoint {folder} needs a folder of its own, apart from {place}"
                 hint = "keep it beside the output, as in -o out --checkpoint state"
