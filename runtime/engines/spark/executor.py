@@ -145,10 +145,12 @@ class SparkExecutor(ClusterExecutor):
 
     def _told(self, work: Any, group: Group, report: Report) -> Iterator[Item]:
         takes = self._plan.quota(self._plan.stages[group.stage]) is not None
-        unwanted = (RESULT,) * (self.kept is not None)
+        unwanted = () if self.kept is None else (RESULT,)
         if report.whole or (self.kept is not None and not self.handling.report and not takes):
             return tasks.all_but(unwanted, report.told)
-        return iter(self._context.runJob(work, partial(tasks.all_but, unwanted), [group.position]))
+        wanted = partial(tasks.all_but, unwanted)
+        fetched: list[Item] = self._context.runJob(work, wanted, [group.position])
+        return iter(fetched)
 
     def _spooled(self, task: Any) -> Any:
         """Executors on this machine can be spared holding a stream or a large archive in memory."""
