@@ -73,7 +73,7 @@ class _Usage:
         return self.whole or (members, self.items and self.items.summary())
 
     def decoded_type(self) -> Any:
-        if self.whole or (self.depth and not self.members and not self.items):
+        if self.whole:
             return Any
         names = {f"m{at}": key for at, key in enumerate(self.members)}
         fields = [(name, self.members[key].decoded_type(), _ABSENT) for name, key in names.items()]

@@ -58,3 +58,12 @@ def test_any_path_of_any_batch_has_the_values_of_json_loads(batches):
 def test_a_member_that_python_refuses_is_noticed_though_it_is_never_read(member):
     texts = ['{"a": 1}', f'{{"a": 1, "b": {member}}}', json.dumps({"a": 1, "b": "x" * 5000})]
     assert JsonParser().parse(pa.array(texts))[1].to_pylist() == [False, True, False]
+
+
+def test_items_that_are_only_counted_are_not_built_and_can_still_be_read():
+    parser, texts = JsonParser(), pa.array(['{"a": [{"b": 1.0}, {"b": 18446744073709551616}]}'])
+    for _ in range(2):
+        lists = parser.parse(texts)[0].field("a")[0]
+        assert lists.lengths.to_pylist() == [2]
+    assert not any(isinstance(item, dict) for item in lists.items._values)
+    assert repr(lists.to_python()) == repr([[{"b": 1.0}, {"b": 2**64}]])
