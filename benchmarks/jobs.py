@@ -244,3 +244,19 @@ def clean_and_write(rows):
             int(r["quantity"]) * float(r["price"]),
         )
     )
+
+
+@benchmark(
+    TUNED,
+    "jsonl purchases",
+    skips=True,
+    sql=f"""select coalesce(coupon, 'none'), isodow(time::timestamp) - 1, count(*), sum(len(items))
+        from {PURCHASES} where id is not null group by all""",
+)
+def coupons_by_weekday(purchases):
+    return purchases.map(
+        lambda p: (
+            (p.get("coupon", "none"), datetime.datetime.fromisoformat(p["time"]).weekday()),
+            (1, len(p["items"])),
+        )
+    ).reduce_by_key(lambda a, b: (a[0] + b[0], a[1] + b[1]))

@@ -67,7 +67,7 @@ def against_peers(title, chosen, options, names=("exprser", "rows", "PySpark", "
     ratios = [mean(job[side] / job[ours] for job in times.values()) for side in names]
     row(f"**geometric mean / {ours}**", *ratios)
     if options.chart:
-        Path(options.chart).write_text(chart.bars(times))
+        Path(options.chart).write_text(chart.dots(times))
 
 
 def matrix(size, options):

@@ -73,16 +73,38 @@ def price_range_from_parquet(rows):
     UNSEEN,
     "jsonl purchases",
     skips=True,
-    sql=f"""select coalesce(coupon, 'none'), isodow(time::timestamp) - 1, count(*), sum(len(items))
-        from {PURCHASES} where id is not null group by all""",
+    sql=f"""select "user".id, max(list_sum(list_transform(items, lambda i: i.qty))) from {PURCHASES}
+        where len(items) > 0 and time >= '2023' group by 1""",
 )
-def coupons_by_weekday(purchases):
-    return purchases.map(
-        lambda p: (
-            (p.get("coupon", "none"), datetime.datetime.fromisoformat(p["time"]).weekday()),
-            (1, len(p["items"])),
-        )
-    ).reduce_by_key(lambda a, b: (a[0] + b[0], a[1] + b[1]))
+def largest_basket_by_user(purchases):
+    recent = purchases.filter(lambda p: p["items"] and p["time"] >= "2023")
+    baskets = recent.map(lambda p: (p["user"]["id"], sum(item["qty"] for item in p["items"])))
+    return baskets.reduce_by_key(max)
+
+
+@benchmark(
+    UNSEEN,
+    "jsonl clicks",
+    sql="""select page[4:]::int // 100, time // 86400, count(*) from read_ndjson('{0}')
+        where not ends_with("user", '0') group by all""",
+)
+def daily_clicks_by_section(clicks):
+    kept = clicks.filter(lambda c: not c["user"].endswith("0"))
+    keys = kept.map(lambda c: (int(c["page"].rsplit("/", 1)[1]) // 100, c["time"] // 86_400))
+    return keys.map(lambda key: (key, 1)).reduce_by_key(add)
+
+
+@benchmark(
+    UNSEEN,
+    "lines readings",
+    sql="""select station, year(date), min(value) from read_csv('{0}', nullstr=['', 'NA'])
+        where kind = 'TMIN' and value is not null group by all""",
+)
+def coldest_by_station_and_year(lines):
+    fields = lines.map(lambda line: line.strip().split(","))
+    lows = fields.filter(lambda f: f[2] == "TMIN" and f[3] not in ("", "NA"))
+    keyed = lows.map(lambda f: ((f[0], datetime.date.fromisoformat(f[1]).year), float(f[3])))
+    return keyed.reduce_by_key(lambda a, b: min(a, b))
 
 
 @benchmark(
