@@ -278,6 +278,6 @@ def _traits(name: str) -> Trait:
 
 
 def appends(*functions: Function) -> bool:
-    """Whether each `+` in a fold's functions has the accumulator on its left, as lists need."""
-    nodes = [as_operator(node) for function in functions for node in tree.walk(function.body)]
+    """Whether each `+` in a fold and its helpers has the accumulator on its left, as lists need."""
+    nodes = [as_operator(node) for node in tree.all_nodes(*functions)]
     return all(_path(n.left, 0) is not None for n in nodes if type(n) is Binary and n.op == "+")

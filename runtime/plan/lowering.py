@@ -8,6 +8,7 @@ from exprser import tree
 from exprser.analysis.fields import Fields, combined
 from exprser.analysis.lineage import read_by
 
+from .rewrites import changes_nested
 from .stages import Lane, Node, Plan, Source, Stage, nodes
 
 _ONE_OR_NONE = ("map", "filter", "key_by", "keys", "values", "map_keys", "map_values", "share")
@@ -44,6 +45,8 @@ def lowering(plan: Plan, stage: Stage) -> Lowering:
         return Lowering(obstacle, None, blocked)
     if plan.live:  # A clock must see all of a batch in columns, or all of it in rows.
         return Lowering(obstacle, None, blocked)
+    if any(node.function and changes_nested(node.function) for node in nodes(stage.flow)):
+        return Lowering(obstacle, None, blocked)  # Records lose their aliases in columns.
     # The row loop takes over before a record has become several items. So a record's calls and
     # draws come in the same order as if the row loop had run every step.
     flow = stage.flow

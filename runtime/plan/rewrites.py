@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from exprser import library, tree
+from exprser.analysis import analyse
 from exprser.analysis.flow import follow
 from exprser.library.entry import Trait
 from exprser.library.shapes import INT, STR, Shape
@@ -82,6 +83,14 @@ def may_leak_iterator(function: Function) -> bool:
     nodes: list[Any] = [*tree.all_nodes(function)]
     used_up = {id(source) for node in nodes for source in _sources(node)}
     return any(_may_make_iterator(node) and id(node) not in used_up for node in nodes)
+
+
+def changes_nested(function: Function) -> bool:
+    """Whether a function may change a container that lies inside one of its arguments.
+
+    Only such a function can tell one list that a record holds twice from two equal lists.
+    """
+    return follow(function).mutates and any(analyse(function).aliases.copies.values())
 
 
 def makes_defaultdict(function: Function) -> bool:

@@ -16,6 +16,7 @@ from exprser.values.records import record_class
 
 from ...columns import Array, Column, Constant, Lists, Scalars, Struct, merge
 from ...columns.arrays import flags_at, positions
+from ...plan.rewrites import changes_nested
 from . import loops, statements
 from .budget import WORD, constant_size
 from .dispatch import choose, entries_of, fused
@@ -145,7 +146,9 @@ class Lowering:
         if kernel is None:
             inside = t.all_nodes(function)
             words = sum(constant_size(n.value) if type(n) is t.Captured else 1 for n in inside)
-        return Operation(name, kernel, Fallback(function, self.interpreter), looks_up, words)
+        declines = node is self._root and changes_nested(function)
+        fallback = Fallback(function, self.interpreter, declines)
+        return Operation(name, kernel, fallback, looks_up, words)
 
     def _applied(self, node: t.Expr, listed: bool = False) -> Evaluator:
         operation = self.operation(node, listed)

@@ -82,8 +82,14 @@ class Interpreter:
 
 
 class Fallback:
-    def __init__(self, function: t.Function, interpreter: Interpreter) -> None:
-        self._function, self._interpreter = function, interpreter
+    """With `declines`, every row is left to the row loop.
+
+    That is for a function that depends on which of a record's parts are one object, since columns
+    do not keep that.
+    """
+
+    def __init__(self, function: t.Function, interpreter: Interpreter, declines: bool) -> None:
+        self._function, self._interpreter, self._declines = function, interpreter, declines
         self._compiled: dict[int, Callable[..., Any]] = {}
         self._may_give_iterators = any(map(makes_iterator, t.all_nodes(function)))
         self._shares_results = True
@@ -93,6 +99,8 @@ class Fallback:
 
     def __call__(self, args: Sequence[Column], length: int, trips: int) -> tuple[Column, Mask]:
         """The result for each row, and the rows that raised."""
+        if self._declines:
+            return Constant(None, length), filled(True, length)
         trips = 8 ** ceil(log(trips, 8))  # Few different budgets, and so few compilations.
         if trips not in self._compiled:
             self._compiled[trips] = self._interpreter.compile(self._function, trips)

@@ -66,7 +66,7 @@ def stores_as_copies(block: t.Block, own_argument: bool) -> t.Block:
                 parts = [value]
             case t.Index(t.Var()):
                 parts = parts[1:]
-            case t.Method(t.Var(), name) if (e := library.method_for(dict, name)) and e.kernel:
+            case t.Method(t.Var(), name) if _only_looks_up(name):
                 parts = parts[1:]
             case t.Compare(("in" | "not in",), (_, t.Var())):
                 parts = parts[:1]
@@ -87,6 +87,12 @@ def stores_as_copies(block: t.Block, own_argument: bool) -> t.Block:
     owned = unshared - shared
     rewritten: t.Block = rewrite(block)
     return rewritten
+
+
+def _only_looks_up(method: str) -> bool:
+    """False for `items` and the other views, which go on showing the dict as it changes."""
+    entry = library.method_for(dict, method)
+    return entry is not None and entry.kernel == "get"
 
 
 def _is_new(node: t.Expr) -> bool:

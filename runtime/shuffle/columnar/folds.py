@@ -27,7 +27,7 @@ from ...columns import (
     concat,
     merge,
 )
-from ...columns.arrays import FLOAT, INT, fits, mask_at, repeat
+from ...columns.arrays import FLOAT, INT, fits, integer, mask_at, repeat
 from ...columns.storage import as_struct, compact
 from ...formats.batch import ColumnRecords
 from ...plan.aggregates import (
@@ -232,9 +232,14 @@ def _part(values: Column, key: Key) -> Column:
         if absent is None:
             return part
     elif not isinstance(values, Struct):
-        values = as_struct(compact(values))
+        values = compact(values)
     if isinstance(values, Mixed):
         return merge([(rows, _part(piece, key)) for rows, piece in values.pieces], len(values))
+    if isinstance(values, Lists) and isinstance(key, int):
+        shortest = pc.min(values.lengths).as_py()
+        if -shortest <= key < shortest:
+            bases = values.starts if key >= 0 else pc.add(values.starts, values.lengths)
+            return values.items.take(pc.add(bases, integer(key)))
     if isinstance(values, Struct):
         count = len(values.parts)
         if values.cls is dict and isinstance(key, str) and key in values.names:

@@ -2,6 +2,7 @@
 
 Keys are *typed* if Arrow compares them as their canonical bytes compare, and if equal keys are also
 spelled alike: scalars of one type or None, and tuples of those. NaN and -0.0 are not typed.
+Typed keys are hashable, so a dict can take them over from Arrow as they are.
 """
 
 from __future__ import annotations
@@ -39,7 +40,7 @@ def key_type(keys: Column) -> Hashable:
         return None if has_odd_floats(keys.array) else keys.cls
     if isinstance(keys, Zoned):
         return keys.kind
-    if not isinstance(keys, Struct) or not issubclass(keys.cls, tuple | list):
+    if not isinstance(keys, Struct) or not issubclass(keys.cls, tuple):
         return None
     parts = tuple(map(key_type, keys.parts))
     return None if None in parts else (keys.cls, parts)

@@ -23,6 +23,7 @@ from exprser_runtime.plan.planner import plan
 from exprser_runtime.shuffle import reduce
 from exprser_runtime.shuffle.columnar import folds, groups, ranks
 from exprser_runtime.shuffle.tables import FoldLoop
+from in_columns import in_columns as reading_in_columns
 from plain_jobs import cramped, job_of, plainly
 
 Point = namedtuple("Point", "x y")
@@ -349,10 +350,29 @@ def test_a_sum_of_decimals_has_the_places_of_its_zero(zero):
         assert repr(job_of(steps).collect(records)) == repr(plainly(steps, records))
 
 
-def test_lists_that_are_added_in_front_keep_their_order():
+def prepended(items, more):
+    return more + items
+
+
+@pytest.mark.parametrize("function", [prepended, lambda a, b: prepended(a, b)])
+def test_lists_that_are_added_in_front_keep_their_order(function):
     with in_columns():
-        job = Job.records().reduce_by_key(lambda a, b: b + a)
+        job = Job.records().reduce_by_key(function)
         assert job.collect([("a", [1]), ("a", [2, 3])]) == [("a", [2, 3, 1])]
+
+
+@pytest.mark.parametrize("at", [1, -1])
+def test_lists_are_compared_by_an_item_though_each_batch_has_another_length(at):
+    steps = [("reduce_by_key", f"lambda a, b: max(a, b, key=lambda v: v[{at}])")]
+    records = [("a", [n, n * 7 % 10, *[n % 4] * (n // 3)]) for n in range(12)]
+    with in_columns(), mock.patch.object(inputs, "_BATCH", 3):
+        assert job_of(steps).collect(records) == plainly(steps, records)
+
+
+def test_lists_can_be_the_keys_of_values_that_arrow_cannot_fold():
+    job = Job.lines().map(lambda x: ([x[0], x[1]], x[2])).reduce_by_key(lambda a, b: a + b)
+    with reading_in_columns():
+        assert job.collect(["abx", "cdy"] * 20) == [(["a", "b"], "x" * 20), (["c", "d"], "y" * 20)]
 
 
 @pytest.mark.parametrize(

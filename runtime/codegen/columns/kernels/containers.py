@@ -36,23 +36,15 @@ def _counted(counters: Bags) -> dict[str, Lists]:
     return {"keys": keys, "values": values, "items": items}
 
 
-def _are_hashable(values: Column) -> bool:
-    if not isinstance(values, Struct):
-        return key_type(values) is not None
-    return issubclass(values.cls, tuple) and all(map(_are_hashable, values.parts))
-
-
 def _collecting(cls: type) -> None:
     @kernel(cls.__name__)
     def collect(sequence: Struct | Lists, /) -> Any:
         if (lists := items_of(sequence)) is None:
             return None
         items = compact(plain(lists.flat))
-        return (
-            Bags(cls, Lists.from_offsets(lists.offsets, items))
-            if len(items) and _are_hashable(items)
-            else None
-        )
+        if not len(items) or key_type(items) is None:
+            return None
+        return Bags(cls, Lists.from_offsets(lists.offsets, items))
 
 
 _collecting(set)

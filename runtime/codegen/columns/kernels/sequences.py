@@ -202,6 +202,8 @@ def count(sequence: Struct | Lists, wanted: Values) -> Any:
 
 @kernel("in")
 def contains(wanted: Values, sequence: Struct | Lists) -> Any:
+    if isinstance(sequence, Struct) and sequence.names:  # A PySpark Row searches its names.
+        return None
     found = count(sequence, wanted)
     return found and (found[0].cast(BOOL), found[1])
 

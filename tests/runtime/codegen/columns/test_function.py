@@ -14,6 +14,8 @@ import expressions
 import exprser
 from column_checks import agree, in_columns, on_cpython
 from exprser.budget import NO_LIMIT
+from exprser.tree import RecordType
+from exprser.values.records import record_class
 from exprser_runtime.columns import Encoded, Objects, from_python
 from shipping import outcome
 
@@ -302,6 +304,11 @@ def test_records_do_not_share_a_result_that_can_change(function):
     more = lowered(Encoded(pa.array([0, 0]), from_python(["a"])))[0].to_python()
     assert first == second == third == more[0]
     assert len({*map(id, (first, second, third, *more))}) == 5
+
+
+def test_a_pyspark_row_is_searched_by_its_names():
+    row = record_class(RecordType("row", "Row", ("name", "age")))
+    assert masked(lambda x: x in row(name=x, age="3"), ["name", "Ann", "3"]) == []
 
 
 def test_a_nan_keeps_its_identity():
