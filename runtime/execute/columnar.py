@@ -46,7 +46,8 @@ def lowered(steps: ColumnStage, records: ColumnRecords, clocks: Sequence[Clock])
     """None if the row loop should run the whole batch."""
     column, strays = records.column, records.strays
     outcome = steps.run(column)
-    if not (on_time := outcome and _without_late(outcome, clocks, len(column))):
+    on_time = outcome and _without_late(outcome, clocks, len(column))
+    if not on_time:
         return None
     (lanes, unsure, _), timelines = on_time
     rows = pa.arange(0, 0) if unsure is None else positions(unsure)
@@ -68,9 +69,11 @@ def _without_late(
     nothing = Times(pa.arange(0, 0), False), pa.arange(0, 0)
     while True:
         found = (timeline(clock, *outcome.times.get(id(clock.node), nothing)) for clock in clocks)
-        if len(timelines := [each for each in found if each]) < len(clocks):
+        timelines = [each for each in found if each]
+        if len(timelines) < len(clocks):
             return None
-        if not (late := [each.late for each in timelines if len(each.late)]):
+        late = [each.late for each in timelines if len(each.late)]
+        if not late:
             return outcome, timelines
         outcome = outcome.without(mask_at(pa.concat_arrays(late), length))
 
@@ -89,7 +92,8 @@ class _SkippingClock:
         """An odd record's time changes how a later time is judged, so the timeline is void."""
 
     def __call__(self, time: Any) -> Any:
-        clock, at = self._clock, self._before[-1 - length_hint(self._unread)]
+        running = len(self._before) - 1 - length_hint(self._unread)
+        clock, at = self._clock, self._before[running]
         before, *following = self._latest[at : at + 2].to_pylist()
         clock.latest = max(clock.latest, before)
         try:
@@ -135,13 +139,13 @@ def completed(
         return None
     if any(not (skip and failure.can_skip) for _, failure in odd.failures):
         return None
-    if len(odd.marks[0]) <= len(batch.odd_records):
+    if len(odd.marks[0]) <= len(batch.odd_records):  # The pass stopped at `_MOST_ITEMS`.
         return None
     failures = [(batch.odd_positions[at], failure) for at, failure in odd.failures]
     result = ColumnPass([], [], failures)
     for at, (column, sources) in enumerate(batch.lanes):
         halves = [column] if steps.stage.lanes[at].shuffle is None else column.parts  # type: ignore[attr-defined]
-        halves = halves[: 1 + loop.has_values[at]]
+        halves = halves[:2] if loop.has_values[at] else halves[:1]
         if odd.items[at][0]:
             counts = (stop - start for start, stop in pairwise(odd.marks[at]))
             others = pa.array(list(chain(*map(repeat, batch.odd_positions, counts))), INT)

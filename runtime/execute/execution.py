@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from typing import Any
 
@@ -29,8 +28,8 @@ class Execution:
             raise only_run_is_live()
         self._request, self.plan, self.settings = request, plan, request.settings
         self._feeds = {}
-        # Each split sorts its own keys, so few are best where no result can tell. Progress is
-        # seen only as they end.
+        # Each split sorts its own keys, so the fewest splits are the fastest. But progress is
+        # reported only when a split ends.
         fewest = self.on_this_machine and not self.settings.progress
         parts = self.settings.worker_count() * (1 if fewest else 2)
         for position, stage in enumerate(plan.stages):
@@ -46,14 +45,19 @@ class Execution:
                     bundles=self.on_this_machine,
                 )
         self.paths = [path for found in self._feeds.values() for path in found.paths]
+
+    @property
+    def _size(self) -> int | None:
+        """The bytes of all the inputs, if each input's are known."""
         sizes = [found.size for found in self._feeds.values()]
-        self._size = sum(filter(None, sizes)) if all(sizes) else None
+        return sum(filter(None, sizes)) if all(sizes) else None
+
+    def _input_notes(self) -> list[str]:
+        return [note for found in self._feeds.values() for note in found.notes()]
 
     def write(self, target: Any) -> Summary:
-        is_live = any(found.eager for found in self._feeds.values())
-        if is_live and self.settings.skip and self.settings.rejects is None:
-            # A task tells its counts as it ends, and one that reads a pipe may be stopped first.
-            self.settings = self.settings._replace(rejects=os.devnull)
+        if any(found.eager for found in self._feeds.values()):
+            self.settings = self.settings.reporting_rejects()
             self._request = self._request._replace(settings=self.settings)
         with (
             sinks.opened(target, self.plan.outputs, self.settings, self.paths) as sink,
@@ -63,8 +67,7 @@ class Execution:
             for result in results:
                 sink.add(result)
             sink.add_manifest(self._request, self.paths, self._schedule.summary())
-        listed = [note for found in self._feeds.values() for note in found.notes()]
-        return sinks.with_notes(self._schedule.summary(), listed + sink.notes())
+        return sinks.with_notes(self._schedule.summary(), self._input_notes() + sink.notes())
 
     def records(self, kept: bool = False) -> Iterator[Records]:
         with self._rejects(streamed=not kept) as rejects:
@@ -135,15 +138,16 @@ class Execution:
 
         return forkserver.SUPPORTED and messages.hosts_are_importable(self._request.policy)
 
-    def _progress(self) -> Any:
+    def _progress(self) -> Callable[[int], None] | None:
+        """Reports that nothing is read yet, and returns a function to call with a task's bytes."""
         if not (progress := self.settings.progress):
             return None
-        done = 0
+        done, total = 0, self._size
 
         def advance(size: int) -> None:
             nonlocal done
             done += size
-            progress(done, self._size)
+            progress(done, total)
 
         advance(0)
         return advance

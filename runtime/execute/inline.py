@@ -1,4 +1,4 @@
-"""Runs tasks in the calling process: a small job's all, or those that a child is sent."""
+"""Runs tasks in the calling process: all of a small job's, or those that a child is sent."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from .task import Event, run_task
 
 
 class Inline:
-    """An executor. A task is a `Share`, `Compaction` or `Broadcast`, an input's, or batches."""
+    """An executor. A task is a `Share`, a `Compaction`, a `Broadcast`, input or batches."""
 
     workers = 1
 
@@ -56,13 +56,15 @@ class Inline:
         self.scratch.release(shuffle)
 
     def _events(self, stage: int, task: Any, ordinal: int) -> Iterator[Event]:
-        program, rest = self.program, (self.tally, self.handling, ordinal)
+        program, tally, handling = self.program, self.tally, self.handling
         if not isinstance(task, Broadcast):
-            return run_task(program, stage, self._batches(stage, task), *rest, scheduled=True)
+            batches = self._batches(stage, task)
+            return run_task(program, stage, batches, tally, handling, ordinal, scheduled=True)
         join: Any = program.plan.stages[stage].lanes[0].shuffle
         blocks = [block for run in task.runs for block in run.blocks]
         small = concatenated([self.scratch.get(join, x.offset, x.size) for x in blocks])
-        return run_joined(program, stage, self._batches(stage, task.task), small, *rest)
+        batches = self._batches(stage, task.task)
+        return run_joined(program, stage, batches, small, tally, handling, ordinal)
 
     def _batches(self, stage: int, task: Any) -> Iterator[Batch]:
         source: Any = self.program.plan.stages[stage].source
@@ -92,8 +94,12 @@ class Inline:
                 self.scratch, number, shuffle, columns, weight, self.handling.merging, fewest
             )
         except CaptureError as error:
-            message = f"{plan.label(shuffle.step)} cannot shuffle a record: {error.message}"
-            raise ExprserError(error.code, message, error.hint) from None
+            raise cannot_shuffle(plan.label(shuffle.step), error) from None
+
+
+def cannot_shuffle(step: str, error: CaptureError) -> ExprserError:
+    """The error for a pair that has no encoding."""
+    return ExprserError(error.code, f"{step} cannot shuffle a record: {error.message}", error.hint)
 
 
 class SpillFiles:

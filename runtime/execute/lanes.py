@@ -23,7 +23,7 @@ from .program import Program
 from .summary import Tally
 
 _STEADY_CAPACITY = 16 << 20
-"""Bytes that a task's inexact folds share, whatever the memory, as cuts decide how they round."""
+"""Bytes that a task's inexact folds share. It is fixed, since spills decide how floats round."""
 _SAMPLED = 8192
 """One in this many of a steady shuffle's keys is sampled, to cut the shuffle into shares by."""
 
@@ -59,7 +59,7 @@ class Lanes:
         """How many items each lane has been given."""
 
     def add(self, items: Sequence[KeysValues]) -> None:
-        """Gives each lane its items or, if one refuses and records are being skipped, none."""
+        """Gives each lane its items. When skipping, a refusal leaves every lane as it was."""
         lanes = [(at, buffer) for at, buffer in enumerate(self.buffers) if buffer and items[at][0]]
         undo: Undo = []
         at, prepared, fed = 0, {}, []
@@ -127,14 +127,16 @@ class Lanes:
         return SteadyFolded(shuffle, fold, _STEADY_CAPACITY // inexact)
 
     def _note(self, lane: Lane, keys: Sequence[Any], values: Sequence[Any], before: int) -> None:
-        """Tells the tally what the schedule must know of keys, `before` of which came earlier."""
+        """Notes key types and samples for the schedule. The lane had `before` keys already."""
         assert lane.shuffle is not None
         shuffle = self._plan.shuffles[lane.shuffle]
         if not self._handling.sorts:
             return
         if shuffle.kind == "join":
             self._tally.note_keys(lane, key_examples(keys))
-        for at in range(-before % _SAMPLED, len(keys), _SAMPLED) if shuffle.steady else ():
+        if not shuffle.steady:
+            return
+        for at in range(-before % _SAMPLED, len(keys), _SAMPLED):
             key = keys[at]
             weight = weigh(key) + (weigh(values[at]) if values else 0)
             self._tally.samples.append((lane.shuffle, index_rank(shuffle, key), weight))

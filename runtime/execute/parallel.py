@@ -203,11 +203,9 @@ class Parallel:
                 ):
                     result = Provisional(messages.error_from(error), step, taken, fatal)
                 case ["done", list(runs), tally]:
-                    Tally().absorb(tally)
-                    task.outcome, task.tally = (
-                        Done([*map(self._run, runs)], task.transfer.size),
-                        tally,
-                    )
+                    Tally().absorb(tally)  # Only to check its form; it counts in the task's turn.
+                    task.outcome = Done([*map(self._run, runs)], task.transfer.size)
+                    task.tally = tally
                     return
                 case _:
                     raise ValueError
@@ -240,10 +238,11 @@ class Parallel:
             yield self._opened(result)
 
     def _opened(self, result: TaskEvent) -> TaskEvent:
+        """A chunk as `Records`, where Python values are wanted. Any other result as it is."""
         if not isinstance(result, Chunk) or self._encoding.formats or self._encoding.relayed:
             return result
         data = result.data
         records = load(data) if self._spec.trusted else values.decode(data, canonical=False)
         if not self._spec.trusted and type(records) is not list:
-            raise ExprserError("bad-reply", "a child process's reply was refused: it is not a list")
+            raise messages.bad_reply("it is not a list")
         return Records(result.output, records)

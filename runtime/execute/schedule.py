@@ -19,8 +19,9 @@ from .events import Chunk, Provisional, Records, Rejected
 from .summary import Summary, Tally
 
 _SHARES, _MOST_SHARES = 8, 64
-_LIGHTEST_SHARE, _STEADY_SHARE = 1 << 20, 2 << 10
-"""A steady share's weight is that of its sampled pairs alone."""
+_LIGHTEST_SHARE = 1 << 20
+_STEADY_SHARE = 2 << 10
+"""The weight of one share of a steady shuffle, counting only the pairs that were sampled."""
 _LARGE_SIDE, _SMALL_SIDE = 1 << 20, 32 << 20
 """A broadcast join's large side has this many bytes of input, and its small side fits in these."""
 _MERGED_BUFFERS = 3
@@ -105,7 +106,8 @@ class Schedule:
             if large is not None and self._is_small(stage.source):
                 yield from self._broadcast(stage.source, large, given[large])
             else:
-                yield from () if large is None else self._run_stage(large, given[large])
+                if large is not None:
+                    yield from self._run_stage(large, given[large])
                 yield from self._run_stage(position, given.get(position))
             self._executor.release(stage.source)
 
@@ -128,7 +130,9 @@ class Schedule:
     def _run_stage(self, position: int, tasks: Iterable[Any] | None) -> Iterator[Result]:
         """With no `tasks`, the stage reads its shuffle."""
         stage, started = self._plan.stages[position], perf_counter()
-        tasks, quota = self._shares(position) if tasks is None else tasks, self._plan.quota(stage)
+        if tasks is None:
+            tasks = self._shares(position)
+        quota = self._plan.quota(stage)
         with closing(self._executor.run(position, () if quota == 0 else tasks)) as events:
             for event in events if quota is None else self._until_quota(stage, quota, events):
                 if isinstance(event, Done):
@@ -150,7 +154,10 @@ class Schedule:
         return larger
 
     def _is_small(self, number: int) -> bool:
-        """Whether each task could hold the pairs that a join has so far. Only the input decides."""
+        """Whether each task could hold the pairs that a join has so far.
+
+        Samples decide, and not the memory, so that every run of a job makes the same choice.
+        """
         weights = [weight for _, weight in self._executor.tally.samples_of(number)]
         return self._pairs_in(number) * sum(weights) <= _SMALL_SIDE * len(weights)
 
@@ -158,11 +165,8 @@ class Schedule:
         return sum(block.pairs for run in self._runs[number] for block in run.blocks)
 
     def _broadcast(self, number: int, large: int, tasks: Iterable[Any]) -> Iterator[Result]:
-        tally, [lane], pairs = (
-            self._executor.tally,
-            self._plan.stages[large].lanes,
-            self._pairs_in(number),
-        )
+        tally, pairs = self._executor.tally, self._pairs_in(number)
+        [lane] = self._plan.stages[large].lanes
         runs = sorted(self._runs.pop(number), key=lambda run: run.lane)
         yield from self._run_stage(large, (Broadcast(task, runs) for task in tasks))
         own = tally.counts[f"matched {lane.number}"]
@@ -231,7 +235,8 @@ def waves(plan: Plan) -> list[list[int]]:
         shuffled = isinstance(stage.source, int)
         depth = filled[stage.source] + 1 if isinstance(stage.source, int) else 0
         for earlier, after_shuffle in filter(None, map(written.get, outputs)):
-            depth = max(depth, earlier + (after_shuffle and not shuffled))
+            # At one depth, the set that reads inputs runs before the set that reads shuffles.
+            depth = max(depth, earlier + 1 if after_shuffle and not shuffled else earlier)
         found[depth, shuffled].append(position)
         written |= dict.fromkeys(outputs, (depth, shuffled))
         for lane in stage.lanes:
@@ -240,7 +245,7 @@ def waves(plan: Plan) -> list[list[int]]:
 
 
 def _share_count(wanted: float, fewest: int, usual: int) -> int:
-    """Past the `usual` number, shares grow large before they grow more."""
+    """`wanted`, within bounds. It passes `usual` only once each share would be 64 times too big."""
     return min(max(fewest, int(wanted)), max(usual, int(wanted / 64)), _MOST_SHARES)
 
 

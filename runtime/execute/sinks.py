@@ -13,7 +13,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import Any, BinaryIO, NamedTuple
 
-from exprser.errors import ExprserError
+from exprser.errors import ExprserError, counted
 
 from .. import formats
 from ..failures import kind_of
@@ -65,9 +65,11 @@ class Sink(NamedTuple):
     """For a folder: files to publish with the results, which the caller adds before it closes."""
 
     def add(self, event: Records | Chunk) -> None:
-        encode = self.encoding.formats and isinstance(event, Records)
-        for part in self.encoding.chunks(event) if encode else [event]:  # type: ignore[arg-type]
-            self.take(part)
+        if self.encoding.formats and isinstance(event, Records):
+            for chunk in self.encoding.chunks(event):
+                self.take(chunk)
+        else:
+            self.take(event)
 
     def add_manifest(self, request: Request, files: Iterable[str], summary: Summary) -> None:
         if self.side_files is not None:
@@ -82,10 +84,23 @@ class Sink(NamedTuple):
 
 def guard_notes(count: int) -> list[str]:
     """For the summary, if `count` CSV cells were guarded."""
+    if not count:
+        return []
     return [
-        f"put an apostrophe before {count:,} CSV cell{'s' * (count > 1)} that a spreadsheet "
+        f"put an apostrophe before {counted(count, 'CSV cell')} that a spreadsheet "
         "would run as a formula; --raw-csv (raw=True) writes cells unchanged"
-    ] * bool(count)
+    ]
+
+
+def formats_of(outputs: Sequence[Output], settings: Settings) -> list[OutputFormat]:
+    """The format of each output. A JSON report has its own, whatever the settings say."""
+    return [report_format(out.report) if out.report else settings.format for out in outputs]
+
+
+def part_file_name(output: Output, fmt: OutputFormat, number: int, compression: str) -> str:
+    """The name of one of an output's files. Parquet compresses its own pages, so has no suffix."""
+    name = part_name(fmt, number, output.map_only)
+    return name if fmt.kind == "parquet" else name + compression
 
 
 class ArrowTables(dict[str, Any]):
@@ -121,8 +136,8 @@ def opened(
     target: Any, outputs: Sequence[Output], settings: Settings, inputs: Iterable[str] = ()
 ) -> Iterator[Sink]:
     """The sink for `target`. `inputs` are paths that it must not replace."""
-    wanted = [report_format(out.report) if out.report else settings.format for out in outputs]
-    if isinstance(target, str) and target.startswith("file://"):
+    wanted = formats_of(outputs, settings)
+    if isinstance(target, str):
         target = target.removeprefix("file://")
     if is_folder(target):
         yield from _folder(target, outputs, wanted, settings, inputs)
@@ -175,7 +190,8 @@ def messages(outputs: Sequence[Output], settings: Settings) -> Encoding:
 
 def _stream(stream: Any, fmt: OutputFormat) -> Iterator[Sink]:
     flush = getattr(stream, "flush", lambda: None)
-    terminal, name = getattr(stream, "isatty", bool)(), getattr(stream, "name", "")
+    terminal = hasattr(stream, "isatty") and stream.isatty()
+    name = getattr(stream, "name", "")
     is_text = isinstance(stream, io.TextIOBase) or hasattr(stream, "encoding")
     if is_text and fmt.kind in BINARY:
         if not hasattr(stream, "buffer"):
@@ -215,7 +231,8 @@ def document_in(file: BinaryIO, fmt: OutputFormat, suffix: str) -> Iterator[form
     """A document in `file`, compressed as `suffix` says. Parquet compresses its own pages."""
     codec = suffix if fmt.kind == "parquet" else ""
     with compressing(file, "" if codec else suffix) as out:
-        yield (document := formats.Document(fmt, out.write, codec))
+        document = formats.Document(fmt, out.write, codec)
+        yield document
         document.finish()
 
 
@@ -257,8 +274,7 @@ def _folder(
 
         @contextmanager
         def part(output: int, index: int) -> Iterator[Callable[[bytes], None]]:
-            name = part_name(wanted[output], index, outputs[output].map_only)
-            name += suffix * (wanted[output].kind != "parquet")
+            name = part_file_name(outputs[output], wanted[output], index, suffix)
             with (
                 folder.create(name, outputs[output].name) as file,
                 document_in(file, wanted[output], suffix) as document,
@@ -276,7 +292,7 @@ def _folder(
                     side_files,
                 )
             else:
-                spool = files.enter_context(Spool())
+                spool = files.enter_context(closing(Spool()))
                 yield Sink(Encoding(wanted, count), spool.append, documents, side_files)
                 for at in range(len(outputs)):
                     _share_among(count, at, spool, part)
@@ -318,12 +334,6 @@ class Spool:
 
     def close(self) -> None:
         self._file.close()
-
-    def __enter__(self) -> Spool:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def _bad_sink(message: str, hint: str) -> ExprserError:

@@ -16,7 +16,7 @@ from exprser.tree import Step
 
 from .. import formats
 from ..io.frames import is_frame
-from ..job.operators import load_steps, option, report_format
+from ..job.operators import load_steps, option
 from ..job.settings import Handling, Request, Settings
 from ..plan.planner import plan
 from ..plan.stages import Output, Plan, Source
@@ -24,7 +24,7 @@ from ..sandbox import messages
 from ..sandbox.limits import Limits
 from ..sandbox.setup import Setup
 from .program import Program
-from .sinks import Encoding
+from .sinks import Encoding, formats_of
 
 ISOLATED_TIMEOUT = 30.0
 _HEADROOM = 1 << 30
@@ -38,7 +38,7 @@ class TaskSpec(NamedTuple):
     settings: Settings
     params: Mapping[str, Any] = {}
     encoding: Encoding | None = None
-    """How results are wanted. None is `settings.format`, from a parent that has no plan."""
+    """How results are wanted. A parent that has no plan gives None, for `settings.format`."""
     size: int | None = None
     """The input's bytes, if they are known."""
     trusted: bool = False
@@ -46,7 +46,7 @@ class TaskSpec(NamedTuple):
     needs_arrow: bool = True
     """Its input or output may be Parquet or a frame, which need Arrow even in the row loop."""
     params_are_text: bool = False
-    """They are as a user typed them, since only the payload tells their types."""
+    """`params` are as a user typed them, since only the payload tells their types."""
     readers: Mapping[str, Mapping[str, Any]] = {}
     """By input, reader options that override the job's own."""
     shares: int | None = None
@@ -61,8 +61,16 @@ class TaskSpec(NamedTuple):
         kinds = {fmt.kind for fmt in inputs} | {fmt.kind for fmt in encoding.formats}
         needs_arrow = "parquet" in kinds or any(map(is_frame, request.sources.values()))
         trusted = request.trusted and not settings.isolate
-        job = request.payload, request.policy, settings, request.params
-        return cls(*job, encoding, size, trusted, needs_arrow)
+        return cls(
+            payload=request.payload,
+            policy=request.policy,
+            settings=settings,
+            params=request.params,
+            encoding=encoding,
+            size=size,
+            trusted=trusted,
+            needs_arrow=needs_arrow,
+        )
 
     @property
     def handling(self) -> Handling:
@@ -91,9 +99,7 @@ class TaskSpec(NamedTuple):
         return Program(plan(self.bound_job()[0]), self.policy)
 
     def encoding_of(self, outputs: Sequence[Output]) -> Encoding:
-        fmt = self.settings.format
-        wanted = [report_format(out.report) if out.report else fmt for out in outputs]
-        return self.encoding or Encoding(wanted)
+        return self.encoding or Encoding(formats_of(outputs, self.settings))
 
     def child_setup(self, entry: str) -> Setup:
         """How to start a child that runs `entry`: its limits, and what it imports beforehand."""
@@ -103,10 +109,8 @@ class TaskSpec(NamedTuple):
             machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
             share = (settings.memory or machine // 4) // (settings.workers or 1)
             limits = Limits(settings.timeout or ISOLATED_TIMEOUT, share + _HEADROOM)
-        hosts, arrow = (
-            messages.host_modules(self.policy),
-            self.needs_arrow or self.handling.columnar,
-        )
+        hosts = messages.host_modules(self.policy)
+        arrow = self.needs_arrow or self.handling.columnar
         return Setup(entry, limits, hosts, settings.isolate, settings.allow_unconfined, arrow)
 
     def pack(self) -> list[bytes]:
@@ -121,7 +125,8 @@ class TaskSpec(NamedTuple):
             *self.encoding[1:],
         ]
         policy = messages.policy_data(self.policy)
-        rest = [policy, settings, dict(self.params), encoding, *self[5:]]
+        already_plain = self[self._fields.index("size") :]
+        rest = [policy, settings, dict(self.params), encoding, *already_plain]
         return [self.payload, values.encode(rest)]
 
     @classmethod

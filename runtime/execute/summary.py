@@ -8,7 +8,7 @@ from itertools import compress, repeat
 from operator import eq, itemgetter
 from typing import Any, NamedTuple
 
-from exprser.errors import ExprserError, printable
+from exprser.errors import ExprserError, counted, printable
 from exprser.parameters import to_text
 
 from ..failures import brief
@@ -64,9 +64,8 @@ class Summary(NamedTuple):
         return self.records_in_columns / (self.records_in or 1)
 
     def __str__(self) -> str:
-        records = "record" if self.records_in == 1 else "records"
         lines = [
-            f"{self.records_in:,} {records} in, {self.records_out:,} out, "
+            f"{counted(self.records_in, 'record')} in, {self.records_out:,} out, "
             f"{self.rejected:,} rejected, {self.seconds:.2f} s"
         ]
         lines += [
@@ -163,17 +162,18 @@ class Tally:
             for at in range(width if width <= _MAX_WIDTH else 0):
                 self._note_parts(f"{name}/{at}/", list(map(itemgetter(at), alike)), owners, depth)
 
+    def _key_types_of(self, shuffle: int, side: int) -> dict[str, str]:
+        prefix = f"{shuffle} {side} "
+        return {
+            name.removeprefix(prefix): key
+            for name, key in self.key_types.items()
+            if name.startswith(prefix)
+        }
+
     def check_join(self, plan: Plan, shuffle: int) -> None:
         """Refuses a join that cannot match anything because its sides' keys differ in type."""
         step = plan.shuffles[shuffle].step
-        left, right = (
-            {
-                name.removeprefix(prefix): key
-                for name, key in self.key_types.items()
-                if name.startswith(prefix)
-            }
-            for prefix in (f"{shuffle} 0 ", f"{shuffle} 1 ")
-        )
+        left, right = self._key_types_of(shuffle, 0), self._key_types_of(shuffle, 1)
         if plan.shuffles[shuffle].keeps[0] and (clash := _clash(left, right)):
             masked = Redactor(plan.steps).masked
             ours, theirs = (
@@ -191,7 +191,8 @@ class Tally:
         counts = self.counts
         total, named, joins = 0, {}, []
         for at, output in enumerate(plan.outputs):
-            total += (count := counts[f"out {at}"])
+            count = counts[f"out {at}"]
+            total += count
             if output.name:
                 named[output.name] = count
         for at, shuffle in enumerate(plan.shuffles):
@@ -219,6 +220,7 @@ def _is_sample(data: Any) -> bool:
 def _having(
     trait: Callable[[Any], object], value: object, parts: list[Any], keys: list[Any]
 ) -> tuple[list[Any], list[Any]]:
+    """The `parts` whose `trait` equals `value`, and the keys that hold those parts."""
     chosen = list(map(eq, map(trait, parts), repeat(value)))
     return list(compress(parts, chosen)), list(compress(keys, chosen))
 

@@ -180,7 +180,7 @@ class Task:
         return [(start + index, failure) for index, failure in failures]
 
     def _note_marks(self, marks: Marks) -> None:
-        """Is shown each pass's marks, before the lanes get that pass's items."""
+        """For `_TakingTask`: called with each pass's marks, before the lanes get its items."""
 
     def _again_with_marks(self, records: list[Any]) -> Pass:
         """Runs records again, since keeping marks would slow every pass for one that fails."""
@@ -235,9 +235,9 @@ class Task:
         is_kept = not self._is_fatal(failure) and not redactor.private
         if isinstance(failure, Bad):
             error, label = failure.error(), self._plan.label(stage.step)
-            span = error.span and (
-                error.span if is_kept else redactor.source_line(error.span, stage.step)
-            )
+            span = error.span
+            if span and not is_kept:
+                span = redactor.source_line(span, stage.step)
             message = f"{label} cannot read a record: {error.message}"
             return Rejected(RecordError(error.code, message, error.hint, span), label)
         label, span = self._plan.label(failure.step), batch.locate(index)
@@ -296,8 +296,11 @@ class _ColumnTask(Task):
 
     def _fills_quota(self, found: ColumnPass) -> bool:
         """Whether `take` stops within this batch. The row loop then finds at which record."""
+        if self._quota is None:
+            return False
         lanes = zip(self.lanes.taken, found.items, strict=True)
-        return self._quota is not None and min(n + len(x[0]) for n, x in lanes) >= self._quota
+        fewest = min(taken + len(keys) for taken, (keys, _) in lanes)
+        return fewest >= self._quota
 
     def _add(self, found: ColumnPass, count: int) -> Failures:
         """Feeds the lanes. Returns the records of which one refused a pair."""

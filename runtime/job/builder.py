@@ -170,8 +170,10 @@ class Builder(Graph, Generic[T]):
         """
         share: Any = fraction
         if type(with_replacement) is not bool:
-            share, seed = with_replacement, seed if fraction is None else share
-            with_replacement = False
+            # It was left out, so each positional argument is one place early.
+            if share is not None:
+                seed = share
+            share, with_replacement = with_replacement, False
         share = float(share) if type(share) is int else share
         return self._then("sample", with_replacement=with_replacement, fraction=share, seed=seed)
 

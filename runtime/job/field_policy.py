@@ -23,7 +23,7 @@ _ASCII_SAFE = re.compile(r"utf-8(-sig)?|ascii|iso8859-\d+|cp125\d|mac-roman")
 
 
 def enforce(steps: Sequence[Step], policy: Policy) -> None:
-    for breach in job_breaches(steps, policy):
+    if breach := next(job_breaches(steps, policy), None):
         raise breach.error(steps[breach.site.step].label(breach.site.step))
 
 

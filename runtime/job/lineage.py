@@ -168,8 +168,8 @@ class _Job:
                 self._decide("group", bound)
                 keyed = heap.new("tuple", {0: bound | SCALAR, 1: bound | SCALAR, 2: key}, "window")
                 return self._pair(keyed, values[0])
-        role = "sort" if op == "sort_by_key" else "join" if sides[1:] else "group"
-        self._decide(role, heap.read(key))
+        role = "join" if len(sides) > 1 else "group"
+        self._decide("sort" if op == "sort_by_key" else role, heap.read(key))
         match op:
             case "sort_by_key" | "subtract_by_key":
                 return sides[0]
@@ -195,7 +195,8 @@ class _Job:
                 return self._pair(key, heap.new("tuple", both, "sides"))
         result = heap.opaque(union(sides))
         for at, function in enumerate(step.functions):
-            result |= call(at, *[result] * function.arity) if function else NOTHING
+            if function:
+                result |= call(at, *[result] * function.arity)
         return result
 
     def _pair(self, key: Value, value: Value) -> Value:

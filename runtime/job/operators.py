@@ -92,6 +92,7 @@ def _seconds(name: str, default: int | None, least: float) -> Argument:
 
 
 _LENGTHS = tuple(_seconds(name, None, 1e-6) for name in ("size", "slide", "gap"))
+_KEY = Argument("key", 1, None)
 _UNARY = Operator((Argument("function", 1),))
 _BINARY = Operator((Argument("function", 2),))
 _FOLD = Operator((Argument("zero"), Argument("add", 2), Argument("merge", 2)))
@@ -132,7 +133,7 @@ OPERATORS: dict[str, Operator] = {
     "cogroup": _MANY,
     "sort_by": Operator((Argument("key", 1), _flag("ascending", True))),
     "sort_by_key": Operator((_flag("ascending", True),)),
-    "top": Operator((_N, Argument("key", 1, None))),
+    "top": Operator((_N, _KEY)),
     "take": Operator((_N,)),
     "count": Operator(),
     "reduce": _BINARY,
@@ -151,7 +152,6 @@ OPERATORS: dict[str, Operator] = {
     ),
 }
 
-_KEY = Argument("key", 1, None)
 METHODS: dict[str, Operator] = OPERATORS | {
     "map_partitions": _UNARY,
     "fold_by_key": Operator((Argument("zero"), Argument("function", 2))),
@@ -170,9 +170,8 @@ def option(step: Step, name: str) -> Any:
 
 
 def source_format(step: Step) -> InputFormat:
-    return input_format(
-        step.op, {k: v for k, v in step.options.items() if k not in ("name", _PRIVATE)}
-    )._replace(private=is_private(step))
+    options = {k: v for k, v in step.options.items() if k not in ("name", _PRIVATE)}
+    return input_format(step.op, options)._replace(private=is_private(step))
 
 
 def is_private(step: Step) -> bool:
@@ -215,7 +214,8 @@ def load_steps(
     """
     from exprser import wire
 
-    steps, policy = checked or checked_steps(payload, policy), policy or DEFAULT
+    policy = policy or DEFAULT
+    steps = checked or checked_steps(payload, policy)
     if checked:
         wire.open_envelope(payload, policy)  # A signature may have expired since.
     if policy.restricts_fields:
@@ -296,7 +296,8 @@ def check_step(step: Step, upstream: Sequence[str]) -> None:
     if len(step.functions) != len(known.functions):
         raise _bad_step(f"{step.op} takes {len(known.functions)} functions")
     for param, function in zip(known.functions, step.functions, strict=True):
-        if param.default is REQUIRED if function is None else function.arity != param.arity:
+        is_missing = function is None and param.default is REQUIRED
+        if is_missing or (function is not None and function.arity != param.arity):
             arguments = counted(param.arity or 0, "argument")
             raise _bad_step(f"{step.op} needs a {param.name} that takes {arguments}")
     _check_options(step, known)
@@ -312,6 +313,7 @@ def _check_options(step: Step, known: Operator) -> None:
     for param in known.options:
         if param.default is REQUIRED and param.name not in step.options:
             raise _bad_step(f"{step.op} needs {param.name}")
+    # Building a format checks its options.
     if not known.inputs[-1]:
         source_format(step)
     elif step.op == "json_report":

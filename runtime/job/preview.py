@@ -52,11 +52,10 @@ class Preview(list[StepPreview]):
 
     def _repr_html_(self) -> str:
         cell = '<td style="text-align: left; vertical-align: top"><pre>{}</pre></td>'
-        rows = [
-            f"<tr>{cell.format(escape(step.label))}{cell.format(escape(text))}</tr>"
-            for step in self
-            for text in ["\n".join(step.lines())]
-        ]
+        rows = []
+        for step in self:
+            text = "\n".join(step.lines())
+            rows.append(f"<tr>{cell.format(escape(step.label))}{cell.format(escape(text))}</tr>")
         return f"<table><tr><th>step</th><th>first records</th></tr>{''.join(rows)}</table>"
 
 

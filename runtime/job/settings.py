@@ -114,7 +114,7 @@ class Handling(NamedTuple):
 
     @property
     def merging(self) -> int:
-        """About how many bytes of blocks a merge holds. With short runs, they stay cached too."""
+        """About how many bytes of blocks a merge holds: with short runs, what fits in cache."""
         return min(self.buffer, 3 * self.run) if self.run else self.buffer
 
 
@@ -140,6 +140,13 @@ class Settings(NamedTuple):
         affinity = getattr(os, "sched_getaffinity", None)
         cores = min(len(affinity(0)) if affinity else os.cpu_count() or 1, _MAX_DEFAULT_WORKERS)
         return max(1, min(cores, self.memory // _LEAST_PER_WORKER)) if self.memory else cores
+
+    def reporting_rejects(self) -> Settings:
+        """These settings, with each skipped record reported at once, even if no file is to keep it.
+
+        A task gives its counts only as it ends, and a task that reads a pipe may be stopped first.
+        """
+        return self._replace(rejects=os.devnull) if self.skip and self.rejects is None else self
 
     def share(self, workers: int) -> int:
         """Each worker's memory."""
@@ -176,11 +183,13 @@ def settings_from(options: Options, sink: object = None) -> Settings:
         raise _bad(
             f"there is no setting {min(unknown)}=", f"use {', '.join(Options.__annotations__)}"
         )
-    for name, count in ("workers", options.get("workers")), ("reducers", options.get("reducers")):
+    for name in "workers", "reducers":
+        count = options.get(name)
         if count is not None and (type(count) is not int or not 0 < count <= 1024):
             raise _bad(f"{name} cannot be {count!r}", "give a number from 1 to 1024")
     timeout, rejects = options.get("timeout"), options.get("rejects")
-    for name, seconds in ("timeout", timeout), ("idle", options.get("idle")):
+    for name in "timeout", "idle":
+        seconds = options.get(name)
         if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds < 1e8):
             raise _bad(f"{name} cannot be {seconds!r}", "give a positive number of seconds")
     if options.get("checkpoint") == "":
@@ -241,7 +250,8 @@ def _compression(name: str | None, fmt: OutputFormat, sink: Any) -> str:
     if not file_format(sink):
         return suffix
     ending = os.path.splitext(sink)[1].lower()
-    ending *= ending in COMPRESSIONS.values()
+    if ending not in COMPRESSIONS.values():
+        ending = ""
     if is_parquet and ending:
         raise _bad(
             "Parquet compresses its own pages", "end the name in .parquet, and set compression"

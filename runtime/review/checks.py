@@ -72,8 +72,12 @@ def breach_finding(breach: Breach, place: Place, mask: Mask) -> Finding:
     return Finding("policy-breach", f"{subject} {breach.message}", breach.hint, place, breach.code)
 
 
+def _holder(name: str) -> str:
+    return f"`{name}`" if name else "a literal"
+
+
 def credential(name: str, place: Place, key: object = None) -> Finding:
-    holder = f"`{name}`" if name else "a literal"
+    holder = _holder(name)
     entry = "" if key is None else f"the entry {key!r:.60} of "
     return Finding(
         "captured-credential",
@@ -126,18 +130,19 @@ def _check_value(held: Held, locate: Locate, mask: Mask) -> Iterator[Finding]:
         # Searching restarts a pattern at every offset, which alone makes most patterns quadratic.
         # The cost class tells of that. A finding is for a pattern that is slow from one offset.
         if patterns.check(pattern.pattern, pattern.flags, "match") != "linear":
-            shown = "in " + (name or "a literal") if mask.covers(pattern) else None
+            shown = f"{pattern.pattern!r:.100}"
+            if mask.covers(pattern):
+                shown = f"in {name or 'a literal'}"
             yield Finding(
                 "costly-pattern",
-                f"the pattern {shown or f'{pattern.pattern!r:.100}'} takes polynomial time on "
-                "crafted text",
+                f"the pattern {shown} takes polynomial time on crafted text",
                 "bound its repeats, or narrow them so that they cannot match the same text",
                 locate(node),
             )
     if (size := len(values.encode(value))) > LARGE:
         yield Finding(
             "large-constant",
-            f"{f'`{name}`' if name else 'a literal'} takes {size:,} bytes, too many to review",
+            f"{_holder(name)} takes {size:,} bytes, too many to review",
             "check where it comes from, or read it as a second input and join",
             locate(node),
         )

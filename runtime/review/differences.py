@@ -143,7 +143,8 @@ def _capabilities(seen: Inspection) -> dict[str, None]:
         named = seen.kind == "job" and read.input != DEFAULT_INPUT
         source = f"the input {read.input}" if named else "the input"
         found += [f"reads field {field!r} of {source}" for field in read.fields]
-        found += [f"reads whole records of {source}"] * read.whole
+        if read.whole:
+            found.append(f"reads whole records of {source}")
     found += [f"calls {name}" for names in seen.groups.values() for name in names]
     return dict.fromkeys(map(plain, found))
 
@@ -232,8 +233,8 @@ def _changed_values(old: _Side, new: _Side) -> Iterator[str]:
 
 def _shortened(lines: Iterator[str]) -> Iterator[str]:
     for line in islice(lines, _MOST_LINES):
-        yield line[:_LONGEST_LINE] + "... (cut short; --full shows it)" * (
-            len(line) > _LONGEST_LINE
-        )
+        if len(line) > _LONGEST_LINE:
+            line = line[:_LONGEST_LINE] + "... (cut short; --full shows it)"
+        yield line
     if next(lines, None):
         yield "! more changes are not shown; --full shows them all"

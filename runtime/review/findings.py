@@ -186,7 +186,9 @@ class Report(NamedTuple):
     @property
     def exit_code(self) -> int:
         """0 when clean, 1 for findings, 2 when the scan failed."""
-        return 2 if self.failures else 1 if self.findings else 0
+        if self.failures:
+            return 2
+        return 1 if self.findings else 0
 
     def as_dict(self) -> dict[str, Any]:
         """The same facts as JSON-ready data."""

@@ -58,7 +58,9 @@ class StepView(NamedTuple):
             return self.functions[LONE]
         options = [f"{name}={source}" for name, source in self.options.items()]
         labelled = [*self.functions] != ["function"]
-        functions = [f"{role}=" * labelled + source for role, source in self.functions.items()]
+        functions = [
+            f"{role}={text}" if labelled else text for role, text in self.functions.items()
+        ]
         arguments = [*options, *functions]
         line = f"{self.operator}({', '.join(arguments)})"
         if len(line) <= 88 and "\n" not in line:
@@ -75,7 +77,9 @@ class Reads(NamedTuple):
     """Records are also used in other ways, so more than `fields` may be read."""
 
     def __str__(self) -> str:
-        named = [*map(ascii, self.fields), *["the whole record"] * self.whole]
+        named = [*map(ascii, self.fields)]
+        if self.whole:
+            named.append("the whole record")
         return f"{ascii(self.input)[1:-1]}: {', '.join(named) or 'nothing'}"
 
 
@@ -108,16 +112,16 @@ class Inspection(NamedTuple):
 
     def facts(self) -> list[tuple[str, list[str]]]:
         """The headings and lines that come before the source."""
-        size = [counted(len(self.steps), "step")] * (self.kind == "job")
+        size = counted(self.bytes, "byte")
+        if self.kind == "job":
+            size = f"{counted(len(self.steps), 'step')}, {size}"
+        library = [f"{group}: {', '.join(names)}" for group, names in self.groups.items()]
         return [
-            (self.kind, [", ".join([*size, counted(self.bytes, "byte")])]),
+            (self.kind, [size]),
             ("digest", [self.digest]),
             ("signers", [*self.approvals] or ["none"]),
             ("cost", [self.cost]),
-            (
-                "library",
-                [f"{g}: {', '.join(names)}" for g, names in self.groups.items()] or ["none"],
-            ),
+            ("library", library or ["none"]),
             ("host functions", [ascii(name)[1:-1] for name in self.host_functions] or ["none"]),
             ("parameters", [*self.parameters]),
             ("secrets", [*self.secrets]),
@@ -139,12 +143,15 @@ class Inspection(NamedTuple):
     @property
     def source(self) -> str:
         """The captured values, helpers and steps, as text."""
-        captured = ["\n".join(["# captured values", *map(str, self.captured)])] * bool(
-            self.captured
-        )
+        paragraphs = []
+        if self.captured:
+            paragraphs.append("\n".join(["# captured values", *map(str, self.captured)]))
+        paragraphs += self.definitions
         steps = "\n".join(map(str, self.steps))
-        named = self.kind == "expression" and steps.isidentifier()
-        return "\n\n".join([*captured, *self.definitions, *[steps] * (not named)])
+        is_among_definitions = self.kind == "expression" and steps.isidentifier()
+        if not is_among_definitions:
+            paragraphs.append(steps)
+        return "\n\n".join(paragraphs)
 
     def __str__(self) -> str:
         return f"{self.header}\n\n{self.source}"

@@ -43,7 +43,7 @@ class Value(NamedTuple):
 
     def __str__(self) -> str:
         origin = "" if self.name == self.identifier else f"{ascii(self.name)[1:-1]:.100}: "
-        cut = "; --full shows it" * (self.source is None)
+        cut = "; --full shows it" if self.source is None else ""
         return f"{self.identifier} = {self.source or '...'}  # {origin}{self.summary}{cut}"
 
 
@@ -63,8 +63,10 @@ class Listing(Module):
         terms: list[ast.expr] = []
         for at, stretch in enumerate(self.mask.split(as_str(text), pattern=pattern)):
             literal = ast.Constant(stretch if isinstance(text, str) else stretch.encode("latin-1"))
-            terms += [name(MASK)] * bool(at)
-            terms += [raw(literal) if pattern else literal] * bool(stretch or not text)
+            if at:
+                terms.append(name(MASK))
+            if stretch or not text:
+                terms.append(raw(literal) if pattern else literal)
         return reduce(lambda left, right: ast.BinOp(left, ast.Add(), right), terms)
 
     def literal(self, value: Any) -> ast.expr:

@@ -188,7 +188,7 @@ def _candidate(outcome: FunctionReview) -> Candidate:
         return Candidate(operator, "refused", refusals[0].message, place)
     if outcome.unknown:
         needed = " and ".join(dict.fromkeys(remark.message for remark in outcome.unknown))
-        marked = "once marked, " * bool(outcome.marks)
+        marked = "once marked, " if outcome.marks else ""
         return Candidate(operator, "unknown", f"{marked}it depends on {needed}", place)
     return Candidate(operator, "ships-once-marked" if outcome.marks else "ships", "", place)
 

@@ -84,12 +84,13 @@ def _stretches(old: str, new: str, key: str) -> Iterator[str]:
             before = "".join(words[max(at.start - _CONTEXT, 0) : at.start])
             after = "".join(words[at.stop : at.stop + _CONTEXT])
             stretch = ascii(before[-_CONTEXT:] + "".join(words[at]) + after[:_CONTEXT])
-            lead, trail = ("..." * (len(side) > _CONTEXT) for side in (before, after))
+            lead, trail = ("..." if len(side) > _CONTEXT else "" for side in (before, after))
             yield f"{sign}   {key}{lead}{stretch}{trail}"
 
 
 def _changed(old: Sequence[Any], new: Sequence[Any]) -> Iterator[tuple[slice, slice]]:
     """Each stretch of `old` that is replaced, with the stretch of `new` that replaces it."""
+    # How many items the two have in common at the start, and then at the end.
     start = sum(takewhile(bool, map(eq, old, new)))
     end = sum(takewhile(bool, map(eq, reversed(old[start:]), reversed(new[start:]))))
     olds, news = (each[start : len(each) - end] for each in (old, new))

@@ -87,6 +87,10 @@ def error_data(error: ExprserError) -> list[Any]:
     return [kinds, error.code, error.message, error.hint, error.span and list(error.span)]
 
 
+def bad_reply(reason: str) -> ExprserError:
+    return ExprserError("bad-reply", f"a child process's reply was refused: {reason}")
+
+
 def _family(cls: type[ExprserError]) -> Iterator[type[ExprserError]]:
     yield cls
     for subclass in cls.__subclasses__():

@@ -68,11 +68,14 @@ class Engine:
 
     def reducers(self, request: Request) -> int:
         count = request.settings.reducers or self.number(_REDUCERS) or 1
-        settings_from({"reducers": count})
+        settings_from({"reducers": count})  # Refuses a count that is out of range.
         return count
 
     def number(self, names: tuple[str, ...]) -> int | None:
-        for name in filter(self.defines.__contains__, names):
+        """The value of the first of these properties that is set."""
+        for name in names:
+            if name not in self.defines:
+                continue
             if not self.defines[name].isdecimal():
                 message = f"{name} cannot be {self.defines[name]!r}"
                 raise ExprserError("bad-setting", message, "give a whole number")
@@ -88,10 +91,8 @@ class Engine:
             found = install.find(self.classpath)
         except ExprserError:
             found = install.USUAL
-        planned, commands = (
-            plan(request.steps),
-            Commands(found.streaming, self._properties, "/HOME"),
-        )
+        planned = plan(request.steps)
+        commands = Commands(found.streaming, self._properties, "/HOME")
         show(shlex.join(commands.for_groups("STAGING/groups-1", "STAGING/output-1")))
         for number in range(2, len(waves(planned)) + 1):
             inputs = [f"STAGING/output-{number - 1}", f"STAGING/groups-{number}"]
@@ -119,7 +120,8 @@ class Engine:
 @contextmanager
 def _on_hadoop(shell: Shell, parent: str) -> Iterator[str]:
     """A private staging folder. A relative one is in the user's home on the default file system."""
-    folder = f"{parent.rstrip('/')}/" * bool(parent) + f".exprser-{os.urandom(8).hex()}"
+    name = f".exprser-{os.urandom(8).hex()}"
+    folder = f"{parent.rstrip('/')}/{name}" if parent else name
     outcome = shell("-D", "fs.permissions.umask-mode=077", "-mkdir", "-p", literal(folder))
     outcome.check("making the staging folder", hint=f"choose another with -D {STAGING}=URL")
     try:

@@ -89,7 +89,7 @@ class Shell:
             outcome.check(f"reading {files[0].path}", "url-error")
             ends = [0, *accumulate(file.size or 0 for file in files)]
             if os.path.getsize(joined) != ends[-1]:
-                others = f", or one of the {len(files) - 1} files after it" * (len(files) > 1)
+                others = f", or one of the {len(files) - 1} files after it" if files[1:] else ""
                 raise input_changed(files[0].path + others, "replaced")
             yield [partial(_slice, joined, *bounds) for bounds in pairwise(ends)]
 
@@ -140,9 +140,11 @@ class HadoopStorage(Storage):
         if not is_hadoops(file.path):
             return super().has_ranges(file)
         # A mapper knows its range by the path, so a file that is listed twice is cut only once.
-        path, cut = host_and_path(file.path)[1], len(self._cut)
+        path = host_and_path(file.path)[1]
+        if path in self._cut:
+            return False
         self._cut.add(path)
-        return len(self._cut) > cut and bool(_PLAIN_NAME.fullmatch(path))
+        return bool(_PLAIN_NAME.fullmatch(path))
 
     @contextmanager
     def openers(self, files: Sequence[File]) -> Iterator[list[Callable[[], BinaryIO]]]:

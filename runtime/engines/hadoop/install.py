@@ -56,14 +56,11 @@ def find(classpath: str | None) -> Install:
     classpath = classpath or os.environ.get("HADOOP_CLASSPATH")
     home = os.environ.get("JAVA_HOME")
     java = shutil.which("java", path=os.path.join(home, "bin") if home else None)
-    if not classpath or not java:
-        raise ExprserError(
-            "no-hadoop",
-            "cannot find Java" if classpath else "cannot find Hadoop",
-            "put `java` on PATH, or set JAVA_HOME"
-            if classpath
-            else "put `mapred` on PATH, set HADOOP_HOME, or give Hadoop's jars with --classpath",
-        )
+    if not classpath:
+        hint = "put `mapred` on PATH, set HADOOP_HOME, or give Hadoop's jars with --classpath"
+        raise ExprserError("no-hadoop", "cannot find Hadoop", hint)
+    if not java:
+        raise ExprserError("no-hadoop", "cannot find Java", "put `java` on PATH, or set JAVA_HOME")
     # Commands run in a folder of their own.
     jars = os.pathsep.join(map(os.path.abspath, classpath.strip().split(os.pathsep)))
     return Install(
@@ -109,7 +106,7 @@ def call(
     command: Sequence[str],
     folder: str,
     keep: int | None = LOG_LINES,
-    watch: Callable[[str], object] = len,
+    watch: Callable[[str], object] = lambda line: None,
 ) -> Outcome:
     """Runs a command, shows `watch` each line that it prints, and keeps the last `keep`.
 

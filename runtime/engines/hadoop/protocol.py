@@ -107,7 +107,9 @@ def item_in(line: bytes) -> Item:
         return label, kind(messages.error_from(data[0]), *data[1:])
     if label == RESULT:
         return label, Chunk(*data) if len(data) == len(Chunk._fields) else Records(*data)
-    return label, (runs_from(data[0]), *data[1:]) if label == DONE else data
+    if label == DONE:
+        return label, (runs_from(data[0]), *data[1:])
+    return label, data
 
 
 def to_line(data: Any) -> bytes:
@@ -130,4 +132,6 @@ def _lists(value: Any) -> Any:
 def _task_from(kind: Any, parts: list[Any]) -> Any:
     if kind in (Share, Compaction):
         return kind(runs_from(parts[0]), *parts[1:])
-    return kind([*map(File._make, parts[0])], *parts[1:]) if kind is FileSplit else kind(*parts)
+    if kind is FileSplit:
+        return FileSplit([*map(File._make, parts[0])], *parts[1:])
+    return kind(*parts)

@@ -36,10 +36,9 @@ if TYPE_CHECKING:
 
 def drive(spec: TaskSpec, command: Command, sink_for: Callable[[list[Output]], Any]) -> Counters:
     """`sink_for` gives a context manager for the `Sink` of these outputs."""
-    settings, is_live = spec.settings, not sys.stdin.seekable()
-    if is_live and settings.skip and settings.rejects is None:
-        # The counts come last, and a command that reads a pipe may be stopped first.
-        spec = spec._replace(settings=(settings := settings._replace(rejects=os.devnull)))
+    if not sys.stdin.seekable():
+        spec = spec._replace(settings=spec.settings.reporting_rejects())
+    settings = spec.settings
     out, inputs = sys.stdout.buffer, [f"/dev/fd/{sys.stdin.fileno()}"]
     with ExitStack() as opened:
         replies = opened.enter_context(closing(_replies(spec, command)))
@@ -64,12 +63,12 @@ def drive(spec: TaskSpec, command: Command, sink_for: Callable[[list[Output]], A
                     sink.add(Chunk(at, count, data))
                 case ["rejected", error, str(step)] if rejects:
                     rejects.add(messages.error_from(error), step)
-                case ["done", int(), int(), int(), [*notes]]:
+                case ["done", int(records_in), int(records_out), int(rejected), [*notes]]:
                     if sink:
-                        _add_manifest(sink, spec, *message[1:4])
+                        _add_manifest(sink, spec, records_in, records_out, rejected)
                     opened.close()
                     told = [*map(str, notes), *(sink.notes() if sink else ())]
-                    return Counters(*message[1:4], told)  # type: ignore[call-arg]
+                    return Counters(records_in, records_out, rejected, told)
                 case _:
                     break
         raise _bad_reply()
@@ -95,6 +94,7 @@ def _replies(spec: TaskSpec, command: Command) -> Generator[Any]:
             return
         size = _size_of(source)
         if size is not None and size < (LARGE_INPUT if command.action == "map" else SHORTEST_RUN):
+            # A child without Arrow starts sooner. It answers "needs arrow" if it cannot do without.
             settings = spec.settings._replace(columnar=False)
             small = spec._replace(settings=settings, needs_arrow=settings.format.kind == "parquet")
             with closing(_from_child(small, command, [source, scratch.fileno()])) as replies:
@@ -125,7 +125,7 @@ def _size_of(source: int) -> int | None:
     poller.register(source, select.POLLHUP)
     if stat.S_ISFIFO(status.st_mode) and poller.poll(0):
         return int.from_bytes(fcntl.ioctl(source, termios.FIONREAD, bytes(4)), sys.byteorder)
-    return status.st_size or None if stat.S_ISREG(status.st_mode) else None
+    return status.st_size if stat.S_ISREG(status.st_mode) and status.st_size else None
 
 
 def _outputs(described: list[Any]) -> Iterator[Output]:
@@ -143,4 +143,4 @@ def _outputs(described: list[Any]) -> Iterator[Output]:
 
 
 def _bad_reply() -> ExprserError:
-    return ExprserError("bad-reply", "a child process's reply was refused: it is not a result")
+    return messages.bad_reply("it is not a result")

@@ -18,9 +18,10 @@ from operator import ne
 from typing import Any
 from zlib import crc32
 
-from exprser.errors import CaptureError, ExprserError
+from exprser.errors import CaptureError
 
 from ...execute.events import Pairs
+from ...execute.inline import cannot_shuffle
 from ...execute.streaming.lines import PAIRS, SplitLines, decoded, encoded, foreign, ordinal
 from ...plan.stages import Lane, Plan, Shuffle
 from ...shuffle.pairs import KeysValues, KeyValueLists, comparable
@@ -82,8 +83,7 @@ def _encoded(plan: Plan, lane: Lane, rows: list[Any]) -> list[bytes]:
     try:
         return encoded(rows)
     except CaptureError as error:
-        message = f"{plan.label(lane.step)} cannot shuffle a record: {error.message}"
-        raise ExprserError(error.code, message, error.hint) from None
+        raise cannot_shuffle(plan.label(lane.step), error) from None
 
 
 def _spans(shuffle: Shuffle, keys: list[Any]) -> Iterator[tuple[int, int, int]]:
@@ -108,7 +108,7 @@ def read_sorted(plan: Plan, shuffle: int, lines: SplitLines) -> Iterator[tuple[L
             lane, keys, values = lanes[number], unpacked(keys), unpacked(values)
         except (ValueError, TypeError, LookupError):
             raise foreign() from None
-        if not keys or len(values) != len(keys) * has_values:
+        if not keys or len(values) != (len(keys) if has_values else 0):
             raise foreign()
         yield lane, (keys, values)
 

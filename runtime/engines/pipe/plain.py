@@ -24,7 +24,7 @@ def text_of(pairs: list[Any]) -> bytes:
     keys, values = (list(by_type(column, _cells)) for column in columns_of(pairs, (0, 1)))
     for texts, what, marks in (keys, "key", "\t\n\r"), (values, "value", "\n\r"):
         together = "".join(texts)
-        for mark in filter(together.__contains__, marks):
+        if mark := next((mark for mark in marks if mark in together), None):
             raise ExprserError(
                 "not-plain-text",
                 f"--plain cannot write the {what} {brief(next(t for t in texts if mark in t))},"
@@ -56,7 +56,8 @@ def read_pairs(read: Read, uncombined: Plan) -> Iterator[KeyValueLists]:
                     "write a key, one tab and a number on each line",
                     batch.locate(at),
                 ) from None
-            keys.append(last := key)
+            keys.append(key)
+            last = key
         if keys:
             yield keys, values
 

@@ -5,7 +5,7 @@
     ["lines", bytes]               for the next program
     ["chunk", output, n, bytes]    results, in their format
     ["rejected", error, step]
-    ["done", summary]
+    ["done", in, out, rejected, notes]
 
 Nothing here opens a file, so it runs confined. A reduce gathers its sorted lines as the runs of a
 local shuffle, so it has checked all of its input before it gives a result.
@@ -73,11 +73,14 @@ def work(spec: TaskSpec, command: Command, read: Read, scratch: int) -> Replies:
 
 
 class _Resumed(Inline):
-    """An executor that takes a `Done` for a task, as one that another process has run."""
+    """An executor that also takes a `Done` as a task, for work that another process has run."""
 
     def run(self, stage: int, tasks: Iterable[Any], first: int = 0) -> Generator[Any]:
         for ordinal, task in enumerate(tasks, first):
-            yield from [task] if isinstance(task, Done) else super().run(stage, [task], ordinal)
+            if isinstance(task, Done):
+                yield task
+            else:
+                yield from super().run(stage, [task], ordinal)
 
 
 class _Work:
@@ -97,7 +100,7 @@ class _Work:
         self._program = Program(self._plan, spec.policy)
         local = in_process(self._program, spec.settings, scratch)
         handling = local.handling
-        if command.action == "map":  # A map holds nothing else, and each key it spills is sorted.
+        if command.action == "map":  # A map merges nothing, so its buffers get more of the memory.
             handling = handling._replace(buffer=spec.settings.share(1) // 3)
         self._executor = _Resumed(self._program, local.scratch, handling)
         self._tally = self._executor.tally
@@ -139,13 +142,15 @@ class _Work:
         if self._is_last or command.plain:
             yield from replies
             return
-        marks, count = Marks(self._job, round_), 1
+        marks = Marks(self._job, round_)
+        count = 1  # The tally's line.
         if command.reducers is None:
             yield ["lines", marks.start(source)]
         for message in replies:
             count += message[1].count(b"\n") if message[0] == "lines" else 0
             yield message
-        # Hadoop discards what a reducer prints if it got no line, as the count of nothing would be.
+        # Hadoop discards the output of a reducer that got no line, such as a count of 0. The
+        # tally is such a line, and also brings the types of a join's keys.
         needed = any(shuffle.whole or shuffle.kind == "join" for shuffle in self._plan.shuffles)
         if needed or command.reducers is None:
             yield ["lines", self._writer.note(lines.TALLY, self._tally.data())]
@@ -220,7 +225,7 @@ class _Work:
                 yield b"\t".join([key, places[key], data])
 
     def _combine_plain(self) -> Replies:
-        # Only there is a partial result also a value, which is all that a plain line can hold.
+        # A plain line holds only values, and only for these operators is a partial result one.
         step = self._plan.steps[self._plan.shuffles[0].step]
         closed = step.op in ("reduce_by_key", "reduce", "count", "count_by_key", "count_by_value")
         for columns in read_pairs(self._read, self._plan):
@@ -257,7 +262,8 @@ class _Work:
                 for data in lines.of_kind(others, lines.TALLY):
                     earlier.absorb(data)
                 results = lines.of_kind(others, lines.RESULTS) if self._is_last else []
-                events = [Records(range(len(self._plan.outputs))[o], [*r]) for o, _, r in results]
+                outputs = range(len(self._plan.outputs))  # Indexing it checks the number.
+                events = [Records(outputs[at], [*records]) for at, _, records in results]
             except (ValueError, TypeError, IndexError):
                 raise lines.foreign() from None
             for event in events:

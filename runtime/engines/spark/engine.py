@@ -88,9 +88,8 @@ class Engine:
         # `spark-submit` starts the JVM, and has chosen the master and the Python.
         submitted = "PYSPARK_GATEWAY_PORT" in os.environ
         properties = {"spark.app.name": "exprser", "spark.log.level": "ERROR"}
-        local = not submitted and str(self._defines.get("spark.master", "local")).startswith(
-            "local"
-        )
+        master = str(self._defines.get("spark.master", "local"))
+        local = not submitted and master.startswith("local")
         if local:
             properties |= {
                 "spark.master": f"local[{workers or '*'}]",

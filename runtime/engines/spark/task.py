@@ -50,11 +50,14 @@ def report(room: int, items: Iterable[Item]) -> Iterator[Report]:
     for label, data in items:
         if label in (RESULT, REJECTED):
             of_results += weigh(data) + 512
-            told += [(label, data)] * (of_results <= room)
+            if of_results <= room:
+                told.append((label, data))
         elif isinstance(label, str):
             told.append((label, data))
-        elif (of_blocks := of_blocks + len(data)) <= room:
-            blocks[label] = data
+        else:
+            of_blocks += len(data)
+            if of_blocks <= room:
+                blocks[label] = data
     _freeze_imports(len(sys.modules))
     if of_results > room:
         told = list(all_but((RESULT, REJECTED), told))

@@ -14,7 +14,6 @@ from ... import formats
 from ...io.files import Files
 from ...io.splits import Input
 from ...io.storage import is_url
-from ...job.operators import report_format
 from ...job.settings import Request
 from ...plan.stages import Plan, Source, Stage, sampling_step
 from .. import sinks
@@ -37,8 +36,9 @@ class Parts:
     """The parts of an output folder, and who wrote them."""
 
     def __init__(self, place: str, writer: PartWriter) -> None:
-        self.place, self.writer = place, writer
-        """`writer` takes the results of groups that could not write to `place`."""
+        self.place = place
+        self.writer = writer
+        """Takes the results of groups that could not write to `place`."""
         self.stored: list[tuple[int, int]] = []
         """The output and the number of each part that is in `place`."""
 
@@ -143,14 +143,12 @@ class ClusterExecution(Execution):
                 found = self._feed(stage, stage.source.format, files[stage.source.name])
                 self._feeds[position] = found
         self.paths = [path for _, found in sorted(self._feeds.items()) for path in found.paths]
-        sizes = [found.size for found in self._feeds.values()]
-        self._size = sum(filter(None, sizes)) if all(sizes) else None
 
     def write(self, target: Any) -> Summary:
         if not sinks.is_folder(target) or not self._tasks_write():
             return super().write(target)
         plan, settings = self.plan, self.settings
-        wanted = [report_format(x.report) if x.report else settings.format for x in plan.outputs]
+        wanted = sinks.formats_of(plan.outputs, settings)
         with (
             self._folder(os.fspath(target).removeprefix("file://")) as folder,
             PartWriter(folder, plan.outputs, wanted, settings.compression) as writer,
@@ -165,8 +163,7 @@ class ClusterExecution(Execution):
             summary = self._schedule.summary()
             stored = [(plan.outputs[at].name, writer.name(at, n)) for at, n in parts.stored]
             folder.publish(stored, manifest(self._request, self.paths, summary))
-        listed = [note for found in self._feeds.values() for note in found.notes()]
-        return sinks.with_notes(summary, listed + sinks.guard_notes(writer.guarded))
+        return sinks.with_notes(summary, self._input_notes() + sinks.guard_notes(writer.guarded))
 
     def task_spec(self, encoding: Encoding) -> TaskSpec:
         one_core = self._request._replace(settings=self.settings._replace(workers=1), trusted=False)

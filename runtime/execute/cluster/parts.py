@@ -15,12 +15,12 @@ from contextlib import ExitStack
 from typing import Any
 
 from ...formats import Document, OutputFormat
-from ...io.folder import OutputFolder, part_name
+from ...io.folder import OutputFolder
 from ...io.outputs import RemoteFolder
 from ...io.storage import file_errors
 from ...plan.stages import Output
 from ..events import Chunk
-from ..sinks import document_in
+from ..sinks import document_in, part_file_name
 
 
 class PartWriter:
@@ -44,8 +44,7 @@ class PartWriter:
 
     def name(self, output: int, number: int) -> str:
         fmt = self._formats[output]
-        suffix = self._compression * (fmt.kind != "parquet")
-        return part_name(fmt, number, self._outputs[output].map_only) + suffix
+        return part_file_name(self._outputs[output], fmt, number, self._compression)
 
     def add(self, chunk: Chunk, number: int) -> None:
         part = chunk.output, number

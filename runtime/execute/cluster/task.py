@@ -156,6 +156,7 @@ class _Runner:
             executor = self._child
         else:
             executor = Inline(program, Scratch(lambda _: fd, 0, builtin), spec.handling)
+        # A block's number starts with its batch and its group, so that no two blocks share one.
         numbers = count((group.batch << 24 | group.position) << 32)
         source = plan.stages[group.stage].source
         tasks = (ready for task in group.tasks for ready in self._ready(source, task))

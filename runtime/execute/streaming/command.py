@@ -9,7 +9,7 @@ class Command(NamedTuple):
     action: str
     """"map", "combine" or "reduce"."""
     round: int | None = None
-    """None is the first, and has a reduce go on to the end of the job."""
+    """None means the first round, and makes a reduce go on to the end of the job."""
     input: str | None = None
     plain: bool = False
 

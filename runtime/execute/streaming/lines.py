@@ -53,13 +53,16 @@ def line(key: bytes, place: bytes, data: Any) -> bytes:
 
 def encoded(items: list[Any]) -> list[bytes]:
     """Each item as a line's data, with the line's end."""
-    # As one msgpack array, they take one call.
+    # One call encodes them all as a msgpack array, which is then cut between its items.
     array = values.encode(items)
     reader = Unpacker(max_buffer_size=len(array))
     reader.feed(array)
     skip, tell = reader.skip, reader.tell
     count = reader.read_array_header()
-    cuts = [tell(), *[skip() or tell() for _ in range(count)]]
+    cuts = [tell()]
+    for _ in range(count):
+        skip()
+        cuts.append(tell())
     return [b2a_base64(array[start:stop]) for start, stop in pairwise(cuts)]
 
 
@@ -67,7 +70,7 @@ def decoded(data: Iterable[bytes]) -> list[Any]:
     """Undoes `encoded`."""
     try:
         parts = list(map(a2b_base64, data))
-        array = b"".join([b"\xdd", len(parts).to_bytes(4), *parts])
+        array = b"".join([b"\xdd", len(parts).to_bytes(4), *parts])  # msgpack's array header.
         found: list[Any] = values.decode(array, canonical=False)
     except (ValueError, ExprserError):
         raise foreign() from None
@@ -134,7 +137,7 @@ class Writer:
         return line(key, self.place(), [output, count, data])
 
     def place(self) -> bytes:
-        """One that sorts after all that it has given before."""
+        """A new place, which sorts after every earlier one of this task."""
         self._events += 1
         return self._task + ordinal(self._events)
 
@@ -178,7 +181,7 @@ class Sorted:
             raise self._incomplete()
 
     def __iter__(self) -> Iterator[SplitLines]:
-        """Its other lines. Whether any are missing is known only at their end."""
+        """The lines that are not marks. Whether any are missing is known only at the end."""
         last = b""
         for lines in filter(None, chain([self._rest], self._unread)):
             fields = fields_of(lines)

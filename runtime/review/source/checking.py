@@ -102,13 +102,13 @@ class SourceReview:
             standins = StandIns(self._project, marks) if marks else self._standins
             outcomes = [*self._visit(site, standins)]
             refusals = [f for each in outcomes for f in each.findings if f.code == "statement-body"]
-            unmarked: dict[ast.AST, Place] = {
-                node: self._place(document.span(node))
-                for node, scope in standins.definitions.items()
-                for document in [scope.module.document]
-                for statement in node.body[:2]
-                if self._place(document.span(statement)).brief in [f.place.brief for f in refusals]
-            }
+            refused = {finding.place.brief for finding in refusals}
+            unmarked: dict[ast.AST, Place] = {}
+            for node, scope in standins.definitions.items():
+                span = scope.module.document.span
+                # A refusal points at the first statement, which may follow a docstring.
+                if any(self._place(span(first)).brief in refused for first in node.body[:2]):
+                    unmarked[node] = self._place(span(node))
             if unmarked.keys() <= marks.keys():
                 return [each._replace(marks=[*marks.values()]) for each in outcomes]
             marks |= unmarked
@@ -188,8 +188,8 @@ class SourceReview:
         yield from check_step(
             step, lambda node: locate(checked.span(node or checked.function)), self._mask, allowed
         )
-        for node in host_calls(step) if self._policy != DEFAULT else ():
-            if node.name not in allowed:
+        for node in host_calls(step):
+            if self._policy != DEFAULT and node.name not in allowed:
                 try:
                     self._policy.host(node.name)
                 except ExprserError as error:
@@ -219,10 +219,13 @@ def _learn_literals(document: Document, mask: Mask) -> None:
     """Teaches `mask` the credentials written in a file, which a quoted line may hold unused."""
     for node in ast.walk(document.module):
         for name, value in _named_values(node):
+            if isinstance(value, ast.Lambda):
+                continue
             literals = [n for n in ast.walk(value) if isinstance(n, ast.Constant)]
-            is_lookup = isinstance(value, ast.Subscript | ast.Call)
-            # In `os.environ.get("TOKEN", "...")` only the default is a credential.
-            for literal in literals[is_lookup:] if not isinstance(value, ast.Lambda) else ():
+            if isinstance(value, ast.Subscript | ast.Call):
+                # In `os.environ.get("TOKEN", "...")` only the default is a credential.
+                literals = literals[1:]
+            for literal in literals:
                 if credentials.is_credential(name, literal.value):
                     mask.learn(name, literal.value)
                     _learn_spelling(document, literal, mask)

@@ -123,8 +123,7 @@ def _parse_cell(lines: list[str]) -> ast.Module:
                 last = at
                 while lines[last].endswith("\\") and last + 1 < len(lines):
                     last += 1
-                lines[at : last + 1] = [f"{magic[1]}{magic[2] or ''}get_ipython()"] + [""] * (
-                    last - at
-                )
+                blanks = [""] * (last - at)
+                lines[at : last + 1] = [f"{magic[1]}{magic[2] or ''}get_ipython()", *blanks]
             else:
                 raise

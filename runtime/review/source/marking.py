@@ -29,7 +29,9 @@ def add_marks(file: str, def_lines: Collection[int]) -> None:
         end = re.search(rb"\r\n?|\n", below) or re.search(rb"\r\n?|\n", data)
         lines.insert(line - 1, indent + text + (end[0] if end else b"\n"))
     with replacing(file) as stream:
-        stream.write(BOM_UTF8 * data.startswith(BOM_UTF8) + b"".join(lines))
+        if data.startswith(BOM_UTF8):
+            stream.write(BOM_UTF8)
+        stream.write(b"".join(lines))
         os.chmod(stream.name, mode)
 
 

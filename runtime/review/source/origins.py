@@ -97,7 +97,8 @@ class Project:
     def _imported(self, imported: Import, scope: Scope) -> list[Binding]:
         parts = imported.dotted.split(".")
         for folder in self._folders(imported, scope.module.document.file):
-            for count in range(len(parts), -bool(imported.level), -1):
+            fewest = 0 if imported.level else 1  # `from . import x` may mean the folder itself.
+            for count in reversed(range(fewest, len(parts) + 1)):
                 module = self._module(os.path.join(folder, *parts[:count]))
                 # A package may import its own submodule by the name that is being looked up.
                 if module and module is not scope.module:

@@ -57,15 +57,16 @@ Path = tuple[int | None, ...]
 
 def _group_path(project: Project, site: CallSite) -> Path | None:
     """Where a group's values are in the site's argument, if the records come from a grouping."""
-    halves = site.operator in ("mapValues", "flatMapValues")
+    only_values = site.operator in ("mapValues", "flatMapValues")
     node, scope, seen = site.receiver, site.scope, set()
     while node and node not in seen:
         seen.add(node)
         match project.origins(node, scope):
             case [(ast.Call(ast.Attribute(node, op)), scope)] if op in _GROUPS:
-                return (1,) * (not halves) + (None,) * _GROUPS[op]
+                within_value = (None,) * _GROUPS[op]
+                return within_value if only_values else (1, *within_value)
             case [(ast.Call(ast.Attribute(node, op)), scope)] if op in (*_KEEP_RECORDS, "values"):
-                halves |= op == "values"
+                only_values |= op == "values"
             case _:
                 break
     return None

@@ -11,18 +11,7 @@ from typing import NamedTuple
 from .documents import Document
 
 _MUTATORS = frozenset(
-    (
-        "add",
-        "append",
-        "clear",
-        "discard",
-        "extend",
-        "insert",
-        "pop",
-        "remove",
-        "setdefault",
-        "update",
-    )
+    "add append clear discard extend insert pop remove setdefault update".split()  # noqa: SIM905
 )
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 

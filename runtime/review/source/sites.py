@@ -83,8 +83,8 @@ class CallSites:
                         yield CallSite(dotted, node, scope.parent)
                     elif foreign and dotted.endswith(".udf"):
                         yield CallSite("udf", node, scope.parent, foreign=True)
-        for node, scope in module.scopes.items() if foreign else ():
-            if isinstance(node, ast.ClassDef) and self._is_mrjob(node, scope, set()):
+        for node, scope in module.scopes.items():
+            if foreign and isinstance(node, ast.ClassDef) and self._is_mrjob(node, scope, set()):
                 yield from _mrjob_tasks(node, scope)
         for call, scope in module.calls:
             own = [*self._own(call, scope)]
@@ -216,10 +216,8 @@ def _arguments(
 
 def _generic(call: ast.Call, scope: Scope) -> Iterator[CallSite]:
     """The functions of `Job.step(op, inputs, functions)`."""
-    given = {
-        p.name: node
-        for p, node in bound_arguments([*map(Argument, ("op", "inputs", "functions"))], call)
-    }
+    params = [Argument("op"), Argument("inputs"), Argument("functions")]
+    given = {param.name: node for param, node in bound_arguments(params, call)}
     match given:
         case {"op": ast.Constant(str(op)), "functions": ast.List(nodes) | ast.Tuple(nodes)} if (
             op in OPERATORS

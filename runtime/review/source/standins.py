@@ -28,20 +28,10 @@ from exprser.values import credentials, freeze, records
 from .origins import Project
 from .scopes import Binding, Import, Module, Scope
 
-_UNSHIPPABLE = sys.stdlib_module_names | {
-    *("boto3", "bs4", "cv2", "dask", "dateutil", "httpx", "nltk", "numpy", "pandas", "PIL"),
-    *(
-        "polars",
-        "pyarrow",
-        "pyspark",
-        "requests",
-        "scipy",
-        "sklearn",
-        "spacy",
-        "tensorflow",
-        "torch",
-    ),
-}
+_UNSHIPPABLE = sys.stdlib_module_names | frozenset(
+    """boto3 bs4 cv2 dask dateutil httpx nltk numpy pandas PIL polars pyarrow pyspark requests
+    scipy sklearn spacy tensorflow torch""".split()  # noqa: SIM905
+)
 """Packages that hold no helpers. A function of any other package that is not at hand may be one."""
 _DATA = ("os.environ", "os.getenv", "sys.argv")
 _TRANSPARENT = ("exprser.helper", "exprser.portable", "pyspark.sql.functions.udf")
@@ -230,11 +220,10 @@ class StandIns:
                         [k.arg for k in keywords], [k.value for k in keywords], scope
                     )
             case ast.Call(_, [name, kind, *_]) if dotted == "exprser.param":
-                is_list = isinstance(kind, ast.Subscript)
-                item: Any = self.value(
-                    kind.slice if isinstance(kind, ast.Subscript) else kind, scope
-                )
-                return parameters.param(self._known(name, scope), list[item] if is_list else item)
+                if isinstance(kind, ast.Subscript):
+                    item: Any = self.value(kind.slice, scope)
+                    return parameters.param(self._known(name, scope), list[item])
+                return parameters.param(self._known(name, scope), self.value(kind, scope))
         args = [self._known(argument, scope) for argument in call.args]
         named = {k.arg or "": self._known(k.value, scope) for k in call.keywords}
         match call.func:

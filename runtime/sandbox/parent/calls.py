@@ -122,7 +122,8 @@ class Sandbox:
         child = self._pool.start()
         try:
             child.send([*key, self._policy_data])
-            return child, key if child.receive() is True else None
+            is_reusable = child.receive() is True  # It is not if the payload calls host functions.
+            return child, key if is_reusable else None
         except BaseException:
             self._pool.release(child)
             raise

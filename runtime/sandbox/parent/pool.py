@@ -71,7 +71,7 @@ class Pool:
         oldest = monotonic() - 0.9 * (self.setup.idle_seconds or float("inf"))
         for entry in self._idle[::-1]:
             if entry.key == key and self._take(entry):
-                # An idle child has nothing to say, unless it has died or has an answer in wait.
+                # An idle child sends nothing, so one with a reply has died or is out of step.
                 if entry.since > oldest and not entry.child.has_reply():
                     self._in_use[entry.child] = monotonic() - entry.busy
                     return entry.child
@@ -140,7 +140,8 @@ class Pool:
             except ChildDied:
                 if self._server is server:
                     self._server = None
-                if not (attempts := attempts - 1):
+                attempts -= 1
+                if not attempts:
                     raise
 
     def _claim(self) -> None:

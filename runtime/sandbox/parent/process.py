@@ -160,7 +160,7 @@ class Child:
     def reject(self, reason: str) -> NoReturn:
         """Ends a child whose reply makes no sense."""
         self.close()
-        raise ExprserError("bad-reply", f"a child process's reply was refused: {reason}") from None
+        raise messages.bad_reply(reason) from None
 
     def _restart_clock(self) -> None:
         self.due = monotonic() + deadline.silence_limit(self.limits.timeout)
