@@ -18,7 +18,7 @@ def printable(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     """Such as "1 file" or "1,200 files"."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 class Span(NamedTuple):
@@ -43,7 +43,8 @@ class Span(NamedTuple):
         before = ("..." if first > indent else "") + printable(text[first:start])
         marked = printable(text[start : start + min(self.width, 120)])
         rest = text[start + min(self.width, 120) :]
-        shown = f"{place}\n    {before}{marked}{printable(rest[:120])}{'...' * (len(rest) > 120)}"
+        more = "..." if len(rest) > 120 else ""
+        shown = f"{place}\n    {before}{marked}{printable(rest[:120])}{more}"
         if not self.column:
             return shown
         return f"{shown}\n    {' ' * len(before)}{'^' * max(len(marked), 1)}"

@@ -323,8 +323,10 @@ def _field_names(name: str, fields: Iterable[str]) -> frozenset[str]:
 def _check_order(settings: Mapping[str, Any]) -> None:
     """In TOML, a line that is added below a table's heading belongs to that table."""
     for table, entries in settings.items():
-        for name, value in entries.items() if isinstance(entries, dict) else ():
-            if table in _SETTINGS and name in _SETTINGS and not isinstance(value, str):
+        if table not in _SETTINGS or not isinstance(entries, dict):
+            continue
+        for name, value in entries.items():
+            if name in _SETTINGS and not isinstance(value, str):
                 raise _bad(f"{name} is inside the table [{table}]", f"move it above [{table}]")
 
 
@@ -391,9 +393,10 @@ def _import(module: str, qualname: str = "") -> Any:
         for part in filter(None, qualname.split(".")):
             found = getattr(found, part)
     except Exception as error:
+        location = f"{module}:{qualname}" if qualname else module
         raise ExprserError(
             "host-function-import",
-            f"cannot import {module}{':' * bool(qualname)}{qualname}: {error!r}",
+            f"cannot import {location}: {error!r}",
             "define host functions at the top level of a module that is installed or on PYTHONPATH",
         ) from error
     return found

@@ -10,7 +10,8 @@ binds in its body) or a `Comprehension` (its loop targets). It is used only insi
 `parameters.bind` replaces `Param` and `Pseudonym` nodes before a tree is analysed or compiled.
 
 Nodes are tuples, so `==` does not tell kinds, or `1` from `1.0`, apart: compare encodings.
-A long `match` over nodes takes its subject as `Any`: mypy needs minutes to narrow these unions.
+A long `match` over nodes takes its subject as `Any`, and reads children as attributes: mypy needs
+minutes to narrow these unions, and about a second for each `Expr` that a pattern captures.
 """
 
 from collections.abc import Callable, Iterator
@@ -34,7 +35,8 @@ class RecordType(NamedTuple):
     """A namedtuple or plain dataclass, reduced to what its values show."""
 
     kind: str
-    """One of "namedtuple", "dataclass", "frozen" (a frozen dataclass) and "row" (PySpark's)."""
+    """One of "namedtuple", "dataclass", "frozen" (a frozen dataclass), "row" (PySpark's), and the
+    kinds of enum in `values.enums.BASES`."""
     name: str
     fields: tuple[str, ...]
 
@@ -355,33 +357,10 @@ class Step(NamedTuple):
 
 
 Expr: TypeAlias = (
-    Const
-    | Captured
-    | Param
-    | Pseudonym
-    | Var
-    | Unary
-    | Binary
-    | Logic
-    | Compare
-    | If
-    | Index
-    | Slice
-    | Field
-    | Display
-    | Dict
-    | Comprehension
-    | Format
-    | Call
-    | Method
-    | Apply
-    | Host
-    | Build
-    | IsInstance
-    | IsType
-    | Attempt
-    | Let
-)
+    Const | Captured | Param | Pseudonym | Var | Unary | Binary | Logic | Compare | If
+    | Index | Slice | Field | Display | Dict | Comprehension | Format
+    | Call | Method | Apply | Host | Build | IsInstance | IsType | Attempt | Let
+)  # fmt: skip
 Target: TypeAlias = Var | Unpack | Index
 """An `Index` target stores into a container."""
 Effect: TypeAlias = Expr | Update | When | Fold | Try | Raise | Return | Yield | Jump

@@ -175,7 +175,8 @@ class _Flow:
             self.state, self.reachable = before, True
             self.branch()
             terms.append(self.term(t.Block(branch) if type(branch) is tuple else branch))
-            ends += [self.state] * self.reachable
+            if self.reachable:
+                ends.append(self.state)
         self.rejoin(ends, since)
         return terms
 
@@ -314,11 +315,13 @@ class _Flow:
         before, since = self.branch(), len(self.written)
         body, completes = self.term(t.Block(node.body)), self.reachable
         kids = [body, self.term(t.Block(node.otherwise))]
-        ends = [self.state] * (completes and self.reachable)
+        ends = [self.state] if completes and self.reachable else []
         self.state = before
         self.forget(assigned_in(node.body))
         kids += self.alternatives(node.handlers)
-        self.rejoin(ends + [self.state] * self.reachable, since)
+        if self.reachable:
+            ends.append(self.state)
+        self.rejoin(ends, since)
         self.nest(-_TRY_BLOCKS)
         return Term(node, kids)
 

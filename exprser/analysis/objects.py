@@ -64,8 +64,10 @@ class ObjectGraph:
 
     def holders(self, objects: set[Object]) -> Objects:
         """The objects and all that hold or wrap one of them, at any depth."""
+        if not objects:
+            return self.union([])
         parents: dict[Object, list[Object]] = {}
-        for parent in self.made.values() if objects else ():
+        for parent in self.made.values():
             for child in parent.holds | parent.wraps:
                 parents.setdefault(child, []).append(parent)
         return self.closure(objects, lambda each: parents.get(each, ()))

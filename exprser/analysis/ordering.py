@@ -25,10 +25,10 @@ def order_revealing(root: Invocation, types: Types) -> tuple[set[Term], set[Term
     printed: set[Term] = set()
     unordered: set[Term] = set()
     for term in root.walk():  # A term comes before its kids.
-        if _makes_set(term, types):
+        if _makes_set(term):
             unordered.update(term.kids)
         elif term not in unordered or type(term.node) not in (t.Star, t.Loop):
-            iterated.update(_iterated_by(term, types))
+            iterated.update(_iterated_by(term))
         prints = isinstance(term, LibraryCall) and Trait.PRINTS in term.fits[0][0].traits
         if (prints or type(term.node) is t.Hole) and term.kids:
             printed.add(term.kids[0])
@@ -74,14 +74,14 @@ def _flattened_by(call: LibraryCall) -> Iterator[Term]:
                 yield kid
 
 
-def _makes_set(term: Term, types: Types) -> bool:
+def _makes_set(term: Term) -> bool:
     """Whether `term` gathers items into a set, so that their order is lost anyway."""
     if type(term.node) in (t.Display, t.Comprehension):
         return bool(term.node.kind == "set")
     return isinstance(term, LibraryCall) and term.fits[0][0].original in _SETS
 
 
-def _iterated_by(term: Term, types: Types) -> Iterator[Term]:
+def _iterated_by(term: Term) -> Iterator[Term]:
     node = term.node
     unpacks = type(node) is t.Let and all(type(target) is t.Unpack for target in node.targets)
     if unpacks or type(node) in (t.Loop, t.Fold, t.Star):

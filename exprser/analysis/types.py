@@ -145,7 +145,9 @@ class _Inference:
 
     def _unary(self, term: Term) -> Shape:
         operand = self.shape(term.kids[0])
-        return BOOL if term.node.op == "not" else operand if operand in (INT, FLOAT) else ANY
+        if term.node.op == "not":
+            return BOOL
+        return operand if operand in (INT, FLOAT) else ANY
 
     def _binary(self, term: Term) -> Shape:
         return _operation(term.node.op, *self.each(term.kids[:2]))
@@ -260,7 +262,9 @@ class _Inference:
 
     def _function(self, term: Invocation) -> Shape:
         self.shape(term.kids[-1])
-        results = [self.types.shapes[result] for result in term.results] + [NONE] * term.falls_off
+        results = [self.types.shapes[result] for result in term.results]
+        if term.falls_off:
+            results.append(NONE)
         shape = join(*results) if results else ANY
         return Shape(None, shape) if term.variables.generator else shape
 

@@ -43,12 +43,13 @@ class Variables:
                 self._stores.setdefault(slot, []).append(node)
         elif kind is t.Fold or kind is t.Comprehension:
             in_loop, lazy = True, lazy or (kind is t.Comprehension and node.kind == "generator")
-        for slot in _stored(node) if kind in _STORES else ():
-            self._stores.setdefault(slot, []).append(node)
-            if in_loop:
-                self._repeated.add(slot)
-            if lazy:
-                self.volatile.add(slot)
+        if kind in _STORES:
+            for slot in _stored(node):
+                self._stores.setdefault(slot, []).append(node)
+                if in_loop:
+                    self._repeated.add(slot)
+                if lazy:
+                    self.volatile.add(slot)
         for child in t.children(node):
             self._survey(child, in_loop, lazy)
 
@@ -63,7 +64,7 @@ def kept_in(loop: t.Fold) -> set[int]:
     nodes = [*t.walk(loop)]
     uses = Counter(node.slot for node in nodes if type(node) is t.Var)
     uses.subtract(kid.slot for node in nodes for kid in _not_kept(node) if type(kid) is t.Var)
-    return set(+uses)
+    return {slot for slot, count in uses.items() if count > 0}
 
 
 def as_update(node: Any) -> Any:
@@ -76,10 +77,10 @@ def as_update(node: Any) -> Any:
 
 
 def _stored(node: Any) -> Iterator[int]:
-    kind = type(node)
-    pending = (
-        [*node.targets] if kind is t.Let else [node.message if kind is t.Handler else node.target]
-    )
+    if type(node) is t.Let:
+        pending: list[Any] = [*node.targets]
+    else:
+        pending = [node.message if type(node) is t.Handler else node.target]
     for target in pending:
         if type(target) is t.Var:
             yield target.slot

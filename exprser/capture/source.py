@@ -120,13 +120,15 @@ def _timed_cells() -> Iterator[list[str]]:
     IPython keeps only the call of the magic that it turns such a cell into.
     """
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    for file in reversed([*linecache.cache]) if shell else ():
+    if not shell:
+        return
+    for file in reversed([*linecache.cache]):
         entry: Any = linecache.cache.get(file, ())
         lines = entry[2] if len(entry) == 4 else []
         if lines and lines[0].startswith("get_ipython().run_cell_magic('time'"):
             match _parsed(lines[0]):
                 case ast.Module([ast.Expr(ast.Call(args=[_, _, ast.Constant(str(body))]))]):
-                    yield shell.transform_cell(body).splitlines(keepends=True)  # type: ignore[union-attr]
+                    yield shell.transform_cell(body).splitlines(keepends=True)
 
 
 def _candidates(lines: list[str], code: CodeType) -> list[tuple[Syntax, str]]:

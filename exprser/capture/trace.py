@@ -128,9 +128,9 @@ class Trace:
         if known.slot is not None:
             return known.slot
         if known.parts:
-            *front, last = map(self.slot, known.parts)
+            parts = [*map(self.slot, known.parts)]
             slot = self.slot(Known(()))
-            for part in (*front, last):
+            for part in parts:
                 slot = self._step(_appended, slot, part)
             return slot
         slot = self._literals.setdefault((type(known.value), known.value), len(self.values))

@@ -100,8 +100,8 @@ def _comprehension(e: Emitter, term: Term) -> ast.expr:
 
 def _collect(e: Emitter, term: Term, source: ast.expr) -> ast.expr:
     kind = term.node.kind
-    empty = s.List([], s.LOAD) if kind == "list" else s.Set([]) if kind == "set" else s.Dict([], [])
-    result = e.hold(empty)
+    empty = {"list": s.List([], s.LOAD), "set": s.Set([]), "dict": s.Dict([], [])}
+    result = e.hold(empty[kind])
 
     def add(element: Term) -> None:
         if kind == "dict":
@@ -175,8 +175,8 @@ def _return(e: Emitter, term: Term) -> ast.expr:
 @rule(t.Yield)
 def _yield(e: Emitter, term: Term) -> ast.expr:
     value = e.emit(term.kids[0])
-    spread = isinstance(value, ast.Starred)
-    e.block.append(s.Expr(s.YieldFrom(value.value) if spread else s.Yield(value)))  # type: ignore[attr-defined]
+    yielded = s.YieldFrom(value.value) if isinstance(value, ast.Starred) else s.Yield(value)
+    e.block.append(s.Expr(yielded))
     return s.NONE
 
 

@@ -12,7 +12,8 @@ from ..analysis.variables import assigned_in
 from ..budget.meter import Meter
 from ..budget.weight import SIZED
 from ..library import symbols
-from ..library.operators import BINARY, percent_growth
+from ..library.formats import percent_growth
+from ..library.operators import BINARY
 from ..library.shapes import FLOAT, tuple_of
 from . import changes, guards, metering, mutation
 from . import syntax as s
@@ -97,11 +98,9 @@ def _is_modest(e: Emitter, term: Term, left: ast.expr, right: ast.expr) -> ast.e
     if op in ("**", "<<"):
         few = s.compare(right, "<=", s.Constant(16 if op == "**" else 256))
         few = s.all_of(e.is_a(b, right, int), few)
-        return (
-            few
-            if op == "<<"
-            else s.any_of(e.is_a(a, left, float), s.all_of(is_small_int(e, a, left), few))
-        )
+        if op == "<<":
+            return few
+        return s.any_of(e.is_a(a, left, float), s.all_of(is_small_int(e, a, left), few))
     if op == "%" and e.types.of(a) in (str, bytes):
         parts = right.elts if isinstance(right, ast.Tuple) else [right]
         shape = tuple_of(*[FLOAT] * len(parts)) if isinstance(right, ast.Tuple) else FLOAT
@@ -133,8 +132,9 @@ def _accumulate(e: Emitter, term: Term, old: ast.expr, added: ast.expr) -> ast.e
     plain = s.assign(name, s.BinOp(old, symbols.BINARY[op], added))
     same = s.compare(e.call(type, old), "is", e.call(type, added))
     in_place = s.all_of(may_extend(e, term.kids[0], old, *_EXTENDED[op]), same)
-    copy = [*(_charge_copy(e, term, old) if own else []), plain]
-    copy += [s.assign(own, s.load(name))] if own else []
+    copy: Statements = [plain]
+    if own:
+        copy = [*_charge_copy(e, term, old), plain, s.assign(own, s.load(name))]
     number = is_small_number(e, term.kids[0], old) if own else e.is_a(term.kids[0], old, int, float)
     other = s.branch(in_place, [s.assign(name, old), *extend(e, name, op, added)], copy)
     e.block += s.branch(s.FALSE if e.types.of(term.kids[1]) in SIZED else number, [plain], other)

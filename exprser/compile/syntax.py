@@ -125,11 +125,15 @@ def _logic(op: str, idle: ast.expr, final: ast.expr, tests: tuple[ast.expr, ...]
     if final in tests:
         return final
     left = [test for test in tests if test is not idle] if idle in tests else [*tests]
-    return BoolOp(LOGIC[op], left) if len(left) > 1 else left[0] if left else idle
+    if len(left) > 1:
+        return BoolOp(LOGIC[op], left)
+    return left[0] if left else idle
 
 
 def choose(test: ast.expr, then: ast.expr, otherwise: ast.expr) -> ast.expr:
-    return then if test is TRUE else otherwise if test is FALSE else IfExp(test, then, otherwise)
+    if test is TRUE:
+        return then
+    return otherwise if test is FALSE else IfExp(test, then, otherwise)
 
 
 def unless(test: ast.expr, *body: ast.stmt) -> list[ast.stmt]:

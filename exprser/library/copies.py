@@ -36,9 +36,8 @@ def _copy(value: Any, copies: dict[int, Any]) -> Any:
         return copies[id(value)]
     if isinstance(value, MUTABLE):
         made = copies[id(value)] = shallow_copy(value)
-        if isinstance(value, set) or _are_fixed(
-            value.values() if isinstance(value, dict) else value
-        ):
+        items = value.values() if isinstance(value, dict) else value
+        if isinstance(value, set) or _are_fixed(items):
             return made
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if type(item) not in SCALARS:

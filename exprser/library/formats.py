@@ -184,7 +184,9 @@ def strftime(value: Any, /, format: Any = "") -> Demand:
 def _strftime(template: str, zone: int) -> Demand:
     size = len(template)
     for flags, letter in directives(template):
-        size += PRINTED + ((flags and _padding.__wrapped__(flags)) or 0) + zone * (letter == "Z")
+        size += PRINTED + ((flags and _padding.__wrapped__(flags)) or 0)
+        if letter == "Z":
+            size += zone
     return Demand(size, 1, len(template))
 
 

@@ -1,7 +1,7 @@
 """What the operators that can outgrow their operands are about to take.
 
-The compiler calls these before `*`, `**`, `<<`, `//`, `%` and a formatted value, and so do the
-entries that spell the same operations as functions.
+The compiler calls these before `*`, `**`, `<<`, `//` and `%`, and so do the entries that spell the
+same operations as functions.
 """
 
 from __future__ import annotations
@@ -14,9 +14,7 @@ from typing import Any
 from ..budget.weight import weigh
 from .costs import amount, big_int, is_decimal, length
 from .entry import NOTHING, Demand
-from .formats import format_demand, percent, percent_growth, spec_growth
-
-__all__ = ["BINARY", "format_demand", "percent_growth", "spec_growth"]
+from .formats import percent
 
 _SEQUENCES = (str, bytes, list, tuple, bytearray, deque)
 

@@ -76,19 +76,26 @@ def _signature(entry: Entry) -> str:
         follows_star = before and (before.variadic or not before.positional)
         if not (param.positional or param.variadic or follows_star):
             words.append("*")
-        stars = ("*" if param.positional else "**") * param.variadic
-        optional = "=" * (not param.required and not param.variadic)
-        words.append(stars + "ƒ " * bool(param.callback) + param.name + optional)
+        word = f"ƒ {param.name}" if param.callback else param.name
+        if param.variadic:
+            words.append(f"*{word}" if param.positional else f"**{word}")
+        else:
+            words.append(word if param.required else f"{word}=")
         if not param.keyword and not param.variadic and not (after and not after.keyword):
             words.append("/")
     return f"{entry.name}({', '.join(words)})"
 
 
 def _notes(entry: Entry) -> str:
-    cost = "per item" if entry.cost.endless else "checked" if entry.cost.predict else "linear"
-    since = "{}.{}+".format(*entry.since) if entry.since else ""
-    kernel = "kernel" * bool(entry.kernel)
-    return ", ".join(filter(None, (cost, "mutates" * entry.mutates, kernel, since)))
+    cost = "checked" if entry.cost.predict else "linear"
+    notes = ["per item" if entry.cost.endless else cost]
+    if entry.mutates:
+        notes.append("mutates")
+    if entry.kernel:
+        notes.append("kernel")
+    if entry.since:
+        notes.append("{}.{}+".format(*entry.since))
+    return ", ".join(notes)
 
 
 def _code(text: str) -> str:

@@ -35,7 +35,8 @@ def method_for(cls: type, name: str) -> Entry | None:
     """The entry that `value.name(...)` runs for a value of exactly this class."""
     candidates = methods(name)
     for found in candidates:
-        if found.accepts(cls) if found.accepts else found.owner is cls:
+        fits = found.accepts(cls) if found.accepts else found.owner is cls
+        if fits:
             return found
     # The class's own dictionaries are read, so that no descriptor or metaclass hook runs.
     attribute = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)

@@ -55,26 +55,27 @@ class Code:
     def _effect(self, node: Any) -> ast.stmt:
         expr, block, effects = self._expr, self._block, self._effects
         match node:
-            case tree.Let(value, targets):
-                return ast.Assign(self._each(targets), expr(value))
-            case tree.Update(target, op, value):
-                return ast.AugAssign(expr(target), symbols.BINARY[op], expr(value))
-            case tree.When(test, then, otherwise):
-                return ast.If(expr(test), block(then), effects(otherwise))
-            case tree.Fold(source, target, body, otherwise):
-                return ast.For(expr(target), expr(source), block(body), effects(otherwise))
+            case tree.Let():
+                return ast.Assign(self._each(node.targets), expr(node.value))
+            case tree.Update():
+                return ast.AugAssign(expr(node.target), symbols.BINARY[node.op], expr(node.value))
+            case tree.When():
+                return ast.If(expr(node.test), block(node.then), effects(node.otherwise))
+            case tree.Fold():
+                target, source = expr(node.target), expr(node.source)
+                return ast.For(target, source, block(node.body), effects(node.otherwise))
             case tree.Try(body, handlers, otherwise):
                 return ast.Try(block(body), [*map(self._handler, handlers)], effects(otherwise), [])
             case tree.Raise("", _):
                 return ast.Raise(None, None)
             case tree.Raise(error, args):
                 return ast.Raise(call(self._module.library(error), *self._each(args)), None)
-            case tree.Return(value):
-                return ast.Return(expr(value))
+            case tree.Return():
+                return ast.Return(expr(node.value))
             case tree.Yield(tree.Star(value)):
                 return ast.Expr(ast.YieldFrom(expr(value)))
-            case tree.Yield(value):
-                return ast.Expr(ast.Yield(expr(value)))
+            case tree.Yield():
+                return ast.Expr(ast.Yield(expr(node.value)))
             case tree.Jump(kind):
                 return ast.Break() if kind == "break" else ast.Continue()
         return ast.Expr(expr(node))
@@ -99,32 +100,34 @@ class Code:
                 return module.constant(spelling, value)
             case tree.Param():
                 return ast.Attribute(module.parameter(node), "value", ast.Load())
-            case tree.Pseudonym(secret, text):
-                return call(module.library("exprser.pseudonym"), module.secret(secret), expr(text))
+            case tree.Pseudonym():
+                callee = module.library("exprser.pseudonym")
+                return call(callee, module.secret(node.secret), expr(node.text))
             case tree.Var(slot):
                 return name(self._variables[slot])
-            case tree.Unary(op, operand):
-                return ast.UnaryOp(symbols.UNARY[op], expr(operand))
-            case tree.Binary(op, left, right):
-                return ast.BinOp(expr(left), symbols.BINARY[op], expr(right))
+            case tree.Unary():
+                return ast.UnaryOp(symbols.UNARY[node.op], expr(node.operand))
+            case tree.Binary():
+                return ast.BinOp(expr(node.left), symbols.BINARY[node.op], expr(node.right))
             case tree.Logic(op, operands):
                 return ast.BoolOp(ast.And() if op == "and" else ast.Or(), each(operands))
             case tree.Compare(ops, operands):
                 first, *rest = each(operands)
                 return ast.Compare(first, [symbols.COMPARISONS[op] for op in ops], rest)
-            case tree.If(test, then, otherwise):
-                return ast.IfExp(expr(test), expr(then), expr(otherwise))
-            case tree.Index(value, key):
-                return ast.Subscript(expr(value), expr(key), ast.Load())
-            case tree.Slice(value, lower, upper, step):
-                bounds = [None if _is(b, None) else expr(b) for b in (lower, upper, step)]
-                return ast.Subscript(expr(value), ast.Slice(*bounds), ast.Load())
-            case tree.Field(value, field) if is_plain(field):
-                return ast.Attribute(expr(value), field, ast.Load())
-            case tree.Field(value, field):
-                return call(name("getattr"), expr(value), ast.Constant(field))
-            case tree.Star(value):
-                return ast.Starred(expr(value), ast.Load())
+            case tree.If():
+                return ast.IfExp(expr(node.test), expr(node.then), expr(node.otherwise))
+            case tree.Index():
+                return ast.Subscript(expr(node.value), expr(node.key), ast.Load())
+            case tree.Slice():
+                given = node.lower, node.upper, node.step
+                bounds = [None if _is(bound, None) else expr(bound) for bound in given]
+                return ast.Subscript(expr(node.value), ast.Slice(*bounds), ast.Load())
+            case tree.Field() if is_plain(node.name):
+                return ast.Attribute(expr(node.value), node.name, ast.Load())
+            case tree.Field():
+                return call(name("getattr"), expr(node.value), ast.Constant(node.name))
+            case tree.Star():
+                return ast.Starred(expr(node.value), ast.Load())
             case tree.Display("set", items):
                 return ast.Set(each(items)) if items else call(name("set"))
             case tree.Display(kind, items):
@@ -138,16 +141,16 @@ class Code:
                 return self._comprehension(node)
             case tree.Format(parts):
                 return self._format(parts)
-            case tree.Lambda(params, body):
-                return ast.Lambda(parameters(self._variables[p.slot] for p in params), expr(body))
-            case tree.Call(entry, args) if (
-                known := library.entry(entry)
-            ) and Trait.CURRIED in known.traits:
+            case tree.Lambda():
+                params = parameters(self._variables[param.slot] for param in node.params)
+                return ast.Lambda(params, expr(node.body))
+            case tree.Call(entry, args) if _is_curried(entry):
                 return self._call(self._call(module.library(entry), args[:1], ()), args[1:], ())
             case tree.Call(entry, args, keywords):
                 return self._call(module.library(entry), args, keywords)
-            case tree.Method(receiver, method, args, keywords):
-                return self._call(ast.Attribute(expr(receiver), method, ast.Load()), args, keywords)
+            case tree.Method():
+                method = ast.Attribute(expr(node.receiver), node.name, ast.Load())
+                return self._call(method, node.args, node.keywords)
             case tree.Apply():
                 return self._apply(node)
             case tree.Host(host, args, keywords):
@@ -155,15 +158,17 @@ class Code:
                 return self._call(found, args, keywords)
             case tree.Build(record, args, keywords):
                 return self._call(module.record(record), args, keywords)
-            case tree.IsInstance(value, types):
-                return call(name("isinstance"), expr(value), self._types(types))
-            case tree.IsType(value, types):
-                among = symbols.COMPARISONS["in" if types[1:] else "is"]
-                return ast.Compare(call(name("type"), expr(value)), [among], [self._types(types)])
-            case tree.Attempt(default, action):
-                return call(module.library("exprser.attempt"), expr(action), expr(default))
-            case tree.Let(value, targets):
-                return ast.NamedExpr(expr(targets[0]), expr(value))
+            case tree.IsInstance():
+                return call(name("isinstance"), expr(node.value), self._types(node.types))
+            case tree.IsType():
+                among = symbols.COMPARISONS["in" if node.types[1:] else "is"]
+                cls = call(name("type"), expr(node.value))
+                return ast.Compare(cls, [among], [self._types(node.types)])
+            case tree.Attempt():
+                callee = module.library("exprser.attempt")
+                return call(callee, expr(node.action), expr(node.default))
+            case tree.Let():
+                return ast.NamedExpr(expr(node.targets[0]), expr(node.value))
         raise TypeError(f"{type(node).__name__} is not an expression")
 
     def _types(self, names: Sequence[str]) -> ast.expr:
@@ -226,6 +231,11 @@ class Code:
             return formatted
         join = ast.Attribute(ast.Constant(""), "join", ast.Load())
         return call(join, ast.List(calls, ast.Load()))
+
+
+def _is_curried(entry: str) -> bool:
+    known = library.entry(entry)
+    return known is not None and Trait.CURRIED in known.traits
 
 
 def _is(node: tree.Expr, value: str | None) -> bool:

@@ -99,12 +99,13 @@ class Module:
             declared = call(self.library("exprser.tree.RecordType"), *map(self.value, record))
             return call(self.library("exprser.values.records.record_class"), declared)
         if record.kind == "namedtuple":
-            maker = "collections.namedtuple"
-            flag = "rename" * any(field.startswith("_") for field in record.fields)
+            maker, flag = "collections.namedtuple", "rename"
+            is_set = any(field.startswith("_") for field in record.fields)
         else:
-            maker, flag = "dataclasses.make_dataclass", "frozen" * (record.kind == "frozen")
+            maker, flag = "dataclasses.make_dataclass", "frozen"
+            is_set = record.kind == "frozen"
         args = self.value(record.name), self.value([*record.fields])
-        return call(self.library(maker), *args, named=[(flag, self.value(True))] if flag else [])
+        return call(self.library(maker), *args, named=[(flag, self.value(True))] if is_set else [])
 
     def helper(self, function: tree.Function) -> ast.FunctionDef:
         if id(function) not in self.helpers:
@@ -115,9 +116,8 @@ class Module:
     def function(self, function: tree.Function) -> ast.Lambda | ast.FunctionDef:
         """A payload's or a step's own function: a `def` if it has a name or statements."""
         try:
-            for helper in tree.functions(function)[
-                :-1
-            ]:  # Callees first, to keep the stack shallow.
+            # Callees come first, which keeps the stack shallow.
+            for helper in tree.functions(function)[:-1]:
                 self.helper(helper)
             if function.name or isinstance(function.body, tree.Block):
                 return self.helper(function)

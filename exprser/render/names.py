@@ -58,11 +58,11 @@ class Names:
         module = self._module
         visible = self._everywhere if module is self else module._own
         identifier = stem = _spell(suggestion) or fallback
-        while (outline := _outline(identifier)) in self._own or (
-            outline in visible or outline in _reserved()
-        ):
+        outline = _outline(identifier)
+        while outline in self._own or outline in visible or outline in _reserved():
             self._counts[stem] = self._counts.get(stem, 1) + 1
             identifier = f"{stem}_{self._counts[stem]}"
+            outline = _outline(identifier)
         self._own.add(outline)
         module._everywhere.add(outline)
         return identifier

@@ -48,7 +48,8 @@ def _each(items: Iterable[Any], module: Module) -> list[ast.expr]:
 
 def _number(value: float) -> ast.expr:
     """A sign is an operator: `Constant(-1) ** 2` would be written as `-1 ** 2`."""
-    if value < 0 if type(value) is int else math.copysign(1, value) < 0:
+    is_negative = value < 0 if type(value) is int else math.copysign(1, value) < 0
+    if is_negative:
         return ast.UnaryOp(ast.USub(), _number(-value))
     if type(value) is int or math.isfinite(value):
         return ast.Constant(value)

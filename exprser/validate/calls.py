@@ -33,9 +33,10 @@ def fits(call: t.Call | t.Method) -> tuple[Fit, ...]:
     """Every entry of the call's name that takes its arguments, whatever the policy."""
     form = []
     for arg in arguments(call):
-        form.append(
-            len(arg.params) if type(arg) is t.Lambda else _STAR if type(arg) is t.Star else _PLAIN
-        )
+        if type(arg) is t.Lambda:
+            form.append(len(arg.params))
+        else:
+            form.append(_STAR if type(arg) is t.Star else _PLAIN)
     keywords = tuple([keyword.name for keyword in call.keywords]) if call.keywords else ()
     return _fits((type(call) is t.Method, call.name, tuple(form), keywords))
 
@@ -126,7 +127,7 @@ def _misfit(call: t.Call | t.Method) -> Invalid:
             "docs/library.md lists what can be called; other code can be a host function",
             node=call,
         )
-    names = ", ".join(p.name + "=..." * (not p.required) for p in entries[0].params)
+    names = ", ".join(p.name if p.required else f"{p.name}=..." for p in entries[0].params)
     hint = f"it takes {entries[0].name}({names})"
     for arg in arguments(call):
         if type(arg) is t.Lambda:

@@ -22,7 +22,9 @@ def check_changes(function: t.Function, of_helper: ChangedParameters) -> frozens
     sources: dict[int, list[Any]] = {slot: [slot] for slot in range(function.arity)}
     for node in nodes:
         for target, value in _assignments(node):
-            for part in t.walk(target) if type(target) is not t.Index else ():
+            if type(target) is t.Index:
+                continue
+            for part in t.walk(target):
                 if type(part) is t.Var:
                     sources.setdefault(part.slot, []).append(value if part is target else None)
     changed = set()

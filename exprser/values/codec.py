@@ -135,7 +135,7 @@ def encode(value: object) -> bytes:
     """The one encoding of `value`. Its size is not bounded: see `snapshot`."""
     try:
         data = pack(value)
-        if 0xC4 in data or 0xC5 in data or 0xC6 in data:
+        if 0xC4 in data or 0xC5 in data or 0xC6 in data:  # The bytes that start a msgpack binary.
             _refuse_buffers(value)
     except (ValueError, RecursionError, ExprserError) as error:
         raise _refusal(error, "a value") from None

@@ -78,9 +78,13 @@ def pattern_name(source: str | bytes, parts: Iterable[tuple[str, object]]) -> st
     """
     places = []
     for name, value in parts:
-        for secret in () if isinstance(value, re.Pattern) else find(name, value):
+        if isinstance(value, re.Pattern):
+            continue
+        for secret in find(name, value):
             text, label = as_str(secret.text), _words(name, lower=False)[:30] or "value"
-            for spelled in {text, re.escape(text)} if not by_shape(text) else ():
+            if by_shape(text):  # It will be found again without a name.
+                continue
+            for spelled in {text, re.escape(text)}:
                 if (start := as_str(source).find(spelled)) >= 0:
                     places.append(f"{label} at {start}:{start + len(spelled)}")
     return f"pattern with {', '.join(sorted(set(places)))}" if places else None
@@ -90,11 +94,17 @@ def _unescaped(source: str) -> str:
     return re.sub(r"\\(\W)", r"\1", source)
 
 
+def _held(value: Any) -> Iterable[Any]:
+    """A dict's values, a sequence's items, or else the value itself."""
+    if isinstance(value, dict):
+        return value.values()
+    return [*value] if type(value) in _SEQUENCES else [value]
+
+
 def _keys(name: str, value: Any) -> Iterator[str | bytes]:
     """Key material: random-looking text under a name that suggests a key."""
     if re.search(_KEY_NAME, _words(name[-100:])):
-        items = value if type(value) in _SEQUENCES else [value]
-        for item in value.values() if isinstance(value, dict) else items:
+        for item in _held(value):
             if type(item) in _TEXT and 16 <= len(item) <= 4096:
                 is_binary = type(item) is bytes and not item.isascii()
                 if is_binary or re.fullmatch(_RANDOM, as_str(item)) or "pepper" in name.lower():
@@ -145,9 +155,7 @@ def _credentials(key: object, value: Any) -> Iterator[str | bytes]:
     if type(value) in _BLANK:
         return
     if type(key) in _TEXT and _is_telling(as_str(key)):
-        held = value.values() if isinstance(value, dict) else value
-        held = held if isinstance(value, dict) or type(value) in _SEQUENCES else [value]
-        yield from (text for text in held if type(text) in _TEXT and text)
+        yield from (text for text in _held(value) if type(text) in _TEXT and text)
     elif type(value) in _TEXT:
         for found in by_shape(as_str(value)):
             yield found if type(value) is str else found.encode("latin-1")

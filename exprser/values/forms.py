@@ -21,6 +21,7 @@ TUPLE, SET, FROZENSET, RECORD = range(4)
 PATTERN = 16
 
 _AMBIENT_ZONES = ("localtime", "posixrules")
+_ZONE_PUNCTUATION = str.maketrans("", "", "+-_")
 
 
 class Form(NamedTuple):
@@ -77,7 +78,7 @@ def _zone_key(key: str | None) -> str:
     if key is None:
         raise ValueError("a time zone read from a file has no key")
     parts = key.split("/")
-    plain = all(p.isascii() and p.translate({43: "", 45: "", 95: ""}).isalnum() for p in parts)
+    plain = all(p.isascii() and p.translate(_ZONE_PUNCTUATION).isalnum() for p in parts)
     if not plain or len(key) > 64 or parts[-1].lower() in _AMBIENT_ZONES:
         raise ValueError(f"{key[:64]!r} is not the name of a time zone")
     return key
@@ -113,8 +114,10 @@ def _split_address(value: Any) -> tuple[bytes, str, int]:
 
 
 def _build_address(cls: Any, packed: bytes, scope: str, prefix: int) -> Any:
-    address = import_module("ipaddress").ip_address(packed)
-    return cls(f"{address}{'%' * bool(scope)}{scope}{f'/{prefix}' * (prefix >= 0)}")
+    text = str(import_module("ipaddress").ip_address(packed))
+    if scope:
+        text += f"%{scope}"
+    return cls(f"{text}/{prefix}" if prefix >= 0 else text)
 
 
 def _build_url(cls: Any, *parts: Any) -> Any:

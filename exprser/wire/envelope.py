@@ -65,7 +65,10 @@ class Envelope(NamedTuple):
 
     def seal(self) -> bytes:
         """The payload."""
-        signatures = [[*each[: 2 if each.signed is None else None]] for each in self.signatures]
+        signatures = [
+            [each.key, each.value] if each.signed is None else [*each] for each in self.signatures
+        ]
+        # The checksum takes the place of the last four bytes.
         start = pack(["xpr", self.version, self.kind, self.body, signatures, b"sum."])[:-4]
         return start + crc32(start).to_bytes(4)
 

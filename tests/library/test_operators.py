@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exprser.library.operators import BINARY, format_demand, percent_growth, spec_growth
+from exprser.library.formats import format_demand, percent_growth, spec_growth
+from exprser.library.operators import BINARY
 from exprser.library.shapes import FLOAT, INT, STR, tuple_of
 
 VALUES = st.one_of(

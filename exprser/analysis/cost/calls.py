@@ -59,9 +59,10 @@ def _call(cx: Accounts, term: LibraryCall, found: Estimate) -> Estimate:
         )
     if predicts or any(each.cost.endless for each, _ in fits):
         _charge_result(cx, term, entry, args)
-    for stored, param in zip(args[1:], params[1:], strict=True) if entry.mutates else ():
-        cx.allocate(None if param.reads is Reads.PEEK else stored.spine)
-        cx.store(stored)
+    if entry.mutates:
+        for stored, param in zip(args[1:], params[1:], strict=True):
+            cx.allocate(None if param.reads is Reads.PEEK else stored.spine)
+            cx.store(stored)
     _estimate_result(cx, term, found, fits[0], args, results, growth, streams)
     if Trait.LENGTH in entry.traits and not term.starred:
         found.count = args[0].spine

@@ -177,7 +177,8 @@ def _comprehension(cx: Accounts, term: Term, found: Estimate) -> Estimate:
     streamed = term.node.kind == "generator" and term in cx.streamed
     if not streamed:
         cx.keep(element)
-    found.size, found.made = total([element.size], more=1), element.made + SLOT * (not streamed)
+    found.size = total([element.size], more=1)
+    found.made = element.made if streamed else element.made + SLOT
     for loop in reversed(loops):
         trips = cx.close_loop(loop)
         found.collect(trips).spine = bounded(over(trips, found.spine))
@@ -190,9 +191,13 @@ def _comprehension(cx: Accounts, term: Term, found: Estimate) -> Estimate:
 def _apply(cx: Accounts, term: Term, found: Estimate) -> Estimate:
     *given, callee = term.kids
     values, arguments = cx.each(given), helper_arguments(term)
-    hidden = None if arguments else item(cx.contain(Estimate(), values, None))
-    for at, param in enumerate(callee.kids[:-1]):
-        assign(cx, param, hidden or cx.estimates[(arguments or ())[at]])
+    if arguments:
+        for param, argument in zip(callee.kids[:-1], arguments, strict=True):
+            assign(cx, param, cx.estimates[argument])
+    else:
+        any_argument = item(cx.contain(Estimate(), values, None))
+        for param in callee.kids[:-1]:
+            assign(cx, param, any_argument)
     if term in cx.streamed:
         cx.streamed.add(callee)
     cx.work += 1

@@ -9,7 +9,7 @@ from ... import tree as t
 from ...budget.meter import LargeConstant
 from ...budget.weight import measure, weigh
 from ...library.entry import BULK
-from ...library.operators import spec_growth
+from ...library.formats import spec_growth
 from ...library.shapes import FLOAT, STR
 from ...values import SCALARS
 from ..ir import Term
@@ -97,9 +97,10 @@ def _extended(cx: Accounts, term: Term, found: Estimate, items: list[Estimate]) 
 
 @rule(t.Display)
 def _display(cx: Accounts, term: Term, found: Estimate) -> Estimate:
-    items = cx.each(term.kids[term.extends :])
-    for value in items if term.node.kind == "set" else ():
-        cx.read(value, 1 / 2)
+    items = cx.each(term.kids[1:] if term.extends else term.kids)
+    if term.node.kind == "set":
+        for value in items:
+            cx.read(value, 1 / 2)
     if term.extends:
         return _extended(cx, term, found, items)
     stars = [x.spine for x, kid in zip(items, term.kids, strict=True) if type(kid.node) is t.Star]
@@ -122,9 +123,9 @@ def _pair(cx: Accounts, term: Term, found: Estimate) -> Estimate:
 
 @rule(t.Dict)
 def _dict(cx: Accounts, term: Term, found: Estimate) -> Estimate:
-    pairs = cx.each(term.kids[term.extends :])
     if term.extends:
-        return _extended(cx, term, found, pairs)
+        return _extended(cx, term, found, cx.each(term.kids[1:]))
+    pairs = cx.each(term.kids)
     return cx.contain(found, pairs, total([pair.spine for pair in pairs]))
 
 

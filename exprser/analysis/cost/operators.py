@@ -6,7 +6,7 @@ from typing import Any
 
 from ... import tree as t
 from ...library.entry import BULK
-from ...library.operators import percent_growth
+from ...library.formats import percent_growth
 from ..ir import Term
 from ..types import NUMBERS, UNKNOWN
 from .accounts import UNCHARGED, Accounts, rule

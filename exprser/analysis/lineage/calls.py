@@ -57,10 +57,10 @@ def library_call(tracer: Tracer, node: tree.Call | tree.Method) -> Value:
     if rule and args and tree.Star not in map(type, nodes):
         kind = "iterator" if lazy else _KINDS.get(entries[0].returns([]).type, "view")
         call = _Call(tracer, args, options, callbacks, kind)
-        if (not node.keywords or rule in _TAKE_KEYWORDS) and (
-            result := call.follow(rule)
-        ) is not None:
-            return result
+        if not node.keywords or rule in _TAKE_KEYWORDS:
+            result = call.follow(rule)
+            if result is not None:
+                return result
 
     outer = heap.computing
     if rule in (Passes.AGGREGATES, Passes.PICKS) and Mark.GROUP in heap.shape(union(args[:1])):
@@ -136,7 +136,8 @@ class _Call:
                 return heap.read(shape, How.AGGREGATED if Mark.GROUP in shape else None) | SCALAR
             case Passes.SAME_TEXT, [text], []:
                 refs = {atom for atom in text if isinstance(atom, Ref) and atom.field.path}
-                rest = text - refs - (blank := text & BLANK)
+                blank = text & BLANK
+                rest = text - refs - blank
                 changed = heap.read(rest) | SCALAR if rest - flows_in(rest) else rest
                 return (
                     changed | blank | {replace(ref, how=min(ref.how, How.DERIVED)) for ref in refs}

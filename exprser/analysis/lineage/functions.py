@@ -189,38 +189,41 @@ class Tracer:
                 return heap.opaque(NOTHING)
             case tree.Var(slot):
                 return heap.get(self._frame, slot)
-            case tree.Unary("not", operand):
-                return heap.shape(value(operand)) | SCALAR
-            case tree.Unary(_, operand):
-                return heap.computed(value(operand))
-            case tree.Binary(op, left, right):
-                return self._binary(op, value(left), value(right))
-            case tree.Logic(_, (first, *others)):
-                result = last = value(first)
-                for other in others:
+            case tree.Unary("not"):
+                return heap.shape(value(node.operand)) | SCALAR
+            case tree.Unary():
+                return heap.computed(value(node.operand))
+            case tree.Binary():
+                return self._binary(node.op, value(node.left), value(node.right))
+            case tree.Logic():
+                result = last = value(node.operands[0])
+                for other in node.operands[1:]:
                     result |= heap.shape(last)
                     with self.under(flows_in(result)):
-                        result |= (last := value(other))
+                        last = value(other)
+                    result |= last
                 return result
             case tree.Compare(ops, operands):
                 return self._compare(ops, operands)
-            case tree.If(test, then, otherwise):
-                with self.under(decided := heap.shape(value(test))):
-                    return value(then) | value(otherwise) | decided
-            case tree.Index(container, key):
-                return self.lookup(value(container), value(key), required=True)
-            case tree.Field(owner, name):
-                found = value(owner)
+            case tree.If():
+                with self.under(decided := heap.shape(value(node.test))):
+                    return value(node.then) | value(node.otherwise) | decided
+            case tree.Index():
+                return self.lookup(value(node.value), value(node.key), required=True)
+            case tree.Field():
+                found = value(node.value)
                 self.with_attributes |= {a.field for a in found if isinstance(a, Ref)}
-                if name in library.field_names():  # It may be part of a date or a number.
+                if node.name in library.field_names():  # It may be part of a date or a number.
                     inner = frozenset(a for a in found if isinstance(a, Ref) and a.field.path)
-                    return heap.index(found - inner, constant(name)) | heap.opaque(inner)
-                return heap.index(found, constant(name))
-            case tree.Slice(sliced, lower, upper, step):
-                whole = value(sliced)
-                return self._sequence(whole, flows_in(self._scalar((lower, upper, step))))
-            case tree.Star(starred):
-                return heap.items(found := value(starred)) | heap.shape(found)
+                    return heap.index(found - inner, constant(node.name)) | heap.opaque(inner)
+                return heap.index(found, constant(node.name))
+            case tree.Slice():
+                whole = value(node.value)
+                bounds = self._scalar((node.lower, node.upper, node.step))
+                return self._sequence(whole, flows_in(bounds))
+            case tree.Star():
+                found = value(node.value)
+                return heap.items(found) | heap.shape(found)
             case tree.Display(kind, items):
                 parts = [*map(value, items)]
                 if kind != "set" and tree.Star not in map(type, items):
@@ -235,8 +238,8 @@ class Tracer:
                 return self._comprehension(node)
             case tree.Format() | tree.Hole() | tree.IsInstance() | tree.IsType():
                 return self._scalar(tree.children(node))
-            case tree.Pseudonym(_, text):
-                return self.pseudonym(value(text))
+            case tree.Pseudonym():
+                return self.pseudonym(value(node.text))
             case tree.Call() | tree.Method():
                 return calls.library_call(self, node)
             case tree.Host():
@@ -250,14 +253,14 @@ class Tracer:
                 given = self._arguments(record.fields, args, keywords)
                 slots: dict[Any, Value] = dict(zip(record.fields, given, strict=True))
                 return heap.new("record", slots | dict(enumerate(given)))
-            case tree.Attempt(default, action):
-                result, caught = value(default), (_CAUGHT, id(node))
+            case tree.Attempt():
+                result, caught = value(node.default), (_CAUGHT, id(node))
                 with self._watching(self._frame, caught):
-                    result |= self.callback(action, (), heap.get(self._frame, caught))
+                    result |= self.callback(node.action, (), heap.get(self._frame, caught))
                 return result | heap.get(self._frame, caught)
-            case tree.Let(assigned, targets):
-                result = value(assigned)
-                for target in targets:
+            case tree.Let():
+                result = value(node.value)
+                for target in node.targets:
                     self._assign(target, result | self.control)
                 return result
         self._execute(node)
@@ -266,26 +269,28 @@ class Tracer:
     def _execute(self, node: Any) -> None:
         heap, value, frame = self.heap, self.value, self._frame
         match node:
-            case tree.Update(target, op, operand):
-                old, other, outer = value(target), value(operand), heap.computing
+            case tree.Update():
+                old, other, outer = value(node.target), value(node.value), heap.computing
                 if Mark.GROUP in self.control:
                     heap.computing = How.AGGREGATED
-                self._assign(target, self._binary(op, old, other) | self.control)
+                self._assign(node.target, self._binary(node.op, old, other) | self.control)
                 # A list, a set or a dict is also changed in place.
                 changed = frozenset(h for h in holders_in(old) if kind_of(h) != "tuple")
-                added = heap.items(other) if op == "+" else heap.opaque(other)
+                added = heap.items(other) if node.op == "+" else heap.opaque(other)
                 heap.store(changed, SCALAR, added, self.control | heap.shape(other))
                 if dicts := frozenset(h for h in changed if kind_of(h) == "dict"):
                     heap.scramble(dicts, other, self.control)
                 heap.computing = outer
-            case tree.When(test, then, otherwise):
-                self._branches(heap.shape(value(test)), then + otherwise)
-            case tree.Fold(source, target, body, otherwise):
-                shape = heap.shape(iterated := value(source))
-                self._assign(target, heap.items(iterated) | shape | self.control)
-                self._branches(shape, body + otherwise)
+            case tree.When():
+                self._branches(heap.shape(value(node.test)), node.then + node.otherwise)
+            case tree.Fold():
+                iterated = value(node.source)
+                shape = heap.shape(iterated)
+                self._assign(node.target, heap.items(iterated) | shape | self.control)
+                self._branches(shape, node.body + node.otherwise)
             case tree.Try(body, handlers, otherwise):
-                caught = heap.get(frame, key := (_CAUGHT, id(node)))
+                key = _CAUGHT, id(node)
+                caught = heap.get(frame, key)
                 with self._watching(frame, key):
                     self._branches(caught, body)
                 for handler in handlers:
@@ -295,14 +300,14 @@ class Tracer:
                 self._branches(caught, otherwise)
             case tree.Raise(_, args):
                 self._scalar(args)
-            case tree.Return(returned):
-                heap.add(frame, _RESULT, value(returned) | self.control)
+            case tree.Return():
+                heap.add(frame, _RESULT, value(node.value) | self.control)
                 heap.add(frame, _EXITS, self._control)
             case tree.Jump():
                 heap.add(frame, _EXITS, self._control)
-            case tree.Yield(given):
+            case tree.Yield():
                 generator = Container(frame.origin, "iterator")
-                heap.add(generator, Slot.ITEMS, value(given))
+                heap.add(generator, Slot.ITEMS, value(node.value))
                 heap.add(generator, Slot.SHAPE, self.control)
             case _:
                 raise TooComplex
@@ -318,12 +323,11 @@ class Tracer:
         match target:
             case tree.Var(slot):
                 heap.add(self._frame, slot, value)
-            case tree.Index(container, key):
-                heap.store(self.value(container), self.value(key), value, self.control)
-            case tree.Star(rest):
-                self._assign(
-                    rest, heap.new("list", {Slot.ITEMS: value}, id(rest)) | flows_in(value)
-                )
+            case tree.Index():
+                heap.store(self.value(target.value), self.value(target.key), value, self.control)
+            case tree.Star():
+                rest = heap.new("list", {Slot.ITEMS: value}, id(target.value))
+                self._assign(target.value, rest | flows_in(value))
             case tree.Unpack(targets):
                 fixed = frozenset(a for a in value if kind_of(a) in ("tuple", "list", "record"))
                 if tree.Star in map(type, targets):
@@ -407,9 +411,11 @@ class Tracer:
             for at, loop in enumerate(node.loops):
                 iterated = self.value(loop.source) if at else iterated
                 self._assign(loop.target, heap.items(iterated))
-                self._control |= (shape := shape | heap.shape(iterated))
+                shape |= heap.shape(iterated)
+                self._control |= shape
                 for test in loop.tests:
-                    self._control |= (shape := shape | heap.shape(self.value(test)))
+                    shape |= heap.shape(self.value(test))
+                    self._control |= shape
             if isinstance(node.element, tree.Pair):
                 assert node.element.key is not None
                 key, item = self.value(node.element.key), self.value(node.element.value)

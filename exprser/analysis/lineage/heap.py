@@ -225,7 +225,8 @@ class Heap:
             atom, how = pending.pop()
             self.spend(1)
             if isinstance(atom, Flow | Ref):
-                found.add(Flow(atom.field, how := min(how, atom.how)))
+                how = min(how, atom.how)
+                found.add(Flow(atom.field, how))
             if isinstance(atom, Container) and atom in self._summaries:
                 pending += [(flow, how) for flow in self._summaries[atom]]
             elif isinstance(atom, Ref | Container) and (atom, how) not in seen:
@@ -246,7 +247,8 @@ class Heap:
         flows = self.read(value)
         holder = Container(self.origin, "opaque", self.computing)
         self.add(holder, Slot.ALIASES, frozenset(holders_in(value)))
-        self.add(holder, Slot.ITEMS, result := flows | {holder})
+        result = flows | {holder}
+        self.add(holder, Slot.ITEMS, result)
         self.add(holder, Slot.SHAPE, flows)
         return result
 

@@ -89,7 +89,8 @@ def _columns(heap: Heap, value: Value, path: tuple[str | int, ...]) -> Iterator[
     parts: dict[str | int, Value] = {}
     shared: Value = frozenset(atom for atom in value if isinstance(atom, Flow))
     rest = value - shared
-    for holder in holders_in(value) if len(path) < _MAX_DEPTH else ():
+    divisible = holders_in(value) if len(path) < _MAX_DEPTH else []
+    for holder in divisible:
         kind, slots = kind_of(holder), heap.slots(holder)
         named = {
             key: held

@@ -57,7 +57,7 @@ def call_entry(
     params = next((bound for bound in fits if bound is not None), None)
     if params is None:
         keyword_names(keywords)
-        signature = ", ".join("*" * p.variadic + p.name for p in entries[0].params)
+        signature = ", ".join(f"*{p.name}" if p.variadic else p.name for p in entries[0].params)
         raise bad_call(f"these arguments do not fit `{entries[0].name}({signature})`")
     roles = [_role(param, params, starred) for param in params]
     call = call_with(scope, entries[0].name.rpartition(".")[2], args, keywords, roles, make)

@@ -230,14 +230,17 @@ def _format(scope: Scope, node: ast.JoinedStr) -> Item:
     text = ""
     for part in node.values:
         if isinstance(part, ast.FormattedValue):
-            parts += [tree.Const(text)] * bool(text)
+            if text:
+                parts.append(tree.Const(text))
             parts.append(_hole(scope, part))
             text = ""
         else:
             text += cast(str, cast(ast.Constant, part).value)
     if not parts:
         return Known(text)
-    return tree.Format((*parts, *[tree.Const(text)] * bool(text)))
+    if text:
+        parts.append(tree.Const(text))
+    return tree.Format(tuple(parts))
 
 
 @rule(ast.FormattedValue)

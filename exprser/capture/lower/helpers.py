@@ -202,7 +202,9 @@ def _identity(item: Known | Closure) -> object:
         return tuple(map(_identity, item.parts))
     if item.slot is not None:
         return item.slot, item.name
-    return type(item.value), item.value, type(item.value) is not int and repr(item.value)
+    # The text tells 0.0 from -0.0. An int needs none, and may be too long to print.
+    text = None if type(item.value) is int else repr(item.value)
+    return type(item.value), item.value, text
 
 
 def _lower_body(

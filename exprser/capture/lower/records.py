@@ -36,16 +36,13 @@ def build(
     record = record_of(scope, cls)
     names = [each.arg for each in keywords]
     hidden = ast.Starred in map(type, args)
-    starred = hidden or None in names
     rest = record.fields[0 if hidden else len(args) :]
     defaults = {name: _default(scope, cls, name) for name in rest if name not in names}
-    if starred:
+    if hidden or None in names:
         if any(defaults.values()):
             raise bad_call(f"`*` hides which defaults of `{cls.name}` apply", "name the fields")
         defaults = {}
-    if not starred and (
-        len(args) > len(record.fields) or not {*names} <= {*rest} or None in defaults.values()
-    ):
+    elif len(args) > len(record.fields) or not {*names} <= {*rest} or None in defaults.values():
         raise bad_call(f"`{cls.name}` takes ({', '.join(record.fields)})")
     values = spread(scope, args)
     given = [*[(each.arg, each.value) for each in keywords], *defaults.items()]

@@ -214,17 +214,16 @@ class Scope:
     def declare(self, names: Iterable[str], writes: Counter[str]) -> list[Variable]:
         """Makes the parameters `names`, and whatever else is written, local to this scope."""
         params = [Variable(self.mangled(name), writes[name]) for name in names]
-        for variable in (
-            *(Variable(self.mangled(n), count) for n, count in writes.items()),
-            *params,
-        ):
+        written = [Variable(self.mangled(name), count) for name, count in writes.items()]
+        for variable in written + params:
             self.variables[variable.name] = variable
         self.session.assigned.update(params)
         return params
 
     def mangled(self, name: str) -> str:
         owner = self.definition.owner.lstrip("_")
-        return f"_{owner}{name}" if owner and name[:2] == "__" != name[-2:] else name
+        is_private = owner and name.startswith("__") and not name.endswith("__")
+        return f"_{owner}{name}" if is_private else name
 
     def lookup(self, name: str) -> Item:
         name = self.mangled(name)

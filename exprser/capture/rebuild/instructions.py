@@ -135,17 +135,21 @@ class _Translation:
             case "KW_NAMES":
                 return [Instruction("KEYWORDS", self.code.co_consts[number])]
             case "LOAD_GLOBAL":
-                load, null = [Instruction("LOAD", ("global", value))], [_NULL] * (number & 1)
+                load = [Instruction("LOAD", ("global", value))]
+                null = [_NULL] if number & 1 else []
                 return null + load if self.dialect.null_first else load + null
             case "LOAD_ATTR" | "LOAD_METHOD":
                 method = name == "LOAD_METHOD" or bool(number & self.dialect.method_bit)
-                return [Instruction("ATTRIBUTE", value, 1)] + [_NULL] * method
+                attribute = Instruction("ATTRIBUTE", value, 1)
+                return [attribute, _NULL] if method else [attribute]
             case "LOAD_SUPER_ATTR":
-                return [Instruction("SUPER", (value, number & 2), 3)] + [_NULL] * (number & 1)
+                attribute = Instruction("SUPER", (value, number & 2), 3)
+                return [attribute, _NULL] if number & 1 else [attribute]
             case "BINARY_OP":
                 return [Instruction("BINARY", raw.argrepr, 2)]
             case "COMPARE_OP":
-                return [self._compare(value)] + [_NOT, _NOT] * bool(number & self.dialect.bool_bit)
+                to_bool = [_NOT, _NOT] if number & self.dialect.bool_bit else []
+                return [self._compare(value), *to_bool]
             case "IS_OP":
                 return [self._compare("is not" if number else "is")]
             case "CONTAINS_OP":

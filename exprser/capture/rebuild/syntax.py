@@ -151,7 +151,11 @@ def _starred_call(callee: ast.expr, packed: ast.expr, named: list[ast.expr]) -> 
         items = packed.elts
         starred = any(isinstance(item, ast.Starred) for item in items)
         long = len(items) + 2 * len(keywords) > _MOST_STACKED
-        if len(items) > 1 if starred else long or any(k.arg is None for k in keywords):
+        if starred:
+            packed_by_compiler = len(items) > 1
+        else:
+            packed_by_compiler = long or any(k.arg is None for k in keywords)
+        if packed_by_compiler:
             args = items
     return ast.Call(callee, args, keywords)
 
