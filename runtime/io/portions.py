@@ -69,6 +69,10 @@ class LiveSource:
     def lag(self) -> int | None:
         """How many `unit`s are waiting to be read, if that is known."""
 
+    def notes(self) -> list[str]:
+        """For the run's summary."""
+        return []
+
     def close(self) -> None:
         pass
 

@@ -67,11 +67,14 @@ class LiveRun:
         self._refuse_what_cannot_stream()
 
     def write(self, target: Any) -> Summary:
+        if isinstance(target, sinks.ArrowTables):
+            self._refuse_to_gather("to_arrow")
         with ExitStack() as cleanup:
             self._open(target, cleanup, is_lazy=sinks.is_streamed(target))
             with self._stopping_on_signals(), closing(self._results()) as results:
                 for result in results:
                     self._outlet.sink.add(result)
+            self._notes += [note for source in self._sources.values() for note in source.notes()]
             summary = sinks.with_notes(self._summary(self._state.tallies()[0]), self._notes)
         if self._signal:  # Whatever the signal would have done, now that nothing is lost by it.
             try:
@@ -83,10 +86,14 @@ class LiveRun:
         return sinks.with_notes(summary, self._outlet.sink.notes())
 
     def records(self, kept: bool) -> Iterator[Records]:
-        if kept and (self._streaming.follow or self._streaming.checkpoint):
-            message = "collect gives results only at the end, so it takes no follow or checkpoint"
-            raise ExprserError("bad-setting", message, "use stream or run")
+        if kept:
+            self._refuse_to_gather("collect")
         return self._records(is_lazy=not kept)
+
+    def _refuse_to_gather(self, method: str) -> None:
+        if self._streaming.follow or self._streaming.checkpoint:
+            message = f"{method} gives results only at the end, so it takes no follow or checkpoint"
+            raise ExprserError("bad-setting", message, "use stream or run")
 
     def _records(self, is_lazy: bool) -> Iterator[Any]:
         with ExitStack() as cleanup:

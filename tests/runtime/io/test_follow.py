@@ -1,5 +1,7 @@
+import gzip
 import os
 import shutil
+import time
 from unittest import mock
 
 import pytest
@@ -105,6 +107,112 @@ def test_rotation_by_copying_and_truncating_loses_and_repeats_nothing(follower, 
     os.truncate("app.log", 0)
     append("app.log", "three, which is longer than what was there\n")
     assert log.new() == "two\nthree, which is longer than what was there\n"
+
+
+def rotate(count, copies, compresses, dated):
+    """As logrotate does for the `count`th time, with a pause for file times to differ."""
+    suffix = ".gz" * compresses
+    for number in range(0 if dated else count - 1, 0, -1):
+        os.rename(f"app.log.{number}{suffix}", f"app.log.{number + 1}{suffix}")
+    name = f"app.log-2030010{count}" if dated else "app.log.1"
+    (shutil.copy if copies else os.rename)("app.log", name)
+    open("app.log", "w").close()
+    if compresses:
+        with open(name, "rb") as plain, gzip.open(name + suffix, "wb") as packed:
+            packed.write(plain.read())
+        os.unlink(name)
+    time.sleep(0.02)
+
+
+@pytest.mark.parametrize("dated", [False, True], ids=["numbered", "dated"])
+@pytest.mark.parametrize("compresses", [False, True], ids=["plain", "compressed"])
+@pytest.mark.parametrize("copies", [False, True], ids=["renamed", "copied"])
+@pytest.mark.parametrize("pattern", ["app.log", "app.log*"])
+def test_several_rotations_between_two_looks_lose_and_repeat_nothing(
+    follower, pattern, copies, compresses, dated
+):
+    log = follower(pattern)
+    append("app.log", "0\n")
+    assert log.new() == "0\n"
+    rotate(1, copies, compresses, dated)
+    append("app.log", "1\n")
+    assert log.new() == "1\n"
+    for count in (2, 3, 4):
+        append("app.log", f"{count}\n")
+        rotate(count, copies, compresses, dated)
+    append("app.log", "5\n")
+    assert log.new() == "2\n3\n4\n5\n"
+    assert log.new() == ""
+    assert log.partitions == {0}
+
+
+def test_a_log_that_is_truncated_before_its_turn_is_read_from_its_copy(follower, monkeypatch):
+    log = follower("app.log")
+    append("app.log", "1\n")
+    assert log.new() == "1\n"
+    append("app.log", "2\n")
+    rotate(1, copies=True, compresses=False, dated=False)
+    append("app.log", "3\n")
+    assert log.source.read({}).data == b"2\n"
+    monkeypatch.setattr(follow, "_LISTING_SECONDS", 1000)
+    rotate(2, copies=True, compresses=False, dated=False)
+    append("app.log", "4\n")
+    assert log.new() == "3\n4\n"
+
+
+def run_again():
+    lines = []
+    return lines, Job.lines().run("app.log", lines, checkpoint="state").notes
+
+
+@pytest.mark.parametrize("first", ["", "1\n"], ids=["empty", "begun"])
+@pytest.mark.parametrize("compresses", [False, True], ids=["plain", "compressed"])
+@pytest.mark.parametrize("copies", [False, True], ids=["renamed", "copied"])
+def test_a_resumed_run_reads_the_rotations_since_and_none_from_before(
+    tmp_path, monkeypatch, copies, compresses, first
+):
+    monkeypatch.chdir(tmp_path)
+    append("app.log", "old\n")
+    rotate(1, copies, compresses, False)
+    append("app.log", first)
+    assert run_again() == (first.split(), ())
+    time.sleep(0.02)
+    for count in (2, 3):
+        append("app.log", f"{count}\n")
+        rotate(count, copies, compresses, False)
+    append("app.log", "4\n")
+    assert run_again() == (["2", "3", "4"], ())
+    assert run_again() == ([], ())
+
+
+def test_a_log_that_vanished_between_runs_is_reported(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    append("app.log", "one\n")
+    run_again()
+    os.unlink("app.log")
+    append("app.log", "two\n")
+    lines, [note] = run_again()
+    assert lines == ["two"]
+    assert note.endswith("anything that it had after line 1 was not read")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_noted"),
+    [("12", "3\n4\n", True), ("12", "\n4\n", False), ("12\r", "\n4", False), ("12\r", "4", False)],
+)
+def test_the_rest_of_a_last_line_is_no_new_record(tmp_path, monkeypatch, before, after, is_noted):
+    monkeypatch.chdir(tmp_path)
+    append("app.log", before)
+    assert run_again() == (["12"], ())
+    append("app.log", after)
+    lines, notes = run_again()
+    assert (lines, bool(notes)) == (["4"], is_noted)
+
+
+@pytest.mark.parametrize("option", [{"follow": True}, {"checkpoint": "state"}])
+def test_to_arrow_refuses_a_run_that_gives_results_as_it_goes(option):
+    with pytest.raises(ExprserError, match="to_arrow gives results only at the end"):
+        Job.lines().to_arrow("app.log", **option)
 
 
 @pytest.mark.parametrize("new", ["", "x\n", "two\n", "a longer line\n"])
