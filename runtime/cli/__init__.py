@@ -10,6 +10,10 @@ from typing import NoReturn
 _INTERRUPTED = 130
 
 
+class Signalled(SystemExit):
+    """SIGTERM or SIGHUP ends the command. It is no failure of the code that was running."""
+
+
 def is_source(job: str) -> bool:
     """Whether the JOB argument names Python source, and not a payload."""
     return job.endswith(".py") or job.rpartition(":")[0].endswith(".py")

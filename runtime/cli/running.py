@@ -16,6 +16,7 @@ import click
 from exprser.errors import printable
 
 from ..io.files import Files
+from . import Signalled
 
 if TYPE_CHECKING:
     from exprser.policy import Policy
@@ -96,11 +97,15 @@ def _named_texts(arguments: Sequence[str]) -> dict[str, str]:
 def unwind_on_signals(is_normal_end: bool = False) -> None:
     """Makes SIGTERM and SIGHUP raise SystemExit, so that temporary files are removed.
 
-    If a signal is how the command normally ends, its exit status is 0.
+    If SIGTERM is how the command normally ends, its exit status is 0.
     """
+
+    def unwind(number: int, _frame: object) -> None:
+        raise Signalled(0 if is_normal_end and number == signal.SIGTERM else 128 + number)
+
     for number in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
         if signal.getsignal(number) == signal.SIG_DFL:  # Under nohup, SIGHUP stays ignored.
-            signal.signal(number, lambda number, _: sys.exit(0 if is_normal_end else 128 + number))
+            signal.signal(number, unwind)
 
 
 @contextmanager

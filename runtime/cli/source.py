@@ -16,6 +16,7 @@ from exprser.errors import ExprserError, Span
 
 from ..api import Job
 from ..failures import kind_of
+from . import Signalled
 
 
 def payload_of(argument: str) -> bytes:
@@ -69,6 +70,8 @@ def _users_code(name: str) -> Iterator[None]:
         if error.span:
             raise
         raise ExprserError(error.code, error.message, error.hint, _place(error, name)) from None
+    except Signalled:
+        raise
     except (Exception, SystemExit) as error:
         reason = error.msg if isinstance(error, SyntaxError) else str(error)
         raise ExprserError(

@@ -336,8 +336,11 @@ class LiveRun:
 
     @contextmanager
     def _noting_signals(self) -> Iterator[None]:
-        """The first SIGTERM or SIGINT ends the loop. A second acts at once."""
+        """The first SIGTERM, SIGINT or SIGHUP ends the loop. A second acts at once."""
         before = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)}
+        # A program that handles SIGHUP apart from SIGTERM means something else by it, as to reload.
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == before[signal.SIGTERM]:
+            before[signal.SIGHUP] = before[signal.SIGTERM]
         before = {
             n: handler for n, handler in before.items() if handler not in (None, signal.SIG_IGN)
         }

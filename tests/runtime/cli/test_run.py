@@ -301,3 +301,20 @@ def test_columns_do_not_bring_pandas_with_them(command, tmp_path):
         "job = Job.lines().flat_map(lambda line: line.split()).count_by_value()\n"
     )
     assert exprser(*command, job, stdin="to be or not to be\n" * 300_000).stderr == "pyarrow\n"
+
+
+def test_a_signal_while_the_source_runs_is_not_its_failure():
+    Path("slow.py").write_text("import signal\nsignal.raise_signal(signal.SIGTERM)\n")
+    assert exprser("run", "slow.py", code=143).stderr == ""
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGTERM, 0), (signal.SIGHUP, 129)])
+def test_a_signal_closes_the_open_windows_of_a_followed_file(number, code):
+    counts = "Job.jsonl().window(lambda t: t, size=60).count_by_key().values()"
+    Path("live.py").write_text(f"from exprser_runtime import Job\njob = {counts}\n")
+    Path("app.log").write_text('["k", 1]\n["k", 70]\n["k", 71]\n')
+    command = [*COMMAND, "run", "live.py", "app.log", "--follow"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline() == "1\n"
+        process.send_signal(number)
+        assert (process.stdout.read(), process.wait()) == ("2\n", code)
