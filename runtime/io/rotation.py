@@ -15,12 +15,12 @@ _COMPARED = 1024
 _SHORTEST_DATE = len("300131")
 
 
-def beside(path: str) -> Iterator[tuple[str, os.stat_result]]:
-    """The path and status of each file in the folder of `path`."""
+def beside(path: str, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:
+    """The path and status of each file in the folder of `path` whose name starts with `prefix`."""
     with suppress(FileNotFoundError), os.scandir(os.path.dirname(path) or ".") as entries:
         for entry in entries:
             with suppress(FileNotFoundError):
-                if entry.is_file():
+                if entry.name.startswith(prefix) and entry.is_file():
                     yield os.path.join(os.path.dirname(path), entry.name), entry.stat()
 
 
@@ -32,7 +32,7 @@ def is_rotation_of(log: str, path: str) -> bool:
 def rotations(log: str) -> list[tuple[str, os.stat_result]]:
     """The rotated files of a log, oldest first. One that is being compressed is listed once."""
     found: dict[tuple[int, str], tuple[str, os.stat_result]] = {}
-    for path, status in sorted(beside(log)):
+    for path, status in sorted(beside(log, os.path.basename(log))):
         if key := _age_key(log, path):
             found.setdefault(key, (path, status))
     return [found[key] for key in sorted(found)]

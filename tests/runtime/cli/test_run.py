@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import click
@@ -314,7 +315,8 @@ def test_a_signal_closes_the_open_windows_of_a_followed_file(number, code):
     Path("live.py").write_text(f"from exprser_runtime import Job\njob = {counts}\n")
     Path("app.log").write_text('["k", 1]\n["k", 70]\n["k", 71]\n')
     command = [*COMMAND, "run", "live.py", "app.log", "--follow"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    reset = partial(signal.signal, number, signal.SIG_DFL)  # The tests may run under nohup.
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=reset) as process:
         assert process.stdout.readline() == "1\n"
         process.send_signal(number)
         assert (process.stdout.read(), process.wait()) == ("2\n", code)
