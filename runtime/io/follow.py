@@ -299,17 +299,15 @@ class FollowedFiles(LiveSource):
         log.close()
         successor = _Log(self._fmt, log.origin, log.origin, log.partition, log.inode)
         # A rotation that is under way may rename or compress the file during the first search.
-        if found := self._search(log) or self._search(log):
-            log.path, log.inode = found
-        else:
+        if not (self._reopen(log) or self._reopen(log)):
             self._logs.remove(log)
         with suppress(OSError):
             successor.inode = os.stat(successor.path).st_ino
             if all(successor.inode != other.inode for other in self._logs):
                 self._logs.append(successor)
 
-    def _search(self, log: _Log) -> tuple[str, int] | None:
-        """The path and inode of the file in the folder of `log` that holds what it held."""
+    def _reopen(self, log: _Log) -> bool:
+        """Opens the file in the folder of `log` that holds what it held, if there is one."""
 
         def rank(entry: tuple[str, os.stat_result]) -> tuple[bool, bool, str, float]:
             # The file itself is the best, and one that has taken its name is the last resort.
@@ -323,8 +321,10 @@ class FollowedFiles(LiveSource):
             signs = status.st_ino == log.inode, os.path.abspath(path).startswith(log.origin)
             is_likely = any(signs) if log.offset else all(signs)
             if is_likely and status.st_ino not in taken and log.is_at(path):
-                return path, status.st_ino
-        return None
+                log.path, log.inode = path, status.st_ino
+                with self._opened(log) as fd:
+                    return fd is not None
+        return False
 
     @contextmanager
     def _opened(self, log: _Log) -> Iterator[int | None]:

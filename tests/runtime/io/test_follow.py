@@ -160,6 +160,27 @@ def test_a_log_that_is_truncated_before_its_turn_is_read_from_its_copy(follower,
     assert log.new() == "3\n4\n"
 
 
+def test_a_copy_that_is_compressed_as_it_is_found_keeps_its_turn(follower, monkeypatch):
+    log = follower("app.log")
+    append("app.log", "1\n")
+    assert log.new() == "1\n"
+    append("app.log", "2\n")
+    rotate(1, copies=True, compresses=False, dated=False)
+    append("app.log", "3\n")
+    is_at = follow._Log.is_at
+
+    def compressing(self, path):
+        found = is_at(self, path)
+        if found and path.endswith(".1"):
+            with gzip.open(path + ".gz", "wb") as packed:
+                packed.write(b"1\n2\n")
+            os.unlink(path)
+        return found
+
+    monkeypatch.setattr(follow._Log, "is_at", compressing)
+    assert log.new() == "2\n3\n"
+
+
 def run_again():
     lines = []
     return lines, Job.lines().run("app.log", lines, checkpoint="state").notes
