@@ -93,8 +93,8 @@ def _loops(op: str, function: Function | None) -> int:
 
 
 def _holds_iterator(op: str, function: Function | None, before: bool) -> bool:
-    if function is None or op == "filter":
-        return before and op in ("filter", "sample")
+    if function is None or op in ("filter", "key_by"):
+        return before and op in ("filter", "key_by", "sample")
     makes = op in ("map", "map_values") or (op == "mapper" and type(function.body) is tree.Display)
     return makes and rewrites.holds_iterator(function.body)
 
@@ -255,8 +255,7 @@ class _Planner:
 
     def _shuffle(self, kind: str, *sides: list[_End], **how: Any) -> list[_End]:
         for side, ends in enumerate(sides):
-            if kind != "fold":
-                self._refuse_iterators("shuffles", *ends)
+            self._refuse_iterators("shuffles", *ends)
             self._close(ends, len(self._shuffles), side)
         keys, values = zip(*map(self._pair_shape, sides), strict=True)
         shuffle = Shuffle(kind, self._at, join(*keys), values, **how)

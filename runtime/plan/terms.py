@@ -25,6 +25,7 @@ from exprser.tree import (
 from exprser.validate.calls import fits
 
 from .aggregates import Aggregate, aggregate_of
+from .rewrites import may_leak_iterator
 from .stages import Fold
 
 _A, _B = Var(0), Var(1)
@@ -175,4 +176,7 @@ def with_terms_apart(fold: Fold, value: Shape) -> tuple[Function, Fold] | None:
     if not terms or not aggregate_of(add, fold.merge, create):
         return None
     body = _replaced(Display("tuple", tuple(terms.values())), {1: _A})
-    return fold.add._replace(arity=1, body=body), fold._replace(add=add, create=create)
+    computed = fold.add._replace(arity=1, body=body)
+    if may_leak_iterator(computed):  # When one pair fails, the pairs before it are folded again.
+        return None
+    return computed, fold._replace(add=add, create=create)

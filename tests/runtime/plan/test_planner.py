@@ -12,6 +12,7 @@ from exprser_runtime.job.operators import OPERATORS
 from exprser_runtime.plan.planner import plan
 from in_columns import in_columns
 from plain_jobs import PLAIN, cramped, job_of, plainly
+from shipping import code_of
 
 ADD = "lambda a, b: a + b"
 NUMBERS_TO_NUMBERS = [
@@ -200,3 +201,20 @@ def test_repeated_branching_does_not_double_the_code():
     for _ in range(30):
         job = job.filter("lambda x: x % 2").union(job.filter("lambda x: not x % 2"))
     assert sorted(job.collect(range(10))) == list(range(10))
+
+
+NUMBER_TEXTS = [("a", "1 2"), ("a", "x"), ("a", "4")]
+
+
+def test_a_skipped_record_takes_nothing_from_a_fold_that_loops_over_each_value():
+    job = Job.records().aggregate_by_key(
+        set(), lambda a, v: a.union(int(x) for x in v.split()), lambda a, b: a | b
+    )
+    assert job.collect(NUMBER_TEXTS, on_error="skip") == [("a", {1, 2, 4})]
+
+
+@pytest.mark.parametrize("op", ["aggregate_by_key", "aggregate"])
+def test_a_fold_refuses_iterators_since_it_may_read_a_value_twice(op):
+    lazy = Job.records().map_values(lambda text: map(int, text.split()))
+    job = getattr(lazy, op)(1, lambda a, v: a * sum(v), lambda a, b: a * b)
+    assert code_of(job.collect, NUMBER_TEXTS, on_error="skip") == "lazy-record"
