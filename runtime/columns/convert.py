@@ -182,13 +182,11 @@ def from_arrow(array: Any) -> tuple[Column, Mask]:
     in_bulk = types.is_decimal(kind) or (types.is_timestamp(kind) and kind.unit != "ns")
     if not (is_list or in_bulk or types.is_struct(kind) or types.is_dictionary(kind)):
         return _one_by_one(array)
-    if array.null_count and types.is_dictionary(kind):
-        return from_arrow(array.dictionary_decode())
     if array.null_count:
-        rows, nulls = positions(array.is_valid()), positions(array.is_null())
-        column, unfit = from_arrow(array.take(rows))
-        whole = merge([(rows, column), (nulls, Constant(None, len(nulls)))], len(array))
-        return whole, _spread(unfit, rows, len(array))
+        try:
+            return _with_nulls(array)
+        except pa.ArrowNotImplementedError:  # Arrow cannot `take` from views of strings or bytes.
+            return _one_by_one(array)
     if types.is_decimal(kind):
         if 0 <= kind.scale <= MAX_PLACES:
             with suppress(pa.ArrowInvalid):
@@ -206,6 +204,15 @@ def from_arrow(array: Any) -> tuple[Column, Mask]:
     values, unfit = from_arrow(array.dictionary)
     indices = array.indices.cast(INT)
     return Encoded(indices, values), None if unfit is None else as_mask(unfit.take(indices))
+
+
+def _with_nulls(array: Array) -> tuple[Column, Mask]:
+    if pa.types.is_dictionary(array.type):
+        return from_arrow(array.dictionary_decode())
+    rows, nulls = positions(array.is_valid()), positions(array.is_null())
+    column, unfit = from_arrow(array.take(rows))
+    whole = merge([(rows, column), (nulls, Constant(None, len(nulls)))], len(array))
+    return whole, _spread(unfit, rows, len(array))
 
 
 def _scalar_type(kind: Any) -> Any:

@@ -95,3 +95,17 @@ def test_arrow_values_are_those_of_to_pylist(array):
 def test_a_date_that_python_cannot_hold_is_masked():
     _, unfit = from_arrow(pa.array([[0], [0, 10**8]], pa.list_(pa.date32())))
     assert unfit.to_pylist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        pa.array([["a"], None], pa.large_list(pa.string_view())),
+        pa.array([{"x": b"a"}, None], pa.struct({"x": pa.binary_view()})),
+        pa.DictionaryArray.from_arrays(pa.array([0, None]), pa.array(["a"], pa.string_view())),
+    ],
+    ids=["list", "struct", "dictionary"],
+)
+def test_views_of_strings_are_read_from_a_container_that_may_be_null(array):
+    column, unfit = from_arrow(array)
+    assert (column.to_python(), unfit) == (array.to_pylist(), None)
