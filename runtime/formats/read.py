@@ -129,18 +129,13 @@ def read_piece(
 
 
 def read_stream(
-    fmt: InputFormat,
-    read: Read,
-    name: str = "<stdin>",
-    *,
-    layout: Layout | None = None,
-    opening: bool = True,
+    fmt: InputFormat, read: Read, name: str = "<stdin>", *, opening: bool = True
 ) -> Iterator[Batch]:
     """The records of a stream, each batch as soon as `read` has given its bytes.
 
-    For part of a CSV file, pass the file's `layout`, and `opening=False` unless the part is first.
+    `opening` says that the stream starts where its file does.
     """
-    return read_piece(fmt, Piece(name, name, line=0 if opening else None, layout=layout), read)
+    return read_piece(fmt, Piece(name, name, line=0 if opening else None), read)
 
 
 def read_items(
@@ -150,15 +145,13 @@ def read_items(
     size: int = 4096,
     *,
     first: int = 0,
-    layout: Layout | None = None,
-    opening: bool = True,
 ) -> Iterator[Batch]:
     """The records of Python items, taken `size` at a time.
 
     For a text format an item is a line, with or without its line end. `first` items of the input
-    come before these. `layout` and `opening` are as for `read_stream`.
+    come before these.
     """
-    origin, unread, opening = Origin(name, first), iter(items), opening and not first
+    origin, unread, opening = Origin(name, first), iter(items), not first
     groups = iter(lambda: list(islice(unread, size)), [])
     if fmt.kind == "parquet":
         raise _wrong_item(fmt, items, "files", Span(name))
@@ -168,7 +161,7 @@ def read_items(
     if fmt.kind == "lines":
         batches = _read_values(fmt, map(_without_ends, texts), origin)
         return paced_lines(batches, fmt.pacer) if fmt.pacer else batches
-    return _parse(fmt, map(_as_block, texts), origin, layout, opening)
+    return _parse(fmt, map(_as_block, texts), origin, None, opening)
 
 
 def _read(

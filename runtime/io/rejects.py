@@ -91,7 +91,7 @@ class Rejects:
                 with replacing(self.path, 0o600) as file:
                     copyfileobj(self._file, file)
         if failure:
-            kept = f", kept in {printable(self.path)}" * (self.path != os.devnull)
+            kept = "" if self.path == os.devnull else f", kept in {printable(self.path)}"
             failure.add_note(f"{self._count:,} rejected before the run stopped{kept}")
 
     def _flush(self) -> None:

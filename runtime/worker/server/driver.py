@@ -147,8 +147,7 @@ class _DriverExecution(Execution):
             results.send(self._results(results.encoding, results))  # type: ignore[arg-type]
         finally:
             results.flush()
-        listed = [note for found in self._feeds.values() for note in found.notes()]
-        self.link.send(results.ending(with_notes(self._schedule.summary(), listed)))
+        self.link.send(results.ending(with_notes(self._schedule.summary(), self._input_notes())))
 
     def tasks(self, executor: Executor) -> dict[int, Any]:
         sources = {at: x.source for at, x in enumerate(self.plan.stages)}

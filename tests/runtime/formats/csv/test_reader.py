@@ -14,7 +14,6 @@ from exprser_runtime.formats.csv import reader
 from exprser_runtime.formats.csv.boundaries import last_row_end
 from exprser_runtime.formats.csv.dialect import Dialect
 from exprser_runtime.formats.csv.rows import flatten
-from exprser_runtime.formats.segments import read_layout
 from reading import batches_of, outcomes, records, split_batches
 
 CSV = InputFormat("csv")
@@ -142,8 +141,6 @@ def test_without_a_header_rows_are_lists():
     assert outcomes(found) == [(2, ["1", "2"]), (4, ["3", "4"]), (5, "ragged-row")]
 
 
-def test_a_task_reads_its_lines_with_the_layout_from_the_driver():
-    layout, _ = read_layout(CSV, io.BytesIO(b"\nx;y\n1;2\n").read, "in")
-    first = read_items(CSV, ["", "x;y", "1;2"], size=1, layout=layout)
-    later = read_items(CSV, ['3;"a', 'b"'], size=1, layout=layout, opening=False)
-    assert records(first) + records(later) == [{"x": "1", "y": "2"}, {"x": "3", "y": "a\nb"}]
+def test_lines_that_are_given_one_at_a_time_may_share_a_row():
+    found = read_items(CSV, ["", "x;y", "1;2", '3;"a', 'b"'], size=1)
+    assert records(found) == [{"x": "1", "y": "2"}, {"x": "3", "y": "a\nb"}]
