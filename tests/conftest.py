@@ -2,6 +2,7 @@ import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 settings.register_profile(
     "seeded",
@@ -11,6 +12,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# Hypothesis would also draw the constants of whichever modules happen to be imported.
+providers._get_local_constants = providers.Constants
 
 # A suite that is started in the background, or under nohup, ignores these, and so would the
 # commands that the tests send them to.

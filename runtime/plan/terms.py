@@ -154,28 +154,36 @@ def with_terms_apart(fold: Fold, value: Shape) -> tuple[Function, Fold] | None:
         nodes = set(map(type, tree.walk(function.body)))
         if nodes & {tree.Let, tree.Block} or follow(function).mutates:
             return None
-    terms: dict[str, Any] = {}
+    terms: list[Any] = []
 
-    def apart(node: Any) -> Any:
+    def apart(node: Any, seen: dict[str, int]) -> Any:
         if type(node) in (Const, Lambda, tree.Star):
             return node
         if type(node) in (tree.Pair, tree.Keyword) or any(
             type(n) is Var and n == _A for n in tree.walk(node)
         ):
-            return rebuilt(node, apart)
-        terms.setdefault(repr(node), node)
-        return Index(_B, Const([*terms].index(repr(node))))
+            # An accumulator's parts share no term, since a later step may change one of them.
+            has_parts = type(node) in (Display, tree.Dict, tree.Build)
+            return rebuilt(node, lambda child: apart(child, {} if has_parts else seen))
+        if repr(node) not in seen:
+            seen[repr(node)] = len(terms)
+            terms.append(node)
+        return Index(_B, Const(seen[repr(node)]))
+
+    add = fold.add._replace(body=apart(fold.add.body, {}))
+    unused: list[str | None] = [*map(repr, terms)]
 
     def created(node: Any) -> Any:
-        if (spelled := repr(_replaced(node, {0: _B}))) in terms:
-            return Index(_A, Const([*terms].index(spelled)))
+        if (spelled := repr(_replaced(node, {0: _B}))) in unused:
+            at = unused.index(spelled)
+            unused[at] = None
+            return Index(_A, Const(at))
         return _B if type(node) is Var else rebuilt(node, created)  # No aggregate starts from `_B`.
 
-    add = fold.add._replace(body=apart(fold.add.body))
     create = fold.create and fold.create._replace(body=created(fold.create.body))
     if not terms or not aggregate_of(add, fold.merge, create):
         return None
-    body = _replaced(Display("tuple", tuple(terms.values())), {1: _A})
+    body = _replaced(Display("tuple", tuple(terms)), {1: _A})
     computed = fold.add._replace(arity=1, body=body)
     if may_leak_iterator(computed):  # When one pair fails, the pairs before it are folded again.
         return None

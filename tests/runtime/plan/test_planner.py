@@ -218,3 +218,13 @@ def test_a_fold_refuses_iterators_since_it_may_read_a_value_twice(op):
     lazy = Job.records().map_values(lambda text: map(int, text.split()))
     job = getattr(lazy, op)(1, lambda a, v: a * sum(v), lambda a, b: a * b)
     assert code_of(job.collect, NUMBER_TEXTS, on_error="skip") == "lazy-record"
+
+
+def test_a_term_that_a_fold_computes_twice_is_two_objects():
+    job = Job.records().combine_by_key(
+        lambda v: ([v * 2], [v * 2]),
+        lambda a, v: (a[0] + [v * 2], a[1] + [v * 2]),
+        lambda a, b: (a[0] + b[0], a[1] + b[1]),
+    )
+    [(_, (first, second))] = job.collect([("k", 1)])
+    assert first == second == [2] and first is not second
