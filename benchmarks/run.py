@@ -1,6 +1,6 @@
 """Times exprser beside its peers, checks that all give the same results, and prints Markdown.
 
-Run it on a quiet machine. `make bench ARGS="tuned --only rating"` runs one section.
+Run it on a quiet machine. `make bench ARGS="unseen --only freight"` runs one section.
 """
 
 import argparse
@@ -77,7 +77,7 @@ def matrix(size, options):
     )
     heading(f"Interfaces, {title}", "Job", *options.through)
     table = []
-    for benchmark in jobs.TUNED:
+    for benchmark in unseen.UNSEEN:
         if options.only not in benchmark.name:
             continue
         paths = inputs.paths(benchmark, size)
@@ -88,11 +88,13 @@ def matrix(size, options):
     row("**geometric mean**", *map(mean, zip(*table)))
 
 
+ON_SPARK = ("exprser on Spark", "PySpark")
 SECTIONS = {
     "calls": lambda options: calls.run(),
     "unseen": partial(against_peers, "Jobs that the engine was not tuned on", unseen.UNSEEN),
     "tuned": partial(against_peers, "Jobs that the engine was tuned on", jobs.TUNED),
-    "spark": partial(against_peers, "On Spark", jobs.TUNED, names=("exprser on Spark", "PySpark")),
+    "spark": partial(against_peers, "Unseen jobs on Spark", unseen.UNSEEN, names=ON_SPARK),
+    "spark-tuned": partial(against_peers, "Tuned jobs on Spark", jobs.TUNED, names=ON_SPARK),
     "examples": lambda options: examples.run(options.mb * MB),
     "streams": lambda options: streams.run(options.mb * MB, options.repeat or 3),
     "large": lambda options: matrix(options.mb * MB, options),

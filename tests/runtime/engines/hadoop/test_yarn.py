@@ -45,7 +45,7 @@ def test_files_keep_their_order_in_a_packed_environment_with_a_killed_task(yarn,
         SPLIT_SIZE: 4000,
         "exprser.archives": f"{packed_environment(tmp_path, own_version())}#env",
         "exprser.command": f"sh {tmp_path}/killing.sh env/bin/python -m exprser_runtime",
-        "exprser.staging": "hdfs:///work/staging",
+        "exprser.staging": "hdfs:///jobs/staging",
     }
     job = Job.lines().map(lambda line: tuple(line.split())).group_by_key()
     summary = job.run(
@@ -57,7 +57,7 @@ def test_files_keep_their_order_in_a_packed_environment_with_a_killed_task(yarn,
     parts = [f"/days/part-0000{n}.jsonl" for n in range(2)]
     assert yarn.hdfs.find("/days") == ["/days/_SUCCESS", "/days/_manifest", *parts]
     assert all(map(yarn.hdfs.size, parts))
-    assert yarn.hdfs.ls("/work/staging") == []
+    assert yarn.hdfs.ls("/jobs/staging") == []
 
 
 def test_a_node_that_cannot_read_is_tried_again_and_one_file_is_written(yarn):
