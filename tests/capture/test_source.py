@@ -67,6 +67,10 @@ def test_a_file_is_read_in_its_declared_encoding(tmp_path):
     assert underlined(refusal(module.f)) == "open(x)"
 
 
+def test_a_default_that_is_no_outer_variable_is_not_said_to_be_one():
+    assert refusal(lambda row, limit=5: row > limit).hint.startswith("drop the default and pass")
+
+
 def test_a_refusal_shows_the_line_a_caret_and_a_hint():
     limit = 5
     error = refusal(lambda row, limit=limit: row > limit)

@@ -51,19 +51,19 @@ def parameters(node: Syntax, source: Source) -> list[str]:
 def optional(node: Syntax, source: Source) -> CaptureError:
     """The refusal of a function with defaults. Rebuilt syntax does not show them."""
     params, defaults = [*node.args.posonlyargs, *node.args.args], node.args.defaults
-    hint, span = "use a variable from outside instead; it is frozen", source.span(node)
+    frozen = "is frozen when the function is serialized"
+    hint, span = f"use a variable from outside instead; it {frozen}", source.span(node)
     if defaults:
-        required = ", ".join(param.arg for param in params[: -len(defaults)])
-        head = f"def {node.name}({required}):" if isinstance(node, ast.FunctionDef) else ""
-        first = params[-len(defaults)]
-        hint = f"write `{head or f'lambda {required}: ...'}`; an outer `{first.arg}` is frozen"
-        span = source.span(first, defaults[0])
-    return CaptureError(
-        "optional-parameter",
-        "a shipped function cannot have a default value",
-        f"{hint} when the function is serialized",
-        span,
-    )
+        first, default = params[-len(defaults)], defaults[0]
+        span = source.span(first, default)
+        if isinstance(default, ast.Name) and default.id == first.arg:
+            required = ", ".join(param.arg for param in params[: -len(defaults)])
+            head = f"def {node.name}({required}):" if isinstance(node, ast.FunctionDef) else ""
+            hint = f"write `{head or f'lambda {required}: ...'}`; an outer `{first.arg}` {frozen}"
+        else:
+            hint = f"drop the default and pass `{first.arg}` in every call, or {hint}"
+    message = "a shipped function cannot have a default value"
+    return CaptureError("optional-parameter", message, hint, span)
 
 
 def statements(node: ast.FunctionDef) -> list[ast.stmt]:

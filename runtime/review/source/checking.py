@@ -129,6 +129,7 @@ class SourceReview:
             targets = [standins.bound(target, site.owner) for target in targets]
         for target in targets or [standins.value(site.argument, site.scope)]:
             is_function = isinstance(target, Definition) or callable(target)
+            is_function |= target is UNKNOWN and site.is_rdd_function
             if (site.foreign or not site.certain) and not is_function:
                 continue
             if not site.certain:

@@ -39,6 +39,7 @@ _FOREIGN: dict[str, tuple[int | None, ...]] = {
     "register": (None, _ANY_ARITY),
 }
 """The arity of each positional argument of PySpark's and Dask's operators."""
+_RDD_ONLY = re.compile(r"(map|flatMap)(Values|Partitions\w*)?|keyBy|\w+ByKey")
 _FOREIGN_SIGNS = re.compile(r"spark|dask|mrjob|rdd|\bsc\b|ByKey|flatMap", re.IGNORECASE)
 
 _TAKING = [name for name, operator in METHODS.items() if operator.functions]
@@ -60,6 +61,11 @@ class CallSite(NamedTuple):
     """What a foreign operator is called on."""
     owner: Binding | None = None
     """The class of an mrjob task."""
+
+    @property
+    def is_rdd_function(self) -> bool:
+        """The argument must be a function. That of `filter`, say, may be a DataFrame's column."""
+        return self.foreign and bool(self.arity and _RDD_ONLY.fullmatch(self.operator))
 
 
 def may_have_sites(text: str, *, migrate: bool) -> bool:

@@ -47,6 +47,12 @@ def test_a_missing_mark_is_told_from_a_real_refusal():
     assert "statement" not in review("old.py", migrate=True).migration[1].reason
 
 
+def test_a_function_that_another_package_makes_is_counted_and_a_column_is_not():
+    start = "from elsewhere import Parser, column\nrdd = sc.textFile('in')\n"
+    assert verdicts(start + "rdd.flatMap(Parser())") == ["unknown"]
+    assert verdicts(start + "rdd.toDF().filter(column('a')).toPandas().a.map({1: 2})") == []
+
+
 @pytest.mark.parametrize(("start", "end"), [("", "\n"), ("\ufeff", "\r\n")])
 def test_fix_adds_the_marks_and_the_import_and_nothing_else(start, end):
     file = Path("old.py")
